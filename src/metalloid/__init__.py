@@ -1,0 +1,1 @@
+"""Runs, checks and profiles Apple Metal compute kernels on any machine."""

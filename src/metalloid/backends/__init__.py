@@ -1,0 +1,1 @@
+"""Back ends: a prepared program goes in, something that can be launched comes out."""

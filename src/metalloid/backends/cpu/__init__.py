@@ -1,0 +1,1 @@
+"""Runs kernels as vector code on every core."""

@@ -1,0 +1,63 @@
+"""Chooses which specialisation of a kernel runs a dispatch."""
+
+from typing import NamedTuple
+
+from metalloid.ir.program import Program
+
+Dim3 = tuple[int, int, int]
+
+FREE_GANG_WIDTH = 16
+GANG_WIDTHS = (4, 8, 16, 32, 64)
+
+
+class Variant(NamedTuple):
+    """What machine code is specialised on. Sizes are rounded, so that few dispatches need a new one."""
+
+    width: int
+    """Lanes in a gang."""
+    row: int
+    """How many neighbouring lanes share a row of the threadgroup, or 0 where rows break anywhere."""
+    ceiling: Dim3
+    """No threadgroup is larger than this."""
+    guards: bool = True
+    whole_references: bool = True
+    """Whether every buffer behind a reference parameter is at least as large as its type."""
+
+
+def _next_power_of_two(number: int) -> int:
+    return 1 << (number - 1).bit_length()
+
+
+def choose_variant(
+    program: Program,
+    grid: Dim3,
+    threadgroup: Dim3,
+    *,
+    guards: bool = True,
+    whole_references: bool = True,
+    gang_width: int | None = None,
+) -> Variant:
+    """`gang_width` overrides the width where the kernel cannot tell, for tests and benchmarks."""
+    x, y, z = map(_next_power_of_two, threadgroup)
+    if program.traits.lock_step:
+        width = program.settings.simd_width
+        row = _lock_step_row(width, grid, threadgroup)
+    else:
+        # Rows are padded with idle lanes, which such a kernel cannot notice.
+        width = gang_width or FREE_GANG_WIDTH
+        row = width if y == 1 else min(width, x)
+    return Variant(width, row, (x, y, z), guards, whole_references)
+
+
+def _lock_step_row(width: int, grid: Dim3, threadgroup: Dim3) -> int:
+    """Metal fills SIMD-groups with no gaps, in the smaller groups at the grid's edge too."""
+    x, y, z = threadgroup
+    if y == z == 1:
+        return width
+    if x % width == 0 and grid[0] % width == 0:
+        return width
+    if width % x == 0 and grid[0] % x == 0:
+        rows = width // x
+        if z == 1 or (y % rows == 0 and grid[1] % rows == 0):
+            return x
+    return 0

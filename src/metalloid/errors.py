@@ -1,0 +1,59 @@
+"""The exceptions and warnings that users see."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+class Error(Exception):
+    """The base of every exception that metalloid raises on purpose."""
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """One message of the compiler. Lines and columns count from 1, and 0 means unknown."""
+
+    file: str
+    line: int
+    column: int
+    message: str
+    severity: str = "error"
+    source_line: str = ""
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)
+        heading = f"{place}: " * bool(place) + f"{self.severity}: {self.message}"
+        if not self.source_line:
+            return heading
+        indent = len(self.source_line[: max(self.column - 1, 0)].expandtabs(4))
+        return f"{heading}\n{self.line:5} | {self.source_line.expandtabs(4)}\n      | {' ' * indent}^"
+
+
+class CompileError(Error):
+    """The source is not valid Metal, or uses something that is not supported."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = tuple(diagnostics)
+        super().__init__(self.diagnostics)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+class DispatchError(Error):
+    """The arguments do not fit the kernel, or the kernel cannot finish with them."""
+
+
+class LimitError(Error):
+    """The target's Metal would refuse this."""
+
+
+class KernelTimeout(Error):
+    """The kernel was stopped before it had finished."""
+
+
+class LibraryError(Error):
+    """A library cannot be read, or does not hold what was asked for."""
+
+
+class FaultWarning(RuntimeWarning):
+    """The guards of a plain run caught an access outside its object."""

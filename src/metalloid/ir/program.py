@@ -1,0 +1,44 @@
+"""A kernel that is ready for a back end, as plain data that can be cached."""
+
+from dataclasses import dataclass
+
+from metalloid.ir.signature import Place, Signature
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the shared passes need to know beside the source."""
+
+    simd_width: int = 32
+    max_call_depth: int = 1024
+    """How deep recursion may go."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """An operation that can be named in a message."""
+
+    place: Place
+    callers: tuple[Place, ...] = ()
+    """The calls that led here, innermost first."""
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a dispatch needs to know of a kernel's body."""
+
+    static_threadgroup_bytes: int
+    written_parameters: frozenset[int]
+    """The positions, in the signature, of the buffers that it may write."""
+    lock_step: bool
+    """Whether it can tell how its threads are grouped into SIMD-groups."""
+    has_barriers: bool
+
+
+@dataclass(frozen=True)
+class Program:
+    llvm: str
+    """Simplified scalar code: what one thread does."""
+    signature: Signature
+    settings: Settings
+    traits: Traits
