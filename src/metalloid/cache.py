@@ -1,0 +1,213 @@
+"""Keeps the results of compilation on disk, named by what went into them.
+
+Entries are written atomically and read through a checksum, so processes share the folder without locks, and
+damage costs only a rebuild. A cache that cannot be written never fails a compilation.
+"""
+
+import atexit
+import hashlib
+import importlib.util
+import os
+import pickle
+import re
+import sys
+import threading
+import time
+import weakref
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import platformdirs
+
+from metalloid.errors import Error
+
+T = TypeVar("T")
+
+SIZE_LIMIT = 1 << 30
+_TRIM_INTERVAL_SECONDS = 60
+_CHECKSUM_BYTES = 4
+# The folder may be one that the user keeps other things in: only files named like this are ever deleted.
+_ENTRY_NAME = re.compile(r"[0-9a-f]{40}\.(entry|[0-9a-f]{8}\.file|[0-9a-f]{16}\.partial)")
+
+
+def key(*parts: str | bytes) -> str:
+    """A hash of the parts, of metalloid's own files and of the tools that it runs."""
+    digest = hashlib.sha256(_fingerprint())
+    for part in parts:
+        data = part.encode(errors="surrogatepass") if isinstance(part, str) else part
+        digest.update(len(data).to_bytes(8))
+        digest.update(data)
+    return digest.hexdigest()[:40]
+
+
+def fetch(key: str, build: Callable[[], T]) -> T:
+    """The value stored under `key`, which `build` makes if there is none. It must not be None."""
+    with _building(key):
+        value: T | None = lookup(key)
+        if value is None:
+            value = build()
+            store(key, value)
+        return value
+
+
+def fetch_file(key: str, build: Callable[[Path], None]) -> Path:
+    """A file for a tool to read. If there is none, `build` writes it to the path that it is given."""
+    with _building(key):
+        # The checksum is part of the name, so racing builds that differ never replace each other's file.
+        checksum = lookup(key)
+        path = directory() / f"{key}.{checksum}.file"
+        with suppress(OSError):
+            if checksum is not None and _checksum(key, _read(path)).hex() == checksum:
+                return path
+        with _partial_file(key) as partial:
+            build(partial)
+            checksum = _checksum(key, partial.read_bytes()).hex()
+            path = partial.replace(partial.with_name(f"{key}.{checksum}.file"))
+        store(key, checksum)
+        return path
+
+
+def lookup(key: str) -> Any:
+    """The value stored under `key`, or None."""
+    try:
+        data = memoryview(_read(directory() / f"{key}.entry"))
+    except OSError:
+        return None
+    payload = data[_CHECKSUM_BYTES:]
+    return pickle.loads(payload) if payload and data[:_CHECKSUM_BYTES] == _checksum(key, payload) else None
+
+
+def store(key: str, value: object) -> None:
+    payload = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+    with suppress(OSError), _partial_file(key) as partial:
+        partial.write_bytes(_checksum(key, payload) + payload)
+        partial.replace(partial.with_name(f"{key}.entry"))
+        _trim(partial.parent)
+
+
+def directory() -> Path:
+    """The folder in use: `METALLOID_CACHE_DIR` or the user's cache folder, or else a temporary one."""
+    return _writable_directory(os.environ.get("METALLOID_CACHE_DIR", ""))
+
+
+@cache
+def _writable_directory(override: str) -> Path:
+    preferred = Path(override).expanduser().absolute() if override else platformdirs.user_cache_path("metalloid")
+    with suppress(OSError):
+        preferred.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if os.access(preferred, os.R_OK | os.W_OK | os.X_OK):
+            return preferred
+    return _temporary_directory()
+
+
+def _temporary_directory() -> Path:
+    import shutil
+    import tempfile
+
+    try:
+        # Entries are code, so a folder that someone else could write to is of no use.
+        lasting = Path(tempfile.gettempdir(), f"metalloid-cache-{os.getuid()}")
+        with suppress(OSError):
+            lasting.mkdir(mode=0o700, exist_ok=True)
+            status = lasting.lstat()
+            if status.st_uid == os.getuid() and status.st_mode & 0o170777 == 0o040700:
+                return lasting
+        passing, owner = tempfile.mkdtemp(prefix="metalloid-"), os.getpid()
+    except OSError as error:
+        raise Error(
+            f"no folder can hold compiled kernels ({error}): set METALLOID_CACHE_DIR to a writable one"
+        ) from None
+    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(passing, ignore_errors=True))
+    return Path(passing)
+
+
+@cache
+def _fingerprint() -> bytes:
+    files = sorted(_source_files(str(Path(__file__).parent)))
+    for tool in ("llvmlite", "ziglang"):
+        spec = importlib.util.find_spec(tool)
+        if spec is not None and spec.origin is not None:
+            files.append(_identity(spec.origin))
+    return hashlib.sha256(ascii((sys.version, files)).encode()).digest()
+
+
+def _source_files(folder: str) -> Iterator[tuple[str, int, int]]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name == "__pycache__" or entry.name.startswith("."):
+                continue
+            if entry.is_dir():
+                yield from _source_files(entry.path)
+            else:
+                with suppress(FileNotFoundError):
+                    yield _identity(entry.path)
+
+
+def _identity(path: str) -> tuple[str, int, int]:
+    status = os.stat(path)  # noqa: PTH116 (pathlib would triple the cost of a fingerprint)
+    return path, status.st_size, status.st_mtime_ns
+
+
+def _checksum(key: str, data: bytes | memoryview) -> bytes:
+    return zlib.crc32(data, zlib.crc32(key.encode())).to_bytes(_CHECKSUM_BYTES)
+
+
+def _read(path: Path) -> bytes:
+    data = path.read_bytes()
+    with suppress(OSError):
+        os.utime(path)  # Marks it as recently used.
+    return data
+
+
+@contextmanager
+def _partial_file(key: str) -> Iterator[Path]:
+    folder = directory()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It may have been cleared since the last use.
+    path = folder / f"{key}.{os.urandom(8).hex()}.partial"
+    try:
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def _trim(folder: Path) -> None:
+    """Now and then, deletes the entries that were used longest ago."""
+    stamp = folder / ".metalloid-trimmed"
+    with suppress(FileNotFoundError):
+        if 0 <= time.time() - stamp.stat().st_mtime < _TRIM_INTERVAL_SECONDS:
+            return
+    stamp.touch()
+    entries = []
+    for path in folder.iterdir():
+        if _ENTRY_NAME.fullmatch(path.name):
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                entries.append((status.st_mtime, status.st_size, path))
+    total = 0
+    for _, size, path in sorted(entries, reverse=True):
+        total += size
+        if total > SIZE_LIMIT:
+            path.unlink(missing_ok=True)
+
+
+_locks: weakref.WeakValueDictionary[str, Any]
+_locks_guard: threading.Lock
+
+
+def _building(key: str) -> Any:
+    """A lock that makes a thread wait for another's build of the same entry, and not repeat it."""
+    with _locks_guard:
+        return _locks.setdefault(key, threading.RLock())
+
+
+def _reset_locks() -> None:
+    global _locks, _locks_guard
+    _locks, _locks_guard = weakref.WeakValueDictionary(), threading.Lock()
+
+
+_reset_locks()
+os.register_at_fork(after_in_child=_reset_locks)
