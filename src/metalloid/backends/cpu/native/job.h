@@ -1,0 +1,212 @@
+// One dispatch while it runs: how threads share its threadgroups, and what kernels call back.
+#pragma once
+
+#include "abi.h"
+#include "fault_table.h"
+#include "processor.h"
+#include "system.h"
+
+#define NO_DEADLINE (~0ull)
+#define KEPT_ARENA_BYTES (64ull << 20)  // a larger arena is given back after its dispatch
+#define CHUNKS_A_THREAD 6               // of what is left, so that chunks shrink towards the end
+#define LARGEST_CHUNK 16384
+#define ROUNDS_TO_CONFIRM_STALL 2
+#define ROUNDS_BEFORE_YIELDING 32
+#define EPOCH (1ull << 16)
+
+enum Stop {
+    STOP_NONE,
+    STOP_TIMEOUT,
+    STOP_DEADLOCK,
+    STOP_STACK_OVERFLOW,
+    STOP_OUT_OF_MEMORY,
+    STOP_RAISED,  // by a signal handler
+    STOP_FORKED,  // a signal handler forked, and this is the child, which has none of the other threads
+};
+
+typedef struct {
+    Entry *entry;
+    u64 arena_bytes;
+    u64 timeout;  // in nanoseconds, or NO_DEADLINE
+    // A Dispatch follows.
+} Request;
+
+typedef struct {
+    const Request *request;
+    u64 groups;
+    u64 deadline;
+    u32 threads;            // how many may take part
+    PyThreadState *python;  // the caller's
+    bool raised;            // whether a signal handler has left an exception there
+    _Atomic u32 stop;       // the first reason
+    _Atomic bool has_news;  // whether any thread has faults or a site to report
+
+    alignas(64) _Atomic u64 next_group;
+    _Atomic u32 working;  // threads that hold threadgroups or are about to take some
+    // Any progress begins a new epoch. The bits below EPOCH count the threads that are sure to be stalled in it.
+    _Atomic u64 stalls;
+} Job;
+
+// What a thread needs to run kernels. Each helper has a seat of its own, and callers borrow one.
+typedef struct Seat {
+    Worker worker;
+    const System *system;
+    Job *job;
+    bool runs_signal_handlers;
+    u64 arena_capacity;
+    u64 first_group;  // of the chunk that it runs
+    u32 stop_site;
+    bool overflowed;
+    u64 epoch, stalled_rounds;  // the whole rounds that it has spent stalled in that epoch
+    u8 *thread_stack;           // where the thread left its own stack
+    u64 thread_float_mode;
+    FaultTable faults;
+
+    struct Pool *pool;
+    struct Seat *next;
+    _Atomic bool taken;
+} Seat;
+
+// On failure, `*expected` becomes what was found.
+#define compare_exchange(object, expected, desired) \
+    __c11_atomic_compare_exchange_strong(object, expected, desired, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)
+
+static void stop_job(Job *job, enum Stop reason) {
+    compare_exchange(&job->stop, &(u32){STOP_NONE}, reason);
+}
+
+static void stop_worker(Seat *seat, u32 site) {
+    if (seat->worker.stopped) return;
+    seat->worker.stopped = true;
+    seat->stop_site = site;
+    seat->job->has_news = true;
+}
+
+static void run_signal_handlers(void *argument) {
+    Seat *seat = argument;
+    const System *system = seat->system;
+    Job *job = seat->job;
+    int process = system->getpid();
+
+    set_float_mode(seat->thread_float_mode);
+    system->PyEval_RestoreThread(job->python);
+    job->raised = system->PyErr_CheckSignals() != 0;
+    system->PyEval_SaveThread();
+    seat->thread_float_mode = get_float_mode();
+    set_float_mode(KERNEL_FLOAT_MODE);
+
+    if (job->raised) stop_job(job, STOP_RAISED);
+    if (system->getpid() != process) job->stop = STOP_FORKED;
+}
+
+static void attend(Worker *worker, u32 site) {
+    Seat *seat = (Seat *)worker;
+    Job *job = seat->job;
+    worker->attention = false;
+    if (seat->runs_signal_handlers && !job->stop) {
+        u8 *kernel_stack;  // Python measures its depth of recursion on the thread's own stack
+        call_on_stack(seat, run_signal_handlers, seat->thread_stack, &kernel_stack);
+    }
+    if (job->deadline != NO_DEADLINE && nanoseconds_now(seat->system) >= job->deadline) stop_job(job, STOP_TIMEOUT);
+    if (job->stop) stop_worker(seat, site);
+}
+
+static void note_progress(Job *job) {
+    u64 stalls = job->stalls;
+    while (!compare_exchange(&job->stalls, &stalls, (stalls | (EPOCH - 1)) + 1)) {}
+}
+
+// A round counts only if it began and ended in one epoch: an earlier one may have missed a write. A thread
+// that has written and not yet said so has no such round, so nothing here depends on how threads are scheduled.
+static void note_stalled_round(Seat *seat) {
+    Job *job = seat->job;
+    u64 stalls = job->stalls;
+    if (stalls / EPOCH != seat->epoch) {
+        seat->epoch = stalls / EPOCH;
+        seat->stalled_rounds = 0;
+    } else if (++seat->stalled_rounds == ROUNDS_TO_CONFIRM_STALL) {
+        while (stalls / EPOCH == seat->epoch && !compare_exchange(&job->stalls, &stalls, stalls + 1)) {}
+    }
+}
+
+// The order of the three reads matters: a thread counts as working before it takes a threadgroup, and
+// ends the epoch before it ceases to.
+static bool is_deadlocked(Job *job) {
+    bool all_taken = job->next_group == job->groups;
+    u32 working = job->working;
+    return (all_taken || working == job->threads) && job->stalls % EPOCH == working;
+}
+
+static void wait(Worker *worker, u32 site, u32 stalled) {
+    Seat *seat = (Seat *)worker;
+    Job *job = seat->job;
+    if (stalled) {
+        note_stalled_round(seat);
+        if (is_deadlocked(job)) stop_job(job, STOP_DEADLOCK);
+        // The thread that it waits for may need this processor.
+        else if (seat->stalled_rounds >= ROUNDS_BEFORE_YIELDING) seat->system->sched_yield();
+    } else {
+        note_progress(job);
+    }
+    if (worker->attention || job->stop) attend(worker, site);
+}
+
+static void overflow(Worker *worker, u32 site) {
+    Seat *seat = (Seat *)worker;
+    stop_job(seat->job, STOP_STACK_OVERFLOW);
+    stop_worker(seat, site);
+    seat->overflowed = true;
+}
+
+static void fault(Worker *worker, u32 site, u32 kind, u32 object, i64 offset, u64 size, u64 limit, u32 count) {
+    Seat *seat = (Seat *)worker;
+    if (!seat->faults.length) seat->job->has_news = true;
+    add_fault(&seat->faults, &(FaultRecord){site, kind, object, offset, size, limit, count});
+}
+
+static void release_arena(Seat *seat) {
+    if (seat->worker.arena) seat->system->munmap(seat->worker.arena, seat->arena_capacity);
+    seat->worker.arena = nullptr;
+    seat->arena_capacity = 0;
+}
+
+static bool reserve_arena(Seat *seat, u64 bytes) {
+    if (bytes <= seat->arena_capacity) return true;
+    release_arena(seat);
+    bytes = (bytes | 0xFFFF) + 1;
+    seat->worker.arena = map_memory(seat->system, bytes);
+    if (seat->worker.arena) seat->arena_capacity = bytes;
+    return seat->worker.arena;
+}
+
+// Threadgroups start in the order of their numbers, so one may wait for any before it.
+static bool take_chunk(Job *job, u64 *first, u64 *end) {
+    u64 parts = job->threads == 1 ? 1 : CHUNKS_A_THREAD * job->threads;
+    *first = job->next_group;
+    do {
+        if (*first == job->groups) return false;
+        u64 length = (job->groups - *first) / parts;
+        *end = *first + (length < 1 ? 1 : length > LARGEST_CHUNK ? LARGEST_CHUNK : length);
+    } while (!compare_exchange(&job->next_group, first, *end));
+    return true;
+}
+
+// Runs threadgroups of the seat's job until none is left to take. The thread is on the seat's stack.
+static void work(Seat *seat) {
+    Job *job = seat->job;
+    Worker *worker = &seat->worker;
+    worker->attention = worker->stopped = false;
+    worker->dispatch = (const Dispatch *)(job->request + 1);
+    seat->epoch = ~0ull;
+
+    job->working++;
+    for (u64 end; !job->stop && take_chunk(job, &seat->first_group, &end);) {
+        if (worker->attention) attend(worker, 0);
+        if (!reserve_arena(seat, job->request->arena_bytes)) stop_job(job, STOP_OUT_OF_MEMORY);
+        if (!job->stop) job->request->entry(worker, seat->first_group, end);
+    }
+    note_progress(job);
+    job->working--;
+
+    if (seat->arena_capacity > KEPT_ARENA_BYTES) release_arena(seat);
+}

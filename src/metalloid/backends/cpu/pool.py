@@ -1,0 +1,97 @@
+"""Starts this process's pool of threads, `native/pool.c`, when the first dispatch needs it."""
+
+import ctypes
+import mmap
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from functools import cache, partial
+
+from metalloid import cache as disk_cache
+from metalloid.backends.cpu import abi
+from metalloid.backends.cpu.image import NATIVE, Image, compile_c, link
+from metalloid.backends.cpu.machine import Machine, host_machine
+from metalloid.errors import Error
+
+MAX_THREADS = 1024
+
+Pool = Callable[[bytes], bytes]
+"""Runs a packed request, and returns the packed report."""
+
+_Start = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.c_uint32, ctypes.c_void_p)
+_Launch = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p)
+
+_pool: Pool | None = None
+_starting = threading.RLock()
+
+
+def thread_count() -> int:
+    """How many threads share a dispatch, its caller included."""
+    if setting := os.environ.get("METALLOID_THREADS"):
+        if not (setting.isdecimal() and 1 <= int(setting) <= MAX_THREADS):
+            raise Error(f"METALLOID_THREADS must be a number from 1 to {MAX_THREADS}, not {setting!r}")
+        return int(setting)
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, MAX_THREADS)
+
+
+def pool_code(machine: Machine) -> bytes:
+    def build() -> bytes:
+        return link(compile_c((NATIVE / "pool.c").read_bytes(), machine), machine)
+
+    return disk_cache.fetch(disk_cache.key("pool", repr(machine)), build)
+
+
+@cache
+def _pool_image() -> Image:
+    image = Image(pool_code(host_machine()))
+    # The threads outlive the interpreter, so their code must survive its shutdown.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(image))
+    return image
+
+
+def _system() -> bytes:
+    libc = ctypes.CDLL(None)
+    functions = [libc[name] for name in abi.LIBC_FUNCTIONS] + [ctypes.pythonapi[name] for name in abi.PYTHON_FUNCTIONS]
+    return abi.SYSTEM.pack(
+        *(ctypes.c_void_p.from_buffer(function).value for function in functions),
+        threading.main_thread().ident,
+        time.CLOCK_MONOTONIC,
+        mmap.PROT_READ | mmap.PROT_WRITE,
+        mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS,
+    )
+
+
+def _start() -> Pool:
+    start, threads, launch_address = _Start(_pool_image().address), thread_count(), ctypes.c_uint64()
+    # New threads inherit this mask. A signal that went to one of them would not wake a sleeping main thread.
+    crashes = {signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE}
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals() - crashes)
+        state = start(_system(), threads, ctypes.byref(launch_address))
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    if state is None:
+        raise Error("cannot start a thread to run kernels: the process is at its limit of threads or memory")
+    return partial(_Launch(launch_address.value), ctypes.c_void_p(state))
+
+
+def get_pool() -> Pool:
+    global _pool
+    if _pool is None:
+        with _starting:
+            _pool = _pool or _start()
+    return _pool
+
+
+def _forget_pool() -> None:
+    """A child has none of the pool's threads, and its locks may be held for ever."""
+    global _pool, _starting
+    _pool, _starting = None, threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_pool)
