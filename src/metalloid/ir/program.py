@@ -39,6 +39,8 @@ class Traits:
 class Program:
     llvm: str
     """Simplified scalar code: what one thread does."""
+    sites: tuple[Site, ...]
+    """What the line numbers in its debug information stand for."""
     signature: Signature
     settings: Settings
     traits: Traits

@@ -1,0 +1,514 @@
+"""Reads LLVM's text. Only what the kernel reaches is parsed, and what would let LLVM assume things is dropped."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Callable, Iterator
+from typing import NoReturn
+
+from metalloid.ir import types
+from metalloid.ir.metadata import Metadata, unescape
+from metalloid.ir.model import (
+    Argument,
+    Block,
+    Constant,
+    Function,
+    Global,
+    Instruction,
+    Module,
+    Undefined,
+    Value,
+    constant,
+)
+from metalloid.ir.operations import BINARY, CASTS, EFFECTS
+from metalloid.ir.program import Site
+from metalloid.ir.types import DOUBLE, FLOAT, I1, PTR, VOID, Array, Struct, Type
+from metalloid.ir.unsupported import Unsupported
+
+Locate = Callable[[int, int], Site | None]
+"""Gives the site for a line and column of the debug information."""
+
+_NAME = r'(?:"[^"]*"|[-\w.$]+)'
+_TOKEN = re.compile(rf'[%@]{_NAME}|c?"[^"]*"|[-+\w.#!$]+|\S')
+_TYPE_DEFINITION = re.compile(rf"^(%{_NAME}) = type (.*)", re.MULTILINE)
+_GLOBAL = re.compile(rf"^(@{_NAME}) = (.*)", re.MULTILINE)
+_FUNCTION = re.compile(rf"^(?:define|declare) [^@\n]*(@{_NAME})\(.*", re.MULTILINE)
+_ATTRIBUTE_GROUP = re.compile(r"^attributes (#\d+) = \{(.*)\}", re.MULTILINE)
+_LABEL = re.compile(rf"({_NAME}):")
+_ATTACHMENT = re.compile(r"!([\w.]+) (!\d+)")
+_DECLARATION = re.compile(rf"#dbg_declare\(ptr (%{_NAME}), (!\d+), .*, (!\d+)\)")
+_OVERLOAD = re.compile(r"(\.(i\d+|b?f\d+|p\d+))+$")
+
+_SIMPLE_TYPES = {each.text: each for each in (VOID, types.HALF, types.BFLOAT, FLOAT, DOUBLE)}
+_TYPE_START = re.compile(r"[%\[{<]|(i\d+|ptr|void|half|bfloat|float|double|fp128|metadata)$")
+_VALUE_START = re.compile(r"[-%@\d\[{<]|c\"|(true|false|null|undef|poison|zeroinitializer|asm|blockaddress)$")
+_CONSTANT_EXPRESSIONS = CASTS | {"getelementptr", "add", "sub", "xor"}
+_KEPT_FLAGS = frozenset({"volatile", "contract", "disjoint", "nuw", "nsw", "nneg"})
+_IGNORED_CALLS = re.compile(
+    r"llvm\.(lifetime|invariant|assume|var\.annotation|experimental\.noalias|dbg|donothing|sideeffect|prefetch)"
+)
+_IDENTITY_CALLS = re.compile(r"llvm\.(ptr\.annotation|expect|launder|strip\.invariant)")
+
+
+def parse(text: str, kernel: str, locate: Locate) -> Module:
+    return _ModuleParser(text, locate).parse(kernel)
+
+
+def _bare(name: str) -> str:
+    return name[1:].strip('"')
+
+
+def _hint(name: str) -> str:
+    """LLVM makes names unique by adding to them after a dot."""
+    return unescape(_bare(name)).decode(errors="replace").partition(".")[0]
+
+
+class _Tokens:
+    def __init__(self, line: str) -> None:
+        self._reversed = ["", *reversed(_TOKEN.findall(line))]
+        self.next = self._reversed.pop
+
+    def peek(self) -> str:
+        return self._reversed[-1]
+
+    def accept(self, token: str) -> bool:
+        found = self._reversed[-1] == token
+        if found:
+            self.next()
+        return found
+
+    def skip_brackets(self) -> None:
+        depth = int(self.accept("("))
+        while depth:
+            depth += {"(": 1, ")": -1}.get(self.next(), 0)
+
+    def list_until(self, closer: str) -> Iterator[None]:
+        """Stops before each item of a list with commas."""
+        while not self.accept(closer):
+            self.accept(",")
+            yield
+
+    def words_before_type(self) -> list[str]:
+        words = []
+        while not _TYPE_START.match(self.peek()):
+            words.append(self.next())
+            self.skip_brackets()
+        return words
+
+    def alignment(self) -> int:
+        """Looks ahead for `align N`."""
+        return int(self._reversed[self._reversed.index("align") - 1]) if "align" in self._reversed else 0
+
+
+class _ModuleParser:
+    def __init__(self, text: str, locate: Locate) -> None:
+        self.text = text
+        self.locate = locate
+        self.metadata = Metadata(text)
+        self.module = Module()
+        self.type_texts = dict(_TYPE_DEFINITION.findall(text))
+        self.global_texts = dict(_GLOBAL.findall(text))
+        self.function_headers = {match[1]: match for match in _FUNCTION.finditer(text)}
+        self.attribute_groups = dict(_ATTRIBUTE_GROUP.findall(text))
+        self.named_types: dict[str, Type] = dict(_SIMPLE_TYPES)
+        self.symbols: dict[str, Value] = {}
+        self.sites: dict[str, Site | None] = {}
+        self.unparsed: list[tuple[Function, re.Match[str]]] = []
+
+    def parse(self, kernel: str) -> Module:
+        self.symbol(next(name for name in self.function_headers if _bare(name) == kernel))
+        for name in re.findall(rf"ptr (@{_NAME}), ptr", self.global_texts.get("@llvm.global_ctors", "")):
+            self.module.initialisers.append(self.function(name))
+        while self.unparsed:
+            _FunctionParser(self, *self.unparsed.pop()).parse()
+        return self.module
+
+    def type(self, tokens: _Tokens) -> Type:
+        token = tokens.next()
+        if token == "ptr":
+            if not tokens.accept("addrspace"):
+                return PTR
+            _, space, _ = tokens.next(), tokens.next(), tokens.next()
+            return types.pointer(int(space))
+        if token in self.named_types:
+            return self.named_types[token]
+        if token[0] == "i":
+            return self.named_types.setdefault(token, types.integer(int(token[1:])))
+        if token[0] == "%":
+            return self.named_types.setdefault(token, self.type(_Tokens(self.type_texts[token])))
+        if token == "[":
+            count, _, element, _ = tokens.next(), tokens.next(), self.type(tokens), tokens.next()
+            return types.array(element, int(count))
+        packed = token == "<" and tokens.accept("{")
+        if token == "{" or packed:
+            fields = [self.type(tokens) for _ in tokens.list_until("}")]
+            return types.struct(*fields, packed=packed and tokens.accept(">"))
+        raise Unsupported("Clang's own vector types are not part of Metal" if token == "<" else f"the type {token}")
+
+    def symbol(self, name: str) -> Value:
+        if name in self.symbols:
+            return self.symbols[name]
+        return self.function(name) if name in self.function_headers else self.global_(name)
+
+    def function(self, name: str) -> Function:
+        header = self.function_headers[name]
+        function = self.symbols[name] = Function(_bare(name))
+        self.module.functions.append(function)
+        self.unparsed.append((function, header))
+        return function
+
+    def global_(self, name: str) -> Value:
+        text = self.global_texts[name]
+        tokens = _Tokens(text)
+        space, words = 0, []
+        while not {"global", "constant", "alias"} & {*words[-1:]}:
+            words.append(tokens.next())
+            if words[-1] == "addrspace":
+                _, space, _ = tokens.next(), int(tokens.next()), tokens.next()
+        if words[-1] == "alias":
+            return self.symbol(re.findall(rf"@{_NAME}", text)[-1])
+        type_ = self.type(tokens)
+        debug = dict(_ATTACHMENT.findall(text.rpartition('"')[2])).get("dbg")
+        source_name = self.metadata[self.metadata[debug].fields["var"]].text("name") if debug else ""
+        alignment = tokens.alignment() or type_.alignment
+        variable = Global(source_name or _hint(name), space, type_.size, alignment, words[-1] == "constant")
+        self.symbols[name] = variable
+        self.module.globals.append(variable)
+        if "external" not in words:
+            self.fill(variable, 0, type_, tokens)
+        elif space != types.THREADGROUP:
+            raise Unsupported(f"the variable {variable.name} is declared but not defined")
+        return variable
+
+    def fill(self, variable: Global, offset: int, type_: Type, tokens: _Tokens) -> None:
+        """Lays an initialiser out as bytes."""
+        token = tokens.peek()
+        if token in ("zeroinitializer", "undef", "poison", "null"):
+            tokens.next()
+            return
+        data = variable.data = variable.data or bytearray(variable.size)
+        if token.startswith('c"'):
+            data[offset : offset + type_.size] = unescape(tokens.next()[2:-1])
+        elif isinstance(type_, Array | Struct):
+            packed = tokens.accept("<")
+            closer = "]" if tokens.next() == "[" else "}"
+            for _, (start, _) in zip(tokens.list_until(closer), types.members(type_), strict=True):
+                self.fill(variable, offset + start, self.type(tokens), tokens)
+            if packed:
+                tokens.next()
+        elif token[0] == "@" or token in _CONSTANT_EXPRESSIONS:
+            variable.addresses[offset] = self.address(tokens)
+        else:
+            data[offset : offset + type_.size] = _literal(type_, tokens.next()).bits.to_bytes(type_.size, "little")
+
+    def address(self, tokens: _Tokens) -> tuple[Value, int]:
+        token = tokens.next()
+        if token[0] == "@":
+            return self.symbol(token), 0
+        if token not in ("getelementptr", "addrspacecast"):
+            raise Unsupported("arithmetic on an address in a global's initialiser")
+        while not tokens.accept("("):
+            tokens.next()
+        indexed = self.type(tokens)
+        if token == "addrspacecast":
+            address = self.address(tokens)
+            tokens.next(), self.type(tokens), tokens.next()
+            return address
+        tokens.next(), self.type(tokens)
+        target, offset = self.address(tokens)
+        indexed = types.array(indexed, 0)
+        for _ in tokens.list_until(")"):
+            index = _literal(self.type(tokens), tokens.next()).signed
+            start, indexed = types.member(indexed, index)
+            offset += start
+        return target, offset
+
+    def site(self, reference: str) -> Site | None:
+        if reference not in self.sites:
+            node = self.metadata[reference]
+            site = self.locate(node.number("line"), node.number("column"))
+            caller = self.site(node.fields["inlinedAt"]) if "inlinedAt" in node.fields else None
+            if site and caller:
+                site = Site(site.place, (*site.callers, caller.place, *caller.callers))
+            self.sites[reference] = site or caller
+        return self.sites[reference]
+
+    def position(self, reference: str) -> tuple[int, int]:
+        node = self.metadata[reference]
+        return node.number("line"), node.number("column")
+
+
+def _literal(type_: Type, token: str) -> Constant:
+    if token in ("undef", "poison"):
+        return Undefined(type_)
+    if token in ("true", "false", "null", "zeroinitializer"):
+        return constant(type_, int(token == "true"))
+    if not isinstance(type_, types.Float):
+        return constant(type_, int(token))
+    if token[:3] in ("0xH", "0xR"):
+        return constant(type_, int(token[3:], 16))
+    double = int(token, 16).to_bytes(8, "little") if token.startswith("0x") else struct.pack("<d", float(token))
+    bits = int.from_bytes(double, "little")
+    if type_ is DOUBLE:
+        return constant(type_, bits)
+    if bits >> 52 & 0x7FF == 0x7FF:  # converting a NaN would change its payload
+        return constant(type_, bits >> 63 << 31 | 0xFF << 23 | bits >> 29 & 0x7FFFFF)
+    return constant(type_, int.from_bytes(struct.pack("<f", *struct.unpack("<d", double)), "little"))
+
+
+class _FunctionParser:
+    def __init__(self, parser: _ModuleParser, function: Function, header: re.Match[str]) -> None:
+        self.parser = parser
+        self.type = parser.type
+        self.function = function
+        self.header = header
+        self.values: dict[str, Value] = {}
+        self.replacements: dict[Value, Value] = {}
+        self.blocks: dict[str, Block] = {}
+        self.expressions: list[Instruction] = []
+        """Constant expressions, which become instructions of the entry block."""
+
+    def parse(self) -> None:
+        self.parse_header()
+        if self.header[0].startswith("declare"):
+            return
+        text = self.parser.text
+        body = text[self.header.end() : text.index("\n}", self.header.end())]
+        lines = re.sub(r"\n(    (?=i)|  (?=\]))", " ", body).split("\n")  # a switch has a line for each case
+        for line in filter(None, lines):
+            if line[0] != " ":
+                self.function.blocks.append(self.block("%" + _LABEL.findall(line)[0]))
+            elif declaration := _DECLARATION.search(line) if line[2] == " " else None:
+                self.name_variable(*declaration.groups())
+            elif line[2] not in " ;":
+                self.parse_line(line)
+        self.function.blocks[0].instructions[:0] = self.expressions
+        self.function.substitute(self.replacements)
+
+    def parse_header(self) -> None:
+        tokens = _Tokens(re.sub(r"^declare !dbg !\d+", "", self.header[0]))
+        tokens.words_before_type()
+        self.function.result = self.type(tokens)
+        tokens.next(), tokens.next()
+        for _ in tokens.list_until(")"):
+            if tokens.peek() == "...":
+                raise Unsupported("functions with a variable number of arguments are not part of Metal")
+            argument = Argument(self.type(tokens))
+            while tokens.peek() not in ",)":
+                token = tokens.next()
+                if token == "byval":
+                    _, argument.by_value, _ = tokens.next(), self.type(tokens), tokens.next()
+                elif token[0] == "%":
+                    argument.name = _hint(token)
+                    self.values[token] = argument
+                tokens.skip_brackets()
+            self.function.arguments.append(argument)
+        groups = re.findall(r" (#\d+)", self.header[0].rpartition(")")[2])
+        if any("noinline" in self.parser.attribute_groups[group].split() for group in groups):
+            self.function.attributes.append("noinline")
+
+    def name_variable(self, name: str, variable: str, location: str) -> None:
+        value = self.values.get(name)
+        if value is not None:
+            value.name = self.parser.metadata[variable].text("name")
+        if isinstance(value, Instruction) and value.op == "alloca":
+            value.site = self.parser.site(location)
+
+    def parse_line(self, line: str) -> None:
+        line, separator, rest = line.partition(", !")
+        attachments = dict(_ATTACHMENT.findall("!" + rest)) if separator else {}
+        debug = attachments.get("dbg")
+        site = self.parser.site(debug) if debug else None
+        tokens = _Tokens(line)
+        name = ""
+        if tokens.peek()[0] == "%":
+            name, _ = tokens.next(), tokens.next()
+        try:
+            value = self.instruction(tokens, site)
+        except Unsupported as error:
+            error.site = error.site or site
+            raise
+        if name:
+            if name in self.values:
+                self.replacements[self.values[name]] = value
+            self.values[name] = value
+            if isinstance(value, Instruction) and value.op == "alloca":
+                value.name = _hint(name)
+        if debug and isinstance(value, Instruction) and value.site is site:
+            value.position = self.parser.position(debug)
+        if "llvm.loop" in attachments:
+            self.function.blocks[-1].terminator.detail = self.loop_span(attachments["llvm.loop"])
+
+    def loop_span(self, reference: str) -> list[tuple[int, int]] | None:
+        metadata = self.parser.metadata
+        ends = [item for item in metadata[reference].items if metadata[item].kind == "DILocation"]
+        return [self.parser.position(end) for end in ends] if len(ends) == 2 else None
+
+    def instruction(self, tokens: _Tokens, site: Site | None) -> Value:
+        op = tokens.next()
+        if op in ("tail", "musttail", "notail"):
+            op = tokens.next()
+        instruction = Instruction(op, site=site)
+        if op == "br" and tokens.peek() == "label":
+            instruction.targets = [self.label(tokens)]
+        elif op != "unreachable":
+            words = tokens.words_before_type()
+            instruction.flags = tuple(word for word in words if word in _KEPT_FLAGS)
+            if op in ("icmp", "fcmp"):
+                instruction.detail = words[-1]
+            if op == "call":
+                if (stand_in := self.call(instruction, tokens)) is not None:
+                    return stand_in
+            else:
+                self.fill_in(instruction, tokens)
+        if not self.function.blocks:
+            self.function.blocks.append(self.block(f"%{len(self.function.arguments)}"))
+        self.function.blocks[-1].instructions.append(instruction)
+        return instruction
+
+    def fill_in(self, instruction: Instruction, tokens: _Tokens) -> None:
+        op, operands = instruction.op, instruction.operands
+        type_ = instruction.type = self.type(tokens)
+        if op in BINARY or op in ("icmp", "fcmp"):
+            operands.append(self.value(type_, tokens))
+            tokens.next()
+            operands.append(self.value(type_, tokens))
+            instruction.type = type_ if op in BINARY else I1
+        elif op in CASTS:
+            operands.append(self.value(type_, tokens))
+            tokens.next()
+            instruction.type = self.type(tokens)
+        elif op in ("load", "getelementptr", "alloca"):
+            instruction.alignment = tokens.alignment()
+            operands += self.more_operands(tokens)
+            if op != "load":
+                instruction.detail = type_
+                instruction.type = operands[0].type if op == "getelementptr" else PTR
+            if op == "alloca" and operands:
+                raise Unsupported("an array's length must be a constant")
+        elif op == "phi":
+            while tokens.accept("["):
+                value, _, name, _ = self.value(type_, tokens), tokens.next(), tokens.next(), tokens.next()
+                instruction.add_incoming(self.block(name), value)
+                tokens.accept(",")
+        elif op in ("store", "select", "fneg", "freeze", "extractvalue", "insertvalue"):
+            instruction.alignment = tokens.alignment()
+            operands += [self.value(type_, tokens), *self.more_operands(tokens)]
+            instruction.type = VOID if op == "store" else operands[-1].type if op == "select" else type_
+            if op.endswith("value"):
+                instruction.detail = tuple(int(tokens.next()) for _ in tokens.list_until(""))
+            for index in instruction.detail if op == "extractvalue" else ():
+                instruction.type = types.member(instruction.type, index)[1]
+        elif op in ("br", "switch", "ret"):
+            self.fill_in_terminator(instruction, type_, tokens)
+        else:
+            _refuse(op)
+
+    def fill_in_terminator(self, instruction: Instruction, type_: Type, tokens: _Tokens) -> None:
+        instruction.type = VOID
+        if type_ is not VOID:
+            instruction.operands.append(self.value(type_, tokens))
+        while tokens.accept(","):
+            instruction.targets.append(self.label(tokens))
+        if tokens.accept("["):
+            while not tokens.accept("]"):
+                instruction.operands.append(self.value(self.type(tokens), tokens))
+                tokens.next()
+                instruction.targets.append(self.label(tokens))
+
+    def call(self, instruction: Instruction, tokens: _Tokens) -> Value | None:
+        """Completes the instruction, or returns a value to use in its place."""
+        instruction.type = self.type(tokens)
+        tokens.skip_brackets()
+        name = _bare(tokens.peek()) if tokens.peek()[0] == "@" else ""
+        if _IGNORED_CALLS.match(name):
+            return Undefined(PTR)
+        if name.startswith("llvm."):
+            instruction.op = _OVERLOAD.sub("", name)
+        elif (op := name.replace("__mtl_", "mtl.", 1).partition(":")[0]) in EFFECTS:
+            instruction.op = op
+        if instruction.op == "call":
+            instruction.operands.append(self.value(PTR, tokens))
+        else:
+            tokens.next()
+        tokens.next()
+        alignments = []
+        for _ in tokens.list_until(")"):
+            type_, alignment = self.type(tokens), 1
+            while not _VALUE_START.match(tokens.peek()) and tokens.peek() not in _CONSTANT_EXPRESSIONS:
+                if tokens.next() == "align":
+                    alignment = int(tokens.next())
+                tokens.skip_brackets()
+            instruction.operands.append(self.value(type_, tokens))
+            if _IDENTITY_CALLS.match(name):
+                return instruction.operands[0]
+            alignments += [alignment] * isinstance(type_, types.Pointer)
+        if instruction.op.startswith("llvm."):
+            instruction.alignment = min(alignments, default=0)
+        return None
+
+    def more_operands(self, tokens: _Tokens) -> list[Value]:
+        operands = []
+        while tokens.accept(",") and _TYPE_START.match(tokens.peek()):
+            operands.append(self.value(self.type(tokens), tokens))
+        return operands
+
+    def value(self, type_: Type, tokens: _Tokens) -> Value:
+        token = tokens.next()
+        if token[0] == "%":
+            if token not in self.values:
+                self.values[token] = Value(type_)  # stands in until its definition is read
+            return self.values[token]
+        if token[0] == "@":
+            return self.parser.symbol(token)
+        if token in _CONSTANT_EXPRESSIONS:
+            return self.expression(token, tokens)
+        if token in "[{<":
+            return self.aggregate(type_, token, tokens)
+        if token.startswith('c"'):
+            return self.assemble(type_, [constant(types.I8, byte) for byte in unescape(token[2:-1])])
+        if token in ("asm", "blockaddress"):
+            _refuse(token)
+        return _literal(type_, token)
+
+    def expression(self, op: str, tokens: _Tokens) -> Value:
+        while not tokens.accept("("):
+            tokens.next()
+        instruction = Instruction(op)
+        if op in BINARY:
+            instruction.type = self.type(tokens)
+            instruction.operands = [self.value(instruction.type, tokens), *self.more_operands(tokens)]
+        else:
+            self.fill_in(instruction, tokens)
+        tokens.next()
+        instruction.alignment = 0
+        self.expressions.append(instruction)
+        return instruction
+
+    def aggregate(self, type_: Type, opener: str, tokens: _Tokens) -> Value:
+        packed = opener == "<" and tokens.accept("{")
+        parts = [self.value(self.type(tokens), tokens) for _ in tokens.list_until("]" if opener == "[" else "}")]
+        if packed:
+            tokens.next()
+        return self.assemble(type_, parts)
+
+    def assemble(self, type_: Type, parts: list[Value]) -> Value:
+        whole: Value = Undefined(type_)
+        for index, part in enumerate(parts):
+            whole = Instruction("insertvalue", type_, [whole, part], (index,))
+            self.expressions.append(whole)
+        return whole
+
+    def label(self, tokens: _Tokens) -> Block:
+        tokens.next()
+        return self.block(tokens.next())
+
+    def block(self, name: str) -> Block:
+        if name not in self.blocks:
+            self.blocks[name] = Block(re.sub(r"[^A-Za-z.]|\.i\d*\b", "", name).strip("."))
+        return self.blocks[name]
+
+
+def _refuse(what: str) -> NoReturn:
+    raise Unsupported(f"this needs LLVM's `{what}`, which is not part of Metal")

@@ -1,0 +1,99 @@
+"""Gives the module an entry with no parameters, which fetches the kernel's arguments and calls it."""
+
+from metalloid.ir.builder import KEEP, Builder, rewrite
+from metalloid.ir.model import FALSE, Argument, Function, Instruction, Module, Value, constant
+from metalloid.ir.program import Site
+from metalloid.ir.signature import Parameter, Signature
+from metalloid.ir.types import CONSTANT, I8, I32, I64, THREADGROUP, VOID, Pointer, array, integer, pointer
+from metalloid.ir.unsupported import Unsupported
+
+ENTRY = "kernel"
+
+_PER_AXIS = {
+    "thread_position_in_threadgroup": "mtl.local_id",
+    "threadgroup_position_in_grid": "mtl.group_id",
+    "threads_per_threadgroup": "mtl.group_size",
+    "dispatch_threads_per_threadgroup": "mtl.full_group_size",
+    "threadgroups_per_grid": "mtl.group_count",
+    "threads_per_grid": "mtl.grid_size",
+    "grid_size": "mtl.grid_size",
+}
+
+
+def bind_parameters(module: Module, signature: Signature, simd_width: int) -> None:
+    kernel, entry = module.kernel, Function(ENTRY)
+    builder = Builder(entry.add_block("entry"), Site(signature.place))
+    _initialise_globals(builder, module)
+    pairs = enumerate(zip(signature.parameters, kernel.arguments, strict=True))
+    arguments = [_argument(builder, number, parameter, argument) for number, (parameter, argument) in pairs]
+    builder.site = None  # or the kernel's own line would end every chain of calls
+    builder.append("call", kernel.result, kernel, *arguments)
+    builder.append("ret")
+    module.functions.insert(0, entry)
+
+    def fix_width(builder: Builder, instruction: Instruction) -> Value | None:
+        if instruction.op == "mtl.simd_width":
+            return constant(I32, simd_width)
+        if instruction.op == "mtl.simd_lane":
+            return builder.and_(builder.append("mtl.simd_lane", I32), simd_width - 1)  # tells LLVM the range
+        return KEEP
+
+    for function in module.functions:
+        rewrite(function, fix_width)
+
+
+def _initialise_globals(builder: Builder, module: Module) -> None:
+    """Globals whose values Clang could not work out are computed as each thread starts."""
+    for variable in module.globals:
+        if variable.space != THREADGROUP and not variable.is_constant:
+            variable.is_constant = variable.data is not None
+            if not variable.is_constant:
+                builder.append("llvm.memset", VOID, variable, constant(I8, 0), constant(I64, variable.size), FALSE)
+    for initialiser in module.initialisers:
+        builder.append("call", VOID, initialiser)
+    module.initialisers = []
+
+
+def _argument(builder: Builder, number: int, parameter: Parameter, argument: Argument) -> Value:
+    if parameter.role in ("buffer", "threadgroup"):
+        return builder.append("mtl.parameter", argument.type, constant(I32, number))
+    data = parameter.data
+    if parameter.role in ("texture", "sampler"):
+        members: list[Value] = [builder.append("mtl.parameter", pointer(CONSTANT), constant(I32, number))]
+    else:
+        component = integer(8 * (data.element or data).size)
+        members = [builder.resize(_position(builder, parameter, axis), component) for axis in range(data.count or 1)]
+    if not isinstance(argument.type, Pointer):
+        return members[0]
+    variable = builder.variable(array(I8, data.size), alignment=data.alignment)
+    for index, member in enumerate(members):
+        builder.store(member, builder.offset(variable, index * member.type.size))
+    return variable
+
+
+def _position(builder: Builder, parameter: Parameter, axis: int) -> Value:
+    def ask(op: str, axis: int = axis) -> Value:
+        return builder.append(op, I32, constant(I32, axis))
+
+    role = parameter.role
+    if role in _PER_AXIS:
+        return ask(_PER_AXIS[role])
+    width = constant(I32, 4) if "quadgroup" in role else builder.append("mtl.simd_width", I32)
+    match role.replace("quadgroup", "simdgroup"):
+        case "thread_position_in_grid":
+            return builder.add(builder.mul(ask("mtl.group_id"), ask("mtl.full_group_size")), ask("mtl.local_id"))
+        case "grid_origin":
+            return constant(I32, 0)
+        case "thread_index_in_threadgroup":
+            return builder.append("mtl.thread_index", I32)
+        case "threads_per_simdgroup" | "thread_execution_width":
+            return width
+        case "thread_index_in_simdgroup":
+            return builder.binary("urem", builder.append("mtl.simd_lane", I32), width)
+        case "simdgroup_index_in_threadgroup":
+            return builder.binary("udiv", builder.append("mtl.thread_index", I32), width)
+        case "simdgroups_per_threadgroup" | "dispatch_simdgroups_per_threadgroup":
+            op = "mtl.full_group_size" if role.startswith("dispatch") else "mtl.group_size"
+            threads = builder.mul(builder.mul(ask(op, 0), ask(op, 1)), ask(op, 2))
+            return builder.binary("udiv", builder.add(threads, builder.sub(width, 1)), width)
+    raise Unsupported(f"[[{role}]] is not supported in a kernel", Site(parameter.place))

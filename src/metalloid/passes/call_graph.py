@@ -1,0 +1,35 @@
+"""Questions about who calls whom."""
+
+from collections.abc import Callable
+
+from metalloid.ir.cfg import postorder
+from metalloid.ir.model import Function, Instruction, Module
+
+
+def callees_first(module: Module) -> tuple[list[Function], set[Function]]:
+    """All functions, each after those that it calls, and enough of them to break every cycle of calls."""
+    callees = {function: function.callees() for function in module.functions}
+    reached = postorder(None, lambda caller: callees[caller] if caller else module.functions)
+    order = [function for function in reached if function]
+    rank = {function: rank for rank, function in enumerate(order)}
+    return order, {callee for caller in order for callee in callees[caller] if rank[callee] >= rank[caller]}
+
+
+def through_calls(module: Module, test: Callable[[Instruction], bool]) -> Callable[[Instruction], bool]:
+    """Extends `test` to the calls that may reach an instruction which passes it."""
+    reaching: set[Function] = set()
+
+    def extended(instruction: Instruction) -> bool:
+        if instruction.op != "call":
+            return test(instruction)
+        callee = instruction.operands[0]
+        return callee in reaching or not isinstance(callee, Function)
+
+    order, recursive = callees_first(module)
+    while True:
+        known = len(reaching)
+        for function in order:
+            if function not in reaching and any(map(extended, function.instructions())):
+                reaching.add(function)
+        if not recursive or len(reaching) == known:
+            return extended

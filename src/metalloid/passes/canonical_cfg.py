@@ -1,0 +1,118 @@
+"""Puts control flow into the one form that the analyses of divergence expect.
+
+- A function has one `ret`, which every block can reach.
+- A loop is entered from one block, has one latch that only jumps back, and has a block of its own for each way out.
+- A value leaves its loop only through a phi in such a block.
+"""
+
+from metalloid.ir.builder import Builder
+from metalloid.ir.cfg import Graph, Loop, Loops, funnel, postorder, remove_unreachable_blocks
+from metalloid.ir.model import Block, Function, Instruction, Undefined, Value
+from metalloid.ir.types import I1
+from metalloid.ir.variables import Variable, promote_variables
+from metalloid.passes.tidy import remove_unused, trivial_value
+
+
+def unify_exits(function: Function) -> None:
+    """A thread that gets where none should reports that, and returns."""
+    remove_unreachable_blocks(function)
+    graph, end = Graph(function.blocks[0]), function.add_block("end")
+    returns = [block for block in graph.order if not block.successors]
+    can_return = set(postorder(end, lambda block: returns if block is end else graph.predecessors[block]))
+    model = next((block.terminator for block in returns if block.terminator.op == "ret"), None)
+    result = Builder(end)
+    phis = [result.append("phi", value.type) for value in (model.operands if model else ())]
+    result.append("ret").operands = [*phis]
+
+    def leave(block: Block, values: list[Value]) -> None:
+        for index, phi in enumerate(phis):
+            phi.add_incoming(block, values[index] if values else Undefined(phi.type))
+
+    for block in returns:
+        terminator = block.instructions.pop()
+        builder = Builder(block, terminator.site)
+        if terminator.op == "unreachable" and "mtl.undefined_behavior" not in (each.op for each in block.instructions):
+            builder.append("mtl.undefined_behavior")
+        builder.jump(end)
+        leave(block, terminator.operands)
+    for loop in Loops(graph).all:
+        if loop.header not in can_return and not loop.exits:
+            builder = Builder(funnel(function, loop.latches, loop.header, "forever"))
+            builder.site = builder.block.instructions.pop().site
+            builder.branch(builder.append("mtl.never", I1), end, loop.header)
+            leave(builder.block, [])
+
+
+def canonicalise_loops(function: Function) -> None:
+    for block in function.blocks:
+        if len(block.successors) == 2 and block.successors[0] is block.successors[1]:
+            _drop_second_edge(block)
+    graph = Graph(function.blocks[0])
+    for loop in Loops(graph).all:
+        entering = [block for block in graph.predecessors[loop.header] if block not in loop.blocks]
+        funnel(function, entering, loop.header, "preheader")
+        funnel(function, loop.latches, loop.header, "latch")
+    exits = dict.fromkeys(edge for loop in Loops(Graph(function.blocks[0])).all for edge in loop.exits)
+    for source, target in exits:
+        funnel(function, [source], target, "exit")
+    _remove_funnel_phis(function)
+    _close_loops(function)
+
+
+def _drop_second_edge(block: Block) -> None:
+    for phi in block.successors[0].phis:
+        index = phi.targets.index(block)
+        del phi.targets[index], phi.operands[index]
+    block.terminator.operands, block.terminator.targets = [], block.successors[:1]
+
+
+def _remove_funnel_phis(function: Function) -> None:
+    replacements: dict[Value, Value] = {}
+    for block in function.blocks:
+        replacements |= {phi: phi.operands[0] for phi in block.phis if len(phi.operands) == 1}
+        block.instructions = [each for each in block.instructions if each not in replacements]
+    function.substitute(replacements)
+
+
+def _close_loops(function: Function) -> None:
+    graph = Graph(function.blocks[0])
+    loops = Loops(graph)
+    function.blocks = graph.order
+    # Inner loops go first, because the phis at their exits may have to leave an outer loop in turn.
+    depths: dict[Loop | None, int] = {None: 0}
+    for loop in loops.all:
+        depths[loop] = depths[loop.parent] + 1
+    for depth in range(max(depths.values()), 0, -1):
+        _close(function, graph, [loop for loop in loops.all if depths[loop] == depth])
+
+
+def _close(function: Function, graph: Graph, loops: list[Loop]) -> None:
+    homes = {each: (loop, block) for loop in loops for block in loop.blocks for each in block.instructions}
+    variables: dict[Instruction, Variable] = {}
+    reads: dict[Block, list[tuple[Instruction, Instruction]]] = {block: [] for block in graph.order}
+    for block in graph.order:
+        for user in block.instructions:
+            for index, operand in enumerate(user.operands):
+                if isinstance(operand, Instruction) and operand in homes:
+                    where = user.targets[index] if user.op == "phi" else block
+                    if where not in homes[operand][0].blocks:
+                        variable = variables.setdefault(operand, Variable(operand.type))
+                        user.operands[index] = read = Instruction("get", operand.type, detail=variable)
+                        reads[where].append((operand, read))
+    if not variables:
+        return
+    for block, pairs in reads.items():
+        start = len(block.phis)
+        block.instructions[start:start] = [read for _, read in pairs]
+    for value, variable in variables.items():
+        loop, home = homes[value]
+        for source, exit_ in loop.exits:
+            if graph.dominates(home, source):
+                builder, start = Builder(Block()), len(exit_.phis)
+                variable.set(builder, builder.phi([(source, value)]))
+                exit_.instructions[start:start] = builder.block.instructions
+    promote_variables(function)
+    remove_unused(function)
+    joins = [phi for variable in variables.values() for phi in variable.phis]
+    function.substitute({phi: value for phi in joins if (value := trivial_value(phi)) is not None})
+    remove_unused(function)

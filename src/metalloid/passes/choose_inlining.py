@@ -1,0 +1,27 @@
+"""Inlines every call, but for recursion, `noinline`, and large functions that are called from many places."""
+
+from collections import Counter
+
+from metalloid.ir.model import Function, Module
+from metalloid.passes.call_graph import callees_first
+
+# Both count Clang's raw instructions, of which about a tenth survive.
+_ALWAYS_SMALL = 2_000
+_MAX_GROWTH = 60_000
+
+
+def choose_inlining(module: Module) -> None:
+    order, recursive = callees_first(module)
+    calls = Counter(callee for function in order for callee in function.callees())
+    inlined_size: dict[Function, int] = {}
+    for function in order:
+        size = sum(len(block.instructions) for block in function.blocks)
+        size += sum(inlined_size.get(callee, 0) for callee in function.callees())
+        too_large = size > _ALWAYS_SMALL and size * (calls[function] - 1) > _MAX_GROWTH
+        if "noinline" in function.attributes or function is module.kernel or not function.blocks:
+            continue
+        if function in recursive or too_large:
+            function.attributes.append("noinline")
+        else:
+            function.attributes.append("alwaysinline")
+            inlined_size[function] = size

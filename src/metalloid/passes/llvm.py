@@ -1,0 +1,67 @@
+"""Runs LLVM's scalar simplifications on a module.
+
+The passes are picked one by one. LLVM's standard pipelines would move loads away from their lines, widen indices to
+64 bits and duplicate paths, all of which costs more in vector code than it gains.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from metalloid.ir.model import Module
+from metalloid.ir.parser import parse
+from metalloid.ir.printer import format_module
+from metalloid.ir.program import Site
+
+# Narrow integers are legal, so that LLVM keeps indices narrow.
+_HEADER = 'target datalayout = "e-i64:64-i128:128-n8:16:32:64"\n'
+
+_OPTIONS = (
+    "-unroll-threshold=320",
+    "-unroll-allow-partial=false",
+    "-unroll-allow-peeling=false",
+    "-unroll-runtime=false",
+    "-unroll-max-upperbound=0",
+    "-pick-merged-source-locations",
+)
+
+CLEAN_UP = ("sroa", "instruction_combine", "simplify_cfg")
+INLINE = ("always_inliner", "global_dead_code_eliminate")
+UNROLL = ("loop_simplify", "lcssa", "loop_rotate", "loop_unroll")
+
+
+@cache
+def initialise() -> None:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    for option in _OPTIONS:
+        llvm.set_option("metalloid", option)
+
+
+@cache
+def _cost_model() -> Any:
+    initialise()
+    return llvm.Target.from_triple("nvptx64").create_target_machine()
+
+
+def run_passes(code: Any, passes: Sequence[str], machine: Any) -> None:
+    """Takes llvmlite's module and target machine, and its names for the passes."""
+    manager = llvm.create_new_module_pass_manager()
+    for name in passes:
+        getattr(manager, f"add_{name}_pass")()
+    manager.run(code, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+
+
+def simplify(module: Module, passes: Sequence[str]) -> Module:
+    sites: list[Site] = []
+    machine = _cost_model()
+    code = llvm.parse_assembly(_HEADER + format_module(module, sites), llvm.create_context())
+    run_passes(code, passes, machine)
+    return parse_numbered(str(code), module.kernel.name, sites)
+
+
+def parse_numbered(text: str, kernel: str, sites: Sequence[Site]) -> Module:
+    """Reads text whose line numbers stand for `sites`."""
+    return parse(text, kernel, lambda line, _: sites[line - 1] if line else None)

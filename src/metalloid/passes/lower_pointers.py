@@ -1,0 +1,210 @@
+"""Replaces each pointer by a pair: the number of its object, and its offset in bytes.
+
+That is what lets a guard know an access's bounds. The object is mostly a constant, and then costs nothing.
+In memory or as an integer a pointer is `(object << 40) + offset`, so null is 0.
+
+    mtl.load    object, offset                      flags: volatile; private, if it may be thread memory
+    mtl.store   object, offset, value               likewise
+    mtl.atomic  object, offset, value, expected     likewise; detail: the operation
+    mtl.local   k                                   the object that is local variable k, in this call
+    mtl.host_address  object                        where a buffer lies: two parameters may share one
+"""
+
+from dataclasses import dataclass, field
+
+from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
+from metalloid.ir.cfg import Graph
+from metalloid.ir.model import Constant, Function, Global, Instruction, Module, Undefined, Value, constant
+from metalloid.ir.operations import ATOMIC_OPS, ATOMICS
+from metalloid.ir.signature import Signature
+from metalloid.ir.types import GENERIC, I32, I64, VOID, Pointer, Struct, Type, array, member
+from metalloid.passes.provenance import ANYWHERE, Provenance
+
+OFFSET_BITS = 40
+
+Pair = tuple[Value, Value]
+
+
+@dataclass(frozen=True)
+class Local:
+    name: str
+    size: int
+    function: Function
+
+
+@dataclass
+class Objects:
+    """Object 0 is null. The parameters follow, then the texels of each texture, the globals and the locals."""
+
+    signature: Signature
+    globals: list[Global]
+    locals: list[Local] = field(default_factory=list)
+
+    @property
+    def first_global(self) -> int:
+        parameters = self.signature.parameters
+        return 1 + len(parameters) + sum(parameter.role == "texture" for parameter in parameters)
+
+    @property
+    def first_local(self) -> int:
+        return self.first_global + len(self.globals)
+
+    def names(self) -> tuple[str, ...]:
+        parameters = self.signature.parameters
+        textures = [parameter for parameter in parameters if parameter.role == "texture"]
+        return ("null", *(each.name for group in (parameters, textures, self.globals, self.locals) for each in group))
+
+
+def lower_pointers(module: Module, signature: Signature) -> Objects:
+    objects = Objects(signature, module.globals)
+    addresses: dict[Value, tuple[int, int]] = {
+        each: (objects.first_global + number, 0) for number, each in enumerate(module.globals)
+    }
+    addresses |= {function: (0, 1 + number) for number, function in enumerate(module.functions)}
+    for variable in module.globals:
+        for offset, (target, addend) in variable.addresses.items():
+            assert variable.data is not None
+            packed = (addresses[target][0] << OFFSET_BITS) + addresses[target][1] + addend
+            variable.data[offset : offset + 8] = packed.to_bytes(8, "little", signed=True)
+        variable.addresses = {}
+    for function in module.functions:
+        _Lowering(function, objects, addresses).run()
+    return objects
+
+
+class _Lowering:
+    def __init__(self, function: Function, objects: Objects, addresses: dict[Value, tuple[int, int]]) -> None:
+        self.function = function
+        self.objects = objects
+        self.provenance = Provenance(function)
+        self.pairs: dict[Value, Pair] = {
+            symbol: (constant(I32, number), constant(I64, offset)) for symbol, (number, offset) in addresses.items()
+        }
+        self.phis: list[Instruction] = []
+        self.replacements: dict[Value, Value] = {}
+
+    def run(self) -> None:
+        self.function.blocks = Graph(self.function.blocks[0]).order
+        rewrite(self.function, self.rule)
+        for phi in self.phis:
+            for block, value in zip(phi.targets, phi.operands, strict=True):
+                for half, incoming in zip(self.pairs[phi], self.pair(value), strict=True):
+                    assert isinstance(half, Instruction)
+                    half.add_incoming(block, incoming)
+        self.function.substitute(self.replacements)
+
+    def pair(self, pointer: Value) -> Pair:
+        if isinstance(pointer, Undefined):
+            return constant(I32, 0), Undefined(I64)
+        if isinstance(pointer, Constant):
+            return constant(I32, 0), constant(I64, 0)
+        return self.pairs[pointer]
+
+    def rule(self, builder: Builder, instruction: Instruction) -> Value | None:
+        op, operands = instruction.op, instruction.operands
+        if isinstance(instruction.type, Pointer):
+            self.pairs[instruction] = self.make_pair(builder, instruction)
+            return DROP
+        result: Value
+        if op == "load":
+            result = self.access(builder, "mtl.load", instruction, operands[0], instruction.type)
+        elif op == "store":
+            result = self.access(builder, "mtl.store", instruction, operands[1], VOID, self.pack(builder, operands[0]))
+        elif op in ATOMIC_OPS:
+            result = self.access(builder, "mtl.atomic", instruction, operands[0], instruction.type, *operands[2:4])
+            result.detail = ATOMICS[instruction.fixed(1)]
+        elif op == "icmp" and isinstance(operands[0].type, Pointer):
+            predicate = instruction.detail.replace("u", "s")  # an offset may be negative
+            result = builder.compare(predicate, *self.comparable(builder, *operands))
+        elif op in ("ptrtoint", "ptrtoaddr"):
+            result = builder.resize(self.pack(builder, operands[0]), instruction.type)
+        elif op == "sub" and instruction.type is I64 and len(pointers := _converted_pointers(operands)) == 2:
+            result = builder.sub(*self.comparable(builder, *pointers))
+        else:
+            if op != "phi":
+                instruction.operands = [self.pack(builder, operand) for operand in operands]
+            return KEEP
+        self.replacements[instruction] = result
+        return DROP
+
+    def make_pair(self, builder: Builder, instruction: Instruction) -> Pair:
+        operands, start = instruction.operands, constant(I64, 0)
+        match instruction.op:
+            case "mtl.parameter":
+                return constant(I32, 1 + instruction.fixed(0)), start
+            case "alloca":
+                self.objects.locals.append(Local(instruction.name, instruction.detail.size, self.function))
+                return builder.append("mtl.local", I32, constant(I32, len(self.objects.locals) - 1)), start
+            case "getelementptr":
+                object_, offset = self.pair(operands[0])
+                return object_, _index(builder, offset, instruction.detail, operands[1:])
+            case "addrspacecast" | "bitcast" | "freeze":
+                return self.pair(operands[0])
+            case "select":
+                yes, no = self.pair(operands[1]), self.pair(operands[2])
+                return builder.select(operands[0], yes[0], no[0]), builder.select(operands[0], yes[1], no[1])
+            case "phi":
+                self.phis.append(instruction)
+                return builder.append("phi", I32), builder.append("phi", I64)
+            case "inttoptr":
+                return _unpack(builder, builder.resize(operands[0], I64))
+            case "load":
+                return _unpack(builder, self.access(builder, "mtl.load", instruction, operands[0], I64))
+        return _unpack(builder, builder.append(instruction.op, I64, *operands, detail=instruction.detail))
+
+    def access(
+        self, builder: Builder, op: str, original: Instruction, pointer: Value, type_: Type, *values: Value
+    ) -> Instruction:
+        assert isinstance(pointer.type, Pointer)
+        origins = self.provenance[pointer]
+        is_private = any(isinstance(each, Instruction) and each.op == "alloca" for each in origins)
+        is_private |= ANYWHERE in origins and pointer.type.space == GENERIC
+        access = builder.append(op, type_, *self.pair(pointer), *values)
+        access.flags = original.flags + ("private",) * is_private
+        return access
+
+    def pack(self, builder: Builder, value: Value) -> Value:
+        if not isinstance(value.type, Pointer):
+            return value
+        object_, offset = self.pair(value)
+        return builder.add(builder.binary("shl", builder.resize(object_, I64), OFFSET_BITS), offset)
+
+    def comparable(self, builder: Builder, left: Value, right: Value) -> Pair:
+        """Numbers that compare and subtract as the pointers' addresses do."""
+        if self.pair(left)[0] is self.pair(right)[0]:
+            return self.pair(left)[1], self.pair(right)[1]
+        return self.address(builder, left), self.address(builder, right)
+
+    def address(self, builder: Builder, pointer: Value) -> Value:
+        object_, offset = self.pair(pointer)
+        # The top bit keeps the other objects apart from the host's addresses.
+        base = builder.binary("shl", builder.resize(object_, I64), OFFSET_BITS)
+        base = builder.select(builder.compare("eq", object_, 0), base, builder.or_(base, 1 << 63))
+        candidates = self.provenance.parameters(pointer)
+        for number, parameter in enumerate(self.objects.signature.parameters):
+            if parameter.role == "buffer" and (number in candidates or ANYWHERE in self.provenance[pointer]):
+                host = builder.append("mtl.host_address", I64, constant(I32, 1 + number))
+                base = builder.select(builder.compare("eq", object_, 1 + number), host, base)
+        return builder.add(base, offset)
+
+
+def _converted_pointers(values: list[Value]) -> list[Value]:
+    return [each.operands[0] for each in values if isinstance(each, Instruction) and each.op.startswith("ptrto")]
+
+
+def _unpack(builder: Builder, packed: Value) -> Pair:
+    object_ = builder.binary("lshr", builder.add(packed, 1 << (OFFSET_BITS - 1)), OFFSET_BITS)
+    return builder.resize(object_, I32), builder.sub(packed, builder.binary("shl", object_, OFFSET_BITS))
+
+
+def _index(builder: Builder, offset: Value, element: Type, indices: list[Value]) -> Value:
+    indexed: Type = array(element, 0)
+    for index in indices:
+        if isinstance(indexed, Struct):
+            assert isinstance(index, Constant)
+            start, indexed = member(indexed, index.bits)
+            offset = builder.add(offset, start)
+        else:
+            stride, indexed = member(indexed, 1)
+            offset = builder.add(offset, builder.mul(builder.resize(index, I64, signed=True), stride))
+    return offset

@@ -1,0 +1,47 @@
+"""Gives every operation a result for every input, so that LLVM has no undefined behaviour to exploit."""
+
+from metalloid.ir.builder import KEEP, Builder, rewrite
+from metalloid.ir.model import Constant, Function, Instruction, Value, constant
+from metalloid.ir.operations import DIVISIONS, SHIFTS
+from metalloid.ir.types import I1, scalar_of
+
+_ZERO_IS_POISON = ("llvm.ctlz", "llvm.cttz", "llvm.abs")
+
+
+def make_total(function: Function) -> None:
+    function.attributes += ["convergent", "nounwind", "null_pointer_is_valid"]
+    rewrite(function, _rule)
+
+
+def _rule(builder: Builder, instruction: Instruction) -> Value | None:
+    if instruction.op in ("fptosi", "fptoui"):
+        instruction.op = f"llvm.{instruction.op}.sat"
+    elif instruction.op == "unreachable":
+        builder.append("mtl.undefined_behavior")
+    make_instruction_total(builder, instruction)
+    return KEEP
+
+
+def make_instruction_total(builder: Builder, instruction: Instruction) -> None:
+    """Builds what a scalar or vector instruction needs before it, and changes its operands to suit."""
+    op, operands = instruction.op, instruction.operands
+    if instruction.flags:
+        instruction.flags = tuple(flag for flag in instruction.flags if flag in ("volatile", "contract"))
+    if op in SHIFTS:
+        bits = scalar_of(instruction.type).bits
+        operands[1] = builder.binary("urem", operands[1], bits) if bits > 1 else constant(instruction.type, 0)
+    elif op in DIVISIONS:
+        operands[1] = _safe_divisor(builder, op, *operands)
+    elif op in _ZERO_IS_POISON:
+        operands[1] = constant(I1, 0)
+
+
+def _safe_divisor(builder: Builder, op: str, dividend: Value, divisor: Value) -> Value:
+    """One takes the place of a divisor that would trap."""
+    if isinstance(divisor, Constant) and divisor.signed not in (0, -1):
+        return divisor
+    traps = builder.compare("eq", divisor, 0)
+    if op in ("sdiv", "srem"):
+        lowest = builder.compare("eq", dividend, 1 << (scalar_of(dividend.type).bits - 1))
+        traps = builder.or_(traps, builder.and_(lowest, builder.compare("eq", divisor, -1)))
+    return builder.select(traps, constant(divisor.type, 1), divisor)

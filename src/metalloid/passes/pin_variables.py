@@ -1,0 +1,91 @@
+"""Keeps LLVM from hiding the overrun of a variable.
+
+Once a loop is unrolled, its subscripts are constants, and LLVM deletes an access outside a variable in silence. So the
+user's arrays are pinned in memory until then. Those that are not overrun are released, and the rest meet the guards.
+"""
+
+from collections.abc import Iterator
+
+from metalloid.ir.model import Constant, Function, Global, Instruction, Module, Value
+from metalloid.ir.operations import MEMORY_INTRINSICS
+from metalloid.ir.types import I8, VOID, Array, Struct, Type, array, member
+
+
+def pin_variables(module: Module) -> bool:
+    """Returns whether it pinned any."""
+    pinned = False
+    for function in filter(lambda each: each.blocks, module.functions):
+        variables: list[Value] = [*_users_variables(function)]
+        if function is module.kernel:
+            tables = [each for each in module.globals if each.is_constant and not each.name.startswith("__")]
+            for table in tables:
+                table.is_constant = False
+            variables += tables
+        function.blocks[0].instructions[-1:-1] = [Instruction("mtl.pin", VOID, [each]) for each in variables]
+        pinned |= bool(variables)
+    return pinned
+
+
+def unpin_variables(module: Module, overrun_too: bool = False) -> None:
+    overrun = set() if overrun_too else {*_overrun_variables(module)}
+    for function in module.functions:
+        for block in function.blocks:
+            released = {each for each in block.instructions if each.op == "mtl.pin" and _pinned(each) not in overrun}
+            block.instructions = [each for each in block.instructions if each not in released]
+            for variable in map(_pinned, released):
+                if isinstance(variable, Global):
+                    variable.is_constant = True
+
+
+def _pinned(pin: Instruction) -> Value:
+    return _constant_offset(pin.operands[0])[0]
+
+
+def _users_variables(function: Function) -> list[Instruction]:
+    """Its arrays, and the scalars whose address it stores. Only variables of the source have a site."""
+    stored = {each.operands[0] for each in function.instructions() if each.op == "store"}
+    variables = (each for each in function.blocks[0].instructions if each.op == "alloca" and each.site)
+    return [each for each in variables if each in stored or _holds_array(each.detail)]
+
+
+def _holds_array(type_: Type) -> bool:
+    if isinstance(type_, Struct):  # its arrays of bytes are mostly padding
+        return any(_holds_array(each) for each in type_.fields if not (isinstance(each, Array) and each.element is I8))
+    return isinstance(type_, Array)
+
+
+def _overrun_variables(module: Module) -> Iterator[Value]:
+    for instruction in module.instructions():
+        operands = instruction.operands
+        if instruction.op == "load":
+            pointers, size = operands, instruction.type.size
+        elif instruction.op == "store":
+            pointers, size = operands[1:], operands[0].type.size
+        elif instruction.op in MEMORY_INTRINSICS and isinstance(operands[2], Constant):
+            pointers, size = operands[:2], operands[2].bits
+        else:
+            continue
+        for variable, offset in map(_constant_offset, pointers):
+            if isinstance(variable, Global):
+                length = variable.size
+            elif isinstance(variable, Instruction) and variable.op == "alloca":
+                length = variable.detail.size
+            else:
+                continue
+            if not 0 <= offset <= length - size:
+                yield variable
+
+
+def _constant_offset(pointer: Value) -> tuple[Value, int]:
+    """Splits a pointer into another and a constant distance from that."""
+    offset = 0
+    while isinstance(pointer, Instruction) and pointer.op in ("getelementptr", "addrspacecast"):
+        indices = [each.signed for each in pointer.operands[1:] if isinstance(each, Constant)]
+        if len(indices) < len(pointer.operands) - 1:
+            break
+        indexed: Type = array(pointer.detail, 0) if indices else VOID
+        for index in indices:
+            start, indexed = member(indexed, index)
+            offset += start
+        pointer = pointer.operands[0]
+    return pointer, offset

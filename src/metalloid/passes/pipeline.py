@@ -1,0 +1,69 @@
+"""The stages that all back ends share: from Clang's output to simplified scalar code."""
+
+from metalloid.ir.model import Module
+from metalloid.ir.parser import parse
+from metalloid.ir.printer import format_module
+from metalloid.ir.program import Program, Settings, Site
+from metalloid.ir.signature import Translation
+from metalloid.ir.types import THREADGROUP
+from metalloid.ir.unsupported import refusals_as_errors
+from metalloid.passes.bind_parameters import ENTRY, bind_parameters
+from metalloid.passes.choose_inlining import choose_inlining
+from metalloid.passes.copy_arguments import copy_arguments
+from metalloid.passes.keep_convergence import keep_convergence
+from metalloid.passes.llvm import CLEAN_UP, INLINE, UNROLL, parse_numbered, simplify
+from metalloid.passes.make_reducible import make_reducible
+from metalloid.passes.make_total import make_total
+from metalloid.passes.pin_variables import pin_variables, unpin_variables
+from metalloid.passes.stages import Dump, finish_stage
+from metalloid.passes.traits import check_complete, find_traits
+
+
+def prepare(translation: Translation, settings: Settings, dump: Dump | None = None) -> Program:
+    signature = translation.signature
+    if dump:
+        dump("clang", translation.llvm)
+    with refusals_as_errors(signature):
+        module = _read(translation)
+        bind_parameters(module, signature, settings.simd_width)
+        for function in module.functions:
+            copy_arguments(function)
+            make_total(function)
+        keep_convergence(module)
+        choose_inlining(module)
+        finish_stage("defined", module, dump)
+
+        module = make_reducible(_simplify(module))
+        finish_stage("simplified", module, dump)
+        check_complete(module, translation, settings)
+    sites: list[Site] = []
+    return Program(format_module(module, sites), tuple(sites), signature, settings, find_traits(module, signature))
+
+
+def load_program(program: Program) -> Module:
+    """A fresh module, for a back end to change."""
+    module = parse_numbered(program.llvm, ENTRY, program.sites)
+    unpin_variables(module, overrun_too=True)
+    return module
+
+
+def _read(translation: Translation) -> Module:
+    def locate(line: int, column: int) -> Site | None:
+        place = translation.places.get((line, column)) if line else None
+        return Site(place) if place else None
+
+    return parse(translation.llvm, translation.signature.symbol, locate)
+
+
+def _simplify(module: Module) -> Module:
+    computes_globals = any(not each.is_constant and each.space != THREADGROUP for each in module.globals)
+    drop_unread_globals = ("global_opt", *CLEAN_UP) if computes_globals else ()
+    # Each function is tidied before it is copied into its callers. No arithmetic is combined until the structs
+    # are taken apart, because LLVM would pack small ones into integers.
+    first = ("sroa", "simplify_cfg", *INLINE, *CLEAN_UP, *UNROLL, *CLEAN_UP, *drop_unread_globals)
+    last = ("aggressive_dce", "lower_switch", "global_dead_code_eliminate")
+    if not pin_variables(module):
+        return simplify(module, (*first, *last))
+    module = simplify(module, first)
+    unpin_variables(module)
+    return simplify(module, (*CLEAN_UP, *CLEAN_UP, *drop_unread_globals, *last))

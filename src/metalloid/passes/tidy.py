@@ -1,0 +1,89 @@
+"""Cleans up after our own passes: folds constants, shares equal values, and drops what is unused."""
+
+from collections.abc import Hashable
+
+from metalloid.ir.cfg import Graph, remove_unreachable_blocks
+from metalloid.ir.fold import simplify
+from metalloid.ir.model import Block, Function, Instruction, Undefined, Value
+from metalloid.ir.operations import PURE, is_removable
+
+
+def tidy(function: Function) -> None:
+    remove_unreachable_blocks(function)
+    graph = Graph(function.blocks[0])
+    function.blocks = graph.order
+    while _share_values(function, graph):
+        pass
+    remove_unused(function)
+
+
+def _share_values(function: Function, graph: Graph) -> bool:
+    """Returns whether another round could find more."""
+    replacements: dict[Value, Value] = {}
+    known: dict[Hashable, list[tuple[Block, Instruction]]] = {}
+
+    def resolve(value: Value) -> Value:
+        while value in replacements:
+            value = replacements[value]
+        return value
+
+    for block in graph.order:
+        kept = []
+        for instruction in block.instructions:
+            instruction.operands = [resolve(operand) for operand in instruction.operands]
+            same = trivial_value(instruction) if instruction.op == "phi" else None
+            if instruction.op in PURE and (same := simplify(instruction)) is None:
+                key = (instruction.op, instruction.type, instruction.detail, instruction.flags, *instruction.operands)
+                twins = known.setdefault(key, [])
+                same = next((twin for home, twin in twins if graph.dominates(home, block)), None)
+                if same is None:
+                    twins.append((block, instruction))
+            if same is None:
+                kept.append(instruction)
+            else:
+                replacements[instruction] = same
+        block.instructions = kept
+    function.substitute(replacements)
+    return any(trivial_value(phi) is not None for block in graph.order for phi in block.phis)
+
+
+def trivial_value(phi: Instruction) -> Value | None:
+    """The one value that a phi can take, if that is so."""
+    values = {operand for operand in phi.operands if operand is not phi}
+    defined = {value for value in values if not isinstance(value, Undefined)}
+    if not defined:
+        return Undefined(phi.type)
+    if len(defined) > 1:
+        return None
+    (value,) = defined
+    # An instruction need not dominate the paths on which the phi is undefined.
+    return None if len(values) > 1 and isinstance(value, Instruction) else value
+
+
+def remove_trivial_phis(function: Function) -> None:
+    while True:
+        replacements: dict[Value, Value] = {}
+        for block in function.blocks:
+            phis = block.phis
+            for phi in phis:
+                for index, operand in enumerate(phi.operands):
+                    while operand in replacements:
+                        phi.operands[index] = operand = replacements[operand]
+                if (value := trivial_value(phi)) is not None:
+                    replacements[phi] = value
+            block.instructions[: len(phis)] = [phi for phi in phis if phi not in replacements]
+        if not replacements:
+            return
+        function.substitute(replacements)
+
+
+def remove_unused(function: Function) -> None:
+    unvisited = [instruction for instruction in function.instructions() if not is_removable(instruction)]
+    live = set(unvisited)
+    while unvisited:
+        for operand in unvisited.pop().operands:
+            if isinstance(operand, Instruction) and operand not in live:
+                live.add(operand)
+                unvisited.append(operand)
+    for block in function.blocks:
+        block.instructions = [instruction for instruction in block.instructions if instruction in live]

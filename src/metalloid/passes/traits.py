@@ -1,0 +1,77 @@
+"""Surveys a simplified kernel: what a dispatch must know of it, and what keeps it from running."""
+
+import re
+
+from metalloid.errors import DispatchError, LimitError
+from metalloid.ir.model import Function, Instruction, Module, Value
+from metalloid.ir.operations import ATOMIC_OPS, ATOMICS, EFFECTS, MEMORY_INTRINSICS, Effect
+from metalloid.ir.program import Settings, Traits
+from metalloid.ir.signature import Signature, Translation
+from metalloid.ir.types import CONSTANT, THREADGROUP, Pointer, align_up
+from metalloid.ir.unsupported import Unsupported
+from metalloid.passes.provenance import ANYWHERE, Provenance
+from metalloid.passes.waiting import waiting_loops
+
+_SEES_LANES = {op for op, effect in EFFECTS.items() if effect is Effect.LANES}
+_SEES_LANES |= {"mtl.simd_lane", "mtl.simdgroup_barrier", "mtl.needs_all_lanes"}
+
+
+def check_complete(module: Module, translation: Translation, settings: Settings) -> None:
+    missing = set()
+    for instruction in module.instructions():
+        if instruction.op == "mtl.missing_constant":
+            missing.add(instruction.fixed(0))
+        elif instruction.op == "mtl.needs_all_lanes" and settings.simd_width != 32:
+            where = f"{site.place.file}:{site.place.line}: " if (site := instruction.site) else ""
+            raise LimitError(f"{where}GPUs whose SIMD-groups are {settings.simd_width} wide have no simdgroup_matrix")
+        for operand in instruction.operands:
+            if isinstance(operand, Function) and not operand.blocks:
+                raise Unsupported(f"'{_unmangled(operand.name)}' is declared but not defined", instruction.site)
+    if missing:
+        needed = [each for each in translation.constants if each.index in missing]
+        names = ", ".join(f"{each.name} ({each.type}, index {each.index})" for each in needed)
+        raise DispatchError(
+            f"{translation.signature.name} needs a value for the function constant{'s' * (len(needed) > 1)} {names}: "
+            f"pass constants={{{', '.join(f'{each.name!r}: ...' for each in needed)}}}"
+        )
+
+
+def _unmangled(symbol: str) -> str:
+    match = re.match(r"_ZL?(\d+)", symbol)
+    return symbol[match.end() :][: int(match[1])] if match else symbol
+
+
+def find_traits(module: Module, signature: Signature) -> Traits:
+    ops = {instruction.op for instruction in module.instructions()}
+    is_volatile = any("volatile" in instruction.flags for instruction in module.instructions())
+    static_bytes = 0
+    for variable in module.globals:
+        if variable.space == THREADGROUP:
+            static_bytes = align_up(static_bytes, variable.alignment) + variable.size
+    return Traits(
+        static_threadgroup_bytes=static_bytes,
+        written_parameters=frozenset(_written_parameters(module, signature)),
+        lock_step=bool(ops & _SEES_LANES) or is_volatile or any(waiting_loops(module)),
+        has_barriers="mtl.threadgroup_barrier" in ops,
+    )
+
+
+def _written_parameters(module: Module, signature: Signature) -> set[int]:
+    buffers = {number: each for number, each in enumerate(signature.parameters) if each.role == "buffer"}
+    written: set[int] = set()
+    for function in module.functions:
+        provenance = Provenance(function)
+        for target in filter(None, map(_written_pointer, function.instructions())):
+            written |= provenance.parameters(target)
+            assert isinstance(target.type, Pointer)
+            if ANYWHERE in provenance[target] and target.type.space not in (THREADGROUP, CONSTANT):
+                written |= {n for n, each in buffers.items() if each.address_space == "device" and not each.is_const}
+    return written & buffers.keys()
+
+
+def _written_pointer(instruction: Instruction) -> Value | None:
+    if instruction.op == "store":
+        return instruction.operands[1]
+    if instruction.op in ATOMIC_OPS and ATOMICS[instruction.fixed(1)] != "load":
+        return instruction.operands[0]
+    return instruction.operands[0] if instruction.op in MEMORY_INTRINSICS else None
