@@ -10,7 +10,9 @@ import importlib.util
 import os
 import pickle
 import re
+import shutil
 import sys
+import tempfile
 import threading
 import time
 import weakref
@@ -105,9 +107,6 @@ def _writable_directory(override: str) -> Path:
 
 
 def _temporary_directory() -> Path:
-    import shutil
-    import tempfile
-
     try:
         # Entries are code, so a folder that someone else could write to is of no use.
         lasting = Path(tempfile.gettempdir(), f"metalloid-cache-{os.getuid()}")
@@ -121,7 +120,12 @@ def _temporary_directory() -> Path:
         raise Error(
             f"no folder can hold compiled kernels ({error}): set METALLOID_CACHE_DIR to a writable one"
         ) from None
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(passing, ignore_errors=True))
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:
+            shutil.rmtree(passing, ignore_errors=True)
+
     return Path(passing)
 
 

@@ -40,15 +40,19 @@ class CompileError(Error):
 
 
 class DispatchError(Error):
-    """The arguments do not fit the kernel, or the kernel cannot finish with them."""
+    """The arguments do not fit the kernel."""
 
 
 class LimitError(Error):
     """The target's Metal would refuse this."""
 
 
-class KernelTimeout(Error):
-    """The kernel was stopped before it had finished."""
+class KernelError(Error):
+    """The kernel started, but could not finish. Its buffers hold what it had written by then."""
+
+
+class KernelTimeout(KernelError):
+    """The kernel was stopped, because its time was up or because it would have waited for ever."""
 
 
 class LibraryError(Error):

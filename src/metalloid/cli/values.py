@@ -1,0 +1,98 @@
+"""Makes a kernel's arguments from the text of `--arg`."""
+
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import metalloid
+from metalloid.cli.common import UsageError, read_literal
+
+FORMS = "a number, JSON, FILE.npy, @FILE, zeros:SHAPE, ones:SHAPE, range:SHAPE or random:SHAPE"
+
+_GENERATED = re.compile(r"(zeros|ones|range|random):([^:]*)(?::(.*))?")
+_METAL_DTYPES = {
+    "char": "int8", "uchar": "uint8", "short": "int16", "ushort": "uint16", "int": "int32", "uint": "uint32",
+    "long": "int64", "ulong": "uint64", "half": "float16", "float": "float32",
+}  # fmt: skip
+_RANDOM_INTEGERS = 100
+
+
+def read_value(text: str, parameter: metalloid.Parameter, seed: int) -> Any:
+    subject = f"--arg {parameter.name}"
+    try:
+        if match := _GENERATED.fullmatch(text):
+            # Each parameter has a stream of its own, so that the order of the options does not matter.
+            return _generate(*match.groups(), parameter, np.random.default_rng([seed, parameter.index]))
+        if text.startswith("@"):
+            return _read_raw(Path(text[1:]).expanduser(), parameter)
+        if text.lower().endswith(".npy"):
+            return _read_npy(Path(text).expanduser())
+    except OSError as error:
+        raise UsageError(f"{subject}: cannot read {text.removeprefix('@')}: {error.strerror}") from None
+    except (ValueError, MemoryError, OverflowError) as error:
+        raise UsageError(f"{subject}={text}: {error}") from None
+    if not re.match(r"\s*([-+.0-9\[{]|(true|false|null|nan|inf)\b)", text, re.IGNORECASE):
+        raise UsageError(f"{subject}: {text!r:.80} is not understood: a value is {FORMS}")
+    value = read_literal(text, subject)
+    return parameter.pack(value) if parameter.may_write and value is not None else value
+
+
+def holds_bfloat(parameter: metalloid.Parameter) -> bool:
+    return re.fullmatch(r"(packed_)?bfloat\d?", parameter.element_type) is not None
+
+
+def _read_raw(path: Path, parameter: metalloid.Parameter) -> NDArray[Any]:
+    data = np.frombuffer(bytearray(path.read_bytes()), np.uint8)
+    whole = parameter.dtype.itemsize and data.size % parameter.dtype.itemsize == 0
+    return np.frombuffer(data, parameter.dtype) if whole and data.size else data
+
+
+def _read_npy(path: Path) -> NDArray[Any]:
+    with path.open("rb") as file:
+        array = np.lib.format.read_array(file, allow_pickle=False)
+    # Whatever its order in the file, the kernel sees the array as it prints.
+    return np.asarray(array, array.dtype.newbyteorder("="), order="C")
+
+
+def _generate(
+    kind: str, shape_text: str, dtype_name: str | None, parameter: metalloid.Parameter, random: np.random.Generator
+) -> NDArray[Any]:
+    if not re.fullmatch(r"[0-9]+([x,][0-9]+)*", shape_text):
+        raise ValueError(f"the shape must be whole numbers, as in {kind}:64 or {kind}:8x8")
+    shape = tuple(map(int, re.split("[x,]", shape_text)))
+    bfloat = holds_bfloat(parameter) if dtype_name is None else dtype_name in ("bfloat", "bfloat16")
+    dtype = parameter.dtype if dtype_name is None else np.dtype(np.uint16) if bfloat else _read_dtype(dtype_name)
+    array = np.zeros(shape, dtype)
+    if kind == "zeros":
+        return array
+    if bfloat:
+        bits = _fill(np.zeros(array.shape, np.float32), kind, random).view(np.uint32)
+        return (bits >> 16).astype(np.uint16)
+    return _fill(array, kind, random)
+
+
+def _read_dtype(name: str) -> np.dtype[Any]:
+    name = _METAL_DTYPES.get(name, name)
+    if name not in np.sctypeDict or np.dtype(name).kind not in "biufc":
+        raise ValueError(f"{name!r} is not a type of numbers, such as float16 or uint")
+    return np.dtype(name)
+
+
+def _fill(array: NDArray[Any], kind: str, random: np.random.Generator) -> NDArray[Any]:
+    if array.dtype.names is not None:
+        for name in array.dtype.names:
+            _fill(array[name], kind, random)
+    elif kind == "ones":
+        array[...] = 1
+    elif kind == "range":
+        with np.errstate(over="ignore"):
+            array[...] = np.arange(math.prod(array.shape)).reshape(array.shape)
+    elif array.dtype.kind in "fc":
+        array[...] = random.random(array.shape, np.float32)
+    else:
+        array[...] = random.integers(2 if array.dtype.kind == "b" else _RANDOM_INTEGERS, size=array.shape)
+    return array

@@ -1,0 +1,157 @@
+"""Turns a call's buffer arguments into the table of objects that a launch takes."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metalloid.errors import DispatchError
+from metalloid.ir.program import Program
+from metalloid.ir.signature import Parameter
+from metalloid.runtime.layout import SCALAR_DTYPES, elements_fit, scalar_of
+from metalloid.runtime.memory import Region, array_address, bytes_address, view_array
+from metalloid.runtime.packing import Misfit, Packer, buffer_packer, packer, scalar_packer
+from metalloid.runtime.parameters import MISSING, Slots, describe
+from metalloid.runtime.wording import shown
+
+OBJECT_WORDS = 3
+"""Each object is an address, a readable length and a writable length."""
+
+_PYTHON_VALUES = (int, float, dict, tuple, list)
+_MOST_REMEMBERED_DTYPES = 16
+
+Bound = tuple[int, int, int, int, object]
+"""An object, the length that the user bound, and whatever keeps its memory alive."""
+
+
+class BufferBinder:
+    """Binds one parameter. What does not depend on the argument is worked out once."""
+
+    def __init__(self, parameter: Parameter, position: int, may_write: bool) -> None:
+        self.parameter = parameter
+        self.start = position * OBJECT_WORDS
+        self.least_length = parameter.data.size if parameter.is_reference else 0
+        self._may_write = may_write
+        self._is_device = parameter.address_space != "constant"
+        self._scalar = scalar_of(parameter.data)
+        self._fitting_dtypes: set[np.dtype[Any]] = set()
+        self._fitting_scalar_types: set[type] = set()
+
+    def bind(self, value: Any) -> Bound:
+        kind = type(value)
+        if kind is np.ndarray:
+            flags = value.flags
+            if flags.forc and value.dtype in self._fitting_dtypes:
+                length, writeable = value.nbytes, flags.writeable
+                if writeable or not self._may_write:
+                    return array_address(value), length, length if writeable and self._is_device else 0, length, value
+        elif not self._may_write:
+            if kind in _PYTHON_VALUES:
+                return _bind_bytes(self._pack(value))
+            if kind in self._fitting_scalar_types:
+                return _bind_bytes(bytes(value.data))
+        return self._bind_anything(value)
+
+    @cached_property
+    def _pack(self) -> Packer:
+        return (packer if self.parameter.is_reference else buffer_packer)(self.parameter.data)
+
+    def _bind_anything(self, value: Any) -> Bound:
+        if value is None:
+            return 0, 0, 0, 0, None
+        if value is MISSING:
+            raise Misfit("the argument is missing: pass it by position or in buffers={}, or pass None for no buffer")
+        if isinstance(value, Region):
+            return self._bind_array(value.array, value.offset, value.length)
+        if isinstance(value, (np.generic, numbers.Number, Mapping, tuple, list, range)):
+            if self._may_write:
+                raise Misfit(
+                    f"the kernel may write it, and a {type(value).__name__} cannot take the result: pass an array"
+                )
+            return _bind_bytes(self._scalar_bytes(value) if isinstance(value, np.generic) else self._pack(value))
+        array = view_array(value)
+        if array is None:
+            raise Misfit(
+                f"a {type(value).__name__} ({shown(value)}) cannot be bound: "
+                "pass an array, bytes, a number, a tuple or a dict"
+            )
+        return self._bind_array(array, 0, array.nbytes)
+
+    def _bind_array(self, array: NDArray[Any], offset: int, length: int) -> Bound:
+        if array.dtype not in self._fitting_dtypes:
+            if not elements_fit(array.dtype, self._scalar):
+                raise Misfit(f"the array holds {array.dtype}, not {self._scalar}: {_conversion(self._scalar)}")
+            if len(self._fitting_dtypes) < _MOST_REMEMBERED_DTYPES:
+                self._fitting_dtypes.add(array.dtype)
+        writeable = array.flags.writeable
+        if self._may_write and not writeable:
+            raise Misfit(
+                "the kernel may write it, but the array is read-only: pass a writable one, such as np.array(array)"
+            )
+        writable = length if writeable and self._is_device else 0
+        return array_address(array) + offset, array.nbytes - offset, writable, length, array
+
+    def _scalar_bytes(self, value: np.generic) -> bytes:
+        """A NumPy scalar goes in as it is, unless the kernel would then see another number."""
+        dtype, scalar = value.dtype, self._scalar
+        if dtype.hasobject:
+            raise Misfit("the record holds Python objects")
+        if not scalar:
+            pass
+        elif isinstance(value, float):  # NumPy's float64 is a Python float, and Metal has no use for its bytes.
+            return self._pack(value)
+        elif dtype.kind in "iu" and scalar != "bfloat" and SCALAR_DTYPES[scalar].kind in "iub":
+            if dtype.itemsize > SCALAR_DTYPES[scalar].itemsize and self.parameter.data.kind == "scalar":
+                scalar_packer(scalar)(value)  # Only its low bytes will be read.
+                return value.tobytes()
+        elif not elements_fit(dtype, scalar) or (dtype.kind in "iu" and dtype.itemsize == 1):
+            raise Misfit(f"a NumPy {dtype} goes in as it is, and is no {scalar}: pass a Python number")
+        if dtype.kind in "biuf":
+            self._fitting_scalar_types.add(type(value))
+        return value.tobytes()
+
+
+def _bind_bytes(data: bytes) -> Bound:
+    length = len(data)
+    return bytes_address(data), length, 0, length, data
+
+
+def _conversion(scalar: str) -> str:
+    if scalar == "bfloat":
+        return "pass ml_dtypes.bfloat16, or the bits as np.uint16"
+    return f"convert it with .astype(np.{SCALAR_DTYPES[scalar].name}), or pass its bits with .view(np.uint8)"
+
+
+class Buffers:
+    """Binds all the buffers of a kernel."""
+
+    def __init__(self, program: Program) -> None:
+        self._kernel = program.signature.name
+        self._slots = Slots(program.signature, "buffer")
+        self._binders = [
+            BufferBinder(parameter, position, position in program.traits.written_parameters)
+            for position, parameter in zip(self._slots.positions, self._slots.parameters, strict=True)
+        ]
+
+    def bind(
+        self, positional: Sequence[Any], named: Mapping[Any, Any] | None, objects: list[int], owners: list[object]
+    ) -> bool:
+        """Fills in `objects`, whose memory lives as long as `owners`. Tells whether every reference is whole."""
+        if named is not None or len(positional) != len(self._binders):
+            if not isinstance(named, Mapping | None):
+                raise DispatchError(f"buffers= takes a dict from names or indices to values, not {shown(named)}")
+            positional = self._slots.assign(positional, named or {})
+        whole_references = True
+        try:
+            for binder, value in zip(self._binders, positional):  # noqa: B905 (the keyword costs time)
+                at = binder.start
+                objects[at], objects[at + 1], objects[at + 2], length, owner = binder.bind(value)
+                owners.append(owner)
+                if length < binder.least_length:
+                    whole_references = False
+        except Misfit as misfit:
+            raise DispatchError(f"{self._kernel}: {describe(binder.parameter, misfit.path)}: {misfit}") from None
+        return whole_references

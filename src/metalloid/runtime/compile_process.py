@@ -1,0 +1,142 @@
+"""Runs the jobs that need LLVM in processes of their own, which can be killed and may crash."""
+
+import atexit
+import os
+import signal
+import socket
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from typing import Any
+
+from metalloid import cache
+from metalloid.backends.cpu.machine import Machine
+from metalloid.errors import CompileError, Diagnostic, Error
+from metalloid.ir.signature import Signature
+from metalloid.runtime import compile_server
+
+TIME_LIMIT_SECONDS = 600
+MEMORY_LIMIT_BYTES = 8 << 30
+
+
+class _Process:
+    def __init__(self) -> None:
+        self.channel, theirs = socket.socketpair()
+        self.channel.setblocking(True)  # Whatever default timeout the program has set.
+        theirs.setblocking(True)
+        self.log = tempfile.TemporaryFile(buffering=0, dir=cache.directory())  # noqa: SIM115
+        paths = [os.path.abspath(path) for path in sys.path]  # noqa: PTH100
+        with theirs:
+            streams = theirs.fileno(), self.log.fileno(), self.log.fileno()
+            self.pid = os.posix_spawn(
+                sys.executable,
+                [sys.executable, "-S", "-P", compile_server.__file__, str(MEMORY_LIMIT_BYTES), *paths],
+                {**os.environ, "PYTHONPATH": "", "METALLOID_CACHE_DIR": str(cache.directory())},
+                file_actions=[(os.POSIX_SPAWN_DUP2, source, stream) for stream, source in enumerate(streams)],
+                setpgroup=0,  # Out of the way of the terminal's Ctrl-C, and killable together with its tools.
+                setsigmask=(),
+            )
+        _all.add(self)
+
+    def has_ended(self) -> bool:
+        try:
+            return self.channel.recv(1, socket.MSG_DONTWAIT) == b""
+        except OSError as error:
+            return not isinstance(error, BlockingIOError)
+
+    def end(self) -> tuple[int, str]:
+        """Its exit code, which is negative for a signal, and all that it has printed."""
+        code = 0
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, signal.SIGKILL)
+        with suppress(ChildProcessError):
+            code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        self.log.seek(0)
+        output = self.log.read().decode(errors="replace")
+        self.forget()
+        return code, output
+
+    def forget(self) -> None:
+        _all.discard(self)
+        self.channel.close()
+        self.log.close()
+
+
+_all: set[_Process] = set()
+_idle: list[_Process] = []
+_vacancies = threading.Semaphore(os.cpu_count() or 1)
+
+
+def start(machine: Machine) -> None:
+    """Gets a process ready, so that its imports and one-off builds overlap with the caller's own work."""
+    if not _all:
+        process = _Process()
+        with suppress(ConnectionError):  # The first real job will report it.
+            compile_server.send(process.channel, ("build_ahead", (machine,), TIME_LIMIT_SECONDS))
+        _idle.append(process)
+
+
+def run(job: str, subject: Signature, *arguments: object) -> Any:
+    """The result of a function in `jobs.py`. If the process dies of it, the error points at `subject`."""
+    with _vacancies:
+        process = _take()
+        try:
+            compile_server.send(process.channel, (job, arguments, TIME_LIMIT_SECONDS))
+            reply = compile_server.receive(process.channel)
+        except ConnectionError:
+            raise _failure(subject, *process.end()) from None
+        except BaseException:
+            process.end()
+            raise
+        _idle.append(process)
+    if isinstance(reply, Error):
+        raise reply
+    return reply
+
+
+def _take() -> _Process:
+    while True:
+        try:
+            process = _idle.pop()
+        except IndexError:
+            return _Process()
+        if not process.has_ended():
+            return process
+        process.end()
+
+
+def _failure(subject: Signature, code: int, output: str) -> CompileError:
+    if code == -signal.SIGALRM:
+        cause = f"that takes more than {TIME_LIMIT_SECONDS} seconds"
+    elif any(sign in output for sign in ("MemoryError", "out of memory", "bad_alloc")):
+        cause = f"that takes more than {MEMORY_LIMIT_BYTES >> 20} MiB of memory"
+    else:
+        ending = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+        last_words = output.strip().rpartition("\n")[2][:500]
+        cause = f"the compiler failed ({last_words or ending}), which is a fault in metalloid and not in the kernel"
+    place = subject.place
+    error = CompileError(
+        [Diagnostic(place.file, place.line, place.column, f"cannot compile '{subject.name}': {cause}")]
+    )
+    if output:
+        error.add_note(f"The compiler's output:\n{output[-8000:]}")
+    return error
+
+
+def _after_fork() -> None:
+    """A child starts processes of its own, and must not keep its parent's alive by holding their sockets."""
+    global _vacancies
+    _vacancies = threading.Semaphore(os.cpu_count() or 1)
+    _idle.clear()
+    for process in list(_all):
+        process.forget()
+
+
+def _at_exit() -> None:
+    for process in list(_idle):
+        process.end()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+atexit.register(_at_exit)

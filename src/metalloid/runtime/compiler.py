@@ -1,0 +1,142 @@
+"""Takes a source through the stages of compilation, and keeps each result in the cache.
+
+A warm run reads only small entries: the large ones are apart, for the stage that needs them. Nor does it import
+the front end or the compile process's client, which is why they are imported where they are used.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from metalloid import cache
+from metalloid.backends.cpu.binary import Binary
+from metalloid.backends.cpu.machine import Machine, host_machine
+from metalloid.backends.cpu.variant import Variant
+from metalloid.errors import LibraryError
+from metalloid.ir.program import Program, Settings
+from metalloid.ir.signature import FunctionConstant, Signature, Translation
+from metalloid.runtime.constants import Value
+from metalloid.runtime.source import Includes, Source, record_includes
+
+if TYPE_CHECKING:
+    from metalloid.frontend import Unit
+
+
+class _Index(NamedTuple):
+    """What a source held when it was last preprocessed."""
+
+    unit_key: str
+    includes: Includes | None
+    names: tuple[str, ...]
+    constants: tuple[FunctionConstant, ...]
+
+
+class Module:
+    """A source with its includes, as they were when it was loaded."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._source_key = source.key()
+        self._unit: Unit | None = None
+        index: _Index | None = cache.lookup(self._source_key)
+        if index is None or index.includes is None or not index.includes.are_unchanged():
+            index = self._survey()
+            cache.store(self._source_key, index)
+        self.key, _, self.names, self.constants = index
+
+    def validate(self) -> None:
+        from metalloid import frontend
+
+        cache.fetch(cache.key("thorough survey", self.key), lambda: frontend.survey(self._load_unit(), thorough=True))
+
+    def translate(self, name: str, constants: Mapping[int, Value]) -> Translation:
+        from metalloid import frontend
+
+        return frontend.translate(self._load_unit(), name, constants)
+
+    def signature(self, name: str, constants: Mapping[int, Value]) -> Signature:
+        key = cache.key("signature", self.key, name, repr(constants))
+        return cache.fetch(key, lambda: self.translate(name, constants).signature)
+
+    def _survey(self) -> _Index:
+        from metalloid import frontend
+
+        _start_compile_process()
+        key, unit = self._preprocess()
+        includes = record_includes(self.source, unit.dependencies)
+        contents = cache.fetch(cache.key("survey", key), lambda: frontend.survey(unit))
+        cache.store(key, unit)
+        self._unit = unit
+        return _Index(key, includes, tuple(contents.names), tuple(contents.constants))
+
+    def _preprocess(self) -> tuple[str, Unit]:
+        from metalloid import frontend
+
+        source = self.source
+        options = frontend.Options(source.include_dirs, source.defines, source.std, source.fast_math)
+        unit = frontend.preprocess(source.text, source.path, options)
+        return cache.key("unit", self._source_key, unit.digest), unit
+
+    def _load_unit(self) -> Unit:
+        if self._unit is None:
+            self._unit = cache.fetch(self.key, self._preprocess_again)
+        return self._unit
+
+    def _preprocess_again(self) -> Unit:
+        key, unit = self._preprocess()
+        if key != self.key:
+            raise LibraryError(
+                f"a file that {self.source.path} includes has changed since it was loaded: load it again"
+            )
+        return unit
+
+
+class Specialisation:
+    """One kernel with its function constants and settings fixed."""
+
+    def __init__(self, module: Module, name: str, constants: Mapping[int, Value], settings: Settings) -> None:
+        self._module = module
+        self._name = name
+        self._constants = constants
+        self._settings = settings
+        self._key = cache.key("program", module.key, name, repr((constants, settings)))
+        self.outline = cache.fetch(
+            cache.key("outline", self._key), lambda: dataclasses.replace(self._program(), llvm="", sites=())
+        )
+        """The program without its code."""
+
+    def binary(self, variant: Variant, machine: Machine) -> Binary:
+        def build() -> Binary:
+            binary: Binary = self._run("compile_variant", self._program(), variant, machine)
+            return binary
+
+        return cache.fetch(cache.key("binary", self._key, repr((variant, machine))), build)
+
+    def stages(self, variant: Variant, machine: Machine) -> dict[str, str]:
+        stages: dict[str, str] = self._run("dump_stages", self._translate(), self._settings, variant, machine)
+        return stages
+
+    def _program(self) -> Program:
+        def build() -> Program:
+            program: Program = self._run("prepare", self._translate(), self._settings)
+            return program
+
+        return cache.fetch(self._key, build)
+
+    def _translate(self) -> Translation:
+        _start_compile_process()
+        return self._module.translate(self._name, self._constants)
+
+    @staticmethod
+    def _run(job: str, subject: Program | Translation, *arguments: object) -> Any:
+        from metalloid.runtime import compile_process
+
+        return compile_process.run(job, subject.signature, subject, *arguments)
+
+
+def _start_compile_process() -> None:
+    from metalloid.runtime import compile_process
+
+    compile_process.start(host_machine())

@@ -1,0 +1,104 @@
+"""Puts into words what went wrong in a dispatch."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from metalloid.backends.outcome import Fault, FaultKind, Outcome, Stop
+from metalloid.errors import FaultWarning, KernelError, KernelTimeout
+from metalloid.ir.program import Program, Site
+from metalloid.ir.signature import Parameter, Place, Signature
+from metalloid.runtime.wording import counted
+
+_MOST_FAULTS = 8
+_MOST_CALLERS = 8
+_NULL_OBJECT = 0
+
+
+def fault_warning(program: Program, faults: Sequence[Fault]) -> FaultWarning:
+    return FaultWarning("\n".join(_describe_faults(program.signature, faults)))
+
+
+def stop_error(program: Program, outcome: Outcome, timeout: float | None, with_faults: bool) -> KernelError:
+    """A fault often explains a stop, so the error lists the faults too."""
+    assert outcome.stop is not None
+    lines = _located(program.signature, outcome.stop.site, _describe_stop(program, outcome.stop, timeout))
+    if with_faults and outcome.faults:
+        lines += ["Before that:", *_describe_faults(program.signature, outcome.faults)]
+    return (KernelError if outcome.stop.reason == "stack-overflow" else KernelTimeout)("\n".join(lines))
+
+
+def _describe_stop(program: Program, stop: Stop, timeout: float | None) -> str:
+    if stop.reason == "timeout":
+        return f"did not finish within the timeout of {timeout:g} s" + "; a thread was still here" * bool(stop.site)
+    if stop.reason == "deadlock":
+        return (
+            "is in a deadlock: a thread waits here for a change that no running thread can make. A thread cannot "
+            "wait for another of its own SIMD-group, nor for a threadgroup that may not have started"
+        )
+    return (
+        f"nests its calls more than {program.settings.max_call_depth} deep: end the recursion sooner, "
+        "or raise max_call_stack_depth"
+    )
+
+
+def _describe_faults(signature: Signature, faults: Sequence[Fault]) -> list[str]:
+    ordered = sorted(faults, key=lambda fault: (fault.site.place if fault.site else signature.place, fault.kind))
+    # The components of a vector, and the copies of an unrolled loop, are one fault to the user.
+    merged = [list(group) for _, group in groupby(ordered, lambda fault: (fault.site, fault.kind, fault.object))]
+    lines = []
+    for group in merged[:_MOST_FAULTS]:
+        first = min(group, key=lambda fault: (fault.offset < 0, abs(fault.offset)))
+        count = sum(fault.count for fault in group)
+        lines += _located(signature, first.site, _describe_fault(signature, first) + f" ({count} times)" * (count > 1))
+    if len(merged) > _MOST_FAULTS:
+        lines.append(f"and faults in {counted(len(merged) - _MOST_FAULTS, 'more place')}")
+    return lines
+
+
+def _describe_fault(signature: Signature, fault: Fault) -> str:
+    if fault.kind == FaultKind.SUBSCRIPT:
+        return f"uses subscript {fault.offset} of a vector or matrix that has {fault.size}"
+    if fault.kind == FaultKind.UNREACHABLE:
+        return "traps, or reaches the end of a function without returning its value"
+    if fault.kind == FaultKind.ASSERTION:
+        return "fails an assertion"
+    verb, result = ("reads", "it got zero") if fault.kind == FaultKind.READ else ("writes", "the write was dropped")
+    return f"{verb} {_describe_access(signature, fault)}; {result}"
+
+
+def _describe_access(signature: Signature, fault: Fault) -> str:
+    parameter = signature.parameters[fault.object - 1] if 0 < fault.object <= len(signature.parameters) else None
+    if fault.object == _NULL_OBJECT:
+        return "through a null pointer"
+    if parameter is None and not fault.object_name:
+        return "through a pointer that leads into no buffer or variable"
+    name = parameter.name if parameter else fault.object_name
+    span = f"{counted(fault.size, 'byte')} at offset {fault.offset}"
+    if parameter and fault.limit == 0:
+        return f"{span} of '{name}', {_why_empty(parameter, fault)}"
+    size = parameter.data.size if parameter and not parameter.is_reference else 0
+    if parameter is None or size == 0:
+        return f"out of bounds: {span} of '{name}', which has {counted(fault.limit, 'byte')}"
+    padding = f" (a {parameter.data.name} takes {size} bytes)" * (fault.limit % size != 0 or _is_padded(parameter))
+    return f"out of bounds: element {fault.offset // size} of '{name}', which has {fault.limit // size}{padding}"
+
+
+def _is_padded(parameter: Parameter) -> bool:
+    data = parameter.data
+    return data.kind == "vector" and data.element is not None and data.size > data.count * data.element.size
+
+
+def _why_empty(parameter: Parameter, fault: Fault) -> str:
+    if parameter.role == "threadgroup":
+        return "which has no bytes: give its length in threadgroup_memory="
+    return "which is null, empty or read-only" if fault.kind == FaultKind.WRITE else "which is null or empty"
+
+
+def _located(signature: Signature, site: Site | None, predicate: str) -> list[str]:
+    place, callers = (site.place, site.callers) if site else (signature.place, ())
+    lines = [f"{_spelled(place)}: kernel '{signature.name}' {predicate}"]
+    return lines + [f"    called from {_spelled(caller)}" for caller in callers[:_MOST_CALLERS]]
+
+
+def _spelled(place: Place) -> str:
+    return ":".join(str(part) for part in (place.file, place.line, place.column) if part)

@@ -1,0 +1,40 @@
+"""What the compile process does. Only that process imports this module, and with it llvmlite."""
+
+import threading
+
+from metalloid.backends.cpu import codegen, pool
+from metalloid.backends.cpu.binary import Binary
+from metalloid.backends.cpu.machine import Machine
+from metalloid.backends.cpu.variant import Variant
+from metalloid.ir.program import Program, Settings
+from metalloid.ir.signature import Translation
+from metalloid.passes import pipeline
+
+
+def build_ahead(machine: Machine) -> None:
+    """Puts the thread pool and the support routines in the cache while the first kernel is still on its way."""
+    threading.Thread(target=pool.pool_code, args=(machine,), daemon=True).start()
+
+
+def prepare(translation: Translation, settings: Settings) -> Program:
+    return pipeline.prepare(translation, settings)
+
+
+def compile_variant(program: Program, variant: Variant, machine: Machine) -> Binary:
+    return codegen.compile_variant(program, variant, machine)
+
+
+def dump_stages(translation: Translation, settings: Settings, variant: Variant, machine: Machine) -> dict[str, str]:
+    stages = {"clang": translation.llvm}
+
+    def keep(stage: str, text: str) -> None:
+        name, repeats = stage, 1
+        while name in stages:
+            repeats += 1
+            name = f"{stage}-{repeats}"
+        stages[name] = text
+
+    program = pipeline.prepare(translation, settings, keep)
+    stages["ir"] = program.llvm
+    codegen.compile_variant(program, variant, machine, keep)
+    return stages

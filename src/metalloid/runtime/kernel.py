@@ -1,0 +1,188 @@
+"""A kernel that is ready to be dispatched."""
+
+import numbers
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from metalloid.backends.cpu.launch import Launcher
+from metalloid.backends.cpu.machine import MACHINES, host_machine
+from metalloid.backends.cpu.variant import Dim3, Variant, choose_variant
+from metalloid.backends.outcome import Outcome
+from metalloid.errors import DispatchError, Error, LimitError
+from metalloid.ir.signature import Signature
+from metalloid.runtime.binding import OBJECT_WORDS, Buffers
+from metalloid.runtime.compiler import Specialisation
+from metalloid.runtime.faults import fault_warning, stop_error
+from metalloid.runtime.geometry import Geometry, Size, read_size
+from metalloid.runtime.parameters import Parameter, describe, list_parameters
+from metalloid.runtime.wording import shown
+from metalloid.targets import Target
+
+_MOST_PLANS = 256
+_LARGE_GRID = (1 << 20, 1, 1)
+
+
+class _Plan(NamedTuple):
+    """All that a launch needs, but for its buffers."""
+
+    launcher: Launcher | None
+    """None for an empty grid."""
+    grid: Dim3
+    threadgroup: Dim3
+    threadgroup_lengths: list[int]
+
+
+class Kernel:
+    """One kernel of a library, with its function constants fixed. Call it to dispatch it."""
+
+    def __init__(self, specialisation: Specialisation, target: Target, guards: bool) -> None:
+        self._specialisation = specialisation
+        self._program = program = specialisation.outline
+        self._target = target
+        self._guards = guards
+        _check_indices(program.signature, target)
+        self._geometry = Geometry(program, target)
+        self._buffers = Buffers(program)
+        self._object_words = OBJECT_WORDS * len(program.signature.parameters)
+        self._memory_starts = [position * OBJECT_WORDS for position in self._geometry.memory_positions]
+        self._plans: dict[object, _Plan] = {}
+        self._launchers: dict[Variant, Launcher] = {}
+        self._gang_width: int | None = None
+
+    @property
+    def name(self) -> str:
+        return self._program.signature.name
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """The buffers in order of their indices, and then the other things that a dispatch binds."""
+        return list_parameters(self._program.signature, self._program.traits.written_parameters)
+
+    @property
+    def thread_execution_width(self) -> int:
+        return self._target.simd_width
+
+    @property
+    def max_total_threads_per_threadgroup(self) -> int:
+        return self._geometry.max_threads
+
+    @property
+    def static_threadgroup_memory_length(self) -> int:
+        return self._program.traits.static_threadgroup_bytes
+
+    def __repr__(self) -> str:
+        return f"<metalloid.Kernel {self.name}({', '.join(p.name for p in self.parameters)}) for {self._target.name}>"
+
+    def __call__(
+        self,
+        *arguments: Any,
+        grid: Size | None = None,
+        threadgroups: Size | None = None,
+        threadgroup: Size | None = None,
+        buffers: Mapping[Any, Any] | None = None,
+        threadgroup_memory: Size | Mapping[Any, int] | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Runs the kernel, and returns when it has finished.
+
+        `arguments` are the buffers in order of their indices, and `buffers` gives them by name or index.
+        `grid` counts threads and `threadgroups` counts groups: pass one of them. `threadgroup_memory` holds
+        the bytes of each `[[threadgroup(i)]]` parameter. `timeout` is in seconds.
+        """
+        objects = [0] * self._object_words
+        owners: list[object] = []
+        whole_references = self._buffers.bind(arguments, buffers, objects, owners)
+        lengths = () if threadgroup_memory is None else self._geometry.read_lengths(threadgroup_memory)
+        if timeout is not None and not (isinstance(timeout, float | int | numbers.Real) and timeout >= 0):
+            raise DispatchError(f"timeout= takes a number of seconds, 0 or more, or None; not {shown(timeout)}")
+        request = (
+            read_size("grid", grid),
+            read_size("threadgroups", threadgroups),
+            read_size("threadgroup", threadgroup),
+            lengths,
+            whole_references,
+        )
+        launcher, threads, group, threadgroup_lengths = self._plans.get(request) or self._plan(*request)
+        if launcher is None:
+            return
+        if lengths:
+            for start, length in zip(self._memory_starts, lengths, strict=True):
+                objects[start + 1] = objects[start + 2] = length
+        outcome = launcher(threads, group, objects, threadgroup_lengths, timeout)
+        if outcome is not None:
+            self._report(outcome, timeout)
+
+    def stages(self, *, threadgroup: Size | None = None, machine: str | None = None) -> dict[str, str]:
+        """The kernel's code after each stage of compilation, in order, for a dispatch of whole threadgroups.
+
+        "ir" is what one thread does, and "asm" is the machine code. The other names may change between
+        releases. `machine` names a processor other than this one, such as "avx512" or "aarch64".
+        """
+        if machine is not None and machine not in MACHINES:
+            raise Error(f"there is no machine {shown(machine)}: choose from {', '.join(MACHINES)}")
+        size = read_size("threadgroup", threadgroup)
+        grid, size = (
+            self._geometry.resolve(None, (1, 1, 1), size) if size else self._geometry.resolve(_LARGE_GRID, None, None)
+        )
+        variant = self._variant(grid, size, whole_references=True)
+        return self._specialisation.stages(variant, MACHINES[machine] if machine else host_machine())
+
+    def _force_gang_width(self, width: int | None) -> None:
+        """For tests and benchmarks: fixes the width of a gang, where the kernel cannot tell."""
+        self._gang_width = width
+        self._plans.clear()
+
+    def _plan(
+        self,
+        grid: Dim3 | None,
+        threadgroups: Dim3 | None,
+        threadgroup: Dim3 | None,
+        lengths: tuple[int, ...],
+        whole_references: bool,
+    ) -> _Plan:
+        threads, group = self._geometry.resolve(grid, threadgroups, threadgroup)
+        self._geometry.check_lengths(lengths)
+        launcher = self._launcher(self._variant(threads, group, whole_references)) if all(threads) else None
+        plan = _Plan(launcher, threads, group, list(lengths))
+        if len(self._plans) >= _MOST_PLANS:
+            self._plans.clear()
+        self._plans[grid, threadgroups, threadgroup, lengths, whole_references] = plan
+        return plan
+
+    def _variant(self, grid: Dim3, threadgroup: Dim3, whole_references: bool) -> Variant:
+        return choose_variant(
+            self._program,
+            grid,
+            threadgroup,
+            guards=self._guards,
+            whole_references=whole_references,
+            gang_width=self._gang_width,
+        )
+
+    def _launcher(self, variant: Variant) -> Launcher:
+        if variant not in self._launchers:
+            self._launchers[variant] = Launcher(self._specialisation.binary(variant, host_machine()))
+        return self._launchers[variant]
+
+    def _report(self, outcome: Outcome, timeout: float | None) -> None:
+        if outcome.stop is not None:
+            raise stop_error(self._program, outcome, timeout, with_faults=self._guards)
+        if outcome.faults and self._guards:
+            warnings.warn(fault_warning(self._program, outcome.faults), stacklevel=3)
+
+
+def _check_indices(signature: Signature, target: Target) -> None:
+    table_sizes = {
+        "buffer": target.max_buffers,
+        "threadgroup": target.max_threadgroup_buffers,
+        "texture": target.max_textures,
+        "sampler": target.max_samplers,
+    }
+    for parameter in signature.parameters:
+        size = table_sizes.get(parameter.role)
+        if size is not None and parameter.enabled and (parameter.index or 0) >= size:
+            raise LimitError(
+                f"{signature.name}: {describe(parameter)}: {target.device_name} has indices 0 to {size - 1} only"
+            )

@@ -1,0 +1,101 @@
+"""A kernel's parameters as users see them, and which of a call's arguments belongs to which."""
+
+from collections.abc import Container, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metalloid.errors import DispatchError
+from metalloid.ir import signature as ir
+from metalloid.runtime.layout import dtype_of
+from metalloid.runtime.packing import Misfit, buffer_packer
+from metalloid.runtime.wording import choices, counted, listing, shown
+
+BOUND_ROLES = ("buffer", "threadgroup", "texture", "sampler")
+MISSING: Any = object()
+
+
+class Parameter:
+    """Something that a dispatch binds: a buffer, threadgroup memory, a texture or a sampler."""
+
+    def __init__(self, declared: ir.Parameter, may_write: bool) -> None:
+        assert declared.index is not None
+        self._declared = declared
+        self.name = declared.name
+        self.index = declared.index
+        self.role = declared.role
+        """The attribute that gives it its index: "buffer", "threadgroup", "texture" or "sampler"."""
+        self.type = declared.type
+        """As Metal spells it."""
+        self.element_type = declared.data.name
+        """What the pointer or reference leads to."""
+        self.may_write = may_write
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """One element, in Metal's layout."""
+        return dtype_of(self._declared.data)
+
+    def pack(self, value: Any) -> NDArray[Any]:
+        """A new array of `dtype` that holds a number, tuple or dict, or a list of them, as a dispatch would pack it."""
+        try:
+            packed = buffer_packer(self._declared.data)(value)
+        except Misfit as misfit:
+            raise DispatchError(f"{describe(self._declared, misfit.path)}: {misfit}") from None
+        return np.frombuffer(bytearray(packed), self.dtype)
+
+    def __repr__(self) -> str:
+        return f"<metalloid.Parameter {self.type} {self.name} [[{self.role}({self.index})]]>"
+
+
+def list_parameters(signature: ir.Signature, written: Container[int]) -> tuple[Parameter, ...]:
+    return tuple(
+        Parameter(signature.parameters[position], position in written)
+        for role in BOUND_ROLES
+        for position in Slots(signature, role).positions
+    )
+
+
+def describe(parameter: ir.Parameter, path: str = "") -> str:
+    return f"{parameter.role} {parameter.index}, '{parameter.name}{path}' ({parameter.type})"
+
+
+class Slots:
+    """The parameters of one role, in order of their indices."""
+
+    def __init__(self, signature: ir.Signature, role: str) -> None:
+        self._kernel = signature.name
+        self._role = role
+        declared = [(position, p) for position, p in enumerate(signature.parameters) if p.role == role]
+        declared.sort(key=lambda entry: entry[1].index or 0)
+        self.positions = [position for position, parameter in declared if parameter.enabled]
+        """Where each stands in the signature."""
+        self.parameters = [parameter for _, parameter in declared if parameter.enabled]
+        self._declared_indices = list(dict.fromkeys(parameter.index for _, parameter in declared))
+        # What is given for a parameter that a function constant leaves out goes nowhere.
+        self._ranks: dict[object, int | None] = {key: None for _, p in declared for key in (p.name, p.index)}
+        self._ranks |= {key: rank for rank, p in enumerate(self.parameters) for key in (p.name, p.index)}
+
+    def assign(self, positional: Sequence[Any], named: Mapping[Any, Any]) -> list[Any]:
+        """One value for each parameter, or `MISSING`."""
+        if len(positional) > len(self._declared_indices):
+            raise DispatchError(
+                f"{self._kernel} takes {counted(len(self.parameters), f'{self._role} argument')} "
+                f"({listing([p.name for p in self.parameters])}), but was given {len(positional)}"
+            )
+        in_use = [parameter.index for parameter in self.parameters]
+        indices = in_use if len(positional) <= len(in_use) else self._declared_indices
+        values = [MISSING] * len(self.parameters)
+        for key, value in (*zip(indices, positional, strict=False), *named.items()):
+            if key not in self._ranks:
+                known = [p.name if isinstance(key, str) else f"{p.index} ({p.name})" for p in self.parameters]
+                hint = choices(key, known) if isinstance(key, str) else f"it has {listing(known)}"
+                raise DispatchError(f"{self._kernel} has no {self._role} parameter {shown(key)}; {hint}")
+            rank = self._ranks[key]
+            if rank is None:
+                continue
+            if values[rank] is not MISSING:
+                raise DispatchError(f"{self._kernel}: {describe(self.parameters[rank])} is given twice")
+            values[rank] = value
+        return values

@@ -1,0 +1,31 @@
+"""Small parts that many messages share."""
+
+import reprlib
+from collections.abc import Iterable, Sequence
+
+_MOST_LISTED = 12
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" + "s" * (count != 1)
+
+
+def listing(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_LISTED
+    return ", ".join(names[:_MOST_LISTED]) + f" and {more} more" * (more > 0) or "none"
+
+
+def choices(wanted: object, names: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or else all of them."""
+    import difflib
+
+    known = list(names)
+    nearest = difflib.get_close_matches(str(wanted)[:200], known, n=1)
+    return f"did you mean {nearest[0]!r}?" if nearest else f"it has {listing(known)}"
+
+
+def shown(value: object) -> str:
+    """A value, cut short to fit a message."""
+    if isinstance(value, int) and value.bit_length() > 256:
+        return f"an integer of {value.bit_length()} bits"
+    return reprlib.repr(value)
