@@ -12,7 +12,7 @@ import pytest
 from entries import SITES, launcher, run, visits
 
 from metalloid.backends.outcome import Outcome, Stop
-from metalloid.errors import DispatchError, Error
+from metalloid.errors import Error, KernelError
 
 THREADS = int(os.environ["METALLOID_THREADS"]) if os.environ.get("METALLOID_THREADS", "").isdecimal() else 0
 
@@ -147,7 +147,7 @@ def fork_in_a_signal_handler():
     when(lambda: state[0] == THREADS, lambda: os.kill(os.getpid(), signal.SIGUSR1))
     try:
         assert run(launcher(ENDLESS), THREADS, state) is None
-    except DispatchError:
+    except KernelError:
         os._exit(5 if children == [0] and (visits(100) == 1).all() else 1)
     assert exit_status(children[0]) == 5
 
@@ -179,7 +179,7 @@ def lack_of_memory_is_an_error():
     visits(100)
     limits = resource.getrlimit(resource.RLIMIT_AS)
     resource.setrlimit(resource.RLIMIT_AS, (1 << 30, limits[1]))
-    with pytest.raises(DispatchError, match="out of memory"):
+    with pytest.raises(KernelError, match="out of memory"):
         run(greedy, 100)
     resource.setrlimit(resource.RLIMIT_AS, limits)
     assert run(greedy, 100) is None

@@ -23,6 +23,8 @@ SYSTEM = Struct(f"={len(LIBC_FUNCTIONS) + len(PYTHON_FUNCTIONS)}Q Q 3i 4x")
 
 # job.h
 NO_DEADLINE = 2**64 - 1
+SHAPE = Struct("=Q 9I 4x")
+"""The end of a Request and the start of its Dispatch, which depend only on the geometry."""
 
 
 class StopCode(IntEnum):
@@ -38,7 +40,7 @@ class StopCode(IntEnum):
 @cache
 def request_layout(object_words: int) -> Struct:
     """A Request, and the Dispatch that follows it."""
-    return Struct(f"=3Q 9I 4x {object_words}Q")
+    return Struct(f"=2Q {SHAPE.size}s {object_words}Q")
 
 
 # pool.c and fault_table.h

@@ -4,14 +4,12 @@ import ctypes
 import mmap
 import os
 import sys
-import tempfile
 from functools import cache
 from pathlib import Path
 
 from metalloid import cache as disk_cache
 from metalloid.backends.cpu.machine import Machine
 from metalloid.errors import Error
-from metalloid.toolchain import run_tool
 
 NATIVE = Path(__file__).with_name("native")
 
@@ -25,6 +23,8 @@ _LINK_FLAGS = ("-pie", "--no-dynamic-linker", "-z", "norelro", "--gc-sections", 
 
 
 def _run(arguments: list[str], stdin: bytes = b"") -> bytes:
+    from metalloid.toolchain import run_tool  # Like tempfile, it is slow to import, and cached kernels need neither.
+
     result = run_tool(arguments, stdin)
     if result.returncode:
         raise Error(f"cannot build machine code:\n{result.stderr.decode(errors='replace').strip()}")
@@ -50,6 +50,8 @@ def _support_objects(machine: Machine) -> tuple[bytes, ...]:
 
 def link(object_code: bytes, machine: Machine) -> bytes:
     """A flat image that starts with `mtl_entry`, and holds the support routines that it calls."""
+    import tempfile
+
     with tempfile.TemporaryDirectory(prefix="metalloid-") as folder:
         inputs = []
         for number, code in enumerate((object_code, *_support_objects(machine))):

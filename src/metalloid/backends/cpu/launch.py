@@ -1,23 +1,37 @@
 """Runs a compiled kernel on the pool."""
 
+from functools import lru_cache, partial
+
 from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.binary import Binary
 from metalloid.backends.cpu.image import Image
 from metalloid.backends.cpu.pool import get_pool
 from metalloid.backends.cpu.variant import Dim3
 from metalloid.backends.outcome import Fault, FaultKind, Outcome, Stop, StopReason
-from metalloid.errors import DispatchError
+from metalloid.errors import DispatchError, KernelError
 from metalloid.ir.program import Site
 
 MAX_ARENA_BYTES = 1 << 30
 """For each thread of the pool."""
 
 _LONGEST_TIMEOUT = 1e9
+_REMEMBERED_SHAPES = 64
 _STOP_REASONS: dict[int, StopReason] = {
     abi.StopCode.TIMEOUT: "timeout",
     abi.StopCode.DEADLOCK: "deadlock",
     abi.StopCode.STACK_OVERFLOW: "stack-overflow",
 }
+
+
+def _pack_shape(binary: Binary, grid: Dim3, threadgroup: Dim3, *threadgroup_lengths: int) -> bytes:
+    arena_bytes = binary.arena_bytes(threadgroup, list(threadgroup_lengths))
+    if arena_bytes > MAX_ARENA_BYTES:
+        raise DispatchError(
+            f"one threadgroup needs {arena_bytes >> 20} MiB for its threads' variables, and the limit is "
+            f"{MAX_ARENA_BYTES >> 20} MiB: use a smaller threadgroup, or smaller arrays in thread memory"
+        )
+    (width, height, depth), (x, y, z) = grid, threadgroup
+    return abi.SHAPE.pack(arena_bytes, *grid, *threadgroup, -(-width // x), -(-height // y), -(-depth // z))
 
 
 class Launcher:
@@ -26,6 +40,7 @@ class Launcher:
     def __init__(self, binary: Binary) -> None:
         self.binary = binary
         self._image = Image(binary.image)
+        self._shape = lru_cache(_REMEMBERED_SHAPES)(partial(_pack_shape, binary))
 
     def __call__(
         self,
@@ -36,27 +51,19 @@ class Launcher:
         timeout: float | None,
     ) -> Outcome | None:
         """`objects` holds an address and the readable and writable bytes for each parameter. None is a clean run."""
-        arena_bytes = self.binary.arena_bytes(threadgroup, threadgroup_lengths)
-        if arena_bytes > MAX_ARENA_BYTES:
-            raise DispatchError(
-                f"one threadgroup needs {arena_bytes >> 20} MiB for its threads' variables, and the limit is "
-                f"{MAX_ARENA_BYTES >> 20} MiB: use a smaller threadgroup, or smaller arrays in thread memory"
-            )
-        nanoseconds = abi.NO_DEADLINE if timeout is None else int(min(max(timeout, 0), _LONGEST_TIMEOUT) * 1e9)
-        (width, height, depth), (x, y, z) = grid, threadgroup
-        groups = -(-width // x), -(-height // y), -(-depth // z)
-        request = abi.request_layout(len(objects)).pack(
-            self._image.address, arena_bytes, nanoseconds, *grid, *threadgroup, *groups, *objects
-        )
-        report = get_pool()(request)
-        return self._outcome(report, arena_bytes) if report else None
+        shape = self._shape(grid, threadgroup, *threadgroup_lengths)
+        nanoseconds = abi.NO_DEADLINE if timeout is None else int(min(timeout, _LONGEST_TIMEOUT) * 1e9)
+        report = get_pool()(abi.request_layout(len(objects)).pack(self._image.address, nanoseconds, shape, *objects))
+        return self._outcome(report) if report else None
 
-    def _outcome(self, report: bytes, arena_bytes: int) -> Outcome:
+    def _outcome(self, report: bytes) -> Outcome:
         stop, stop_site = abi.REPORT_HEAD.unpack_from(report)
         if stop == abi.StopCode.OUT_OF_MEMORY:
-            raise DispatchError(f"out of memory: each thread that runs this kernel needs {arena_bytes:,} bytes")
+            raise KernelError(
+                "out of memory for a threadgroup's variables: use a smaller one, or fewer METALLOID_THREADS"
+            )
         if stop == abi.StopCode.FORKED:
-            raise DispatchError("a signal handler forked while the kernel ran, and only the parent can finish it")
+            raise KernelError("a signal handler forked while the kernel ran, and only the parent can finish it")
         records = abi.FAULT_RECORD.iter_unpack(report[abi.REPORT_HEAD.size :])
         faults = tuple(
             Fault(self._site(site), FaultKind(kind), self._object_name(number), number, offset, size, limit, count)

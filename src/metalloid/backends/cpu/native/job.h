@@ -26,8 +26,8 @@ enum Stop {
 
 typedef struct {
     Entry *entry;
-    u64 arena_bytes;
     u64 timeout;  // in nanoseconds, or NO_DEADLINE
+    u64 arena_bytes;
     // A Dispatch follows.
 } Request;
 
