@@ -16,6 +16,8 @@ class FaultKind(IntEnum):
     UNREACHABLE = 3
     """A thread ran off the end of a function that returns a value, or trapped."""
     ASSERTION = 4
+    MISALIGNED = 5
+    """An atomic operation on `size` bytes at `offset` of the object, which was skipped."""
 
 
 @dataclass(frozen=True)

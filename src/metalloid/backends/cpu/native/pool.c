@@ -3,7 +3,7 @@
 
 #include "job.h"
 
-#define STACK_BYTES (32ull << 20)
+#define STACK_BYTES (16ull << 20)
 #define STACK_GUARD_BYTES (4ull << 20)  // larger than a kernel's frame, which could otherwise leap over it
 #define SPIN_NANOSECONDS 100'000
 #define TICK_MICROSECONDS 15'000
