@@ -1,12 +1,29 @@
 """Runs Clang and LLD, which the `ziglang` wheel provides."""
 
 import importlib.util
+import resource
 import subprocess
+import sys
+import tempfile
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from metalloid.errors import Error
+
+# Processor time is the limit that counts, because it does not depend on how busy the machine is. The clock stands
+# in for it on systems that cannot limit another process, and catches a tool that waits for ever.
+_CLOCK_FACTOR = 10 if sys.platform == "linux" else 2
+
+
+class Limits(NamedTuple):
+    seconds: int
+    memory: int
+    output: int
+    """Bytes in any one file, standard output and error included."""
 
 
 @cache
@@ -22,3 +39,42 @@ def run_tool(
 ) -> subprocess.CompletedProcess[bytes]:
     """Runs `clang ...` or `ld.lld ...`, and kills it after `timeout` seconds or on an interrupt."""
     return subprocess.run([zig_path(), *arguments], input=stdin, capture_output=True, timeout=timeout, check=False)
+
+
+def run_limited(
+    arguments: Sequence[str], stdin: bytes, limits: Limits, folder: Path | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    """Runs a tool on input that could make it run away. If it passes a limit, it ends with a signal's code."""
+    command = [str(zig_path()), *arguments]
+    with (
+        tempfile.TemporaryFile() as stdout,
+        tempfile.TemporaryFile() as stderr,
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr, cwd=folder) as process,
+    ):
+        # A timeout in `communicate` would poll, and so add milliseconds to every run.
+        alarm = threading.Timer(limits.seconds * _CLOCK_FACTOR, process.kill)
+        try:
+            _restrict(process.pid, limits)
+            alarm.start()
+            process.communicate(stdin)
+        finally:
+            alarm.cancel()
+            process.kill()
+            process.wait()
+        stdout.seek(0)
+        stderr.seek(0)
+        output = b"" if process.returncode else stdout.read()
+        return subprocess.CompletedProcess(command, process.returncode, output, stderr.read(limits.output // 4))
+
+
+def _restrict(process: int, limits: Limits) -> None:
+    if sys.platform == "linux":
+        for kind, limit in (
+            (resource.RLIMIT_CPU, limits.seconds),
+            (resource.RLIMIT_DATA, limits.memory),
+            (resource.RLIMIT_FSIZE, limits.output),
+            (resource.RLIMIT_CORE, 0),
+        ):
+            # A limit that is lower already cannot be raised.
+            with suppress(OSError, ValueError):
+                resource.prlimit(process, kind, (limit, limit))

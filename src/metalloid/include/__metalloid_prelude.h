@@ -22,9 +22,9 @@
 
 #include "__metalloid_intrinsics.h"
 #include <metal_stdlib>
-#if __has_include("__metalloid_functions.h")
+#include "__metalloid_language.h"
+#include "__metalloid_graphics.h"
 #include "__metalloid_functions.h"
-#endif
 
 #undef device
 #undef threadgroup

@@ -4,28 +4,31 @@
 typedef _Float16 half;
 typedef __bf16 bfloat;
 
-typedef unsigned char uchar;
-typedef unsigned short ushort;
-typedef unsigned int uint;
-typedef unsigned long ulong;
+#define __MTL_SCALAR_NAME(name, type) \
+  typedef type name;                  \
+  namespace metal {                   \
+  typedef type name;                  \
+  }
 
-typedef signed char int8_t;
-typedef short int16_t;
-typedef int int32_t;
-typedef long int64_t;
-typedef unsigned char uint8_t;
-typedef unsigned short uint16_t;
-typedef unsigned int uint32_t;
-typedef unsigned long uint64_t;
+__MTL_SCALAR_NAME(uchar, unsigned char)
+__MTL_SCALAR_NAME(ushort, unsigned short)
+__MTL_SCALAR_NAME(uint, unsigned int)
+__MTL_SCALAR_NAME(ulong, unsigned long)
 
-typedef unsigned long size_t;
-typedef long ptrdiff_t;
-typedef long intptr_t;
-typedef unsigned long uintptr_t;
+__MTL_SCALAR_NAME(int8_t, signed char)
+__MTL_SCALAR_NAME(int16_t, short)
+__MTL_SCALAR_NAME(int32_t, int)
+__MTL_SCALAR_NAME(int64_t, long)
+__MTL_SCALAR_NAME(uint8_t, unsigned char)
+__MTL_SCALAR_NAME(uint16_t, unsigned short)
+__MTL_SCALAR_NAME(uint32_t, unsigned int)
+__MTL_SCALAR_NAME(uint64_t, unsigned long)
+
+__MTL_SCALAR_NAME(size_t, unsigned long)
+__MTL_SCALAR_NAME(ptrdiff_t, long)
+__MTL_SCALAR_NAME(intptr_t, long)
+__MTL_SCALAR_NAME(uintptr_t, unsigned long)
 
 namespace metal {
-using ::int16_t, ::int32_t, ::int64_t, ::int8_t, ::uint16_t, ::uint32_t, ::uint64_t, ::uint8_t;
-using ::intptr_t, ::ptrdiff_t, ::size_t, ::uintptr_t;
-using ::uchar, ::uint, ::ulong, ::ushort;
 using nullptr_t = decltype(nullptr);
-}  // namespace metal
+}

@@ -1,0 +1,39 @@
+"""Turns Metal source into LLVM IR and a description of each kernel.
+
+    preprocessor ─▶ tokens ─▶ outline ─▶ rewriter ─▶ clang ─▶ audit ─▶ reflection
+                                             ▲          │
+                                             └─ repairs ┘
+
+Metal is C++ with extensions, so the parser is Clang, and the rewriter spells the extensions in terms that Clang
+knows. Each step imports its modules when it is first called, because a cached load needs none of them.
+"""
+
+from metalloid.frontend.options import Options
+from metalloid.frontend.unit import Constants, Contents, Unit
+from metalloid.ir.signature import Translation
+
+__all__ = ["Contents", "Options", "Unit", "preprocess", "survey", "translate"]
+
+
+def preprocess(source: bytes, path: str, options: Options) -> Unit:
+    """`path` names the source in messages, and its folder is searched for includes. It need not exist."""
+    from metalloid.frontend import preprocessor
+
+    return preprocessor.preprocess(source, path, options)
+
+
+def survey(unit: Unit, thorough: bool = False) -> Contents:
+    """Checks the source and lists what it holds.
+
+    Of a source with many explicit instantiations, each is checked only when it is translated, unless `thorough`.
+    """
+    from metalloid.frontend import stages
+
+    return stages.survey(unit, thorough)
+
+
+def translate(unit: Unit, name: str, constants: Constants) -> Translation:
+    """One kernel and what it reaches, with the values of function constants, by index, in place."""
+    from metalloid.frontend import stages
+
+    return stages.translate(unit, name, constants)

@@ -1,0 +1,119 @@
+"""Finds, in Clang's output, what Metal forbids and tokens cannot show."""
+
+import re
+from collections.abc import Iterator
+
+from metalloid.frontend.clang import Position
+from metalloid.frontend.module import SYMBOL, Module
+from metalloid.frontend.spelling import metal_spelling
+
+Finding = tuple[Position, str]
+
+_SPACES = {"": "thread", "1": "device", "3": "threadgroup", "4": "constant"}
+_LOCATION = re.compile(r"!dbg (!\d+)")
+_CAST = re.compile(r"(%[-\w$.]+) = addrspacecast ptr(?: addrspace\((\d)\))? \S+ to ptr(?: addrspace\((\d)\))?(.*)")
+_FOREIGN_TYPE = re.compile(r"^  .*[ (](double|fp128|i128|<\d+ x \w+>)[ ,].*!dbg.*", re.MULTILINE)
+# Whatever else LLVM has could see or change the state of the machine.
+_HARMLESS_INTRINSIC = re.compile(
+    r"@llvm\.(mem(cpy|move|set)|(var|ptr)\.annotation|invariant\.start|expect|assume|trap|is\.constant|is\.fpclass"
+    r"|ctlz|cttz|ctpop|bswap|bitreverse|fsh[lr]|abs|[su](min|max)|[su](add|sub|mul)\.(with\.overflow|sat)"
+    r"|fabs|sqrt|fma|fmuladd|floor|ceil|trunc|rint|nearbyint|round|roundeven|copysign|(min|max)(num|imum|imumnum)"
+    r"|fpto[su]i\.sat|experimental\.noalias\.scope\.decl)\b"
+)
+
+
+def audit_source(module: Module) -> Iterator[Finding]:
+    """What is an error wherever it stands."""
+    user_functions = {symbol: text for symbol, text in module.items.items() if _is_users_function(module, text)}
+    for text in user_functions.values():
+        yield from _address_space_changes(module, text, user_functions)
+        for match in _FOREIGN_TYPE.finditer(text):
+            if "..." not in match[0] and "fpext" not in match[0]:
+                yield _position(module, match[0]), "this gives a type that Metal does not have, such as double"
+    for symbol, text in module.items.items():
+        if text.startswith("@") and "!dbg" in text:
+            yield from _variable(module, symbol, text)
+
+
+def audit_kernel(module: Module) -> Iterator[Finding]:
+    """What is an error only where a kernel reaches it. `module` holds just that kernel."""
+    for symbol, text in module.items.items():
+        is_undefined = text.startswith("declare ") or re.match(rf"{SYMBOL} = external ", text)
+        if is_undefined and not symbol.startswith("@__mtl_") and not _HARMLESS_INTRINSIC.match(symbol):
+            uses = (re.search(rf"{re.escape(symbol)}(?![-\w$.]).*!dbg.*", user) for user in module.items.values())
+            use = next((use[0] for use in uses if (use and not use[0].startswith(symbol)) or (use and "," in use[0])), "")
+            if symbol.startswith("@llvm."):
+                yield _position(module, use), "this built-in function is not supported"
+            else:
+                yield _position(module, use), f"'{_source_name(symbol)}' is declared, but not defined for kernels"
+
+
+def _is_users_function(module: Module, text: str) -> bool:
+    """The library's functions have no debug information, and those that the compiler writes are marked."""
+    match = _LOCATION.search(text, 0, text.find("\n")) if text.startswith("define ") else None
+    return match is not None and "Artificial" not in module.metadata[match[1]].fields.get("flags", "")
+
+
+def _address_space_changes(module: Module, function: str, user_functions: dict[str, str]) -> Iterator[Finding]:
+    """To Clang, `thread` is a generic space. That is wanted only for `this`, for copies and inside the library."""
+    for match in _CAST.finditer(function):
+        value, source, target = match[1], _SPACES[match[2] or ""], _SPACES[match[3] or ""]
+        if target != "thread" or _is_kept(value, function, match.end(), user_functions):
+            yield _position(module, match[4]), f"a {source} pointer or reference cannot become a {target} one"
+
+
+def _is_kept(value: str, function: str, start: int, user_functions: dict[str, str]) -> bool:
+    use = re.compile(rf"{re.escape(value)}(?![-\w$.])").search(function, start)
+    if use is None:
+        return False
+    line = function[function.rfind("\n", 0, use.start()) + 1 : use.end()]
+    if line.startswith(("  store ptr " + value, "  ret ")):
+        return True
+    call = re.search(rf"call [^@]*({SYMBOL})\(", line)
+    if call is None or call[1] not in user_functions:
+        return False
+    header = user_functions[call[1]].partition("\n")[0]
+    arguments = re.sub(r"\([^()]*\)", "", line[call.end() :])
+    parameters = re.sub(r"\([^()]*\)", "", header.partition(call[1] + "(")[2]).split(",")
+    parameter = parameters[min(arguments.count(","), len(parameters) - 1)]
+    return "%this" not in parameter and "byval" not in parameter
+
+
+def _variable(module: Module, symbol: str, text: str) -> Iterator[Finding]:
+    metadata = module.metadata
+    variable = metadata[metadata[_LOCATION.findall(text)[-1]].fields["var"]]
+    name, position = metal_spelling(variable.text("name")), (variable.number("line"), 0)
+    head = re.match(rf"{SYMBOL} = [\w ]*?(?:addrspace\((\d)\) )?(global|constant) ", text)
+    if head is None or not name or name.startswith("__mtl"):
+        return
+    is_local = symbol.lstrip('@"').startswith("_ZZ")
+    if head[1] == "3" and not is_local:
+        yield position, f"threadgroup variable '{name}' must be declared inside a function"
+    elif head[1] not in ("3", "4") and head[2] == "global" and not _is_const(module, variable.fields["type"]):
+        kind = "static" if is_local else "program-scope"
+        yield position, f"{kind} variable '{name}' must be in the constant address space"
+
+
+def _is_const(module: Module, reference: str) -> bool:
+    node = module.metadata[reference]
+    if node.fields.get("tag") in ("DW_TAG_typedef", "DW_TAG_array_type", "DW_TAG_volatile_type"):
+        return _is_const(module, node.fields["baseType"])
+    return node.fields.get("tag") == "DW_TAG_const_type"
+
+
+def _position(module: Module, instruction: str) -> Position:
+    match = _LOCATION.search(instruction)
+    return module.position(match[1]) if match else (0, 0)
+
+
+def _source_name(symbol: str) -> str:
+    """The last of the names that a mangled symbol starts with."""
+    name = symbol.strip('@"')
+    match = re.match(r"_ZN?[KLH]*(?=\d)", name)
+    if match is None:
+        return name
+    rest = name[match.end() :]
+    while digits := re.match(r"\d+", rest):
+        end = digits.end() + int(digits[0])
+        name, rest = rest[digits.end() : end], rest[end:] if "N" in match[0] else ""
+    return name

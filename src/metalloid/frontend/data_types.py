@@ -1,0 +1,180 @@
+"""Reads Metal's types and their layouts from Clang's debug information."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from metalloid.frontend.spelling import metal_spelling
+from metalloid.ir.metadata import Metadata, Node
+from metalloid.ir.signature import DataType, Field
+
+_SIZES = {"bool": 1, "char": 1, "uchar": 1, "short": 2, "ushort": 2, "int": 4, "uint": 4, "long": 8, "ulong": 8}
+_SIZES |= {"half": 2, "bfloat": 2, "float": 4}
+# PTX's DWARF address classes.
+_SPACES = {4: "constant", 5: "device", 8: "threadgroup"}
+_POINTERS = {"DW_TAG_pointer_type": "*", "DW_TAG_reference_type": "&", "DW_TAG_rvalue_reference_type": "&&"}
+_TRANSPARENT = ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_restrict_type")
+_VOID = DataType("void", "void", 0, 1)
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """A pointer or a reference."""
+
+    spelling: str
+    address_space: str
+    is_reference: bool
+    is_const: bool
+    target: str | None
+
+
+class TypeReader:
+    def __init__(self, metadata: Metadata) -> None:
+        self._metadata = metadata
+        self._types: dict[str | None, DataType] = {None: _VOID}
+
+    def data_type(self, reference: str | None) -> DataType:
+        if reference not in self._types:
+            self._types[reference] = self._read(reference)
+        return self._types[reference]
+
+    def pointer(self, reference: str | None) -> Pointer | None:
+        node, _, _ = self._unwrap(reference)
+        if node is None or node.fields.get("tag") not in _POINTERS:
+            return None
+        target = _base(node)
+        space = _SPACES.get(node.number("dwarfAddressSpace"), "thread")
+        is_const = space == "constant" or self._is_const(target)
+        sigil = _POINTERS[node.fields["tag"]]
+        element, bracket, bounds = self._name(target).partition("[")
+        declarator = f" ({sigil}){bracket}{bounds}" if bracket else sigil
+        spelling = "const " * (is_const and space != "constant") + f"{space} {element}{declarator}"
+        return Pointer(spelling, space, sigil != "*", is_const, target)
+
+    def _unwrap(self, reference: str | None) -> tuple[Node | None, str, bool]:
+        """Looks through typedefs and qualifiers. Also gives the innermost typedef's name, and whether it is const."""
+        alias, is_const = "", False
+        while reference is not None:
+            node = self._metadata[reference]
+            if node.fields.get("tag") not in _TRANSPARENT:
+                return node, alias, is_const
+            alias = node.text("name") or alias
+            is_const |= node.fields["tag"] == "DW_TAG_const_type"
+            reference = _base(node)
+        return None, alias, is_const
+
+    def _is_const(self, reference: str | None) -> bool:
+        node, _, is_const = self._unwrap(reference)
+        is_array = node is not None and node.fields.get("tag") == "DW_TAG_array_type"
+        return is_const or (node is not None and is_array and self._is_const(_base(node)))
+
+    def _name(self, reference: str | None) -> str:
+        """Needs no layout, so it works on a struct that points to itself."""
+        node, alias, _ = self._unwrap(reference)
+        if node is None:
+            return "void"
+        if pointer := self.pointer(reference):
+            return pointer.spelling
+        if node.fields.get("tag") == "DW_TAG_array_type":
+            return _array_name(self._name(_base(node)), self._bounds(node))
+        return metal_spelling(node.text("name") or alias or "(anonymous)")
+
+    def _read(self, reference: str | None) -> DataType:
+        node, _, _ = self._unwrap(reference)
+        if node is None:
+            return _VOID
+        name, tag = self._name(reference), node.fields.get("tag")
+        if node.kind == "DIBasicType" and name in _SIZES:
+            return _scalar(name)
+        if tag in _POINTERS:
+            return DataType(name, "pointer", 8, 8)
+        if tag == "DW_TAG_enumeration_type":
+            return replace(self.data_type(_base(node)) if _base(node) else _scalar("int"), name=name)
+        if tag == "DW_TAG_array_type":
+            array = self.data_type(_base(node))
+            for count in reversed(self._bounds(node)):
+                array = _array(_array_name(array.name, [count]), array, count)
+            return array
+        return self._library_type(node, name) or self._struct(node, name)
+
+    def _library_type(self, node: Node, name: str) -> DataType | None:
+        """These are told by name, because Clang gives no layout for a template that the kernel never looks into."""
+        if not self.is_from_library(node):
+            return None
+        if match := re.fullmatch(r"(packed_)?(?:vec<(\w+), (\d+)>|([a-z]+)(\d))", name):
+            return _vector(name, match[2] or match[4], int(match[3] or match[5]), packed=bool(match[1]))
+        if match := re.fullmatch(r"(half|float)(\d)x(\d)|matrix<(bfloat), (\d), (\d)>", name):
+            element, columns, rows = filter(None, match.groups())
+            return replace(_array(name, _vector(element + rows, element, int(rows)), int(columns)), kind="matrix")
+        if (match := re.fullmatch(r"atomic_(\w+)", name)) and match[1] in _SIZES:
+            return replace(_scalar(match[1]), name=name)
+        if name.startswith("array<") and (fields := tuple(self._fields(node, 0))):
+            return replace(fields[0].type, name=re.sub(r"(\d)UL>", r"\1>", name))
+        return None
+
+    def is_from_library(self, node: Node) -> bool:
+        scope = node.fields.get("scope", "")
+        return scope in self._metadata and self._metadata[scope].text("name") in ("metal", "__mtl")
+
+    def resource_kind(self, reference: str | None) -> str | None:
+        """`texture` or `sampler`, for these and for arrays of them."""
+        node, _, _ = self._unwrap(reference)
+        if node is None or not self.is_from_library(node):
+            return None
+        match = re.match(r"(?:array(?:_ref)?<)?(texture|depth|sampler)", self._name(reference))
+        return match[1].replace("depth", "texture") if match else None
+
+    def _struct(self, node: Node, name: str) -> DataType:
+        fields = tuple(self._fields(node, 0))
+        size = node.number("size") // 8
+        members = [self._metadata[item] for item in self._elements(node)]
+        alignment = max(
+            [1, *(field.type.alignment for field in fields), *(item.number("align") // 8 for item in members)]
+        )
+        # Debug information does not say that a struct is packed, but its offsets do.
+        while size % alignment or any(field.offset % min(field.type.alignment, alignment) for field in fields):
+            alignment //= 2
+        return DataType(name, "struct", size, max(alignment, node.number("align") // 8), fields=fields)
+
+    def _fields(self, node: Node, start: int) -> Iterator[Field]:
+        """Those of base classes and of anonymous members count as the struct's own. Bit-fields are left out."""
+        for item in self._elements(node):
+            member = self._metadata[item]
+            is_stored = member.fields.get("tag") in ("DW_TAG_member", "DW_TAG_inheritance")
+            if not is_stored or re.search("StaticMember|BitField", member.fields.get("flags", "")):
+                continue
+            offset, data = start + member.number("offset") // 8, self.data_type(_base(member))
+            if member.text("name"):
+                yield Field(metal_spelling(member.text("name")), offset, data)
+            else:
+                yield from (replace(field, offset=offset + field.offset) for field in data.fields)
+
+    def _elements(self, node: Node) -> list[str]:
+        return self._metadata[node.fields["elements"]].items if "elements" in node.fields else []
+
+    def _bounds(self, array: Node) -> list[int]:
+        return [max(self._metadata[item].number("count"), 0) for item in self._elements(array)]
+
+
+def _base(node: Node) -> str | None:
+    base = node.fields.get("baseType", "null")
+    return None if base == "null" else base
+
+
+def _scalar(name: str) -> DataType:
+    return DataType(name, "scalar", _SIZES[name], _SIZES[name], scalar=name)
+
+
+def _vector(name: str, element: str, count: int, packed: bool = False) -> DataType:
+    component = _scalar(element)
+    size = component.size * (count if packed else 1 << (count - 1).bit_length())
+    return DataType(name, "vector", size, component.size if packed else size, element=component, count=count)
+
+
+def _array(name: str, element: DataType, count: int) -> DataType:
+    return DataType(name, "array", element.size * count, element.alignment, element=element, count=count)
+
+
+def _array_name(element: str, bounds: list[int]) -> str:
+    stem, bracket, inner = element.partition("[")
+    return stem + "".join(f"[{count}]" for count in bounds) + bracket + inner

@@ -1,0 +1,95 @@
+"""Restates Clang's messages at the user's own text, and in Metal's words."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from metalloid.errors import Diagnostic
+from metalloid.frontend.clang import STDIN, Message
+from metalloid.frontend.draft import Rendering
+from metalloid.frontend.source_map import SourceMap
+from metalloid.frontend.spelling import metal_spelling
+
+_MOST_ERRORS = 20
+_MOST_NOTES = 4
+_LONGEST_MESSAGE = 600
+
+_RAY_TRACING = (
+    r"intersector|intersection_\w+|\w*acceleration_structure|ray|visible_function_table|triangle_data|instancing"
+)
+_TENSORS = r"tensor|cooperative_tensor|tensor_\w+|d?extents|mpp"
+_UNKNOWN = r"(?:no template named|unknown type name|use of undeclared identifier|no (?:member|type) named)"
+
+# Clang only warns of these, and Metal refuses them.
+_REFUSED_WARNINGS = (
+    (r"implicit conversion loses floating-point precision: 'float'.* to '(?:\w+ )*bfloat'.*", "a float does not convert to bfloat without a cast"),
+    (r"variable length array(?! folded).*", "the size of an array must be a constant expression"),
+    (r"aggregate initialization of type (.*) from a parenthesized list.*", r"\1 has no such constructor: use braces"),
+)  # fmt: skip
+_REWORDINGS = (
+    (rf"{_UNKNOWN} '({_RAY_TRACING})'.*", r"ray tracing is not supported, so there is no '\1'"),
+    (rf"{_UNKNOWN} '({_TENSORS})'.*", r"tensors are not supported, so there is no '\1'"),
+    (r"static assertion failed due to requirement '.*(?:__mtl|sizeof\((?:To|V)\)).*': (.*)", r"\1"),
+    (
+        r"'(?:clang::)?annotate' attribute requires parameter .*",
+        "an attribute's argument must be a constant expression",
+    ),
+    (r".*member function '__set_(\w+)'.*", r"cannot assign this value to the components '\1'"),
+    (r".*'__get_(\w+)'.*", r"the components '\1' cannot be changed in this way"),
+    (r"no member named '([xyzw])' in '(?:\w+ )*((?:packed_)?[a-z]+[23])'", r"'\2' has no component '\1'"),
+)
+_INTERNAL = re.compile(r"__mtl|__MTL_|\b__[gs]et_|expanded from macro|\b__(?:element|resized|column|row|place)\b")
+
+
+def errors_among(messages: Iterable[Message]) -> list[Message]:
+    errors = []
+    for message in messages:
+        if message.severity == "error":
+            errors.append(message)
+        elif message.file == STDIN and (text := _reworded(_plain(message.text), _REFUSED_WARNINGS)):
+            errors.append(Message(message.file, message.position, "error", text, notes=message.notes))
+    return errors
+
+
+def explain(errors: list[Message], rendering: Rendering, source_map: SourceMap, path: str) -> list[Diagnostic]:
+    groups: dict[Diagnostic, list[Diagnostic]] = {}
+    for error in errors:
+        first, *notes = _restate(error, rendering, source_map, path)
+        if first.line or not groups:
+            groups.setdefault(first, [first, *notes[:_MOST_NOTES]])
+        if len(groups) == _MOST_ERRORS:
+            break
+    return [diagnostic for group in groups.values() for diagnostic in group]
+
+
+def _restate(error: Message, rendering: Rendering, source_map: SourceMap, path: str) -> Iterator[Diagnostic]:
+    """An error inside our headers is reported at the innermost line of the user's that led to it."""
+    in_source = [message for message in (error, *error.notes) if message.file == STDIN]
+    text = _reworded(_plain(error.text, keep_internals=True), _REWORDINGS) or _plain(error.text)
+    if not in_source:
+        yield Diagnostic(path, 0, 0, text)
+        return
+    yield source_map.diagnostic(rendering.offset(in_source[0].position), _shortened(metal_spelling(text)))
+    for note in in_source[1:]:
+        text = _plain(note.text)
+        if not _INTERNAL.search(text):
+            yield source_map.diagnostic(rendering.offset(note.position), _shortened(text), "note")
+
+
+def _plain(text: str, keep_internals: bool = False) -> str:
+    if keep_internals and text.startswith("static assertion"):
+        return text
+    text = metal_spelling(text)
+    text = re.sub(r"'[^']*\b__\w[^']*' \(aka ('[^']*')\)", r"\1", text)
+    text = re.sub(r"('[^']*') \(aka \1\)", r"\1", text)
+    return re.sub(r"; did you mean '(?:::)?(?:__\w+|std\b)[^']*'\?", "", text)
+
+
+def _reworded(text: str, rules: Iterable[tuple[str, str]]) -> str | None:
+    for pattern, replacement in rules:
+        if match := re.fullmatch(pattern, text):
+            return match.expand(replacement)
+    return None
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_MESSAGE else text[:_LONGEST_MESSAGE] + "..."

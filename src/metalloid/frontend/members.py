@@ -1,0 +1,116 @@
+"""Rewrites member functions that are qualified by an address space, and keeps C++17's rule for aggregates."""
+
+from functools import cache
+
+from metalloid.frontend.draft import Draft
+from metalloid.frontend.outline import declarations
+from metalloid.frontend.tokens import SourceError, Tokens
+
+SELF = "__mtl_self"
+
+_CV = ("const", "volatile")
+_AFTER_QUALIFIERS = frozenset({"{", ":", ";", "=", "noexcept", "->", "__attribute__"})
+
+
+def qualifies_method(tokens: Tokens, index: int) -> bool:
+    close, following = _qualifiers(tokens, index)
+    return tokens.texts[close] == ")" and tokens.texts[following] in _AFTER_QUALIFIERS
+
+
+def rewrite_qualified_methods(draft: Draft, qualifiers: list[int]) -> None:
+    """`int f() device` becomes `int f(this device S& self)`. Then `repairs` puts `self.` before the members."""
+    tokens, texts = draft.tokens, draft.tokens.texts
+
+    @cache
+    def declaration_ends(scope: int) -> dict[int, range]:
+        extents = declarations(tokens, scope + 1, tokens.partner.get(scope, tokens.end))
+        return {index: extent for extent in extents for index in tokens.level(extent.start, extent.stop)}
+
+    constructors: dict[tuple[int, str], str] = {}
+    for index in qualifiers:
+        space, scope = texts[index], tokens.parent[index]
+        close, following = _qualifiers(tokens, index)
+        opener = tokens.partner[close]
+        extent = _without_access_label(tokens, declaration_ends(scope).get(index, range(index, following)))
+        owner = _class_name(tokens, scope) or _qualifying_name(tokens, extent.start, opener)
+        draft.replace(index, " ")
+        if texts[opener - 1] == owner and texts[opener - 2] != "operator":
+            # A constructor has no object parameter, so its versions for several address spaces must be one.
+            key = scope, " ".join(texts[extent.start : close])
+            definition = " ".join(texts[following : extent.stop])
+            if key not in constructors:
+                constructors[key] = definition
+            elif constructors[key] == definition:
+                draft.erase(extent.start, extent.stop)
+            else:
+                raise SourceError(index, "constructors that differ between address spaces are not supported")
+        elif space != "thread" and texts[following : following + 2] == ["=", "default"]:
+            draft.erase(extent.start, extent.stop)
+        elif space != "thread":
+            cv = " ".join(text for text in texts[close + 1 : following] if text in _CV)
+            draft.erase(close + 1, following, " " if texts[following] == "noexcept" else " __MTL_PREFERRED ")
+            if texts[opener + 1 : close] == ["void"]:
+                draft.replace(opener + 1, " ")
+            comma = "" if texts[opener + 1 : close] in ([], ["void"]) else ", "
+            draft.append(opener, f"this {cv} __mtl_{space} {owner or 'auto'}& {SELF}{comma}")
+            for token in range(following, extent.stop):
+                if texts[token] == "this":
+                    is_capture = texts[tokens.parent[token]] == "[" and texts[token + 1] in (",", "]")
+                    draft.replace(token, f"&{SELF}" if is_capture else f"__builtin_addressof({SELF})")
+
+
+def keep_aggregates(draft: Draft, defaults: list[int]) -> None:
+    """Since C++20, `S() = default;` stops `S{1, 2}` from working. Where it is the only constructor, it goes."""
+    tokens, texts = draft.tokens, draft.tokens.texts
+    for index in defaults:
+        scope = tokens.parent[index]
+        if texts[index - 1] != "=" or (owner := _class_name(tokens, scope)) is None:
+            continue
+        constructors = [
+            _without_access_label(tokens, extent)
+            for extent in declarations(tokens, scope + 1, tokens.partner[scope])
+            if any(
+                texts[token] == owner and texts[token + 1] == "(" and texts[token - 1] != "~"
+                for token in tokens.level(extent.start, extent.stop)
+            )
+        ]
+        if all(texts[extent[-2]] == "default" for extent in constructors):
+            for extent in constructors:
+                draft.erase(extent.start, extent.stop)
+
+
+def _qualifiers(tokens: Tokens, index: int) -> tuple[int, int]:
+    """The tokens on either side of a run of qualifiers."""
+    before, after = index - 1, index + 1
+    while tokens.texts[before] in _CV:
+        before -= 1
+    while tokens.texts[after] in _CV:
+        after += 1
+    return before, after
+
+
+def _without_access_label(tokens: Tokens, extent: range) -> range:
+    while tokens.texts[extent.start] in ("public", "protected", "private"):
+        extent = extent[2:]
+    return extent
+
+
+def _class_name(tokens: Tokens, brace: int) -> str | None:
+    texts = tokens.texts
+    index = brace - 1
+    while index > tokens.parent[brace] and texts[index] not in (";", "}"):
+        if texts[index] in ("struct", "class", "union"):
+            name = index + 1
+            while texts[name] in ("alignas", "__attribute__") or tokens.is_attribute(name):
+                name = tokens.after(name if texts[name] == "[" else name + 1)
+            return texts[name] if tokens.is_name(name) else None
+        index = tokens.before(index)
+    return None
+
+
+def _qualifying_name(tokens: Tokens, start: int, parameters: int) -> str | None:
+    """The `S` of a definition outside its class, such as `int S<T>::f()`."""
+    level = list(tokens.level(start, parameters))
+    end = next((position for position, index in enumerate(level) if tokens.texts[index] == "operator"), len(level))
+    separators = [index for index in level[:end] if tokens.texts[index] == "::"]
+    return tokens.texts[tokens.before_template_arguments(separators[-1] - 1)] if separators else None

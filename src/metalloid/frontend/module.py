@@ -1,0 +1,109 @@
+"""Reads the little that the front end needs of Clang's output: definitions, annotations and positions."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from metalloid.frontend.clang import Position
+from metalloid.ir.metadata import Metadata, unescape
+
+SYMBOL = r'@(?:[-\w$.]+|"[^"]*")'
+
+_SYMBOL = re.compile(SYMBOL)
+_ITEM = re.compile(
+    rf"^(?:({SYMBOL}) = .*|declare [^@\n]*({SYMBOL}).*|define [^@\n]*({SYMBOL}).*\n(?:[^}}\n].*\n|\n)*+\}})$",
+    re.MULTILINE,
+)
+_ANNOTATION = re.compile(
+    rf"\(?ptr (?:addrspacecast \(ptr addrspace\(\d\) )?([@%](?:[-\w$.]+|\"[^\"]*\"))(?: to ptr\))?, "
+    rf"ptr ({SYMBOL}), ptr {SYMBOL}, i32 (\d+), ptr ({SYMBOL}|null)"
+)
+_DECORATION = re.compile(r"^(?:; Function Attrs.*|\$.* = comdat any)\n|,? comdat(?:\(\$[^)]*\))?", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Annotation:
+    name: str
+    numbers: tuple[int, ...]
+    line: int
+
+
+class Module:
+    def __init__(self, llvm: str) -> None:
+        split = llvm.find("\nattributes #")
+        split = llvm.index("\n!") if split < 0 else split
+        code, self._tail = llvm[:split], llvm[split:]
+        self.items = {match[1] or match[2] or match[3]: match[0] for match in _ITEM.finditer(code)}
+        """The text of each function and global variable, by symbol."""
+        self._head = [line for line in code.split("\n@", 1)[0].split("\n") if line.startswith(("target ", "%"))]
+
+    @cached_property
+    def metadata(self) -> Metadata:
+        return Metadata(self._tail)
+
+    def global_annotations(self) -> dict[str, list[Annotation]]:
+        return self.annotations(self.items.get("@llvm.global.annotations", ""))
+
+    def annotations(self, text: str) -> dict[str, list[Annotation]]:
+        """By the symbol or the local variable that they are on."""
+        found = defaultdict(list)
+        for subject, name, line, arguments in _ANNOTATION.findall(text):
+            string = self.items[name].split('"')[1]
+            numbers = re.findall(r"\bi\d+ (-?\d+)|(zeroinitializer)", self.items.get(arguments, ""))
+            values = tuple(int(number or 0) for number, _ in numbers)
+            found[subject].append(Annotation(unescape(string)[:-1].decode(errors="replace"), values, int(line)))
+        return found
+
+    def position(self, reference: str) -> Position:
+        node = self.metadata[reference]
+        return node.number("line"), node.number("column")
+
+    def positions(self) -> set[Position]:
+        """Those of locations, and the lines, with column 0, of variables and functions."""
+        locations = re.findall(r"!DILocation\(line: (\d+)(?:, column: (\d+))?", self._tail)
+        lines = re.findall(r"(?:!DI\w+Variable|distinct !DISubprogram)\(.*?, line: (\d+)", self._tail)
+        return {(int(line), int(column or 0)) for line, column in locations} | {(int(line), 0) for line in lines}
+
+    def reached(self, roots: Iterable[str]) -> set[str]:
+        reached, pending = set(), list(roots)
+        while pending:
+            symbol = pending.pop()
+            if symbol not in reached and symbol in self.items:
+                reached.add(symbol)
+                pending += _SYMBOL.findall(self.items[symbol])
+        return reached
+
+    def extract(self, kernel: str) -> "Module":
+        """The kernel, what it reaches, and the initialisers of the variables among that."""
+        items = dict(self.items)
+        reached = self.reached([kernel])
+        for runner in [symbol for symbol in items if symbol.startswith(("@_GLOBAL__sub_I", '@"_GLOBAL__sub_I'))]:
+            # An initialiser uses only variables that are initialised before it.
+            for initialiser, variable in reversed(self._initialisers(runner)):
+                if variable in reached:
+                    reached |= self.reached([initialiser])
+                else:
+                    items[runner] = re.sub(rf".*call void {re.escape(initialiser)}\(\).*\n", "", items[runner])
+            if "call void" in items[runner]:
+                reached |= {runner, "@llvm.global_ctors"}
+        kept = [text for symbol, text in items.items() if symbol in reached]
+        return Module(_DECORATION.sub("", "\n".join([*self._head, *kept, ""])) + self._tail)
+
+    def _initialisers(self, runner: str) -> list[tuple[str, str]]:
+        """In order, each with its variable: the one that it is the first to mention."""
+        initialisers, known = [], set()
+        for function in re.findall(rf"call void ({SYMBOL})\(\)", self.items[runner]):
+            mentioned = dict.fromkeys(_SYMBOL.findall(self.items[function]))
+            fresh = [symbol for symbol in mentioned if symbol not in known and self._is_variable(symbol)]
+            known.update(fresh)
+            initialisers += [(function, variable) for variable in fresh[:1] or [function]]
+        return initialisers
+
+    def _is_variable(self, symbol: str) -> bool:
+        return re.match(rf"{SYMBOL} = [\w ()]*\bglobal ", self.items.get(symbol, "")) is not None
+
+    @property
+    def text(self) -> str:
+        return "\n".join([*self._head, "", *self.items.values()]) + "\n" + self._tail

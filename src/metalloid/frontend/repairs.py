@@ -1,0 +1,86 @@
+"""Mends expressions that are valid Metal, but that Clang has refused.
+
+Tokens alone cannot tell where these are, since it depends on types. A repair touches only what Clang named.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from metalloid.frontend.clang import STDIN, Message
+from metalloid.frontend.draft import Draft, Rendering
+from metalloid.frontend.members import SELF
+from metalloid.frontend.tokens import Tokens
+
+_SWIZZLE = re.compile(r"[xyzw]{1,4}|[rgba]{1,4}")
+
+
+class Repair(NamedTuple):
+    token: int
+    before: str = ""
+    after: str = ""
+    spelling: str | None = None
+
+    def apply(self, draft: Draft) -> None:
+        spelling = draft.spellings[self.token] if self.spelling is None else self.spelling
+        draft.replace(self.token, self.before + spelling + self.after)
+
+
+def propose(message: Message, rendering: Rendering, tokens: Tokens) -> Iterator[Repair]:
+    if message.file != STDIN:
+        return
+    text, token = message.text, rendering.token(message.position)
+    operands = [(rendering.token(start), rendering.last_token(end)) for start, end in message.ranges]
+    if text.endswith("in explicit object member function") or "function without an object argument" in text:
+        yield from _name_object(tokens, token, rendering.text)
+    elif "incompatible operand types" in text and tokens.texts[token] == "?" and len(operands) == 2:
+        for first, last in operands:
+            yield from _wrap(first, last, "::__mtl::copy_of")
+    elif "cast from" in text and "__bf16" in text and "_Float16" in text and operands:
+        yield from _wrap(*operands[-1], "::__mtl::exact_float")
+    elif text == "automatic variable qualified with an address space":
+        yield from _make_static(tokens, token)
+    elif "__get_" in text or any("__get_" in note.text for note in message.notes):
+        for first, last in operands[:1]:
+            yield from _join_swizzles(tokens, first, last)
+
+
+def _wrap(first: int, last: int, function: str) -> Iterator[Repair]:
+    yield Repair(first, before=f"({function}(")
+    yield Repair(last, after="))")
+
+
+def _name_object(tokens: Tokens, member: int, text: str) -> Iterator[Repair]:
+    if SELF in text:
+        while tokens.texts[member - 1] == "::":
+            member = tokens.before_template_arguments(member - 2)
+        yield Repair(member, before=f"{SELF}.")
+
+
+def _make_static(tokens: Tokens, name: int) -> Iterator[Repair]:
+    first = name
+    while tokens.texts[first - 1] not in (";", "{", "}", ":", ""):
+        first = tokens.before(first - 1) + 1
+    if not {"device", "constant"} & set(tokens.texts[first:name]):
+        yield Repair(first, before="static ")
+
+
+def _join_swizzles(tokens: Tokens, first: int, last: int) -> Iterator[Repair]:
+    """A swizzle is a copy, so `v.zw.x = 1` must become `v.z = 1`, and `v.zw[i] = 1` an index into `v`."""
+    texts = tokens.texts
+    if texts[last] == "]":
+        bracket = tokens.partner[last]
+        if bracket - 2 > first and _SWIZZLE.fullmatch(outer := texts[bracket - 1]) and texts[bracket - 2] == ".":
+            yield Repair(bracket - 2, spelling=" ")
+            yield Repair(bracket - 1, spelling=" ")
+            yield Repair(bracket, after=f"::__mtl::select_component<{str(_components(outer))[1:-1]}>(")
+            yield Repair(last, before=")")
+    elif last - 2 > first and _SWIZZLE.fullmatch(inner := texts[last]) and _SWIZZLE.fullmatch(outer := texts[last - 2]):
+        if max(_components(inner)) < len(outer):
+            yield Repair(last - 2, spelling="".join(outer[component] for component in _components(inner)))
+            yield Repair(last - 1, spelling=" ")
+            yield Repair(last, spelling=" ")
+
+
+def _components(swizzle: str) -> list[int]:
+    return ["xyzwrgba".index(letter) % 4 for letter in swizzle]

@@ -1,0 +1,258 @@
+"""Spells Metal's extensions as C++ that Clang knows. `__metalloid_language.h` defines the names that it brings in."""
+
+import re
+
+from metalloid.frontend import members, restrictions
+from metalloid.frontend.draft import Draft
+from metalloid.frontend.outline import Attribute, Outline, attributes
+from metalloid.frontend.restrictions import ADDRESS_SPACES, GRAPHICS_SPACES
+from metalloid.frontend.tokens import SourceError, Tokens
+
+RENAMED = "__mtl_renamed"
+"""Is appended to names that are free in Metal, but not in the C++ that we compile."""
+
+_TAKEN_NAMES = frozenset(
+    {"std", "concept", "requires", "consteval", "constinit", "co_await", "co_return", "co_yield", "import", "module"}
+)
+_CPP_ATTRIBUTES = frozenset({"maybe_unused", "nodiscard", "fallthrough", "deprecated", "noreturn", "clang", "gnu"})
+_NUMBERED_ATTRIBUTES = frozenset(
+    {"buffer", "threadgroup", "texture", "sampler", "max_total_threads_per_threadgroup"}
+    | {"required_threads_per_threadgroup"}
+)
+_FUNCTION_ATTRIBUTES = frozenset(
+    {"kernel", "host_name", "visible", "stitchable", "user_annotation", "early_fragment_tests", "patch"}
+)
+_FLOATING = re.compile(
+    r"(0[xX][\da-fA-F.']+[pP][+-]?\d+|(?:[\d']+\.[\d']*|\.[\d']+)(?:[eE][+-]?\d+)?|[\d']+[eE][+-]?\d+)([a-zA-Z]*)"
+)
+_LITERALS = {"": "{}f", "f": "{}f", "h": "{}f16", "bf": "((__bf16){})"}
+_STORAGE = frozenset({"const", "volatile", "static", "constexpr"})
+# LLVM keeps a column in 16 bits, and a token may become a hundred times longer.
+_LONGEST_LINE = 500
+
+
+def rewrite(tokens: Tokens, outline: Outline) -> Draft:
+    return _Rewriter(tokens, outline).run()
+
+
+class _Rewriter:
+    def __init__(self, tokens: Tokens, outline: Outline) -> None:
+        self.tokens, self.texts, self.outline = tokens, tokens.texts, outline
+        self.draft = Draft(tokens)
+        self.qualified_methods: list[int] = []
+        self.defaulted_members: list[int] = []
+        self.initialised_locals: list[tuple[int, int]] = []
+        self.skipped: set[int] = set()
+
+    def run(self) -> Draft:
+        for extent in self.outline.graphics:
+            self.draft.erase(extent.start, extent.stop)
+            self.skipped.update(extent)
+        rules = {
+            **dict.fromkeys(restrictions.WATCHED, self.restricted),
+            **dict.fromkeys(ADDRESS_SPACES, self.address_space),
+            **dict.fromkeys(GRAPHICS_SPACES, self.ignored),
+            **dict.fromkeys(_TAKEN_NAMES, self.taken_name),
+            "[": self.bracket,
+            "coherent": self.coherent,
+            "default": self.defaulted_members.append,
+            "is_function_constant_defined": self.constant_test,
+            "kernel": self.kernel,
+        }
+        for text in set(self.texts):
+            if text[:1].isdigit() or (text[:1] == "." and text[1:2].isdigit()):
+                rules[text] = self.number
+            elif "__mtl" in text.lower() and text[0] != '"':
+                rules[text] = self.reserved
+        for index in [index for index, text in enumerate(self.texts) if text in rules]:
+            if index not in self.skipped:
+                rules[self.texts[index]](index)
+
+        for name, equals in self.initialised_locals:
+            self.threadgroup_initialiser(name, equals)
+        members.rewrite_qualified_methods(self.draft, self.qualified_methods)
+        members.keep_aggregates(self.draft, self.defaulted_members)
+        self.break_long_lines()
+        return self.draft
+
+    def restricted(self, index: int) -> None:
+        restrictions.check(self.tokens, index)
+
+    def reserved(self, index: int) -> None:
+        restrictions.check_reserved(self.tokens, index)
+
+    def ignored(self, index: int) -> None:
+        self.draft.replace(index, " ")
+
+    def taken_name(self, index: int) -> None:
+        self.draft.append(index, RENAMED)
+
+    def kernel(self, index: int) -> None:
+        if self.tokens.parent[index] not in self.outline.scopes or self.texts[index + 1] in ("=", ";", "[", "("):
+            if not self.tokens.is_attribute(index + 1):
+                raise SourceError(index, "'kernel' is a keyword in Metal, and cannot be a name")
+        self.ignored(index)
+
+    def coherent(self, index: int) -> None:
+        if self.texts[index + 1 : index + 4] in (["(", "device", ")"], ["(", "threadgroup", ")"]):
+            self.draft.erase(index, index + 4)
+            self.skipped.add(index + 2)
+        elif "device" in (self.texts[index - 1], *self.texts[index + 1 : index + 3]):
+            self.ignored(index)
+
+    def number(self, index: int) -> None:
+        text = self.texts[index]
+        if match := _FLOATING.fullmatch(text):
+            if match[2].lower() not in _LITERALS:
+                raise SourceError(index, f"invalid suffix '{match[2]}' on a floating-point literal")
+            self.draft.replace(index, _LITERALS[match[2].lower()].format(match[1]))
+        elif "ll" in text.lower():
+            self.draft.replace(index, text.lower().replace("ll", "l"))
+
+    def constant_test(self, index: int) -> None:
+        if self.texts[index + 1] != "(" or not self.tokens.is_name(name := self.tokens.partner[index + 1] - 1):
+            raise SourceError(index, "is_function_constant_defined takes the name of a function constant")
+        self.draft.replace(index, "__MTL_IS_DEFINED")
+        self.draft.prepend(name, "__mtl_index_of_")
+
+    # Address spaces
+
+    def address_space(self, index: int) -> None:
+        tokens, texts = self.tokens, self.texts
+        space = texts[index]
+        if members.qualifies_method(tokens, index):
+            self.qualified_methods.append(index)
+            return
+        if texts[index + 1] in ("=", ";", ".", "->", "[") and not tokens.is_attribute(index + 1):
+            raise SourceError(index, f"'{space}' is a keyword in Metal, and cannot be a name")
+        self.draft.replace(index, " " if space == "thread" else f"__mtl_{space}")
+        if space == "thread":
+            return
+        parent = tokens.parent[index]
+        stop = self.end_of_name(index)
+        if texts[parent] == "(" and texts[stop] == "[" and not tokens.is_attribute(stop):
+            self.array_parameter(stop)
+        elif space == "threadgroup" and parent not in self.outline.scopes and texts[parent] == "{":
+            self.threadgroup_local(index, stop)
+
+    def end_of_name(self, index: int) -> int:
+        """From within a declaration's type: the token after the declared name, or else the `*` or `&` before it."""
+        tokens, texts = self.tokens, self.texts
+        depth = 0
+        while texts[index] not in (";", ")", "]", "}", "{", ""):
+            if texts[index] in ("decltype", "alignas", "__attribute__", "coherent") and texts[index + 1] == "(":
+                index += 1
+            else:
+                depth += (texts[index] == "<") - (texts[index] == ">")
+                if depth < 0 or (depth == 0 and texts[index] in ("*", "&", "&&", "[", "(", ",", "=")):
+                    break
+            index = tokens.after(index)
+        return index
+
+    def array_parameter(self, bracket: int) -> None:
+        """Clang would take the address space for the parameter's own, before the array decays to a pointer."""
+        is_named = self.tokens.is_name(bracket - 1) and self.texts[bracket - 2] not in ADDRESS_SPACES | {"const"}
+        self.draft.erase(bracket, self.tokens.after(bracket), ")" if is_named else "(*)")
+        self.skipped.update(range(bracket, self.tokens.after(bracket)))
+        if is_named:
+            self.draft.prepend(bracket - 1, "(*")
+
+    def threadgroup_local(self, index: int, stop: int) -> None:
+        """Becomes a static variable. `repairs` deals with those whose address space hides in a typedef."""
+        tokens, texts = self.tokens, self.texts
+        first = index
+        while texts[first - 1] in _STORAGE:
+            first -= 1
+        if texts[first - 1] not in (";", "{", "}") or texts[stop] not in ("[", ";", ",", "="):
+            return
+        if "static" not in texts[first:stop]:
+            self.draft.prepend(index, "static ")
+        name = stop - 1
+        for token in tokens.level(stop, tokens.partner[tokens.parent[index]]):
+            if texts[token] == "=":
+                self.initialised_locals.append((name, token))
+            elif texts[token] == ",":
+                name = token + 1
+            if texts[token] in (";", "="):
+                break
+
+    def threadgroup_initialiser(self, name: int, equals: int) -> None:
+        """Every thread that passes the declaration stores the value."""
+        tokens = self.tokens
+        level = tokens.level(equals, tokens.partner[tokens.parent[equals]])
+        end = next((token for token in level if self.texts[token] == ";"), None)
+        if end is not None:
+            variable = self.draft.spellings[name]
+            self.draft.replace(equals, f"; {{ ::__mtl::plain<decltype({variable})> __mtl_value =")
+            self.draft.append(end, f" __builtin_memcpy(&{variable}, &__mtl_value, sizeof({variable})); }}")
+
+    # Attributes
+
+    def bracket(self, index: int) -> None:
+        tokens = self.tokens
+        if not tokens.is_attribute(index):
+            return
+        items = list(attributes(tokens, index))
+        for item in items:
+            if item.name in ("clang", "gnu"):
+                restrictions.check_attribute(tokens, item.start + 2)
+        if all(item.name in _CPP_ATTRIBUTES for item in items):
+            return
+        close = tokens.partner[index]
+        punctuation = {index, index + 1, close - 1, close, *(item.end for item in items)}
+        for token in punctuation:
+            self.draft.replace(token, " ")
+        self.skipped |= punctuation
+        for item in items:
+            self.skipped.add(item.start)
+            self.attribute(item, index)
+
+    def attribute(self, item: Attribute, opener: int) -> None:
+        parent = self.tokens.parent[opener]
+        is_global, is_parameter = parent in self.outline.scopes, self.texts[parent] == "("
+        if item.name == "function_constant" and is_global:
+            self.function_constant(item, opener)
+        elif item.name == "function_constant" and is_parameter:
+            self.require_arguments(item)
+            self.draft.replace(item.start, "__MTL_ENABLED_BY")
+        elif item.name in _NUMBERED_ATTRIBUTES and (is_parameter or "threads_per" in item.name):
+            self.require_arguments(item)
+            self.draft.replace(item.start, f'__MTL_NUMBERED("{item.name}", ')
+            self.draft.replace(item.start + 1, " ")
+        else:
+            if is_global and item.name not in _FUNCTION_ATTRIBUTES and self.ends_variable(opener):
+                raise SourceError(item.start, f"[[{item.name}]] at program scope is not supported: use a parameter")
+            is_role = is_parameter and item.name not in _CPP_ATTRIBUTES
+            self.draft.erase(item.start, item.end, f'__attribute__((annotate("{item.name}")))' if is_role else " ")
+            self.skipped.update(range(item.start, item.end))
+
+    def require_arguments(self, item: Attribute) -> None:
+        if not item.has_arguments or self.texts[item.start + 1] != "(":
+            raise SourceError(item.start, f"the attribute '{item.name}' needs an argument")
+
+    def ends_variable(self, opener: int) -> bool:
+        return self.tokens.is_name(opener - 1) and self.texts[self.tokens.after(opener)] == ";"
+
+    def function_constant(self, item: Attribute, opener: int) -> None:
+        tokens, texts = self.tokens, self.texts
+        self.require_arguments(item)
+        declaration = opener
+        while texts[declaration - 1] not in (";", "{", "}", ""):
+            declaration -= 1
+        if not self.ends_variable(opener) or "constant" not in texts[declaration:opener]:
+            raise SourceError(
+                item.start, "a function constant is declared as `constant T name [[...]];`, with no value"
+            )
+        for token in tokens.level(declaration, opener):
+            if texts[token] == "constexpr":
+                self.ignored(token)
+        self.draft.replace(item.start, f"__MTL_FUNCTION_CONSTANT({self.draft.spellings[opener - 1]}, ")
+        self.draft.append(item.start, f"{texts[opener - 1]}, ")
+        self.draft.replace(item.start + 1, " ")
+
+    def break_long_lines(self) -> None:
+        gaps, count = self.draft.gaps, 0
+        for index, gap in enumerate(gaps):
+            count = 0 if "\n" in gap else count + 1
+            if count > _LONGEST_LINE and (gap or self.texts[index] in (";", ",", ")")):
+                gaps[index], count = gap + "\n", 0

@@ -1,0 +1,199 @@
+"""Surveys a unit and translates its kernels: decides what Clang is shown, and checks what comes back."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+
+from metalloid import cache
+from metalloid.errors import CompileError, Diagnostic, LibraryError
+from metalloid.frontend import audit, clang, diagnostics
+from metalloid.frontend.draft import Draft, Rendering
+from metalloid.frontend.module import Module
+from metalloid.frontend.outline import Outline
+from metalloid.frontend.reflection import DeclarationError, Reflection, UnsupportedDeclaration
+from metalloid.frontend.repairs import Repair, propose
+from metalloid.frontend.rewriter import RENAMED, rewrite
+from metalloid.frontend.source_map import SourceMap
+from metalloid.frontend.tokens import SourceError, Tokens
+from metalloid.frontend.unit import Constants, Contents, Unit
+from metalloid.ir.signature import Place, Signature, Translation
+
+# More explicit instantiations than this are left out of a survey that is not thorough.
+_MANY_INSTANTIATIONS = 16
+# Up to this many characters of IR, cutting a kernel out of the survey's module is quicker than running Clang again.
+_REUSED_MODULE_SIZE = 500_000
+_REPAIR_ROUNDS = 8
+
+
+@dataclass(frozen=True)
+class _Survey:
+    contents: Contents
+    repairs: tuple[Repair, ...]
+    llvm: str | None
+    """The module, if it is small and holds every kernel."""
+
+
+def survey(unit: Unit, thorough: bool) -> Contents:
+    return _survey(unit, thorough).contents
+
+
+def translate(unit: Unit, name: str, constants: Constants) -> Translation:
+    surveyed, source = _survey(unit, thorough=False), _source(unit)
+    number = next((number for number, host_name in source.kernels.items() if host_name == name), None)
+    if number is None:
+        raise LibraryError(f"{unit.path} has no kernel named {name!r}")
+    if surveyed.llvm is not None and not constants:
+        rendering = source.render(source.kernels, surveyed.repairs)
+        compiled = _Compiled(source, rendering, surveyed.repairs, surveyed.llvm)
+    else:
+        compiled = source.compile([number], surveyed.repairs, _constant_values(constants))
+
+    with source.reporting():
+        signature = compiled.signature(number)
+    module = compiled.module.extract(compiled.symbols[number])
+    compiled.refuse(audit.audit_kernel(module), signature.place)
+    places = {position: compiled.place(position) for position in module.positions()}
+    return Translation(module.text, signature, places, surveyed.contents.constants)
+
+
+def _survey(unit: Unit, thorough: bool) -> _Survey:
+    def build() -> _Survey:
+        source = _source(unit)
+        defined = [number for number in source.kernels if source.outline.entries[number].body is not None]
+        is_whole = thorough or len(source.kernels) - len(defined) <= _MANY_INSTANTIATIONS
+        chosen = list(source.kernels) if is_whole else defined
+        compiled = source.compile(chosen, (), keep_templates=True)
+        with source.reporting():
+            constants = compiled.reflection.constants()
+            for number in chosen:
+                with suppress(UnsupportedDeclaration):
+                    compiled.signature(number)
+        is_reused = is_whole and len(compiled.llvm) <= _REUSED_MODULE_SIZE
+        contents = Contents(tuple(source.kernels.values()), constants)
+        return _Survey(contents, compiled.repairs, compiled.llvm if is_reused else None)
+
+    return cache.fetch(cache.key("front end survey", unit.digest, str(thorough)), build)
+
+
+class _Source:
+    """A unit that has been rewritten, from which texts with any choice of its kernels can be made."""
+
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+        self.map = SourceMap(unit)
+        self.tokens = Tokens(unit.text)
+        with self.reporting():
+            self.tokens.pair_brackets()
+            self.outline = Outline(self.tokens)
+            self._draft = rewrite(self.tokens, self.outline)
+        self.kernels = {number: entry.name for number, entry in enumerate(self.outline.entries) if entry.name}
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except SourceError as error:
+            raise CompileError([self.map.diagnostic(self.tokens.starts[error.token], error.message)]) from None
+        except DeclarationError as error:
+            raise CompileError([self.map.diagnostic_at(error.place, error.message)]) from None
+
+    def compile(
+        self, chosen: Collection[int], repairs: tuple[Repair, ...], preamble: str = "", keep_templates: bool = False
+    ) -> "_Compiled":
+        for _ in range(_REPAIR_ROUNDS):
+            rendering = self.render(chosen, repairs, preamble, keep_templates)
+            result = clang.run_compiler(rendering.text, self.unit.path, self.unit.options.fast_math, len(chosen))
+            errors = diagnostics.errors_among(result.messages)
+            if not errors:
+                compiled = _Compiled(self, rendering, repairs, result.output.decode().replace(RENAMED, ""))
+                compiled.refuse(audit.audit_source(compiled.module), Place(self.unit.path, 0, 0))
+                return compiled
+            mends = [tuple(propose(error, rendering, self.tokens)) for error in errors]
+            fresh = [mend for mend in dict.fromkeys(mends) if not set(mend) <= set(repairs)]
+            if not fresh:
+                break
+            repairs += tuple(repair for mend in fresh for repair in mend)
+        raise CompileError(diagnostics.explain(errors, rendering, self.map, self.unit.path))
+
+    def render(
+        self, chosen: Collection[int], repairs: Iterable[Repair], preamble: str = "", keep_templates: bool = True
+    ) -> Rendering:
+        draft = self._draft.copy()
+        for repair in repairs:
+            repair.apply(draft)
+        for number in chosen:
+            draft.append(self.outline.entries[number].marker, f" __MTL_KERNEL({number}) ")
+        self._leave_out_others(draft, set(chosen), keep_templates)
+        return Rendering(draft, preamble)
+
+    def _leave_out_others(self, draft: Draft, chosen: set[int], keep_templates: bool) -> None:
+        """Kernels are most of a large source. The body of one that nothing else could call is left out."""
+        entries, texts = self.outline.entries, self.tokens.texts
+        needed = {texts[entries[number].function] for number in chosen}
+        if not keep_templates:
+            needed |= self._called_kernels()
+        for number, entry in enumerate(entries):
+            if entry.body is None and number not in chosen:
+                draft.erase(entry.extent.start, entry.extent.stop)
+            elif entry.body is not None and not keep_templates and texts[entry.function] not in needed:
+                draft.erase(entry.body, entry.extent.stop, ";")
+
+    def _called_kernels(self) -> set[str]:
+        texts, parent = self.tokens.texts, self.tokens.parent
+        names = {texts[entry.function] for entry in self.outline.entries}
+        uses = defaultdict(list)
+        for index, text in enumerate(texts):
+            if text in names and parent[index] not in self.outline.scopes:
+                uses[text].append(index)
+        return {name for name, places in uses.items() if any(texts[index - 2] != "decltype" for index in places)}
+
+
+class _Compiled:
+    def __init__(self, source: _Source, rendering: Rendering, repairs: tuple[Repair, ...], llvm: str) -> None:
+        self._source, self._rendering = source, rendering
+        self.repairs, self.llvm = repairs, llvm
+        self.module = Module(llvm)
+        self.reflection = Reflection(self.module, self.place)
+        self.symbols = self.reflection.kernel_symbols()
+
+    def place(self, position: clang.Position) -> Place:
+        return self._source.map.place(self._rendering.offset(position))
+
+    def signature(self, number: int) -> Signature:
+        source = self._source
+        function = source.outline.entries[number].function
+        if not self.module.items.get(self.symbols.get(number, ""), "").startswith("define "):
+            raise SourceError(function, f"kernel '{source.kernels[number]}' is not a function with a definition")
+        place = source.map.place(source.tokens.starts[function])
+        return self.reflection.signature(source.kernels[number], self.symbols[number], place)
+
+    def refuse(self, findings: Iterable[audit.Finding], fallback: Place) -> None:
+        found: dict[Diagnostic, None] = {}
+        for position, text in sorted(findings):
+            found[self._source.map.diagnostic_at(self.place(position) if position[0] else fallback, text)] = None
+        if found:
+            raise CompileError(found)
+
+
+@lru_cache(maxsize=2)
+def _source(unit: Unit) -> _Source:
+    return _Source(unit)
+
+
+def _constant_values(constants: Constants) -> str:
+    lines = []
+    for index, value in constants.items():
+        components = value if isinstance(value, tuple) else (value,)
+        lines.append(f"__MTL_GIVE_CONSTANT({int(index)}, {', '.join(map(_literal, components))})\n")
+    return "".join(lines)
+
+
+def _literal(number: float) -> str:
+    if isinstance(number, int):
+        return f"{number:d}ul" if number >= 0 else f"long({number % (1 << 64)}ul)"
+    if math.isfinite(number):
+        return float(number).hex()
+    return '__builtin_nan("")' if math.isnan(number) else "-" * (number < 0) + "__builtin_inf()"

@@ -1,0 +1,1 @@
+#error "tensors and the Metal Performance Primitives are not supported"

@@ -1,0 +1,64 @@
+// What the rewriter's output refers to. Users cannot write these names.
+#pragma once
+
+#define __MTL_KERNEL(number) __attribute__((used, annotate("kernel", number)))
+
+// An attribute with one to three integer arguments.
+#define __MTL_NUMBERED(name, ...) __attribute__((annotate(name, __MTL_LONGS(__VA_ARGS__))))
+#define __MTL_LONGS(first, ...) long(first) __VA_OPT__(, __MTL_LONGS_2(__VA_ARGS__))
+#define __MTL_LONGS_2(second, ...) long(second) __VA_OPT__(, long(__VA_ARGS__))
+
+// On a parameter: 1 or 0, or -1 while a function constant in the condition has no value.
+#define __MTL_ENABLED_BY(...) \
+  __attribute__((annotate("function_constant", __builtin_constant_p(__VA_ARGS__) ? int(bool(__VA_ARGS__)) : -1)))
+
+// Follows `constant T variable`. The probe tells reflection the constant's name, index and type.
+#define __MTL_FUNCTION_CONSTANT(variable, name, ...)                                                       \
+  = ::__mtl::function_constant<long(__VA_ARGS__)>::get<::__mtl::plain<decltype(variable)>>();              \
+  static constexpr long __mtl_index_of_##name = long(__VA_ARGS__);                                         \
+  __attribute__((used, annotate("constant", __mtl_index_of_##name))) static ::__mtl::plain<decltype(variable)> \
+      __mtl_probe_##name
+
+#define __MTL_IS_DEFINED(index) (::__mtl::function_constant<index>::is_defined)
+
+#define __MTL_GIVE_CONSTANT(index, ...)                                                 \
+  template <>                                                                           \
+  struct __mtl::function_constant<index> {                                              \
+    static constexpr bool is_defined = true;                                            \
+    template <class T> static __MTL_INLINE constexpr T get() { return T(__VA_ARGS__); } \
+  };
+
+namespace __mtl {
+
+template <long Index>
+struct function_constant {
+  static constexpr bool is_defined = false;
+
+  // As it has no side effects, Clang leaves out the constants that nothing uses.
+  template <class T>
+  static __MTL_INLINE __attribute__((const)) T get() {
+    if constexpr (any_vector<T> || arithmetic<T> || __is_enum(T)) return T(__mtl_missing_constant(Index));
+    else return T();
+  }
+};
+
+// The operands of `?:` may differ in their address spaces.
+template <class T>
+__MTL_INLINE constexpr T copy_of(T value) { return value; }
+
+// The step between half and bfloat, in a cast that other instantiations give other types.
+template <class T>
+__MTL_INLINE constexpr auto exact_float(T value) {
+  if constexpr (floating<T>) return float(value);
+  else return value;
+}
+
+// The component of the whole vector that `index` selects from a swizzle of it.
+template <long... Components>
+__MTL_INLINE constexpr long select_component(long index) {
+  long component = 4, position = 0;
+  ((component = index == position++ ? Components : component), ...);
+  return component;
+}
+
+}  // namespace __mtl

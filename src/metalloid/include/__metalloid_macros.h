@@ -1,0 +1,20 @@
+// The macros that every source starts with. The driver adds those that depend on its options.
+
+#undef __cplusplus
+#if __METAL_VERSION__ >= 400
+#define __cplusplus 201703L
+#else
+#define __cplusplus 201402L
+#endif
+
+#if __METAL_VERSION__ >= 310
+#define __HAVE_BFLOAT__ 1
+#endif
+#if __METAL_VERSION__ >= 230
+#define __HAVE_SIMDGROUP_MATRIX__ 1
+#endif
+
+#define __APPLE__ 1
+#define __LITTLE_ENDIAN__ 1
+#define __METAL_FAST_MATH__ 1
+#define __METAL_PRECISE_MATH__ 0

@@ -1,0 +1,2 @@
+// A part of <simd/simd.h>.
+#include <simd/simd.h>
