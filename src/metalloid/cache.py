@@ -214,4 +214,5 @@ def _reset_locks() -> None:
 
 
 _reset_locks()
-os.register_at_fork(after_in_child=_reset_locks)
+if hasattr(os, "register_at_fork"):  # Windows gets as far as the message that it is not supported.
+    os.register_at_fork(after_in_child=_reset_locks)

@@ -26,7 +26,7 @@ def read_value(text: str, parameter: metalloid.Parameter, seed: int) -> Any:
     try:
         if match := _GENERATED.fullmatch(text):
             # Each parameter has a stream of its own, so that the order of the options does not matter.
-            return _generate(*match.groups(), parameter, np.random.default_rng([seed, parameter.index]))
+            return _generate(match[1], match[2], match[3], parameter, np.random.default_rng([seed, parameter.index]))
         if text.startswith("@"):
             return _read_raw(Path(text[1:]).expanduser(), parameter)
         if text.lower().endswith(".npy"):

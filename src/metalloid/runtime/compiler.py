@@ -49,7 +49,7 @@ class Module:
     def validate(self) -> None:
         from metalloid import frontend
 
-        cache.fetch(cache.key("thorough survey", self.key), lambda: frontend.survey(self._load_unit(), thorough=True))
+        frontend.survey(self._load_unit(), thorough=True)
 
     def translate(self, name: str, constants: Mapping[int, Value]) -> Translation:
         from metalloid import frontend
@@ -66,10 +66,10 @@ class Module:
         _start_compile_process()
         key, unit = self._preprocess()
         includes = record_includes(self.source, unit.dependencies)
-        contents = cache.fetch(cache.key("survey", key), lambda: frontend.survey(unit))
+        contents = frontend.survey(unit)
         cache.store(key, unit)
         self._unit = unit
-        return _Index(key, includes, tuple(contents.names), tuple(contents.constants))
+        return _Index(key, includes, contents.names, contents.constants)
 
     def _preprocess(self) -> tuple[str, Unit]:
         from metalloid import frontend
@@ -77,7 +77,7 @@ class Module:
         source = self.source
         options = frontend.Options(source.include_dirs, source.defines, source.std, source.fast_math)
         unit = frontend.preprocess(source.text, source.path, options)
-        return cache.key("unit", self._source_key, unit.digest), unit
+        return cache.key("unit", unit.digest, repr(options)), unit
 
     def _load_unit(self) -> Unit:
         if self._unit is None:
@@ -137,6 +137,7 @@ class Specialisation:
 
 
 def _start_compile_process() -> None:
+    machine = host_machine()  # First, since it is what refuses an unsupported system.
     from metalloid.runtime import compile_process
 
-    compile_process.start(host_machine())
+    compile_process.start(machine)

@@ -67,7 +67,7 @@ def view_dlpack(producer: Any) -> NDArray[Any]:
     if kind is None or tensor.lanes != 1 or tensor.bits % 8:
         raise BufferError("its element type is not known; view it as bytes")
     size = tensor.bits // 8
-    interface = {
+    interface: dict[str, Any] = {
         "version": 3,
         "data": (tensor.data + tensor.byte_offset, read_only),
         "typestr": f"{_BYTE_ORDER}{kind}{size}",
@@ -75,6 +75,6 @@ def view_dlpack(producer: Any) -> NDArray[Any]:
         "strides": tuple(stride * size for stride in tensor.strides[: tensor.ndim]) if tensor.strides else None,
     }
     if 0 in interface["shape"]:
-        return np.empty(0, interface["typestr"])
+        return np.empty(0, np.dtype(str(interface["typestr"])))
     # The capsule stays unconsumed, so it frees the tensor when the array lets go of it.
     return np.asarray(SimpleNamespace(__array_interface__=interface, capsule=capsule))

@@ -62,6 +62,11 @@ def _describe_fault(signature: Signature, fault: Fault) -> str:
         return "traps, or reaches the end of a function without returning its value"
     if fault.kind == FaultKind.ASSERTION:
         return "fails an assertion"
+    if fault.kind == FaultKind.MISALIGNED:
+        return (
+            f"makes an atomic access at offset {fault.offset} of '{fault.object_name}', whose address is no multiple "
+            f"of {fault.size}; it was skipped"
+        )
     verb, result = ("reads", "it got zero") if fault.kind == FaultKind.READ else ("writes", "the write was dropped")
     return f"{verb} {_describe_access(signature, fault)}; {result}"
 

@@ -3,8 +3,9 @@
 import math
 import operator
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
+
+import numpy as np
 
 from metalloid.backends.cpu.variant import Dim3
 from metalloid.errors import DispatchError, LimitError
@@ -29,14 +30,20 @@ def read_size(keyword: str, size: Any) -> Dim3 | None:
         return None
     if type(size) is int:
         return size, 1, 1
+    items = size if type(size) is tuple else _items(size)
     try:
-        return (*map(operator.index, size), *_PADDING[len(size)])  # type: ignore[return-value]
+        return (*map(operator.index, items), *_PADDING[len(items)])  # type: ignore[return-value]
     except (TypeError, KeyError):
-        with suppress(TypeError):
-            return operator.index(size), 1, 1
-    items = size if isinstance(size, tuple | list) else [size]
+        pass
     cure = "; to round a quotient up, write (n + d - 1) // d" * any(isinstance(item, float) for item in items)
     raise DispatchError(f"{keyword}= takes an integer or a tuple of one to three integers, not {shown(size)}{cure}")
+
+
+def _items(value: Any) -> Sequence[Any]:
+    """The members of a sequence of numbers, or else the value alone."""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    return value if isinstance(value, (tuple, list)) else [value]
 
 
 def _spelled(size: Dim3) -> str:
@@ -136,10 +143,11 @@ class Geometry:
 
     def read_lengths(self, lengths: Any) -> tuple[int, ...]:
         """The bytes of each threadgroup parameter, in order of their indices."""
+        values: Sequence[Any]
         if isinstance(lengths, Mapping):
             values = self._memory.assign((), lengths)
         else:
-            values = lengths if isinstance(lengths, tuple | list) else [lengths]
+            values = _items(lengths)
             if len(values) != len(self._memory.parameters):
                 values = self._memory.assign(values, {})
         try:

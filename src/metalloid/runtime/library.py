@@ -2,6 +2,7 @@
 
 import numbers
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ MAX_SOURCE_BYTES = 64 << 20
 MAX_CALL_STACK_DEPTH = 1 << 16
 
 _STRING_SOURCE_NAME = "program_source"  # What Metal calls it.
+_FILE_NAME = re.compile(r"(?!//|#)[^\n;{]*\.metal")
 _APPLE_LIBRARY_MAGIC = (b"MTLB", b"\xde\xc0\x17\x0b", b"BC\xc0\xde", b"\xca\xfe\xba\xbe", b"\xcb\xfe\xba\xbe")
 
 
@@ -43,6 +45,13 @@ class Library:
     @property
     def constants(self) -> list[FunctionConstant]:
         return list(self._module.constants)
+
+    @property
+    def std(self) -> str:
+        """The language version."""
+        from metalloid.frontend.options import NEWEST_STANDARD
+
+        return self._module.source.std or NEWEST_STANDARD
 
     def __repr__(self) -> str:
         return f"<metalloid.Library {self._module.source.path} with {counted(len(self._module.names), 'kernel')}>"
@@ -125,7 +134,7 @@ def compile(
     fast_math: bool = True,
 ) -> Library:
     """Compiles Metal source in a string. It takes the same options as `load`."""
-    if not isinstance(source, str | bytes):
+    if not isinstance(source, str | bytes) or (isinstance(source, str) and _FILE_NAME.fullmatch(source)):
         raise LibraryError(f"compile() takes source text, not {shown(source)}: for a file, use metalloid.load()")
     text = source.encode(errors="replace") if isinstance(source, str) else source
     return Library(Source(text, _STRING_SOURCE_NAME, _folders(include_dirs), _macros(defines), std, bool(fast_math)))

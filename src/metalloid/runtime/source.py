@@ -3,15 +3,14 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from metalloid import cache
 
-_INCLUDE = re.compile(
-    rb"""(?:#|%:)\s*(?:include|import)\w*\s*(?:["<]([^">\n]*))?|__has_include\w*\s*\(\s*(?:["<]([^">\n]*))?"""
-)
+_NAMED_FILE = re.compile(rb"""(?:include|import)(?:_next)?[\s(]*["<]([^">\n]+)""")
+_COMPUTED_FILE = re.compile(rb"(?:#[ \t]*include(?:_next)?[ \t]|__has_include\w*\s*\()[ \t]*[A-Za-z_\\/]")
 
 
 class Source(NamedTuple):
@@ -32,29 +31,24 @@ class Source(NamedTuple):
 class Includes(NamedTuple):
     """Every file that an `#include` found or could have found, with its hash, or None if it was not there."""
 
-    files: tuple[tuple[str, bytes | None], ...]
+    files: Mapping[str, str | None]
 
     def are_unchanged(self) -> bool:
-        return all(_hash(_read(path)) == digest for path, digest in self.files)
+        return all(_hash(path) == digest for path, digest in self.files.items())
 
 
-def record_includes(source: Source, dependencies: Iterable[str]) -> Includes | None:
+def record_includes(source: Source, dependencies: Mapping[str, str]) -> Includes | None:
     """None if a macro names some file, because only the preprocessor can tell which."""
-    texts = {path: _read(path) for path in dependencies}
-    for includer, text in [(source.path, source.text), *texts.items()]:
-        for name in _included_names(text or b""):
-            if not name:
-                return None
-            for folder in (Path(includer).parent, *source.include_dirs):
-                candidate = str(Path(folder, name))
-                if candidate not in texts:
-                    texts[candidate] = _read(candidate)
-    return Includes(tuple((path, _hash(text)) for path, text in texts.items()))
-
-
-def _included_names(text: bytes) -> Iterator[str]:
-    for match in _INCLUDE.finditer(text):
-        yield os.fsdecode(match[1] or match[2] or b"")
+    files: dict[str, str | None] = dict(dependencies)
+    for includer, text in [(source.path, source.text), *((path, _read(path) or b"") for path in dependencies)]:
+        if _COMPUTED_FILE.search(text):
+            return None
+        for name in _NAMED_FILE.findall(text):
+            for folder in (str(Path(includer).parent), *source.include_dirs):
+                candidate = str(Path(folder, os.fsdecode(name)).absolute())
+                if candidate not in files:
+                    files[candidate] = _hash(candidate)
+    return Includes(files)
 
 
 def _read(path: str) -> bytes | None:
@@ -64,5 +58,6 @@ def _read(path: str) -> bytes | None:
         return None
 
 
-def _hash(text: bytes | None) -> bytes | None:
-    return None if text is None else hashlib.sha256(text).digest()
+def _hash(path: str) -> str | None:
+    text = _read(path)
+    return None if text is None else hashlib.sha256(text).hexdigest()
