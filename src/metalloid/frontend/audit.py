@@ -41,7 +41,9 @@ def audit_kernel(module: Module) -> Iterator[Finding]:
         is_undefined = text.startswith("declare ") or re.match(rf"{SYMBOL} = external ", text)
         if is_undefined and not symbol.startswith("@__mtl_") and not _HARMLESS_INTRINSIC.match(symbol):
             uses = (re.search(rf"{re.escape(symbol)}(?![-\w$.]).*!dbg.*", user) for user in module.items.values())
-            use = next((use[0] for use in uses if (use and not use[0].startswith(symbol)) or (use and "," in use[0])), "")
+            use = next(
+                (use[0] for use in uses if (use and not use[0].startswith(symbol)) or (use and "," in use[0])), ""
+            )
             if symbol.startswith("@llvm."):
                 yield _position(module, use), "this built-in function is not supported"
             else:

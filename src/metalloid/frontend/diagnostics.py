@@ -51,11 +51,12 @@ def errors_among(messages: Iterable[Message]) -> list[Message]:
 
 
 def explain(errors: list[Message], rendering: Rendering, source_map: SourceMap, path: str) -> list[Diagnostic]:
-    groups: dict[Diagnostic, list[Diagnostic]] = {}
+    # What follows an error on its line is seldom more than a consequence of it.
+    groups: dict[tuple[str, int], list[Diagnostic]] = {}
     for error in errors:
         first, *notes = _restate(error, rendering, source_map, path)
         if first.line or not groups:
-            groups.setdefault(first, [first, *notes[:_MOST_NOTES]])
+            groups.setdefault((first.file, first.line), [first, *notes[:_MOST_NOTES]])
         if len(groups) == _MOST_ERRORS:
             break
     return [diagnostic for group in groups.values() for diagnostic in group]

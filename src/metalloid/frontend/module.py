@@ -89,7 +89,9 @@ class Module:
             if "call void" in items[runner]:
                 reached |= {runner, "@llvm.global_ctors"}
         kept = [text for symbol, text in items.items() if symbol in reached]
-        return Module(_DECORATION.sub("", "\n".join([*self._head, *kept, ""])) + self._tail)
+        # Debug information names the functions that are template arguments.
+        tail = re.sub(rf"value: ptr ({SYMBOL})", lambda m: m[0] if m[1] in reached else "value: ptr null", self._tail)
+        return Module(_DECORATION.sub("", "\n".join([*self._head, *kept, ""])) + tail)
 
     def _initialisers(self, runner: str) -> list[tuple[str, str]]:
         """In order, each with its variable: the one that it is the first to mention."""

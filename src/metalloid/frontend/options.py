@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+NEWEST_STANDARD = "metal4.1"
+
 
 @dataclass(frozen=True)
 class Options:

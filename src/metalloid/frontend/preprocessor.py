@@ -9,7 +9,7 @@ from pathlib import Path
 
 from metalloid.errors import CompileError, Diagnostic
 from metalloid.frontend import clang
-from metalloid.frontend.options import Options
+from metalloid.frontend.options import NEWEST_STANDARD, Options
 from metalloid.frontend.source_map import describe
 from metalloid.frontend.unit import Stretch, Unit
 from metalloid.ir.signature import Place
@@ -55,7 +55,7 @@ def preprocess(source: bytes, path: str, options: Options) -> Unit:
 
 
 def _predefined(path: str, options: Options) -> list[tuple[str, int]]:
-    standard = _STANDARDS[-1] if options.std is None else options.std
+    standard = NEWEST_STANDARD if options.std is None else options.std
     if standard not in _STANDARDS:
         choices = ", ".join(name for name in _STANDARDS if name.startswith("metal"))
         text = f"unknown language version {standard!r}: the choices are {choices}; before 3.0 also with ios- or macos-"
