@@ -10,9 +10,7 @@ import importlib.util
 import os
 import pickle
 import re
-import shutil
 import sys
-import tempfile
 import threading
 import time
 import weakref
@@ -22,8 +20,6 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
-
-import platformdirs
 
 from metalloid.errors import Error
 
@@ -98,15 +94,23 @@ def directory() -> Path:
 
 @cache
 def _writable_directory(override: str) -> Path:
-    preferred = Path(override).expanduser().absolute() if override else platformdirs.user_cache_path("metalloid")
-    with suppress(OSError):
+    with suppress(OSError, RuntimeError):  # The latter is for a user who has no home.
+        preferred = (Path(override) if override else _user_cache() / "metalloid").expanduser().absolute()
         preferred.mkdir(mode=0o700, parents=True, exist_ok=True)
         if os.access(preferred, os.R_OK | os.W_OK | os.X_OK):
             return preferred
     return _temporary_directory()
 
 
+def _user_cache() -> Path:
+    """Importing `platformdirs` for this would take a fifth of the package's time to load."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or ("~/Library/Caches" if sys.platform == "darwin" else "~/.cache"))
+
+
 def _temporary_directory() -> Path:
+    import shutil
+    import tempfile
+
     try:
         # Entries are code, so a folder that someone else could write to is of no use.
         lasting = Path(tempfile.gettempdir(), f"metalloid-cache-{os.getuid()}")

@@ -4,21 +4,22 @@ import numbers
 import warnings
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from metalloid.backends.cpu.launch import Launcher
 from metalloid.backends.cpu.machine import MACHINES, host_machine
 from metalloid.backends.cpu.variant import Dim3, Variant, choose_variant
-from metalloid.backends.outcome import Outcome
 from metalloid.errors import DispatchError, Error, LimitError
 from metalloid.ir.signature import Signature
 from metalloid.runtime.binding import OBJECT_WORDS, Buffers
 from metalloid.runtime.compiler import Specialisation
-from metalloid.runtime.faults import fault_warning, stop_error
 from metalloid.runtime.geometry import Geometry, Size, read_size
 from metalloid.runtime.parameters import Parameter, describe, list_parameters
 from metalloid.runtime.wording import shown
 from metalloid.targets import Target
+
+if TYPE_CHECKING:
+    from metalloid.backends.outcome import Outcome
 
 _MOST_PLANS = 256
 _LARGE_GRID = (1 << 20, 1, 1)
@@ -166,7 +167,9 @@ class Kernel:
             self._launchers[variant] = Launcher(self._specialisation.binary(variant, host_machine()))
         return self._launchers[variant]
 
-    def _report(self, outcome: Outcome, timeout: float | None) -> None:
+    def _report(self, outcome: "Outcome", timeout: float | None) -> None:
+        from metalloid.runtime.faults import fault_warning, stop_error  # Most programs never need it.
+
         if outcome.stop is not None:
             raise stop_error(self._program, outcome, timeout, with_faults=self._guards)
         if outcome.faults and self._guards:
