@@ -12,6 +12,8 @@
 #include "functions/atomic.h"
 #include "functions/simdgroup.h"
 #include "functions/simdgroup_matrix.h"
+#include "functions/pixel.h"
+#include "functions/texture.h"
 #include "functions/uniform.h"
 #include "functions/graphics.h"
 #include "functions/logging.h"
