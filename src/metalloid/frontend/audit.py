@@ -12,7 +12,11 @@ Finding = tuple[Position, str]
 _SPACES = {"": "thread", "1": "device", "3": "threadgroup", "4": "constant"}
 _LOCATION = re.compile(r"!dbg (!\d+)")
 _CAST = re.compile(r"(%[-\w$.]+) = addrspacecast ptr(?: addrspace\((\d)\))? \S+ to ptr(?: addrspace\((\d)\))?(.*)")
-_FOREIGN_TYPE = re.compile(r"^  .*[ (](double|fp128|i128|<\d+ x \w+>)[ ,].*!dbg.*", re.MULTILINE)
+_REFUSED_INSTRUCTIONS = (
+    (re.compile(r"= (?:f(?:add|sub|mul|div)|call)[\w ]* (?:double|fp128) .*"), "'double' is not supported in Metal"),
+    (re.compile(r"%fpext\d* = fpext (?:contract )?(?:bfloat|half) .*"), "half and bfloat do not mix without a cast"),
+    (re.compile(r"= alloca i8, i\d+ .*"), "this built-in function is not supported"),
+)
 # Whatever else LLVM has could see or change the state of the machine.
 _HARMLESS_INTRINSIC = re.compile(
     r"@llvm\.(mem(cpy|move|set)|(var|ptr)\.annotation|invariant\.start|expect|assume|trap|is\.constant|is\.fpclass"
@@ -27,9 +31,8 @@ def audit_source(module: Module) -> Iterator[Finding]:
     user_functions = {symbol: text for symbol, text in module.items.items() if _is_users_function(module, text)}
     for text in user_functions.values():
         yield from _address_space_changes(module, text, user_functions)
-        for match in _FOREIGN_TYPE.finditer(text):
-            if "..." not in match[0] and "fpext" not in match[0]:
-                yield _position(module, match[0]), "this gives a type that Metal does not have, such as double"
+        for pattern, problem in _REFUSED_INSTRUCTIONS:
+            yield from ((_position(module, line), problem) for line in pattern.findall(text))
     for symbol, text in module.items.items():
         if text.startswith("@") and "!dbg" in text:
             yield from _variable(module, symbol, text)
@@ -40,10 +43,9 @@ def audit_kernel(module: Module) -> Iterator[Finding]:
     for symbol, text in module.items.items():
         is_undefined = text.startswith("declare ") or re.match(rf"{SYMBOL} = external ", text)
         if is_undefined and not symbol.startswith("@__mtl_") and not _HARMLESS_INTRINSIC.match(symbol):
-            uses = (re.search(rf"{re.escape(symbol)}(?![-\w$.]).*!dbg.*", user) for user in module.items.values())
-            use = next(
-                (use[0] for use in uses if (use and not use[0].startswith(symbol)) or (use and "," in use[0])), ""
-            )
+            mention = re.compile(rf"{re.escape(symbol)}(?![-\w$.]).*!dbg.*")
+            uses = (mention.search(user) for other, user in module.items.items() if other != symbol)
+            use = next((match[0] for match in uses if match), "")
             if symbol.startswith("@llvm."):
                 yield _position(module, use), "this built-in function is not supported"
             else:
@@ -69,7 +71,7 @@ def _is_kept(value: str, function: str, start: int, user_functions: dict[str, st
     if use is None:
         return False
     line = function[function.rfind("\n", 0, use.start()) + 1 : use.end()]
-    if line.startswith(("  store ptr " + value, "  ret ")):
+    if re.match(r"  (store|ret|\S+ = load|%arrayidx\d* =) ", line):
         return True
     call = re.search(rf"call [^@]*({SYMBOL})\(", line)
     if call is None or call[1] not in user_functions:

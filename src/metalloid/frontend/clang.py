@@ -18,7 +18,7 @@ _MEMORY_LIMIT = 3 << 30
 # Metal is C++17. We compile C++23, because only an explicit object parameter can carry an address space.
 _LANGUAGE = (
     *("clang", "-cc1", "-triple", "nvptx64-unknown-unknown", "-std=c++23", "-fno-char8_t", "-fno-cxx-modules"),
-    *("-undef", "-nostdsysteminc", "-nobuiltininc", "-isystem", str(INCLUDE_DIR)),
+    *("-nostdsysteminc", "-nobuiltininc", "-isystem", str(INCLUDE_DIR)),
     *("-fno-caret-diagnostics", "-fno-diagnostics-fixit-info", "-fno-elide-type"),
     *("-fdiagnostics-print-source-range-info", "-ferror-limit", "200"),
 )
@@ -30,7 +30,7 @@ _SEMANTICS = (
     *("-Wno-c++11-narrowing", "-Wno-invalid-constexpr", "-Wno-unused-value", "-Wno-deprecated"),
 )
 # `diagnostics` makes errors of some of these warnings.
-_CHECKS = ("-Wimplicit-float-conversion", "-Wvla", "-Wpre-c++20-compat", "-ftemplate-backtrace-limit=12")
+_CHECKS = ("-Wimplicit-float-conversion", "-Wvla", "-Wc++20-extensions", "-ftemplate-backtrace-limit=12")
 
 _MESSAGE = re.compile(
     r"^(?:(?P<file>.+?):(?P<line>\d+):(?P<column>\d+):(?:(?P<ranges>(?:\{[\d:-]+\})+):)? )?"

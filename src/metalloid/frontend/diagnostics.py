@@ -21,19 +21,20 @@ _UNKNOWN = r"(?:no template named|unknown type name|use of undeclared identifier
 
 # Clang only warns of these, and Metal refuses them.
 _REFUSED_WARNINGS = (
-    (r"implicit conversion loses floating-point precision: 'float'.* to '(?:\w+ )*bfloat'.*", "a float does not convert to bfloat without a cast"),
+    (r"implicit conversion loses .*: '[\w ]*\bfloat'.* to '[\w ]*bfloat'.*", "a float becomes a bfloat only by a cast"),
     (r"variable length array(?! folded).*", "the size of an array must be a constant expression"),
     (r"aggregate initialization of type (.*) from a parenthesized list.*", r"\1 has no such constructor: use braces"),
-)  # fmt: skip
+)
 _REWORDINGS = (
     (rf"{_UNKNOWN} '({_RAY_TRACING})'.*", r"ray tracing is not supported, so there is no '\1'"),
     (rf"{_UNKNOWN} '({_TENSORS})'.*", r"tensors are not supported, so there is no '\1'"),
+    (r"use of undeclared identifier '__mtl_index_of_(\w+)'.*", r"'\1' is not a function constant"),
     (r"static assertion failed due to requirement '.*(?:__mtl|sizeof\((?:To|V)\)).*': (.*)", r"\1"),
     (
         r"'(?:clang::)?annotate' attribute requires parameter .*",
         "an attribute's argument must be a constant expression",
     ),
-    (r".*member function '__set_(\w+)'.*", r"cannot assign this value to the components '\1'"),
+    (r".*member function .*'__set_(\w+)'.*", r"cannot assign this value to the components '\1'"),
     (r".*'__get_(\w+)'.*", r"the components '\1' cannot be changed in this way"),
     (r"no member named '([xyzw])' in '(?:\w+ )*((?:packed_)?[a-z]+[23])'", r"'\2' has no component '\1'"),
 )
@@ -65,7 +66,7 @@ def explain(errors: list[Message], rendering: Rendering, source_map: SourceMap, 
 def _restate(error: Message, rendering: Rendering, source_map: SourceMap, path: str) -> Iterator[Diagnostic]:
     """An error inside our headers is reported at the innermost line of the user's that led to it."""
     in_source = [message for message in (error, *error.notes) if message.file == STDIN]
-    text = _reworded(_plain(error.text, keep_internals=True), _REWORDINGS) or _plain(error.text)
+    text = _reworded(error.text, _REWORDINGS) or _reworded(_plain(error.text), _REWORDINGS) or _plain(error.text)
     if not in_source:
         yield Diagnostic(path, 0, 0, text)
         return
@@ -76,9 +77,7 @@ def _restate(error: Message, rendering: Rendering, source_map: SourceMap, path: 
             yield source_map.diagnostic(rendering.offset(note.position), _shortened(text), "note")
 
 
-def _plain(text: str, keep_internals: bool = False) -> str:
-    if keep_internals and text.startswith("static assertion"):
-        return text
+def _plain(text: str) -> str:
     text = metal_spelling(text)
     text = re.sub(r"'[^']*\b__\w[^']*' \(aka ('[^']*')\)", r"\1", text)
     text = re.sub(r"('[^']*') \(aka \1\)", r"\1", text)

@@ -32,9 +32,9 @@ def rewrite_qualified_methods(draft: Draft, qualifiers: list[int]) -> None:
         close, following = _qualifiers(tokens, index)
         opener = tokens.partner[close]
         extent = _without_access_label(tokens, declaration_ends(scope).get(index, range(index, following)))
-        owner = _class_name(tokens, scope) or _qualifying_name(tokens, extent.start, opener)
+        owner = class_name(tokens, scope) or _qualifying_name(tokens, extent.start, opener)
         draft.replace(index, " ")
-        if texts[opener - 1] == owner and texts[opener - 2] != "operator":
+        if _is_constructor(tokens, opener, owner):
             # A constructor has no object parameter, so its versions for several address spaces must be one.
             key = scope, " ".join(texts[extent.start : close])
             definition = " ".join(texts[following : extent.stop])
@@ -48,7 +48,7 @@ def rewrite_qualified_methods(draft: Draft, qualifiers: list[int]) -> None:
             draft.erase(extent.start, extent.stop)
         elif space != "thread":
             cv = " ".join(text for text in texts[close + 1 : following] if text in _CV)
-            draft.erase(close + 1, following, " " if texts[following] == "noexcept" else " __MTL_PREFERRED ")
+            draft.erase(close + 1, following)
             if texts[opener + 1 : close] == ["void"]:
                 draft.replace(opener + 1, " ")
             comma = "" if texts[opener + 1 : close] in ([], ["void"]) else ", "
@@ -64,19 +64,27 @@ def keep_aggregates(draft: Draft, defaults: list[int]) -> None:
     tokens, texts = draft.tokens, draft.tokens.texts
     for index in defaults:
         scope = tokens.parent[index]
-        if texts[index - 1] != "=" or (owner := _class_name(tokens, scope)) is None:
+        if texts[index - 1] != "=" or (owner := class_name(tokens, scope)) is None:
             continue
         constructors = [
             _without_access_label(tokens, extent)
             for extent in declarations(tokens, scope + 1, tokens.partner[scope])
             if any(
-                texts[token] == owner and texts[token + 1] == "(" and texts[token - 1] != "~"
+                _is_constructor(tokens, token, owner) and "~" not in texts[extent.start : token]
                 for token in tokens.level(extent.start, extent.stop)
             )
         ]
         if all(texts[extent[-2]] == "default" for extent in constructors):
             for extent in constructors:
                 draft.erase(extent.start, extent.stop)
+
+
+def _is_constructor(tokens: Tokens, parameters: int, owner: str | None) -> bool:
+    """Or a destructor."""
+    if tokens.texts[parameters] != "(":
+        return False
+    name = tokens.before_template_arguments(parameters - 1)
+    return tokens.texts[name] == owner and tokens.texts[name - 1] != "operator"
 
 
 def _qualifiers(tokens: Tokens, index: int) -> tuple[int, int]:
@@ -95,7 +103,7 @@ def _without_access_label(tokens: Tokens, extent: range) -> range:
     return extent
 
 
-def _class_name(tokens: Tokens, brace: int) -> str | None:
+def class_name(tokens: Tokens, brace: int) -> str | None:
     texts = tokens.texts
     index = brace - 1
     while index > tokens.parent[brace] and texts[index] not in (";", "}"):

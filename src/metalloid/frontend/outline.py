@@ -90,8 +90,9 @@ class Outline:
             self._kernel_templates.add(texts[function])
             if body is not None:
                 self.entries.append(Entry(None, function, marks["kernel"].start, extent, body))
-        elif "kernel" in marks or (texts[extent.start] == "template" and texts[function] in self._kernel_templates):
-            if not is_template and (is_instantiation or body is not None):
+        elif not is_template and (is_instantiation or body is not None):
+            inherits = texts[extent.start] == "template" and texts[function] in self._kernel_templates
+            if "kernel" in marks or inherits:
                 name = self._host_name(marks["host_name"]) if "host_name" in marks else self._own_name(function, path)
                 marker = marks["kernel"].start if "kernel" in marks else extent.start + (0 if is_instantiation else 2)
                 self.entries.append(Entry(name, function, marker, extent, body))

@@ -5,14 +5,17 @@ Tokens alone cannot tell where these are, since it depends on types. A repair to
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
-from metalloid.frontend.clang import STDIN, Message
+from metalloid.frontend.clang import INCLUDE_DIR, STDIN, Message
 from metalloid.frontend.draft import Draft, Rendering
 from metalloid.frontend.members import SELF
+from metalloid.frontend.rewriter import RENAMED
 from metalloid.frontend.tokens import Tokens
 
 _SWIZZLE = re.compile(r"[xyzw]{1,4}|[rgba]{1,4}")
+_STRING_TO_CONSTANT = re.compile(r"(?=.*'const char\[\d+\]')(?=.*(__mtl_constant|address_space\(4\)))")
 
 
 class Repair(NamedTuple):
@@ -33,16 +36,26 @@ def propose(message: Message, rendering: Rendering, tokens: Tokens) -> Iterator[
     operands = [(rendering.token(start), rendering.last_token(end)) for start, end in message.ranges]
     if text.endswith("in explicit object member function") or "function without an object argument" in text:
         yield from _name_object(tokens, token, rendering.text)
-    elif "incompatible operand types" in text and tokens.texts[token] == "?" and len(operands) == 2:
+    elif re.match(r"incompatible operand types|invalid operands .*volatile.*vector<", text) and len(operands) == 2:
         for first, last in operands:
             yield from _wrap(first, last, "::__mtl::copy_of")
     elif "cast from" in text and "__bf16" in text and "_Float16" in text and operands:
         yield from _wrap(*operands[-1], "::__mtl::exact_float")
+    elif any(_STRING_TO_CONSTANT.search(part.text) for part in (message, *message.notes)):
+        yield from _make_strings_constant(tokens, token)
     elif text == "automatic variable qualified with an address space":
         yield from _make_static(tokens, token)
+    elif re.search(r"redefinition|^reference to .* is ambiguous", text) and any(map(_is_about_trait, message.notes)):
+        # Nothing documents which traits Apple's library has, and sources define those that it lacks.
+        name = tokens.texts[token]
+        yield from (Repair(index, after=RENAMED) for index, other in enumerate(tokens.texts) if other == name)
     elif "__get_" in text or any("__get_" in note.text for note in message.notes):
         for first, last in operands[:1]:
             yield from _join_swizzles(tokens, first, last)
+
+
+def _is_about_trait(note: Message) -> bool:
+    return note.file in (str(INCLUDE_DIR / "metal_type_traits"), str(INCLUDE_DIR / "metal_utility"))
 
 
 def _wrap(first: int, last: int, function: str) -> Iterator[Repair]:
@@ -55,6 +68,13 @@ def _name_object(tokens: Tokens, member: int, text: str) -> Iterator[Repair]:
         while tokens.texts[member - 1] == "::":
             member = tokens.before_template_arguments(member - 2)
         yield Repair(member, before=f"{SELF}.")
+
+
+def _make_strings_constant(tokens: Tokens, start: int) -> Iterator[Repair]:
+    texts = tokens.texts
+    for index in takewhile(lambda index: texts[index] != ";", range(start, tokens.end)):
+        if texts[index].startswith('"') and not texts[index - 1].startswith('"'):
+            yield Repair(index, before="(__mtl_constant char*)")
 
 
 def _make_static(tokens: Tokens, name: int) -> Iterator[Repair]:
@@ -75,8 +95,9 @@ def _join_swizzles(tokens: Tokens, first: int, last: int) -> Iterator[Repair]:
             yield Repair(bracket - 1, spelling=" ")
             yield Repair(bracket, after=f"::__mtl::select_component<{str(_components(outer))[1:-1]}>(")
             yield Repair(last, before=")")
-    elif last - 2 > first and _SWIZZLE.fullmatch(inner := texts[last]) and _SWIZZLE.fullmatch(outer := texts[last - 2]):
-        if max(_components(inner)) < len(outer):
+    elif last - 2 > first:
+        outer, inner = texts[last - 2], texts[last]
+        if _SWIZZLE.fullmatch(outer) and _SWIZZLE.fullmatch(inner) and max(_components(inner)) < len(outer):
             yield Repair(last - 2, spelling="".join(outer[component] for component in _components(inner)))
             yield Repair(last - 1, spelling=" ")
             yield Repair(last, spelling=" ")

@@ -2,7 +2,7 @@
 
 import re
 
-from metalloid.frontend import members, restrictions
+from metalloid.frontend import members, overloads, restrictions
 from metalloid.frontend.draft import Draft
 from metalloid.frontend.outline import Attribute, Outline, attributes
 from metalloid.frontend.restrictions import ADDRESS_SPACES, GRAPHICS_SPACES
@@ -40,6 +40,7 @@ class _Rewriter:
         self.tokens, self.texts, self.outline = tokens, tokens.texts, outline
         self.draft = Draft(tokens)
         self.qualified_methods: list[int] = []
+        self.parameter_spaces: list[int] = []
         self.defaulted_members: list[int] = []
         self.initialised_locals: list[tuple[int, int]] = []
         self.skipped: set[int] = set()
@@ -70,6 +71,7 @@ class _Rewriter:
 
         for name, equals in self.initialised_locals:
             self.threadgroup_initialiser(name, equals)
+        overloads.separate_overloads(self.draft, self.parameter_spaces, self.outline.scopes)
         members.rewrite_qualified_methods(self.draft, self.qualified_methods)
         members.keep_aggregates(self.draft, self.defaulted_members)
         self.break_long_lines()
@@ -88,13 +90,13 @@ class _Rewriter:
         self.draft.append(index, RENAMED)
 
     def kernel(self, index: int) -> None:
-        if self.tokens.parent[index] not in self.outline.scopes or self.texts[index + 1] in ("=", ";", "[", "("):
-            if not self.tokens.is_attribute(index + 1):
-                raise SourceError(index, "'kernel' is a keyword in Metal, and cannot be a name")
+        is_declared = self.texts[index + 1] in ("=", ";", "[", "(") and not self.tokens.is_attribute(index + 1)
+        if is_declared or self.tokens.parent[index] not in self.outline.scopes:
+            raise SourceError(index, "'kernel' is a keyword in Metal, and cannot be a name")
         self.ignored(index)
 
     def coherent(self, index: int) -> None:
-        if self.texts[index + 1 : index + 4] in (["(", "device", ")"], ["(", "threadgroup", ")"]):
+        if self.texts[index + 1] == "(" and self.texts[index + 2] in ("device", "threadgroup", "system"):
             self.draft.erase(index, index + 4)
             self.skipped.add(index + 2)
         elif "device" in (self.texts[index - 1], *self.texts[index + 1 : index + 3]):
@@ -126,9 +128,11 @@ class _Rewriter:
         if texts[index + 1] in ("=", ";", ".", "->", "[") and not tokens.is_attribute(index + 1):
             raise SourceError(index, f"'{space}' is a keyword in Metal, and cannot be a name")
         self.draft.replace(index, " " if space == "thread" else f"__mtl_{space}")
+        parent = tokens.parent[index]
+        if texts[parent] == "(":
+            self.parameter_spaces.append(index)
         if space == "thread":
             return
-        parent = tokens.parent[index]
         stop = self.end_of_name(index)
         if texts[parent] == "(" and texts[stop] == "[" and not tokens.is_attribute(stop):
             self.array_parameter(stop)
@@ -161,8 +165,8 @@ class _Rewriter:
         """Becomes a static variable. `repairs` deals with those whose address space hides in a typedef."""
         tokens, texts = self.tokens, self.texts
         first = index
-        while texts[first - 1] in _STORAGE:
-            first -= 1
+        while texts[first - 1] in _STORAGE or texts[tokens.before(first - 1)] in ("alignas", "__attribute__"):
+            first = first - 1 if texts[first - 1] in _STORAGE else tokens.before(first - 1)
         if texts[first - 1] not in (";", "{", "}") or texts[stop] not in ("[", ";", ",", "="):
             return
         if "static" not in texts[first:stop]:

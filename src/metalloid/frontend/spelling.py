@@ -28,6 +28,7 @@ _RULES = (
     (r"\b(?:" + "|".join(_SCALARS) + r")\b", lambda match: _SCALARS[match[0]]),
     (r"__attribute__\(\(address_space\((\d)\)\)\)", lambda match: _SPACES.get(match[1], "thread")),
     (r"\b__mtl_(device|threadgroup|constant)\b", r"\1"),
+    (r"\b(device|threadgroup|constant) ([\w:]+(?:<[^']*?>)?) (const volatile|const|volatile)\b", r"\3 \1 \2"),
     (r"\bconst (volatile )?constant\b|\bconstant const\b", r"\1constant"),
     (r"\bvector<([^<>\[]+)\[(\w+)\], (true|false|[01])>", _vector),
     (rf"\b(?:components|operators|vec)<{_SCALAR}, ([234])>", r"\1\2"),
@@ -36,8 +37,9 @@ _RULES = (
     (r"\bmatrix<(half|float), (\d)>", r"\1\2x\2"),
     (rf"\bsimdgroup_matrix<{_SCALAR}, 8(?:, 8)?>", r"simdgroup_\g<1>8x8"),
     (rf"\batomic<{_SCALAR}>", r"atomic_\1"),
+    (r"\*(const|constant|device|threadgroup)\b", r"* \1"),
     (r"> >", ">>"),
-    (r"(?<=[\w>]) ([*&]+)(?=['),>*&]|const|$)", r"\1"),
+    (r"(?<=[\w>]) ([*&]+)(?=['),>*&]| const|$)", r"\1"),
 )
 _COMPILED = [(re.compile(pattern), replacement) for pattern, replacement in _RULES]
 

@@ -42,6 +42,10 @@ struct function_constant {
   }
 };
 
+template <class T>
+  requires(__is_same(T, typename without_space<T>::type))
+using in_thread = T;
+
 // The operands of `?:` may differ in their address spaces.
 template <class T>
 __MTL_INLINE constexpr T copy_of(T value) { return value; }

@@ -1,5 +1,9 @@
 // The macros that every source starts with. The driver adds those that depend on its options.
 
+#undef __NVPTX__
+#undef __PTX__
+#undef __CUDA_ARCH__
+
 #undef __cplusplus
 #if __METAL_VERSION__ >= 400
 #define __cplusplus 201703L
