@@ -1,26 +1,23 @@
 """Runs a compiled kernel on the pool."""
 
 from functools import lru_cache, partial
+from typing import TYPE_CHECKING
 
 from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.binary import Binary
 from metalloid.backends.cpu.image import Image
 from metalloid.backends.cpu.pool import get_pool
 from metalloid.backends.cpu.variant import Dim3
-from metalloid.backends.outcome import Fault, FaultKind, Outcome, Stop, StopReason
-from metalloid.errors import DispatchError, KernelError
-from metalloid.ir.program import Site
+from metalloid.errors import DispatchError
+
+if TYPE_CHECKING:
+    from metalloid.backends.outcome import Outcome
 
 MAX_ARENA_BYTES = 1 << 30
 """For each thread of the pool."""
 
 _LONGEST_TIMEOUT = 1e9
 _REMEMBERED_SHAPES = 64
-_STOP_REASONS: dict[int, StopReason] = {
-    abi.StopCode.TIMEOUT: "timeout",
-    abi.StopCode.DEADLOCK: "deadlock",
-    abi.StopCode.STACK_OVERFLOW: "stack-overflow",
-}
 
 
 def _pack_shape(binary: Binary, grid: Dim3, threadgroup: Dim3, *threadgroup_lengths: int) -> bytes:
@@ -49,31 +46,13 @@ class Launcher:
         objects: list[int],
         threadgroup_lengths: list[int],
         timeout: float | None,
-    ) -> Outcome | None:
+    ) -> "Outcome | None":
         """`objects` holds an address and the readable and writable bytes for each parameter. None is a clean run."""
         shape = self._shape(grid, threadgroup, *threadgroup_lengths)
         nanoseconds = abi.NO_DEADLINE if timeout is None else int(min(timeout, _LONGEST_TIMEOUT) * 1e9)
         report = get_pool()(abi.request_layout(len(objects)).pack(self._image.address, nanoseconds, shape, *objects))
-        return self._outcome(report) if report else None
+        if not report:
+            return None
+        from metalloid.backends.cpu.report import read_report  # Clean runs do without the time that this takes.
 
-    def _outcome(self, report: bytes) -> Outcome:
-        stop, stop_site = abi.REPORT_HEAD.unpack_from(report)
-        if stop == abi.StopCode.OUT_OF_MEMORY:
-            raise KernelError(
-                "out of memory for a threadgroup's variables: use a smaller one, or fewer METALLOID_THREADS"
-            )
-        if stop == abi.StopCode.FORKED:
-            raise KernelError("a signal handler forked while the kernel ran, and only the parent can finish it")
-        records = abi.FAULT_RECORD.iter_unpack(report[abi.REPORT_HEAD.size :])
-        faults = tuple(
-            Fault(self._site(site), FaultKind(kind), self._object_name(number), number, offset, size, limit, count)
-            for site, kind, number, offset, size, limit, count in records
-        )
-        return Outcome(faults, Stop(_STOP_REASONS[stop], self._site(stop_site)) if stop else None)
-
-    def _site(self, number: int) -> Site | None:
-        return self.binary.sites[number] if number else None
-
-    def _object_name(self, number: int) -> str:
-        names = self.binary.object_names
-        return names[number] if number < len(names) else ""
+        return read_report(report, self.binary)
