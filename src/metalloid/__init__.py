@@ -16,6 +16,8 @@ from metalloid.runtime.kernel import Kernel
 from metalloid.runtime.library import Library, compile, load
 from metalloid.runtime.memory import Region, empty
 from metalloid.runtime.parameters import Parameter
+from metalloid.runtime.sampler import Sampler
+from metalloid.runtime.texture import Texture
 
 __version__ = "0.1.0"
 
@@ -34,6 +36,8 @@ __all__ = [
     "LimitError",
     "Parameter",
     "Region",
+    "Sampler",
+    "Texture",
     "compile",
     "empty",
     "load",

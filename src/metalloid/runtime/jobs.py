@@ -25,7 +25,7 @@ def compile_variant(program: Program, variant: Variant, machine: Machine) -> Bin
 
 
 def dump_stages(translation: Translation, settings: Settings, variant: Variant, machine: Machine) -> dict[str, str]:
-    stages = {"clang": translation.llvm}
+    stages: dict[str, str] = {}
 
     def keep(stage: str, text: str) -> None:
         name, repeats = stage, 1

@@ -2,7 +2,7 @@
 
 import numbers
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,6 +15,8 @@ from metalloid.runtime.binding import OBJECT_WORDS, Buffers
 from metalloid.runtime.compiler import Specialisation
 from metalloid.runtime.geometry import Geometry, Size, read_size
 from metalloid.runtime.parameters import Parameter, describe, list_parameters
+from metalloid.runtime.sampler import Sampler, Samplers
+from metalloid.runtime.texture import Textures
 from metalloid.runtime.wording import shown
 from metalloid.targets import Target
 
@@ -46,7 +48,11 @@ class Kernel:
         _check_indices(program.signature, target)
         self._geometry = Geometry(program, target)
         self._buffers = Buffers(program)
-        self._object_words = OBJECT_WORDS * len(program.signature.parameters)
+        self._textures = Textures(program.signature)
+        self._samplers = Samplers(program.signature)
+        self._binds_images = bool(self._textures or self._samplers)
+        roles = [parameter.role for parameter in program.signature.parameters]
+        self._object_words = OBJECT_WORDS * (len(roles) + roles.count("texture"))  # Texels are objects of their own.
         self._memory_starts = [position * OBJECT_WORDS for position in self._geometry.memory_positions]
         self._plans: dict[object, _Plan] = {}
         self._launchers: dict[Variant, Launcher] = {}
@@ -83,18 +89,24 @@ class Kernel:
         threadgroups: Size | None = None,
         threadgroup: Size | None = None,
         buffers: Mapping[Any, Any] | None = None,
+        textures: Sequence[Any] | Mapping[Any, Any] | None = None,
+        samplers: Sequence[Sampler] | Mapping[Any, Sampler] | None = None,
         threadgroup_memory: Size | Mapping[Any, int] | None = None,
         timeout: float | None = None,
     ) -> None:
         """Runs the kernel, and returns when it has finished.
 
         `arguments` are the buffers in order of their indices, and `buffers` gives them by name or index.
+        `textures` and `samplers` are given in either way.
         `grid` counts threads and `threadgroups` counts groups: pass one of them. `threadgroup_memory` holds
         the bytes of each `[[threadgroup(i)]]` parameter. `timeout` is in seconds.
         """
         objects = [0] * self._object_words
         owners: list[object] = []
         whole_references = self._buffers.bind(arguments, buffers, objects, owners)
+        if self._binds_images or textures is not None or samplers is not None:
+            self._textures.bind(() if textures is None else textures, objects, owners)
+            self._samplers.bind(() if samplers is None else samplers, objects, owners)
         lengths = () if threadgroup_memory is None else self._geometry.read_lengths(threadgroup_memory)
         if timeout is not None and not (isinstance(timeout, float | int | numbers.Real) and timeout >= 0):
             raise DispatchError(f"timeout= takes a number of seconds, 0 or more, or None; not {shown(timeout)}")
