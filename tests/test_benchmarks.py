@@ -1,0 +1,27 @@
+import re
+
+import pytest
+
+import metalloid
+from benchmarks.speed import on_metalloid
+from benchmarks.workloads import KERNELS, WORKLOADS
+
+VECTOR_REGISTERS = {"aarch64": r"\bv\d+\.4s\b", "avx512": r"\bzmm\d+\b", "x86-64-v2": r"\bxmm\d+\b"}
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_values(name):
+    workload = WORKLOADS[name](small=True)
+    with pytest.raises(AssertionError):
+        workload.verify()
+    on_metalloid(name, workload)
+    workload.verify()
+
+
+@pytest.mark.parametrize("machine", VECTOR_REGISTERS)
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_compiles_and_links_for(name, machine):
+    kernel = metalloid.load(KERNELS / f"{name}.metal").kernel(name)
+    assembly = kernel.stages(threadgroup=WORKLOADS[name](small=True).threadgroup, machine=machine)["asm"]
+    assert re.search(VECTOR_REGISTERS[machine], assembly)
+    assert not re.search(r"\b[xw]18\b", assembly)
