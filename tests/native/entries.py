@@ -33,7 +33,7 @@ def image(body, machine=None):
 
 def launcher(body, arena_bytes=64, machine=None):
     """Runs `body` once for each threadgroup."""
-    variant = Variant(16, 16, (16, 1, 1))
+    variant = Variant(16, 16, (16, 1, 1), whole_rows=True, packed=True)
     return Launcher(Binary(image(body, machine), variant, arena_bytes, 0, False, SITES, ("null", "first", "second")))
 
 
