@@ -7,6 +7,7 @@ from typing import Any
 
 from metalloid.ir.fold import simplify
 from metalloid.ir.model import Block, Function, Instruction, Value, constant
+from metalloid.ir.operations import LIKELY
 from metalloid.ir.program import Site
 from metalloid.ir.types import I1, I8, I32, I64, PTR, VOID, Type, Vector, scalar_of, vector, with_scalar
 
@@ -121,8 +122,8 @@ class Builder:
     def jump(self, target: Block) -> None:
         self.append("br").targets = [target]
 
-    def branch(self, condition: Value, yes: Block, no: Block) -> None:
-        self.append("br", VOID, condition).targets = [yes, no]
+    def branch(self, condition: Value, yes: Block, no: Block, likely: bool = False) -> None:
+        self.append("br", VOID, condition, detail=LIKELY if likely else None).targets = [yes, no]
 
     def switch(self, selector: Value, default: Block, cases: dict[int, Block]) -> None:
         numbers = (constant(selector.type, number) for number in cases)

@@ -65,7 +65,7 @@ class Constant(Value):
 
 
 class Undefined(Constant):
-    """Any value would do. It is zero, so that nothing undefined can spread."""
+    """Any value would do. Back ends make it zero, so that nothing undefined can spread."""
 
     __slots__ = ()
 

@@ -82,6 +82,9 @@ ATOMICS = (
 )
 """The enumerations of the intrinsics header, by value."""
 
+LIKELY = "likely"
+"""The detail of a branch that almost always takes its first target."""
+
 ATOMIC_OPS = frozenset({"mtl.atomic_8", "mtl.atomic_32", "mtl.atomic_64"})
 DIVISIONS = frozenset({"udiv", "sdiv", "urem", "srem"})
 SHIFTS = frozenset({"shl", "lshr", "ashr"})

@@ -3,8 +3,8 @@
 import re
 import struct
 
-from metalloid.ir.model import Block, Constant, Function, Global, Instruction, Module, Value, VectorConstant
-from metalloid.ir.operations import BINARY, CASTS, EFFECTS
+from metalloid.ir.model import Block, Constant, Function, Global, Instruction, Module, Undefined, Value, VectorConstant
+from metalloid.ir.operations import BINARY, CASTS, EFFECTS, LIKELY
 from metalloid.ir.program import Site
 from metalloid.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, THREADGROUP, VOID, Int, Pointer, Vector
 
@@ -25,6 +25,8 @@ def _escape(data: bytes | bytearray) -> str:
 
 def _literal(value: Constant) -> str:
     type_, bits = value.type, value.bits
+    if isinstance(value, Undefined):
+        return "undef"
     if isinstance(type_, Int):
         return str(value.signed if type_.bits > 1 else bits)
     if bits == 0:
@@ -164,6 +166,8 @@ class _Printer:
             parts[-1] += f" {detail}"
         if instruction.alignment:
             parts.append(f"align {instruction.alignment}")
+        if op == "br" and detail == LIKELY:
+            labels.append('!prof !{!"branch_weights", i32 2000, i32 1}')
         return f"{head} {', '.join(parts + labels)}"
 
     def call(self, instruction: Instruction) -> str:
@@ -184,7 +188,7 @@ class _Printer:
     def declare(self, instruction: Instruction) -> str:
         op, result = instruction.op, instruction.type
         parameters = ", ".join(each.type.text for each in instruction.operands)
-        detail = "" if instruction.detail is None else f" {instruction.detail}"
+        detail = "" if instruction.detail is None else f" {getattr(instruction.detail, 'name', instruction.detail)}"
         name = '@"{}:{}"'.format(op, re.sub(r"[^\w ,=+-]", "", f"{result} {parameters}".strip() + detail))
         if name not in self.declarations:
             known_range = f"range(i32 0, {_RANGES[op]}) " if op in _RANGES else ""

@@ -33,7 +33,7 @@ class DataType:
     size: int
     alignment: int
     scalar: str = ""
-    """For scalars, enums and atomics: bool, char, uchar, short, ushort, int, uint, long, ulong, half, bfloat or float."""
+    """For scalars, enums and atomics: Metal's name for the scalar, such as bool, uchar, long or half."""
     element: DataType | None = None
     """A vector's component, a matrix's column or an array's element."""
     count: int = 0

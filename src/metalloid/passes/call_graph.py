@@ -20,16 +20,16 @@ def through_calls(module: Module, test: Callable[[Instruction], bool]) -> Callab
     reaching: set[Function] = set()
 
     def extended(instruction: Instruction) -> bool:
-        if instruction.op != "call":
+        if instruction.op not in ("call", "mtl.call"):
             return test(instruction)
-        callee = instruction.operands[0]
+        callee = instruction.detail or instruction.operands[0]
         return callee in reaching or not isinstance(callee, Function)
 
-    order, recursive = callees_first(module)
+    order, _ = callees_first(module)
     while True:
         known = len(reaching)
         for function in order:
             if function not in reaching and any(map(extended, function.instructions())):
                 reaching.add(function)
-        if not recursive or len(reaching) == known:
+        if len(reaching) == known:
             return extended

@@ -49,6 +49,13 @@ class Objects:
     def first_local(self) -> int:
         return self.first_global + len(self.globals)
 
+    def is_unshared(self, number: int) -> bool:
+        """Whether an object overlaps no other, and only one threadgroup can write it."""
+        parameters = self.signature.parameters
+        return number >= self.first_global or (
+            0 < number <= len(parameters) and parameters[number - 1].role == "threadgroup"
+        )
+
     def names(self) -> tuple[str, ...]:
         parameters = self.signature.parameters
         textures = [parameter for parameter in parameters if parameter.role == "texture"]
@@ -95,7 +102,7 @@ class _Lowering:
 
     def pair(self, pointer: Value) -> Pair:
         if isinstance(pointer, Undefined):
-            return constant(I32, 0), Undefined(I64)
+            return Undefined(I32), Undefined(I64)
         if isinstance(pointer, Constant):
             return constant(I32, 0), constant(I64, 0)
         return self.pairs[pointer]

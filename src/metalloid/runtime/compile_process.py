@@ -8,16 +8,19 @@ import sys
 import tempfile
 import threading
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from metalloid import cache
 from metalloid.backends.cpu.machine import Machine
 from metalloid.errors import CompileError, Diagnostic, Error
 from metalloid.ir.signature import Signature
-from metalloid.runtime import compile_server
+from metalloid.runtime import messages
 
 TIME_LIMIT_SECONDS = 600
 MEMORY_LIMIT_BYTES = 8 << 30
+
+_SERVER = str(Path(__file__).with_name("compile_server.py"))
 
 
 class _Process:
@@ -31,7 +34,7 @@ class _Process:
             streams = theirs.fileno(), self.log.fileno(), self.log.fileno()
             self.pid = os.posix_spawn(
                 sys.executable,
-                [sys.executable, "-S", "-P", compile_server.__file__, str(MEMORY_LIMIT_BYTES), *paths],
+                [sys.executable, "-S", "-P", _SERVER, str(MEMORY_LIMIT_BYTES), *paths],
                 {**os.environ, "PYTHONPATH": "", "METALLOID_CACHE_DIR": str(cache.directory())},
                 file_actions=[(os.POSIX_SPAWN_DUP2, source, stream) for stream, source in enumerate(streams)],
                 setpgroup=0,  # Out of the way of the terminal's Ctrl-C, and killable together with its tools.
@@ -73,7 +76,7 @@ def start(machine: Machine) -> None:
     if not _all:
         process = _Process()
         with suppress(ConnectionError):  # The first real job will report it.
-            compile_server.send(process.channel, ("build_ahead", (machine,), TIME_LIMIT_SECONDS))
+            messages.send(process.channel, ("build_ahead", (machine,), TIME_LIMIT_SECONDS))
         _idle.append(process)
 
 
@@ -82,8 +85,8 @@ def run(job: str, subject: Signature, *arguments: object) -> Any:
     with _vacancies:
         process = _take()
         try:
-            compile_server.send(process.channel, (job, arguments, TIME_LIMIT_SECONDS))
-            reply = compile_server.receive(process.channel)
+            messages.send(process.channel, (job, arguments, TIME_LIMIT_SECONDS))
+            reply = messages.receive(process.channel)
         except ConnectionError:
             raise _failure(subject, *process.end()) from None
         except BaseException:

@@ -1,12 +1,11 @@
 """The compile process. It is run as a script, with a socket to its parent as standard input.
 
-Requests and replies are pickles, each after its length. A request is the name of a job in `jobs.py`, with
-its arguments; a reply is the job's result or its exception. A job without a result gets no reply.
+A request is the name of a job in `jobs.py`, its arguments and its time limit. A reply is the job's result or its
+exception. A job without a result gets no reply.
 """
 
 import importlib.util
 import os
-import pickle
 import resource
 import signal
 import socket
@@ -18,35 +17,14 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-_LENGTH_BYTES = 8
 _STACK_BYTES = 256 << 20
 _RECURSION_LIMIT = 50_000
-
-
-def send(channel: socket.socket, message: object) -> None:
-    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    channel.sendall(len(data).to_bytes(_LENGTH_BYTES) + data)
-
-
-def receive(channel: socket.socket) -> Any:
-    return pickle.loads(_read(channel, int.from_bytes(_read(channel, _LENGTH_BYTES))))
-
-
-def _read(channel: socket.socket, length: int) -> bytearray:
-    data = bytearray(length)
-    rest = memoryview(data)
-    while rest:
-        count = channel.recv_into(rest)
-        if count == 0:
-            raise ConnectionResetError
-        rest = rest[count:]
-    return data
 
 
 def _serve(channel: socket.socket, requests: SimpleQueue[Any]) -> None:
     try:
         from metalloid.errors import Error
-        from metalloid.runtime import jobs
+        from metalloid.runtime import jobs, messages
 
         while True:
             name, arguments, seconds = requests.get()
@@ -57,7 +35,7 @@ def _serve(channel: socket.socket, requests: SimpleQueue[Any]) -> None:
                 reply = error
             signal.alarm(0)
             if reply is not None:
-                send(channel, reply)
+                messages.send(channel, reply)
     except BaseException:
         traceback.print_exc()
         os._exit(1)
@@ -78,6 +56,8 @@ def _main(memory_limit: int, import_paths: list[str]) -> None:
             resource.setrlimit(limit, (value, value))
     sys.path += import_paths  # After the standard library, which the user's own modules must not shadow here.
     _enter_package()
+    from metalloid.runtime import messages
+
     sys.setrecursionlimit(_RECURSION_LIMIT)
 
     channel = socket.socket(fileno=0)
@@ -88,7 +68,7 @@ def _main(memory_limit: int, import_paths: list[str]) -> None:
     # This thread only listens, so it notices the parent's end in the middle of a job too.
     try:
         while True:
-            requests.put(receive(channel))
+            requests.put(messages.receive(channel))
     except ConnectionError:
         os.killpg(os.getpid(), signal.SIGKILL)
 

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from metalloid.errors import DispatchError
+from metalloid.errors import CompileError, Diagnostic, DispatchError
 from metalloid.ir.signature import Signature
 from metalloid.runtime.binding import OBJECT_WORDS
 from metalloid.runtime.memory import bytes_address
@@ -118,6 +118,17 @@ def _lod_bits(lod_clamp: Any, bias: Any) -> int:
     )
 
 
+def single_slots(signature: Signature, role: str) -> Slots:
+    """The texture or sampler parameters of a kernel, none of which may be an array."""
+    slots = Slots(signature, role)
+    for parameter in slots.parameters:
+        if parameter.data.kind == "array":
+            place = parameter.place
+            message = f"an array of {role}s is not supported as a kernel's parameter: declare one for each {role}"
+            raise CompileError([Diagnostic(place.file, place.line, place.column, message)])
+    return slots
+
+
 def assign(slots: Slots, keyword: str, values: object) -> list[Any]:
     """One value for each parameter, from what was passed as `textures=` or `samplers=`."""
     if isinstance(values, Mapping):
@@ -132,7 +143,7 @@ class Samplers:
 
     def __init__(self, signature: Signature) -> None:
         self._kernel = signature.name
-        self._slots = Slots(signature, "sampler")
+        self._slots = single_slots(signature, "sampler")
 
     def __bool__(self) -> bool:
         return bool(self._slots.parameters)

@@ -18,9 +18,9 @@ from metalloid.ir.signature import Parameter, Signature
 from metalloid.runtime.binding import OBJECT_WORDS
 from metalloid.runtime.memory import array_address, bytes_address, view_array
 from metalloid.runtime.packing import Misfit
-from metalloid.runtime.parameters import MISSING, Slots, describe
+from metalloid.runtime.parameters import MISSING, describe
 from metalloid.runtime.pixel_formats import PixelFormat, pixel_formats
-from metalloid.runtime.sampler import assign
+from metalloid.runtime.sampler import assign, single_slots
 from metalloid.runtime.wording import choices, shown
 
 _MOST_LEVELS = 16
@@ -203,7 +203,7 @@ class Textures:
 
     def __init__(self, signature: Signature) -> None:
         self._kernel = signature.name
-        self._slots = Slots(signature, "texture")
+        self._slots = single_slots(signature, "texture")
         declared = [position for position, p in enumerate(signature.parameters) if p.role == "texture"]
         self._bindings = [
             (parameter, _TextureType.of(parameter), position, len(signature.parameters) + declared.index(position))

@@ -19,6 +19,10 @@ class Variant(NamedTuple):
     """How many neighbouring lanes share a row of the threadgroup, or 0 where rows break anywhere."""
     ceiling: Dim3
     """No threadgroup is larger than this."""
+    whole_rows: bool
+    """Whether the width of a full threadgroup is a multiple of `row`."""
+    packed: bool
+    """Whether threads fill the lanes with no gaps, as in Metal's SIMD-groups."""
     guards: bool = True
     whole_references: bool = True
     """Whether every buffer behind a reference parameter is at least as large as its type."""
@@ -41,15 +45,17 @@ def choose_variant(
     x, y, z = map(_next_power_of_two, threadgroup)
     if program.traits.lock_step:
         width = program.settings.simd_width
-        row = _lock_step_row(width, grid, threadgroup)
+        row = _packed_row(width, grid, threadgroup)
     else:
         # Rows are padded with idle lanes, which such a kernel cannot notice.
         width = gang_width or FREE_GANG_WIDTH
         row = width if y == 1 else min(width, x)
-    return Variant(width, row, (x, y, z), guards, whole_references)
+    whole_rows = row > 0 and threadgroup[0] % row == 0
+    packed = program.traits.lock_step or y == z == 1 or _packed_row(width, grid, threadgroup) == row
+    return Variant(width, row, (x, y, z), whole_rows, packed, guards, whole_references)
 
 
-def _lock_step_row(width: int, grid: Dim3, threadgroup: Dim3) -> int:
+def _packed_row(width: int, grid: Dim3, threadgroup: Dim3) -> int:
     """Metal fills SIMD-groups with no gaps, in the smaller groups at the grid's edge too."""
     x, y, z = threadgroup
     if y == z == 1:

@@ -32,6 +32,7 @@ enum Fault {
     FAULT_SUBSCRIPT,    // component `offset` of a vector or matrix that has `size`
     FAULT_UNREACHABLE,  // a thread ran off the end of a function that returns a value, or trapped
     FAULT_ASSERTION,
+    FAULT_MISALIGNED,  // an atomic operation on `size` bytes at `offset` of `object`
 };
 
 typedef struct Worker Worker;
@@ -43,7 +44,6 @@ struct Worker {
     // Once this is set, the kernel returns as soon as it has called back.
     volatile u32 stopped;
     // Aligned to 64 bytes, and of `Binary.arena_bytes`. Kernels assume nothing about its contents.
-    // It starts with their own table of Objects.
     u8 *arena;
     const Dispatch *dispatch;
 
@@ -51,6 +51,7 @@ struct Worker {
     void (*attend)(Worker *, u32 site);
     // Called after each round in which some SIMD-group of the threadgroup waited on an atomic.
     // `stalled` says that the round changed nothing, so only another threadgroup can end the wait.
+    // A threadgroup's first round is never stalled.
     // Does what `attend` does, and also stops the dispatch when all its workers are stalled for good.
     void (*wait)(Worker *, u32 site, u32 stalled);
     // Stops the dispatch, because calls were nested too deeply.

@@ -1,0 +1,94 @@
+"""The CPU back end's stages: from a prepared program to a linked image."""
+
+from metalloid.backends.cpu.binary import Binary
+from metalloid.backends.cpu.emit.gang import Gang
+from metalloid.backends.cpu.emit.widen import widen
+from metalloid.backends.cpu.image import link
+from metalloid.backends.cpu.layout import Layout
+from metalloid.backends.cpu.machine import Machine
+from metalloid.backends.cpu.machine_code import emit_object
+from metalloid.backends.cpu.passes.fetch_arguments import fetch_arguments
+from metalloid.backends.cpu.passes.fold_lanes import fold_lanes
+from metalloid.backends.cpu.passes.group_accesses import group_accesses
+from metalloid.backends.cpu.passes.lower_calls import lower_calls
+from metalloid.backends.cpu.passes.place_lanes import place_lanes
+from metalloid.backends.cpu.passes.soften_bfloat import soften_bfloat
+from metalloid.backends.cpu.passes.split_offsets import split_offsets
+from metalloid.backends.cpu.passes.suspend import suspend
+from metalloid.backends.cpu.passes.watch_loops import watch_loops
+from metalloid.backends.cpu.variant import Variant
+from metalloid.ir.model import Module
+from metalloid.ir.printer import format_module
+from metalloid.ir.program import Program, Site
+from metalloid.ir.unsupported import refusals_as_errors
+from metalloid.passes.call_graph import callees_first
+from metalloid.passes.canonical_cfg import canonicalise_loops, unify_exits
+from metalloid.passes.divergence import Divergence
+from metalloid.passes.expand_memory import expand_memory
+from metalloid.passes.linearise import linearise
+from metalloid.passes.lower_pointers import Objects, lower_pointers
+from metalloid.passes.pipeline import load_program
+from metalloid.passes.resolve_calls import resolve_calls
+from metalloid.passes.split_aggregates import split_aggregates
+from metalloid.passes.stages import Dump, finish_stage
+from metalloid.passes.tidy import tidy
+
+
+def compile_variant(program: Program, variant: Variant, machine: Machine, dump: Dump | None = None) -> Binary:
+    with refusals_as_errors(program.signature):
+        module = load_program(program)
+        resolve_calls(module)
+        max_depth = _max_depth(module, program)
+        objects = _lower(module, program, variant)
+        finish_stage("lowered", module, dump)
+
+        divergences = {function: Divergence(function, variant.width) for function in module.functions}
+        for function, divergence in divergences.items():
+            fold_lanes(function, divergence)
+            group_accesses(function, divergence, objects)
+            linearise(function, divergence)
+        finish_stage("linearised", module, dump)
+
+        saved_bytes = {function: suspend(function, divergence) for function, divergence in divergences.items()}
+        finish_stage("suspended", module, dump)
+
+        layout = Layout(module, objects, variant, saved_bytes, max_depth)
+        gang = Gang(variant, layout)
+        widen(gang, module, objects, divergences)
+        finish_stage("widened", gang.module, dump)
+    return Binary(
+        image=link(emit_object(format_module(gang.module), machine, dump), machine),
+        variant=variant,
+        fixed_bytes=layout.fixed_bytes,
+        gang_bytes=layout.gang_bytes,
+        gangs_overlap=layout.gangs_overlap,
+        sites=tuple(site or Site(program.signature.place) for site in gang.sites),
+        object_names=objects.names(),
+    )
+
+
+def _max_depth(module: Module, program: Program) -> int:
+    """Only recursion counts against the limit: other calls are mostly our own choice."""
+    order, recursive = callees_first(module)
+    return len(order) - 1 - len(recursive) + (program.settings.max_call_depth if recursive else 0)
+
+
+def _lower(module: Module, program: Program, variant: Variant) -> Objects:
+    """Leaves only scalars, objects and offsets, in canonical control flow."""
+    for function in module.functions:
+        split_aggregates(function)
+        place_lanes(function, variant, is_kernel=function is module.kernel)
+        unify_exits(function)
+        lower_calls(function)
+        expand_memory(function)
+    objects = lower_pointers(module, program.signature)
+    for function in module.functions:
+        soften_bfloat(function)
+        tidy(function)
+        if variant.whole_references:
+            fetch_arguments(function, program.signature)
+        split_offsets(function)
+        tidy(function)
+        canonicalise_loops(function)
+    watch_loops(module)
+    return objects

@@ -1,0 +1,1 @@
+"""Widens scalar code to a gang of lanes, inside the function that runs threadgroups."""

@@ -1,0 +1,103 @@
+"""Widens an atomic operation into a loop over the active lanes, lowest first."""
+
+from collections.abc import Callable
+
+from metalloid.backends.cpu.emit.gang import Gang
+from metalloid.backends.cpu.emit.objects import ObjectTable
+from metalloid.backends.cpu.layout import SCRATCH_DATA, SCRATCH_GANG, SCRATCH_INDICES, SCRATCH_OBJECTS
+from metalloid.ir.builder import Builder
+from metalloid.ir.model import Constant, Instruction, Value, constant
+from metalloid.ir.types import FLOAT, I1, I32, I64, PTR, struct
+
+# Every order is made the strongest, which costs an x86 nothing more for a read-modify-write.
+_ORDER = "seq_cst"
+_INTRINSICS = {
+    "min": "llvm.smin",
+    "max": "llvm.smax",
+    "umin": "llvm.umin",
+    "umax": "llvm.umax",
+    "fmin": "llvm.minnum",
+    "fmax": "llvm.maxnum",
+}
+
+
+def widen_atomic(gang: Gang, table: ObjectTable, instruction: Instruction, is_used: bool) -> Value:
+    builder, type_, op = gang.builder, instruction.type, instruction.detail
+    object_, offset, value, expected, mask = instruction.operands
+    values_at, expected_at, results_at = (SCRATCH_DATA + number * type_.size * gang.width for number in range(3))
+    places = ((object_, SCRATCH_OBJECTS), (offset, SCRATCH_INDICES), (value, values_at), (expected, expected_at))
+    readers = [_lane_reader(gang, *place) for place in places]
+
+    before, loop, end = builder.block, gang.add_block("atomic"), gang.add_block("atomics.done")
+    builder.jump(loop)
+    builder.block = loop
+    rest = builder.phi([(before, gang.scalar(mask))])
+    lane = builder.resize(gang.first_lane(rest), I64)
+    lane_object, lane_offset, *operands = (read(lane) for read in readers)
+    address = _locate(gang, table, instruction, lane_object, lane_offset, lane)
+    if table.is_unshared(object_):  # only this thread runs the threadgroup
+        old: Value = builder.load(type_, address, alignment=1)
+        if op != "load":
+            builder.store(_updated(builder, op, old, *operands), address, alignment=1)
+    else:
+        old = _update_atomically(builder, op, address, *operands)
+    if gang.layout.waits:
+        gang.note_progress(builder.compare("ne", old, _updated(builder, op, old, *operands)))
+    if is_used:
+        builder.store(old, builder.offset(gang.scratch(results_at), builder.mul(lane, type_.size)))
+    rest.add_incoming(builder.block, others := builder.and_(rest, builder.sub(rest, 1)))
+    builder.branch(builder.compare("ne", others, 0), loop, end)
+    builder.block = end
+    return builder.load(gang.lanes_of(type_), gang.scratch(results_at))
+
+
+def _lane_reader(gang: Gang, value: Value, scratch: int) -> Callable[[Value], Value]:
+    if gang.is_uniform(value):
+        return lambda _: gang.scalar(value)
+    builder, start = gang.builder, gang.scratch(scratch)
+    builder.store(gang.vector(value), start)
+    return lambda lane: builder.load(value.type, builder.offset(start, builder.mul(lane, value.type.size)))
+
+
+def _locate(gang: Gang, table: ObjectTable, atomic: Instruction, object_: Value, offset: Value, lane: Value) -> Value:
+    builder, size, writes = gang.builder, atomic.type.size, atomic.detail != "load"
+    extent = table.extent(object_)
+    address = builder.offset(extent.base, offset)
+    is_fine = builder.compare("ult", offset, builder.binary("llvm.usub.sat", extent.limit(writes), size - 1))
+    if not table.is_unshared(object_):  # some CPUs kill the process for a misaligned atomic operation
+        low_bits = builder.and_(builder.cast("ptrtoint", address, I64), size - 1)
+        is_fine = builder.and_(is_fine, builder.compare("eq", low_bits, 0))
+
+    def locate_carefully() -> list[Value]:
+        if not isinstance(object_, Constant):
+            builder.store(builder.load(PTR, gang.own_part), gang.scratch(SCRATCH_GANG))
+        arguments = (object_, offset, constant(I32, size), builder.resize(lane, I32), constant(I32, writes))
+        return [gang.call("mtl_locate_atomic", PTR, gang.worker, gang.site(atomic.site), *arguments)]
+
+    return gang.choose(is_fine, lambda: [address], locate_carefully)[0]
+
+
+def _updated(builder: Builder, op: str, old: Value, value: Value, expected: Value) -> Value:
+    """What the memory holds afterwards."""
+    if op in ("load", "store", "xchg"):
+        return old if op == "load" else value
+    if op == "cmpxchg":
+        return builder.select(builder.compare("eq", old, expected), value, old)
+    type_ = FLOAT if op.startswith("f") else old.type
+    result = builder.binary(_INTRINSICS.get(op, op), builder.bitcast(old, type_), builder.bitcast(value, type_))
+    return builder.bitcast(result, old.type)
+
+
+def _update_atomically(builder: Builder, op: str, address: Value, value: Value, expected: Value) -> Value:
+    type_ = value.type
+    if op == "load":
+        load = builder.load(type_, address)
+        load.flags, load.detail = ("atomic",), _ORDER
+        return load
+    if op == "cmpxchg":
+        pair = builder.append("cmpxchg", struct(type_, I1), address, expected, value, detail=f"{_ORDER} {_ORDER}")
+        return builder.append("extractvalue", type_, pair, detail=(0,))
+    operand = builder.bitcast(value, FLOAT if op.startswith("f") else type_)
+    update = builder.append("atomicrmw", operand.type, address, operand, detail=_ORDER)
+    update.flags = ("xchg" if op == "store" else op,)
+    return builder.bitcast(update, type_)

@@ -1,0 +1,181 @@
+"""The function being emitted, and how each scalar value appears in it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from metalloid.backends.cpu import abi
+from metalloid.backends.cpu.binary import ENTRY_SYMBOL
+from metalloid.backends.cpu.layout import Layout
+from metalloid.backends.cpu.variant import Variant
+from metalloid.ir.builder import Builder
+from metalloid.ir.model import (
+    TRUE,
+    Argument,
+    Block,
+    Constant,
+    Function,
+    Global,
+    Instruction,
+    Module,
+    Value,
+    VectorConstant,
+    constant,
+)
+from metalloid.ir.program import Site
+from metalloid.ir.types import GENERIC, I1, I32, I64, PTR, VOID, Type, Vector, integer, vector
+from metalloid.passes.divergence import Divergence
+
+Emit = Callable[[], Sequence[Value]]
+
+
+class Gang:
+    divergence: Divergence
+    """Of the function being widened."""
+    widen_late: Callable[[Instruction], Value]
+    """Emits an index that was left out, because mostly only its predicted pattern is needed."""
+
+    def __init__(self, variant: Variant, layout: Layout) -> None:
+        self.variant = variant
+        self.layout = layout
+        self.width = variant.width
+        self.mask_type = integer(self.width)
+
+        self.worker, self.first_group, self.end_group = arguments = [Argument(PTR), Argument(I64), Argument(I64)]
+        self.function = Function(ENTRY_SYMBOL, VOID, arguments)
+        self.function.attributes += ["nounwind", 'section ".text.entry"']
+        self.module = Module([self.function])
+        self.prologue = Builder(self.function.add_block("prologue"))
+        """Runs once for a range of threadgroups. It stays open until the end."""
+        self.builder = Builder(Block())
+        self.arena = self.prologue.load(PTR, self.prologue.offset(self.worker, abi.WORKER_ARENA))
+        self.dispatch = self.prologue.load(PTR, self.prologue.offset(self.worker, abi.WORKER_DISPATCH))
+        self.own_part = self.prologue.variable(PTR, "gang")
+        """Holds where the running gang's part of the arena starts."""
+        self.progress = self.prologue.variable(I1, "progress")
+
+        self.values: dict[Value, Value] = {}
+        """The first lane of each value whose shape is known, and the vector of each other."""
+        self.vectors: dict[Value, Value] = {}
+        """The vectors that were made on demand, and dominate the current block."""
+        self.sites: dict[Site | None, int] = {None: 0}
+        self._routines: dict[str, Function] = {}
+        self._tables: dict[bytes, Global] = {}
+
+    def is_uniform(self, value: Value) -> bool:
+        return self.divergence[value].is_uniform
+
+    def scalar(self, value: Value) -> Value:
+        return constant(value.type, value.bits) if isinstance(value, Constant) else self.values[value]
+
+    def vector(self, value: Value) -> Value:
+        if value not in self.vectors:
+            shape = self.divergence[value]
+            if shape.pattern is None and value in self.values:
+                return self.values[value]
+            if shape.pattern is None:
+                assert isinstance(value, Instruction)
+                self.vectors[value] = self.widen_late(value)
+            elif shape.is_constant and shape.pattern:
+                self.vectors[value] = self.constants(value.type, shape.lanes(self.width, value.type.bits))
+            else:
+                lanes = self.splat(self.scalar(value))
+                if shape.pattern:
+                    lanes = self.builder.add(lanes, self.constants(value.type, shape.pattern))
+                self.vectors[value] = lanes
+        return self.vectors[value]
+
+    def like(self, model: Value, value: Value) -> Value:
+        """`value` in the form that `model` has."""
+        return self.vector(value) if self.divergence[model].pattern is None else self.scalar(value)
+
+    def type_of(self, value: Value) -> Type:
+        return self.lanes_of(value.type) if self.divergence[value].pattern is None else value.type
+
+    def lanes_of(self, type_: Type) -> Vector:
+        return vector(type_, self.width)
+
+    def constants(self, type_: Type, numbers: Sequence[int]) -> Value:
+        return VectorConstant(vector(type_, len(numbers)), numbers)
+
+    def splat(self, scalar: Value, count: int = 0) -> Value:
+        type_ = vector(scalar.type, count or self.width)
+        if isinstance(scalar, Constant):
+            return constant(type_, scalar.bits)
+        first = self.builder.append("insertelement", type_, constant(type_, 0), scalar, constant(I32, 0))
+        return self.builder.shuffle(first, [0] * type_.count)
+
+    def join(self, parts: Sequence[Value]) -> Value:
+        """Puts vectors of one length end to end. Their number is a power of two."""
+        if len(parts) == 1:
+            return parts[0]
+        left, right = self.join(parts[: len(parts) // 2]), self.join(parts[len(parts) // 2 :])
+        assert isinstance(left.type, Vector)
+        return self.builder.shuffle(left, range(2 * left.type.count), right)
+
+    def blend(self, mask: Value, yes: Value, no: Value) -> Value:
+        return self.builder.select(self.builder.bitcast(mask, self.lanes_of(I1)), yes, no)
+
+    def mask_of(self, conditions: Value) -> Value:
+        return self.builder.bitcast(conditions, self.mask_type)
+
+    def first_lane(self, mask: Value) -> Value:
+        return self.builder.append("llvm.cttz", mask.type, mask, TRUE)
+
+    def add_block(self, name: str) -> Block:
+        return self.function.add_block(name)
+
+    def choose(self, condition: Value, usual: Emit, rare: Emit, likely: bool = True) -> Sequence[Value]:
+        """Emits two paths, and joins the values that they give."""
+        if isinstance(condition, Constant):
+            return usual() if condition.bits else rare()
+        builder, outer = self.builder, self.vectors
+        starts, end = (self.add_block("usual"), self.add_block("rare")), self.add_block("chosen")
+        builder.branch(condition, *starts, likely)
+        results = []
+        for start, emit in zip(starts, (usual, rare), strict=True):
+            builder.block, self.vectors = start, dict(outer)
+            values = emit()
+            results.append([(builder.block, value) for value in values])
+            builder.jump(end)
+        builder.block, self.vectors = end, outer
+        return [builder.phi(incoming) for incoming in zip(*results, strict=True)]
+
+    def scratch(self, offset: int) -> Value:
+        return self.builder.offset(self.arena, offset)
+
+    def put_aside(self, value: Value, address: Value) -> None:
+        """Stores a value that only `take_back` will read."""
+        is_conditions = value.type is self.lanes_of(I1)
+        self.builder.store(self.mask_of(value) if is_conditions else value, address)
+
+    def take_back(self, type_: Type, address: Value) -> Value:
+        stored = self.mask_type if type_ is self.lanes_of(I1) else type_
+        return self.builder.bitcast(self.builder.load(stored, address), type_)
+
+    def site(self, site: Site | None) -> Constant:
+        return constant(I32, self.sites.setdefault(site, len(self.sites)))
+
+    def table(self, data: bytes) -> Global:
+        if data not in self._tables:
+            self._tables[data] = table = Global("table", GENERIC, len(data), 16, is_constant=True)
+            table.data = bytearray(data)
+            self.module.globals.append(table)
+        return self._tables[data]
+
+    def call(self, name: str, result: Type, *arguments: Value) -> Value:
+        """Calls a routine of `native/support`."""
+        if name not in self._routines:
+            self._routines[name] = Function(name, result, (Argument(each.type) for each in arguments))
+            self._routines[name].attributes.append("nounwind")
+            self.module.functions.append(self._routines[name])
+        return self.builder.append("call", result, self._routines[name], *arguments)
+
+    def call_back(self, field: int, *arguments: Value) -> None:
+        """Calls one of the Worker's functions."""
+        function = self.builder.load(PTR, self.builder.offset(self.worker, field))
+        self.builder.append("call", VOID, function, self.worker, *arguments)
+
+    def note_progress(self, progress: Value = TRUE) -> None:
+        if self.layout.waits:
+            self.builder.store(self.builder.or_(self.builder.load(I1, self.progress), progress), self.progress)

@@ -1,0 +1,307 @@
+"""Widens loads and stores, with their guards.
+
+Where the lanes' addresses follow a pattern, a few scalar tests lead to whole vectors. A load then ignores the mask,
+since all its lanes are in bounds. Everything else goes to `lanes.c`, which also reports the faults.
+"""
+
+import struct
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from metalloid.backends.cpu.emit.gang import Gang
+from metalloid.backends.cpu.emit.objects import ObjectTable
+from metalloid.backends.cpu.emit.windows import Windows, cover
+from metalloid.backends.cpu.layout import SCRATCH_DATA, SCRATCH_GANG, SCRATCH_INDICES, SCRATCH_OBJECTS, WORD
+from metalloid.backends.cpu.passes.group_accesses import Access
+from metalloid.backends.cpu.predict import Predictor
+from metalloid.ir.model import FALSE, TRUE, Constant, Instruction, Value, constant
+from metalloid.ir.types import I32, I64, PTR, VOID, Struct, Type, integer, vector
+
+_CHUNK = 8
+"""Shuffles are planned for this many lanes at a time: LLVM does badly with larger ones."""
+_MAX_ROWS = 8
+
+_NO_INDEX, _SIGNED_INDEX, _UNSIGNED_INDEX, _WIDE_INDEX = range(4)
+
+
+class _Run(NamedTuple):
+    """Neighbouring lanes whose addresses follow a pattern."""
+
+    lanes: range
+    offset: Value
+    """Of the first lane."""
+    steps: tuple[int, ...]
+    """Each lane's distance from that, in elements."""
+    windows: list[Windows]
+    """One plan for each chunk. There are none if the lanes all have one address, or follow each other."""
+
+
+class Transfer:
+    """One load or store. `local_address` gives where a local variable starts."""
+
+    def __init__(
+        self, gang: Gang, table: ObjectTable, instruction: Instruction, local_address: Callable[[int], Value]
+    ) -> None:
+        self.gang = gang
+        self.builder = gang.builder
+        self.table = table
+        self.instruction = instruction
+        self.local_address = local_address
+        self.access: Access = instruction.detail
+        self.object, self.base, self.index, *self.values, mask = instruction.operands
+        self.mask = gang.scalar(mask)
+        self.writes = instruction.op == "mtl.store"
+        self.element = integer(8 * self.access.size)
+        """All elements move as integers."""
+        self.deltas = [delta // self.access.size for delta in self.access.deltas]
+
+    def load(self) -> list[Value]:
+        gang, type_ = self.gang, self.instruction.type
+        assert isinstance(type_, Struct)
+        is_uniform = gang.is_uniform(self.instruction)
+        elements = self._emit()
+        return [
+            self.builder.bitcast(bits, field if is_uniform else gang.lanes_of(field))
+            for bits, field in zip(elements, type_.fields, strict=True)
+        ]
+
+    def store(self) -> None:
+        self._emit()
+        self.gang.note_progress()
+
+    def _emit(self) -> Sequence[Value]:
+        gang = self.gang
+        if isinstance(self.object, Instruction) and self.object.op == "mtl.local":
+            if gang.is_uniform(self.base) and gang.is_uniform(self.index):
+                return self._thread_memory(self.object.fixed(0))
+            return self._lane_by_lane()
+        if not gang.is_uniform(self.object):
+            return self._lane_by_lane()
+        conditions: list[Value] = []
+        runs = self._find_runs(conditions)
+        if runs is None:
+            return self._lane_by_lane()
+        extent = self.table.extent(gang.scalar(self.object))
+        conditions.append(self._may_skip_guard(runs, extent.limit(self.writes)))
+        move = self._store_runs if self.writes else self._load_runs
+        return gang.choose(self.builder.all(conditions), lambda: move(extent.base, runs), self._lane_by_lane)
+
+    def _find_runs(self, conditions: list[Value]) -> list[_Run] | None:
+        """Tries the whole gang, and then each row of the threadgroup in it."""
+        width, row = self.gang.width, self.gang.variant.row
+        for length in (width, row) if width > row >= max(width // _MAX_ROWS, 2) else (width,):
+            runs, conditions[:] = [], []
+            for start in range(0, width, length):
+                if (run := self._find_run(range(start, start + length), conditions)) is None:
+                    break
+                runs.append(run)
+            else:
+                return runs
+        return None
+
+    def _find_run(self, lanes: range, conditions: list[Value]) -> _Run | None:
+        builder, access = self.builder, self.access
+        predictor = Predictor(builder, self.gang.divergence, self.gang.scalar, lanes)
+        base, index = predictor.predict(self.base), predictor.predict(self.index)
+        if base is None or index is None:
+            return None
+        still = (0,) * len(lanes)
+        distances = [a + access.scale * b for a, b in zip(base.pattern or still, index.pattern or still, strict=True)]
+        if any(distance % access.size or abs(distance) >> 31 for distance in distances):
+            return None
+        steps = tuple(distance // access.size for distance in distances)
+        if (windows := self._plan(steps)) is None:
+            return None
+        conditions += index.conditions
+        if index.pattern and self.index.type is not I64:
+            conditions.append(predictor.no_wrap(index, access.is_signed))
+        scaled = builder.mul(builder.resize(index.first, I64, access.is_signed), access.scale)
+        return _Run(lanes, builder.add(base.first, scaled), steps, windows)
+
+    def _plan(self, steps: tuple[int, ...]) -> list[Windows] | None:
+        if not any(steps) and (len(steps) == self.gang.width or not self.writes):
+            return []
+        if steps == tuple(range(len(steps))):
+            return []
+        if self.writes and len({step + delta for step in steps for delta in self.deltas}) < len(steps) * len(
+            self.deltas
+        ):
+            return None
+        plans = []
+        for start in range(0, len(steps), _CHUNK):
+            elements = (step + delta for step in steps[start : start + _CHUNK] for delta in self.deltas)
+            if (plan := cover(elements, self.access.size, exactly=self.writes)) is None:
+                return None
+            plans.append(plan)
+        return plans
+
+    def _may_skip_guard(self, runs: list[_Run], limit: Value) -> Value:
+        """Whether every lane, idle or not, is in bounds, and whole vectors will do no harm."""
+        builder, gang, size = self.builder, self.gang, self.access.size
+        all_active = builder.compare("eq", self.mask, -1)
+        one_address = len(runs) == 1 and not any(runs[0].steps)
+        # Only this thread runs the threadgroup, so it may write back what idle lanes found in threadgroup memory.
+        can_blend = self.table.is_unshared(self.object) and not any(run.windows for run in runs)
+        needs_all = self.writes and not one_address and not can_blend
+        shape = gang.divergence[self.base]
+        is_trusted = not gang.variant.guards and "private" not in self.instruction.flags
+        if (is_trusted and (one_address or needs_all)) or (
+            self.access.scale == 0
+            and shape.low + min(shape.steps) >= 0
+            and shape.high + max(shape.steps) + self.access.span <= self.table.sure_size(self.object, self.writes)
+        ):
+            return all_active if needs_all else TRUE
+        tests = []
+        for run in runs:
+            lowest, span = min(run.steps) * size, (max(run.steps) - min(run.steps)) * size + self.access.span
+            end = builder.binary("llvm.usub.sat", limit, span - 1)
+            tests.append(builder.compare("ult", builder.add(run.offset, lowest), end))
+        in_bounds = builder.or_(builder.all(tests), all_active if is_trusted else FALSE)
+        return builder.and_(in_bounds, all_active if needs_all else TRUE)
+
+    def _read(self, type_: Type, start: Value, distance: int) -> Value:
+        load = self.builder.load(type_, self.builder.offset(start, distance * self.access.size), alignment=1)
+        load.flags = self._flags()
+        return load
+
+    def _write(self, value: Value, start: Value, distance: int) -> None:
+        store = self.builder.store(value, self.builder.offset(start, distance * self.access.size), alignment=1)
+        store.flags = self._flags()
+
+    def _flags(self) -> tuple[str, ...]:
+        return ("volatile",) if "volatile" in self.instruction.flags else ()
+
+    def _load_runs(self, memory: Value, runs: list[_Run]) -> list[Value]:
+        gang, builder = self.gang, self.builder
+        parts: list[list[Value]] = []
+        for run in runs:
+            start, count = builder.offset(memory, run.offset), len(run.lanes)
+            if not any(run.steps):
+                scalars = [self._read(self.element, start, delta) for delta in self.deltas]
+                if gang.is_uniform(self.instruction):
+                    return scalars
+                parts.append([gang.splat(scalar, count) for scalar in scalars])
+            elif not run.windows:
+                parts.append([self._read(vector(self.element, count), start, delta) for delta in self.deltas])
+            else:
+                chunks = []
+                for number, plan in enumerate(run.windows):
+                    loaded = [self._read(vector(self.element, plan.length), start, at) for at in plan.starts]
+                    whole = gang.join(_padded(loaded))
+                    steps = run.steps[number * _CHUNK : (number + 1) * _CHUNK]
+                    chunks.append([builder.shuffle(whole, [plan.position(s + d) for s in steps]) for d in self.deltas])
+                parts.append([gang.join(column) for column in zip(*chunks, strict=True)])
+        return [gang.join(column) for column in zip(*parts, strict=True)]
+
+    def _store_runs(self, memory: Value, runs: list[_Run]) -> list[Value]:
+        gang, builder = self.gang, self.builder
+        for run in runs:
+            start = builder.offset(memory, run.offset)
+            for number, plan in enumerate(run.windows):
+                lanes = run.lanes[number * _CHUNK : (number + 1) * _CHUNK]
+                steps = run.steps[number * _CHUNK : (number + 1) * _CHUNK]
+                whole = gang.join(_padded([builder.shuffle(self._bits(value), lanes) for value in self.values]))
+                sources = [step + delta for delta in self.deltas for step in steps]
+                for at in plan.starts:
+                    self._write(builder.shuffle(whole, [sources.index(at + n) for n in range(plan.length)]), start, at)
+            for value, delta in zip(self.values, self.deltas, strict=True) if not run.windows else ():
+                if any(run.steps):
+                    self._store_row(builder.shuffle(self._bits(value), run.lanes), run.lanes, start, delta)
+                elif gang.is_uniform(value):
+                    self._write(gang.scalar(value), start, delta)
+                else:
+                    self._write(builder.lane(gang.vector(value), self._last_lane()), start, delta)
+        return []
+
+    def _store_row(self, row: Value, lanes: range, start: Value, delta: int) -> None:
+        builder = self.builder
+        if self.table.is_unshared(self.object):
+            active = builder.shuffle(builder.bitcast(self.mask, self.gang.lanes_of(integer(1))), lanes)
+            (row,) = self.gang.choose(
+                builder.compare("eq", self.mask, -1),
+                lambda: [row],
+                lambda: [builder.select(active, row, self._read(row.type, start, delta))],
+                likely=False,
+            )
+        self._write(row, start, delta)
+
+    def _last_lane(self) -> Value:
+        idle = self.builder.append("llvm.ctlz", self.mask.type, self.mask, TRUE)
+        return self.builder.sub(constant(self.mask.type, self.gang.width - 1), idle)
+
+    def _bits(self, value: Value) -> Value:
+        return self.builder.bitcast(self.gang.vector(value), self.gang.lanes_of(self.element))
+
+    def _thread_memory(self, local: int) -> Sequence[Value]:
+        """All lanes have one offset, so their words lie side by side."""
+        gang, builder, size = self.gang, self.builder, self.access.size
+        index = builder.resize(gang.scalar(self.index), I64, self.access.is_signed)
+        offset = builder.add(gang.scalar(self.base), builder.mul(index, self.access.scale))
+        end = max(self.table.objects.locals[local].size - size + 1, 0)
+        is_aligned = builder.compare("eq", builder.and_(offset, min(size, WORD) - 1), 0)
+
+        def move() -> list[Value]:
+            words = gang.lanes_of(I32)
+            first = builder.offset(self.local_address(local), builder.mul(builder.and_(offset, -WORD), gang.width))
+            rows = [builder.offset(first, number * words.size) for number in range(-(-size // WORD))]
+            held = [builder.load(words, row) for row in rows]
+            shift = gang.splat(
+                builder.mul(builder.and_(builder.resize(offset, I32), WORD - size if size < WORD else 0), 8)
+            )
+            if not self.writes:
+                low = builder.resize(builder.binary("lshr", held[0], shift), self.element)
+                if size <= WORD:
+                    return [low]
+                return [builder.or_(low, builder.binary("shl", builder.resize(held[1], I64), 32))]
+            for number, row in enumerate(rows):
+                word = builder.resize(builder.binary("lshr", self._bits(self.values[0]), 32 * number), I32)
+                if size < WORD:
+                    others = builder.not_(builder.binary("shl", constant(words, (1 << 8 * size) - 1), shift))
+                    word = builder.or_(builder.and_(held[0], others), builder.binary("shl", word, shift))
+                builder.store(gang.blend(self.mask, word, held[number]), row)
+            return []
+
+        return gang.choose(builder.and_(builder.compare("ult", offset, end), is_aligned), move, self._lane_by_lane)
+
+    def _lane_by_lane(self) -> list[Value]:
+        gang, builder, access = self.gang, self.builder, self.access
+        lanes = gang.lanes_of(self.element)
+        data = [gang.scratch(SCRATCH_DATA + number * lanes.size) for number in range(len(access.deltas))]
+        index_kind = _NO_INDEX
+        if access.scale:
+            is_wide = self.index.type.bits > 32
+            index_kind = _WIDE_INDEX if is_wide else _SIGNED_INDEX if access.is_signed else _UNSIGNED_INDEX
+            indices = builder.resize(gang.vector(self.index), I64 if is_wide else I32, access.is_signed)
+            builder.store(indices, gang.scratch(SCRATCH_INDICES))
+        objects_vary = not gang.is_uniform(self.object)
+        if objects_vary:
+            builder.store(gang.vector(self.object), gang.scratch(SCRATCH_OBJECTS))
+        if not isinstance(self.object, Constant):
+            builder.store(builder.load(PTR, gang.own_part), gang.scratch(SCRATCH_GANG))
+        for value, address in zip(self.values, data, strict=False):
+            builder.store(gang.vector(value), address)
+
+        words = [access.size, len(access.deltas), index_kind, access.scale, objects_vary]
+        words += gang.divergence[self.base].pattern or [0] * gang.width
+        for delta, site in zip(access.deltas, access.sites, strict=True):
+            words += [delta, gang.site(site).bits]
+        gang.call(
+            "mtl_store" if self.writes else "mtl_load",
+            VOID,
+            gang.worker,
+            gang.table(struct.pack(f"<{len(words)}i", *words)),
+            builder.resize(self.mask, I64),
+            constant(I32, 0) if objects_vary else gang.scalar(self.object),
+            gang.scalar(self.base),
+        )
+        if self.writes:
+            return []
+        if not gang.is_uniform(self.instruction):
+            return [builder.load(lanes, address) for address in data]
+        first = builder.mul(builder.resize(gang.first_lane(self.mask), I64), access.size)
+        return [builder.load(self.element, builder.offset(address, first)) for address in data]
+
+
+def _padded(parts: list[Value]) -> list[Value]:
+    """Repeats the last until their number is a power of two."""
+    return parts + parts[-1:] * ((1 << (len(parts) - 1).bit_length()) - len(parts))

@@ -1,0 +1,225 @@
+"""The code around a gang: loops over threadgroups and their gangs, and switches between those that are suspended.
+
+A threadgroup runs in rounds. In each, every gang runs until it finishes or suspends, and leaves a state that says
+where it goes on. So a barrier is passed in the round after all have come to it, and finished gangs do not count.
+A round in which some gang waits on memory holds the others at their barriers.
+"""
+
+from metalloid.backends.cpu import abi
+from metalloid.backends.cpu.emit.gang import Gang
+from metalloid.backends.cpu.layout import GANG_DEPTH, GANG_STATE
+from metalloid.ir.builder import Builder
+from metalloid.ir.model import FALSE, TRUE, Block, Instruction, Value, constant
+from metalloid.ir.program import Site
+from metalloid.ir.types import I1, I32, I64, PTR
+
+_FINISHED = 0
+_AXES = range(3)
+
+
+class Scheduler:
+    def __init__(self, gang: Gang, has_calls: bool) -> None:
+        self.gang = gang
+        self.has_calls = has_calls
+        prologue = gang.prologue
+        self.grid_size, self.full_group_size, self.group_count = (
+            [prologue.load(I32, prologue.offset(gang.dispatch, field + 4 * axis)) for axis in _AXES]
+            for field in (abi.DISPATCH_GRID, abi.DISPATCH_THREADGROUP, abi.DISPATCH_GROUPS)
+        )
+        self.first_part = prologue.offset(gang.arena, gang.layout.fixed_bytes)
+        self.group_id: list[Value] = []
+        self.group_size: list[Value] = []
+        self.origin: list[Value] = []
+
+        self.depth = prologue.variable(I32, "depth")
+        self._origin = [prologue.variable(I32, "origin") for _ in range(4)]
+        self._gangs_left = prologue.variable(I32, "gangs_left")
+        self._wait_site = prologue.variable(I32, "wait_site")
+        self._is_first_round, self._any_suspended, self._any_waiting, self._holding = (
+            prologue.variable(I1, name) for name in ("is_first_round", "any_suspended", "any_waiting", "holding")
+        )
+        self._group, self._next_gang, self._stop = map(gang.add_block, ("group", "next.gang", "stop"))
+        self._resumptions: dict[int, Block] = {}
+
+    def parts_end(self) -> Value:
+        """Where the gangs' parts of the arena end. `Binary.arena_bytes` counts alike."""
+        builder, places = self.gang.prologue, self.gang.layout
+        gangs = self._count_gangs(builder, self.full_group_size) if places.gangs_overlap else constant(I32, 1)
+        return builder.offset(self.first_part, builder.mul(builder.resize(gangs, I64), places.gang_bytes))
+
+    def _count_gangs(self, builder: Builder, size: list[Value]) -> Value:
+        def rounded_up(threads: Value, step: int) -> Value:
+            return builder.binary("udiv", builder.add(threads, step - 1), step)
+
+        width, row = self.gang.width, self.gang.variant.row
+        if not row:
+            return rounded_up(builder.mul(builder.mul(size[0], size[1]), size[2]), width)
+        return builder.mul(builder.mul(rounded_up(size[0], row), rounded_up(size[1], width // row)), size[2])
+
+    def open(self, kernel: Block) -> None:
+        """Emits all that comes before a gang enters the kernel."""
+        gang, builder, prologue = self.gang, self.gang.builder, self.gang.prologue
+        builder.block = self._group
+        self._number = builder.phi([(prologue.block, gang.first_group)])
+        rest: Value = gang.first_group
+        for count in (prologue.resize(each, I64) for each in self.group_count):
+            self.group_id.append(
+                builder.phi([(prologue.block, prologue.resize(prologue.binary("urem", rest, count), I32))])
+            )
+            rest = prologue.binary("udiv", rest, count)
+        for axis, full in enumerate(self.full_group_size):
+            left = builder.sub(self.grid_size[axis], builder.mul(self.group_id[axis], full))
+            is_flat = gang.variant.ceiling[axis] == 1
+            self.group_size.append(constant(I32, 1) if is_flat else builder.binary("llvm.umin", left, full))
+        self._gangs = self._count_gangs(builder, self.group_size)
+        for variable in self._origin:
+            builder.store(constant(I32, 0), variable)
+        self._begin_round(is_first=TRUE, holding=FALSE)
+        self.poll(None)
+        self._start = gang.add_block("start.gang")
+        builder.jump(self._start)
+        builder.block = self._start
+        self._advance_origin()
+        builder.store(constant(I32, 0), self.depth)
+        builder.jump(kernel)
+
+    def _begin_round(self, is_first: Value, holding: Value) -> None:
+        for variable, value in (
+            (self.gang.own_part, self.first_part),
+            (self._gangs_left, self._gangs),
+            (self._is_first_round, is_first),
+            (self.gang.progress, is_first),
+            (self._holding, holding),
+            (self._any_suspended, FALSE),
+            (self._any_waiting, FALSE),
+        ):
+            self.gang.builder.store(value, variable)
+
+    def _advance_origin(self) -> None:
+        builder, width, row = self.gang.builder, self.gang.width, self.gang.variant.row or 1
+        self.origin = [builder.load(I32, variable) for variable in self._origin]
+        steps = [constant(I32, step) for step in (row, width // row, 1)]
+        following = [*self._count(self.origin[:3], steps, self.group_size), builder.add(self.origin[3], width)]
+        for variable, value in zip(self._origin, following, strict=True):
+            builder.store(value, variable)
+
+    def _count(self, digits: list[Value], steps: list[Value], ends: list[Value]) -> list[Value]:
+        """The next position, with x fastest."""
+        builder, following = self.gang.builder, []
+        carry: Value = TRUE
+        for digit, step, end in zip(digits, steps, ends, strict=True):
+            digit = builder.add(digit, builder.select(carry, step, 0))
+            carry = builder.compare("uge", digit, end)
+            following.append(builder.select(builder.not_(carry), digit, 0))
+        return following
+
+    def close(self) -> None:
+        """Emits all that comes after a gang has finished or suspended."""
+        gang, builder = self.gang, self.gang.builder
+        builder.block = self._next_gang
+        next_group = gang.add_block("next.group")
+        left = builder.sub(builder.load(I32, self._gangs_left), 1)
+        builder.store(left, self._gangs_left)
+        if gang.layout.gangs_overlap:
+            self._emit_rounds(left, next_group)
+        else:
+            builder.branch(builder.compare("ne", left, 0), self._start, next_group)
+
+        builder.block = next_group
+        following = self._count(self.group_id, [constant(I32, 1)] * 3, self.group_count)
+        for phi, value in zip((*self.group_id, self._number), (*following, builder.add(self._number, 1)), strict=True):
+            assert isinstance(phi, Instruction)
+            phi.add_incoming(next_group, value)
+        builder.branch(builder.compare("ult", self._number.operands[-1], gang.end_group), self._group, self._stop)
+        Builder(self._stop).append("ret")
+        gang.prologue.branch(gang.prologue.compare("ult", gang.first_group, gang.end_group), self._group, self._stop)
+
+    def _emit_rounds(self, gangs_left: Value, next_group: Block) -> None:
+        gang, builder = self.gang, self.gang.builder
+        same_round, round_over, next_round, resume = map(
+            gang.add_block, ("same.round", "round.over", "next.round", "resume")
+        )
+        builder.store(builder.offset(builder.load(PTR, gang.own_part), gang.layout.gang_bytes), gang.own_part)
+        builder.branch(builder.compare("ne", gangs_left, 0), same_round, round_over)
+        builder.block = same_round
+        builder.branch(builder.load(I1, self._is_first_round), self._start, resume)
+        builder.block = round_over
+        builder.branch(builder.load(I1, self._any_suspended), next_round, next_group)
+
+        builder.block = next_round
+        any_waiting = builder.load(I1, self._any_waiting)
+        if gang.layout.waits:
+            stalled = builder.resize(builder.not_(builder.load(I1, gang.progress)), I32)
+            self._ask_pool(builder.not_(any_waiting), abi.WORKER_WAIT, builder.load(I32, self._wait_site), stalled)
+        self._begin_round(is_first=FALSE, holding=any_waiting)
+        builder.jump(resume)
+
+        builder.block = resume
+        if self.has_calls:
+            builder.store(builder.load(I32, self._field(GANG_DEPTH)), self.depth)
+        builder.switch(builder.load(I32, self._field(GANG_STATE)), self._next_gang, self._resumptions)
+
+    def _field(self, offset: int) -> Value:
+        return self.gang.builder.offset(self.gang.builder.load(PTR, self.gang.own_part), offset)
+
+    def _ask_pool(self, unless: Value, callback: int, *arguments: Value) -> None:
+        """Calls back, and returns from the whole function if the dispatch has been stopped."""
+        gang, builder = self.gang, self.gang.builder
+        ask, onward = gang.add_block("ask.pool"), gang.add_block("onward")
+        builder.branch(unless, onward, ask, likely=True)
+        builder.block = ask
+        gang.call_back(callback, *arguments)
+        builder.branch(self._is_clear(abi.WORKER_STOPPED), onward, self._stop, likely=True)
+        builder.block = onward
+
+    def _is_clear(self, field: int) -> Value:
+        builder = self.gang.builder
+        flag = builder.load(I32, builder.offset(self.gang.worker, field))
+        flag.flags = ("volatile",)
+        return builder.compare("eq", flag, 0)
+
+    def poll(self, site: Site | None) -> None:
+        self._ask_pool(self._is_clear(abi.WORKER_ATTENTION), abi.WORKER_ATTEND, self.gang.site(site))
+
+    def check_depth(self, depth: Value, site: Site | None) -> None:
+        gang, builder = self.gang, self.gang.builder
+        fine, too_deep = gang.add_block("call"), gang.add_block("too.deep")
+        builder.branch(builder.compare("ule", depth, gang.layout.max_depth), fine, too_deep, likely=True)
+        builder.block = too_deep
+        gang.call_back(abi.WORKER_OVERFLOW, gang.site(site))
+        builder.jump(self._stop)
+        builder.block = fine
+
+    def finish(self) -> None:
+        if self.gang.layout.gangs_overlap:
+            self.gang.builder.store(constant(I32, _FINISHED), self._field(GANG_STATE))
+        self.gang.note_progress()
+        self.gang.builder.jump(self._next_gang)
+
+    def barrier(self, resumption: Block) -> None:
+        gang, builder = self.gang, self.gang.builder
+        gang.note_progress()
+        if not gang.layout.waits:
+            self._suspend(resumption)
+            return
+        at_barrier, held = gang.add_block("at.barrier"), gang.add_block("held")
+        self._suspend(at_barrier)
+        builder.block = at_barrier
+        builder.branch(builder.load(I1, self._holding), held, resumption)
+        builder.block = held
+        builder.store(TRUE, self._any_suspended)
+        builder.jump(self._next_gang)
+
+    def wait(self, resumption: Block, site: Site | None) -> None:
+        self.gang.builder.store(TRUE, self._any_waiting)
+        self.gang.builder.store(self.gang.site(site), self._wait_site)
+        self._suspend(resumption)
+
+    def _suspend(self, resumption: Block) -> None:
+        builder, state = self.gang.builder, 1 + len(self._resumptions)
+        self._resumptions[state] = resumption
+        builder.store(constant(I32, state), self._field(GANG_STATE))
+        if self.has_calls:
+            builder.store(builder.load(I32, self.depth), self._field(GANG_DEPTH))
+        builder.store(TRUE, self._any_suspended)
+        builder.jump(self._next_gang)

@@ -1,0 +1,89 @@
+"""Widens the operations that cross lanes. For these, a gang is exactly a SIMD-group."""
+
+from metalloid.backends.cpu.emit.gang import Gang
+from metalloid.backends.cpu.layout import SCRATCH_DATA, SCRATCH_INDICES
+from metalloid.ir.model import Instruction, Value, constant, float_constant
+from metalloid.ir.operations import COMBINERS, SCANS
+from metalloid.ir.types import FLOAT, I32, I64, VOID
+
+_INTEGER_COMBINERS = {
+    "sum": ("add", 0),
+    "product": ("mul", 1),
+    "min": ("llvm.smin", (1 << 31) - 1),
+    "max": ("llvm.smax", 1 << 31),
+    "umin": ("llvm.umin", -1),
+    "umax": ("llvm.umax", 0),
+    "and": ("and", -1),
+    "or": ("or", 0),
+    "xor": ("xor", 0),
+}
+_FLOAT_COMBINERS = {
+    "sum": ("fadd", 0.0),
+    "product": ("fmul", 1.0),
+    "min": ("llvm.minnum", float("nan")),
+    "max": ("llvm.maxnum", float("nan")),
+}
+"""The operation, and the value that it ignores."""
+
+
+def widen_shuffle(gang: Gang, instruction: Instruction) -> Value:
+    builder, (value, source) = gang.builder, instruction.operands
+    shape = gang.divergence[source]
+    if gang.is_uniform(value):
+        result = gang.scalar(value)
+    elif shape.is_uniform:
+        result = builder.lane(gang.vector(value), builder.and_(gang.scalar(source), gang.width - 1))
+    elif shape.is_constant:
+        return builder.shuffle(gang.vector(value), [lane % gang.width for lane in shape.lanes(gang.width, 32)])
+    else:
+        builder.store(gang.vector(value), gang.scratch(SCRATCH_DATA))
+        builder.store(gang.vector(source), gang.scratch(SCRATCH_INDICES))
+        gang.call("mtl_shuffle", VOID, gang.arena)
+        return builder.load(gang.lanes_of(I32), gang.scratch(SCRATCH_DATA + 4 * gang.width))
+    return result if gang.is_uniform(instruction) else gang.splat(result)
+
+
+def widen_ballot(gang: Gang, instruction: Instruction) -> Value:
+    vote, mask = instruction.operands
+    return gang.builder.resize(gang.builder.and_(gang.mask_of(gang.vector(vote)), gang.scalar(mask)), I64)
+
+
+def widen_combine(gang: Gang, instruction: Instruction) -> Value:
+    builder, width, type_ = gang.builder, gang.width, gang.lanes_of(instruction.type)
+    combiner, scan, cluster = (
+        COMBINERS[instruction.fixed(1)],
+        SCANS[instruction.fixed(2)],
+        4 if instruction.fixed(3) else width,
+    )
+    if instruction.type is FLOAT:
+        op, identity = _FLOAT_COMBINERS[combiner][0], float_constant(type_, _FLOAT_COMBINERS[combiner][1])
+    else:
+        op, identity = _INTEGER_COMBINERS[combiner][0], constant(type_, _INTEGER_COMBINERS[combiner][1])
+    lanes = gang.blend(gang.scalar(instruction.operands[-1]), gang.vector(instruction.operands[0]), identity)
+    distances = [1 << level for level in range(cluster.bit_length() - 1)]
+
+    def from_below(distance: int) -> Value:
+        return builder.shuffle(
+            lanes, [n - distance if n % cluster >= distance else width for n in range(width)], identity
+        )
+
+    if scan != "reduce":
+        for distance in distances:
+            lanes = builder.binary(op, from_below(distance), lanes)
+        return from_below(1) if scan == "exclusive" else lanes
+    if cluster < width:
+        for distance in distances:
+            lanes = builder.binary(op, lanes, builder.shuffle(lanes, [lane ^ distance for lane in range(width)]))
+        return lanes
+    for half in reversed(distances):
+        lanes = builder.binary(op, builder.shuffle(lanes, range(half)), builder.shuffle(lanes, range(half, 2 * half)))
+    return builder.lane(lanes, 0)
+
+
+def widen_tile_multiply(gang: Gang, instruction: Instruction) -> list[Value]:
+    type_ = gang.lanes_of(FLOAT)
+    addresses = [gang.scratch(SCRATCH_DATA + number * type_.size) for number in range(6)]
+    for operand, address in zip(instruction.operands, addresses, strict=False):
+        gang.builder.store(gang.vector(operand), address)
+    gang.call("mtl_tile_multiply", VOID, gang.arena)
+    return [gang.builder.load(type_, address) for address in addresses[4:]]

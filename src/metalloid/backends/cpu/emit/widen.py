@@ -1,0 +1,221 @@
+"""Walks the linearised scalar code, and emits each instruction for a whole gang."""
+
+from metalloid.backends.cpu import abi
+from metalloid.backends.cpu.emit import simd
+from metalloid.backends.cpu.emit.arithmetic import widen_arithmetic, widen_mask
+from metalloid.backends.cpu.emit.atomics import widen_atomic
+from metalloid.backends.cpu.emit.calls import Calls
+from metalloid.backends.cpu.emit.gang import Gang
+from metalloid.backends.cpu.emit.memory import Transfer
+from metalloid.backends.cpu.emit.objects import ObjectTable
+from metalloid.backends.cpu.emit.scheduler import Scheduler
+from metalloid.backends.cpu.passes.suspend import SUSPENDING
+from metalloid.backends.cpu.predict import MAX_DEPTH, PREDICTABLE
+from metalloid.backends.outcome import FaultKind
+from metalloid.ir.cfg import Graph
+from metalloid.ir.model import FALSE, Block, Function, Instruction, Module, Value, constant
+from metalloid.ir.operations import PURE
+from metalloid.ir.types import I32, I64, PTR
+from metalloid.ir.unsupported import Unsupported
+from metalloid.passes.divergence import Divergence
+from metalloid.passes.lower_pointers import Objects
+
+_FAULTS = {
+    "mtl.bad_subscript": FaultKind.SUBSCRIPT,
+    "mtl.undefined_behavior": FaultKind.UNREACHABLE,
+    "mtl.failed_assertion": FaultKind.ASSERTION,
+}
+
+
+def widen(gang: Gang, module: Module, objects: Objects, divergences: dict[Function, Divergence]) -> None:
+    """Fills `gang.module`."""
+    _Widener(gang, module, objects).run(divergences)
+
+
+class _Widener:
+    def __init__(self, gang: Gang, module: Module, objects: Objects) -> None:
+        self.gang = gang
+        self.builder = gang.builder
+        self.module = module
+        self.scheduler = Scheduler(gang, has_calls=len(module.functions) > 1)
+        self.calls = Calls(gang, self.scheduler)
+        self.table = ObjectTable(gang, objects, module.kernel, self.scheduler.parts_end())
+        self.orders = {function: Graph(function.blocks[0]).order for function in module.functions}
+        self.starts = {block: gang.add_block(block.name) for order in self.orders.values() for block in order}
+        self.used = {operand for instruction in module.instructions() for operand in instruction.operands}
+        self.elements: dict[Value, list[Value]] = {}
+        """For the instructions that give a struct."""
+        self.function = module.kernel
+        gang.widen_late = lambda instruction: widen_arithmetic(gang, instruction)
+
+    def run(self, divergences: dict[Function, Divergence]) -> None:
+        self.scheduler.open(self.starts[self.module.kernel.blocks[0]])
+        for function, order in self.orders.items():
+            self.function, self.gang.divergence = function, divergences[function]
+            self.widen_function(order)
+        self.calls.close()
+        self.scheduler.close()
+
+    def widen_function(self, order: list[Block]) -> None:
+        gang, builder = self.gang, self.builder
+        late = self.late_instructions(order)
+        for block in order:
+            builder.block = self.starts[block]
+            gang.values |= {phi: builder.append("phi", gang.type_of(phi)) for phi in block.phis}
+        for block in order:
+            builder.block, gang.vectors = self.starts[block], {}
+            *body, terminator = block.instructions[len(block.phis) :]
+            suspension = body.pop() if body and body[-1].op in SUSPENDING else None
+            for instruction in body:
+                if instruction not in late and (result := self.widen_instruction(instruction)) is not None:
+                    gang.values[instruction] = result
+            if suspension:
+                self.suspend(suspension, self.starts[terminator.targets[0]])
+            else:
+                self.leave(block, terminator)
+
+    def late_instructions(self, order: list[Block]) -> set[Value]:
+        """The varying arithmetic that only indices and masks need. Mostly no vector of it is ever made."""
+        instructions = [instruction for block in order for instruction in block.instructions]
+        depths: dict[Value, int] = {}
+        for instruction in instructions:
+            if instruction.op in PREDICTABLE and self.gang.divergence[instruction].pattern is None:
+                depth = 1 + max(depths.get(operand, 0) for operand in instruction.operands)
+                if depth <= MAX_DEPTH:
+                    depths[instruction] = depth
+        late = set(depths)
+        for phi in (phi for block in order for phi in block.phis):
+            late.difference_update(phi.operands)
+        for user in reversed(instructions):
+            if user not in late:
+                is_access = user.op in ("mtl.load", "mtl.store")
+                late.difference_update(user.operands[:2] + user.operands[3:] if is_access else user.operands)
+        return late
+
+    def leave(self, block: Block, terminator: Instruction) -> None:
+        gang, builder = self.gang, self.builder
+        for phi in (phi for successor in terminator.targets for phi in successor.phis):
+            wide = gang.values[phi]
+            assert isinstance(wide, Instruction)
+            wide.add_incoming(builder.block, gang.like(phi, phi.incoming(block)))
+        if terminator.op == "br":
+            branch = builder.append("br")
+            branch.operands = [*map(gang.scalar, terminator.operands)]
+            branch.targets = [self.starts[target] for target in terminator.targets]
+        elif self.function is self.module.kernel:
+            self.scheduler.finish()
+        else:
+            builder.jump(self.calls.returns[self.function])
+
+    def suspend(self, instruction: Instruction, resumption: Block) -> None:
+        gang, builder = self.gang, self.builder
+        if instruction.op == "mtl.call":
+            self.calls.call(instruction, self.starts[instruction.detail.blocks[0]], resumption)
+        elif instruction.op == "mtl.wait":
+            changed, began, mask = instruction.operands
+            changes = builder.and_(gang.mask_of(gang.vector(changed)), gang.scalar(mask))
+            departures = builder.binary("xor", builder.resize(gang.scalar(began), gang.mask_type), gang.scalar(mask))
+            gang.note_progress(builder.compare("ne", builder.or_(changes, departures), 0))
+            self.scheduler.wait(resumption, instruction.site)
+        else:
+            self.scheduler.barrier(resumption)
+
+    def widen_instruction(self, instruction: Instruction) -> Value | None:
+        gang, builder, scheduler, operands = self.gang, self.builder, self.scheduler, instruction.operands
+        match instruction.op:
+            case "mtl.load":
+                self.elements[instruction] = Transfer(gang, self.table, instruction, self.local_address).load()
+            case "mtl.store":
+                Transfer(gang, self.table, instruction, self.local_address).store()
+            case "mtl.atomic":
+                return widen_atomic(gang, self.table, instruction, instruction in self.used)
+            case "extractvalue":
+                return self.elements[operands[0]][instruction.detail[0]]
+            case "mtl.argument":
+                start = self.table.extent(operands[0]).base
+                return gang.prologue.load(instruction.type, gang.prologue.offset(start, instruction.fixed(1)), 1)
+            case "mtl.host_address":
+                return builder.cast("ptrtoint", self.table.extent(operands[0]).base, I64)
+            case "mtl.local":
+                objects = self.table.objects
+                depth = constant(I32, 0) if self.function is self.module.kernel else self.calls.depth()
+                return builder.add(builder.mul(depth, len(objects.locals)), objects.first_local + instruction.fixed(0))
+
+            case "mtl.entry_mask":
+                is_kernel = self.function is self.module.kernel
+                return constant(gang.mask_type, -1) if is_kernel else builder.load(gang.mask_type, self.calls.mask)
+            case "mtl.mask":
+                return widen_mask(gang, instruction)
+            case "mtl.blend":
+                return gang.blend(gang.scalar(operands[0]), gang.vector(operands[1]), gang.vector(operands[2]))
+            case "mtl.never":
+                return FALSE
+            case "mtl.lanes":
+                if gang.divergence[instruction].pattern is None:
+                    return gang.constants(instruction.type, instruction.detail)
+                return constant(instruction.type, instruction.detail[0])
+            case "mtl.gang_origin":
+                return scheduler.origin[instruction.fixed(0)]
+            case "mtl.group_id" | "mtl.group_size" | "mtl.full_group_size" | "mtl.group_count" | "mtl.grid_size":
+                per_axis: list[Value] = getattr(scheduler, instruction.op.removeprefix("mtl."))
+                return per_axis[instruction.fixed(0)]
+
+            case "mtl.shuffle":
+                return simd.widen_shuffle(gang, instruction)
+            case "mtl.ballot":
+                return simd.widen_ballot(gang, instruction)
+            case "mtl.combine_float" | "mtl.combine_int":
+                return simd.widen_combine(gang, instruction)
+            case "mtl.tile_multiply":
+                self.elements[instruction] = simd.widen_tile_multiply(gang, instruction)
+            case "mtl.simdgroup_barrier":
+                pass  # lanes are in lock step already
+            case "mtl.fence":
+                builder.append("fence", detail="seq_cst")
+
+            case "mtl.save":
+                gang.put_aside(gang.like(operands[0], operands[0]), self.saved(instruction.detail))
+            case "mtl.restore":
+                return gang.take_back(gang.type_of(instruction), self.saved(instruction.detail))
+            case "mtl.put":
+                gang.put_aside(gang.vector(operands[0]), self.calls.slot(instruction.detail))
+            case "mtl.get":
+                return gang.take_back(gang.type_of(instruction), self.calls.slot(instruction.detail))
+            case "mtl.poll":
+                scheduler.poll(instruction.site)
+            case "mtl.progress":
+                gang.note_progress()
+
+            case op if op in _FAULTS:
+                self.report(instruction)
+            case op if op in PURE:
+                return widen_arithmetic(gang, instruction)
+            case op:
+                raise Unsupported(f"this needs LLVM's `{op}`, which is not part of Metal", instruction.site)
+        return None
+
+    def report(self, instruction: Instruction) -> None:
+        gang, builder = self.gang, self.builder
+        *figures, mask = instruction.operands
+        lanes, nothing = gang.scalar(mask), constant(I64, 0)
+        index, count = [builder.lane(gang.vector(each), gang.first_lane(lanes)) for each in figures] or (
+            nothing,
+            nothing,
+        )
+        threads = builder.resize(builder.append("llvm.ctpop", lanes.type, lanes), I32)
+        kind = constant(I32, _FAULTS[instruction.op])
+        gang.call_back(
+            abi.WORKER_FAULT, gang.site(instruction.site), kind, constant(I32, 0), index, count, count, threads
+        )
+
+    def in_frame(self, kernel_offset: int, callee_offset: int) -> Value:
+        if self.function is self.module.kernel:
+            return self.builder.offset(self.builder.load(PTR, self.gang.own_part), kernel_offset)
+        return self.calls.frame(callee_offset)
+
+    def saved(self, offset: int) -> Value:
+        return self.in_frame(self.gang.layout.kernel_saved + offset, self.gang.layout.frame_saved + offset)
+
+    def local_address(self, local: int) -> Value:
+        offset = self.gang.layout.locals[local]
+        return self.in_frame(self.gang.layout.kernel_frame + offset, offset)

@@ -1,0 +1,85 @@
+"""Places everything in a worker's arena. `native/support/lanes.c` relies on the same layout.
+
+    scratch            how vectors are handed to the support routines
+    table of objects
+    call slots
+    threadgroup and computed variables
+    for each gang      its state; the kernel's locals and saved values; then a frame for each depth of call
+    dynamic threadgroup memory
+
+Thread memory is interleaved: each word of a local is followed by the same word of the other lanes.
+A frame holds a callee's locals, where to return, and its saved values. No pointer can reach anything but locals.
+"""
+
+from metalloid.backends.cpu.binary import ARENA_ALIGNMENT
+from metalloid.backends.cpu.passes.group_accesses import MAX_ELEMENTS
+from metalloid.backends.cpu.variant import GANG_WIDTHS, Variant
+from metalloid.ir.model import Function, Global, Module
+from metalloid.ir.types import align_up
+from metalloid.ir.unsupported import Unsupported
+from metalloid.passes.lower_pointers import Objects
+
+WORD = 4
+
+_LANES = max(GANG_WIDTHS)
+SCRATCH_INDICES = 0
+SCRATCH_OBJECTS = SCRATCH_INDICES + 8 * _LANES
+SCRATCH_DATA = SCRATCH_OBJECTS + 4 * _LANES
+SCRATCH_GANG = SCRATCH_DATA + 8 * _LANES * MAX_ELEMENTS
+SCRATCH_LOCALS = SCRATCH_GANG + 8
+SCRATCH_COUNTS = SCRATCH_LOCALS + 8
+SCRATCH_TABLE = SCRATCH_COUNTS + 16
+
+GANG_STATE, GANG_DEPTH = 0, 4
+
+MAX_THREAD_BYTES = 256 << 10
+_MAX_STACK_BYTES = 512 << 20
+
+
+def _aligned(size: int) -> int:
+    return align_up(size, ARENA_ALIGNMENT)
+
+
+class Layout:
+    def __init__(
+        self, module: Module, objects: Objects, variant: Variant, saved_bytes: dict[Function, int], max_depth: int
+    ) -> None:
+        ops = {instruction.op for instruction in module.instructions()}
+        self.waits = "mtl.wait" in ops
+        self.gangs_overlap = self.waits or "mtl.threadgroup_barrier" in ops
+
+        self.call_slots = _aligned(SCRATCH_TABLE + 24 * objects.first_local)
+        slots = (each.detail + 1 for each in module.instructions() if each.op in ("mtl.put", "mtl.get"))
+        self.fixed_bytes = self.call_slots + _aligned(8 * variant.width * max(slots, default=0))
+        self.globals: dict[Global, int] = {}
+        """The offsets of those that are not constant."""
+        for variable in module.globals:
+            if not variable.is_constant:
+                self.globals[variable] = self.fixed_bytes
+                self.fixed_bytes += _aligned(variable.size)
+
+        ends = dict.fromkeys(module.functions, 0)
+        self.locals: list[int] = []
+        """The offset of each in its frame."""
+        for local in objects.locals:
+            self.locals.append(ends[local.function])
+            ends[local.function] += _aligned(align_up(local.size, WORD) * variant.width)
+        if max(ends.values()) > MAX_THREAD_BYTES * variant.width:
+            largest = max(objects.locals, key=lambda local: local.size)
+            raise Unsupported(
+                f"a function's variables need more than {MAX_THREAD_BYTES} bytes in each thread "
+                f"('{largest.name}' has {largest.size}): keep large arrays in device memory"
+            )
+
+        callees = module.functions[1:]
+        self.kernel_frame = ARENA_ALIGNMENT
+        self.kernel_saved = self.kernel_frame + ends[module.kernel]
+        self.first_frame = self.kernel_saved + _aligned(saved_bytes[module.kernel])
+        self.frame_return = max((ends[callee] for callee in callees), default=0)
+        self.frame_saved = self.frame_return + ARENA_ALIGNMENT
+        self.frame_bytes = self.frame_saved + _aligned(max((saved_bytes[callee] for callee in callees), default=0))
+        x, y, z = variant.ceiling
+        gangs = -(-x * y * z // variant.width) if self.gangs_overlap else 1
+        self.max_depth = min(max_depth, _MAX_STACK_BYTES // (gangs * self.frame_bytes))
+        # An odd number of cache lines keeps the gangs' states from competing for the same sets.
+        self.gang_bytes = (self.first_frame + self.frame_bytes * self.max_depth) | ARENA_ALIGNMENT

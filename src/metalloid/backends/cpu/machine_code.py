@@ -1,0 +1,32 @@
+"""Has LLVM optimise the widened code and turn it into an object file."""
+
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from metalloid.backends.cpu.machine import Machine
+from metalloid.passes.llvm import initialise
+from metalloid.passes.stages import Dump
+
+
+@cache
+def _target_machine(machine: Machine) -> Any:
+    initialise()
+    target = llvm.Target.from_triple(machine.triple)
+    return target.create_target_machine(machine.cpu, machine.features, opt=2, reloc="pic", codemodel="small")
+
+
+def emit_object(text: str, machine: Machine, dump: Dump | None) -> bytes:
+    target = _target_machine(machine)
+    header = f'target triple = "{machine.triple}"\ntarget datalayout = "{target.target_data}"\n'
+    code = llvm.parse_assembly(header + text, llvm.create_context())
+    code.verify()
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = False
+    passes = llvm.create_pass_builder(target, tuning)
+    passes.getModulePassManager().run(code, passes)
+    if dump:
+        dump("optimised", str(code))
+        dump("asm", target.emit_assembly(code.clone()))
+    return bytes(target.emit_object(code))

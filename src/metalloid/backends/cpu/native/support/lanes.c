@@ -1,0 +1,219 @@
+// The general way for a gang to reach memory, and the lane-crossing work that is too large to inline.
+// Generated code comes here when it cannot use whole vectors, or when a guard fails.
+#include "abi.h"
+
+enum { MAX_LANES = 64, MAX_ELEMENTS = 16, WORD = 4 };
+
+typedef struct {
+    u32 offset;  // in the gang's part of the arena, at depth 0
+    u32 size;
+    u32 stride;  // from one depth of call to the next
+} Local;
+
+// The start of the arena. `layout.py` mirrors it.
+typedef struct {
+    union {
+        i32 narrow[MAX_LANES];
+        i64 wide[MAX_LANES];
+    } indices;
+    u32 objects[MAX_LANES];
+    u8 data[MAX_ELEMENTS * MAX_LANES * 8];  // a vector for each element, with no gaps
+    u8 *gang;
+    const Local *locals;
+    u32 first_local, local_count, max_depth, width;
+    Object table[];
+} Scratch;
+
+enum Index { NO_INDEX, SIGNED_INDEX, UNSIGNED_INDEX, WIDE_INDEX };
+
+// A lane's offset is base + pattern[lane] + scale * index[lane] + the element's delta.
+typedef struct {
+    u32 size;
+    u32 count;
+    u32 index;
+    i32 scale;
+    u32 objects_vary;
+    // The pattern, and then each element's delta and site.
+    i32 words[];
+} Access;
+
+#define INLINE static inline __attribute__((always_inline))
+#define EACH_ACTIVE(lane, mask) for (u64 rest = mask, lane; rest && (lane = __builtin_ctzll(rest), 1); rest &= rest - 1)
+
+// Where one lane sees an object.
+typedef struct {
+    u8 *base;
+    u64 limit;
+    u64 word_stride;
+} View;
+
+INLINE View view_of(const Scratch *scratch, u32 object, u32 lane, bool writes) {
+    if (object < scratch->first_local) {
+        const Object *entry = &scratch->table[object];
+        return (View){entry->base, writes ? entry->writable : entry->readable, WORD};
+    }
+    u32 number = object - scratch->first_local;
+    if (scratch->local_count == 0 || number / scratch->local_count > scratch->max_depth) return (View){0};
+    const Local *local = &scratch->locals[number % scratch->local_count];
+    u64 depth = number / scratch->local_count;
+    // The kernel is at depth 0, and its callees are not.
+    if ((depth == 0) != (local->stride == 0)) return (View){0};
+    u8 *frame = scratch->gang + local->offset + (depth ? depth - 1 : 0) * local->stride;
+    return (View){frame + lane * WORD, local->size, scratch->width * WORD};
+}
+
+INLINE bool holds(View view, i64 offset, u64 size) { return size <= view.limit && (u64)offset <= view.limit - size; }
+
+INLINE u8 *byte_at(View view, u64 offset) { return view.base + offset / WORD * view.word_stride + offset % WORD; }
+
+static void report(Worker *worker, u32 site, u32 kind, u32 object, i64 offset, u64 size, View view) {
+    const Scratch *scratch = (const Scratch *)worker->arena;
+    if (object >= scratch->first_local) {
+        object = view.base ? scratch->first_local + (object - scratch->first_local) % scratch->local_count : 0;
+    }
+    worker->fault(worker, site, kind, object, offset, size, view.limit, 1);
+}
+
+INLINE void find_offsets(const Scratch *scratch, const Access *access, i64 base, i64 *restrict offsets) {
+    const i32 *pattern = access->words;
+    const i64 scale = access->scale;
+    typedef i64 Wide __attribute__((ext_vector_type(4), aligned(8)));
+    typedef i32 Narrow __attribute__((ext_vector_type(4), aligned(4)));
+    typedef u32 Unsigned __attribute__((ext_vector_type(4), aligned(4)));
+#pragma clang loop unroll(disable)
+    for (u32 lane = 0; lane < scratch->width; lane += 4) {
+        Wide index = 0;
+        if (access->index == SIGNED_INDEX) index = __builtin_convertvector(*(Narrow *)&scratch->indices.narrow[lane], Wide) * scale;
+        if (access->index == UNSIGNED_INDEX) index = __builtin_convertvector(*(Unsigned *)&scratch->indices.narrow[lane], Wide) * scale;
+        if (access->index == WIDE_INDEX) index = *(Wide *)&scratch->indices.wide[lane] * scale;
+        *(Wide *)&offsets[lane] = index + base + __builtin_convertvector(*(Narrow *)&pattern[lane], Wide);
+    }
+}
+
+INLINE void copy(u8 *memory, u8 *data, u32 size, bool writes) {
+    __builtin_memcpy(writes ? memory : data, writes ? data : memory, size);
+}
+
+// Moves the lanes that lie wholly inside one linear object, and returns the others.
+INLINE u64 move_inside(Scratch *scratch, const Access *access, u64 mask, View view, const i64 *offsets, u32 size,
+                       bool writes) {
+    const u64 width = scratch->width, count = access->count;
+    const i32 *elements = access->words + width;
+    const u64 span = elements[2 * (count - 1)] + size;
+    if (span > view.limit) return mask;
+    const u64 last = view.limit - span;
+    u64 outside = 0;
+    EACH_ACTIVE(lane, mask) {
+        u64 offset = offsets[lane];
+        if (__builtin_expect(offset > last, 0)) {
+            outside |= 1ull << lane;
+            continue;
+        }
+        u8 *data = scratch->data + lane * size;
+        copy(view.base + offset, data, size, writes);
+#pragma clang loop unroll(disable) vectorize(disable)
+        for (u64 element = 1; element < count; element++) {
+            copy(view.base + offset + elements[2 * element], data + element * width * size, size, writes);
+        }
+    }
+    return outside;
+}
+
+static void move_carefully(Worker *worker, const Access *access, u64 mask, u32 object, const i64 *offsets,
+                           bool writes) {
+    Scratch *scratch = (Scratch *)worker->arena;
+    const u32 width = scratch->width, size = access->size;
+    EACH_ACTIVE(lane, mask) {
+        if (access->objects_vary) object = scratch->objects[lane];
+        View view = view_of(scratch, object, lane, writes);
+        for (u32 element = 0; element < access->count; element++) {
+            const i32 *words = access->words + width + 2 * element;
+            i64 offset = (u64)offsets[lane] + words[0];
+            u8 *data = scratch->data + (element * width + lane) * size;
+            if (!holds(view, offset, size)) {
+                report(worker, words[1], writes ? FAULT_WRITE : FAULT_READ, object, offset, size, view);
+                if (!writes) __builtin_memset(data, 0, size);
+            } else if (size == WORD && offset % WORD == 0) {
+                copy(byte_at(view, offset), data, WORD, writes);
+            } else {
+#pragma clang loop unroll(disable) vectorize(disable)
+                for (u32 byte = 0; byte < size; byte++) copy(byte_at(view, offset + byte), data + byte, 1, writes);
+            }
+        }
+    }
+}
+
+INLINE void move(Worker *worker, const Access *access, u64 mask, u32 object, i64 base, bool writes) {
+    Scratch *scratch = (Scratch *)worker->arena;
+    i64 offsets[MAX_LANES];
+    find_offsets(scratch, access, base, offsets);
+    if (!access->objects_vary && object < scratch->first_local) {
+        View view = view_of(scratch, object, 0, writes);
+        switch (access->size) {
+            case 1: mask = move_inside(scratch, access, mask, view, offsets, 1, writes); break;
+            case 2: mask = move_inside(scratch, access, mask, view, offsets, 2, writes); break;
+            case 4: mask = move_inside(scratch, access, mask, view, offsets, 4, writes); break;
+            case 8: mask = move_inside(scratch, access, mask, view, offsets, 8, writes); break;
+        }
+    }
+    if (mask) move_carefully(worker, access, mask, object, offsets, writes);
+}
+
+void mtl_load(Worker *worker, const Access *access, u64 mask, u32 object, i64 base) {
+    move(worker, access, mask, object, base, false);
+}
+
+void mtl_store(Worker *worker, const Access *access, u64 mask, u32 object, i64 base) {
+    move(worker, access, mask, object, base, true);
+}
+
+// The address for one lane's atomic operation. After a fault it is that of a zero which nobody reads.
+u8 *mtl_locate_atomic(Worker *worker, u32 site, u32 object, i64 offset, u32 size, u32 lane, u32 writes) {
+    Scratch *scratch = (Scratch *)worker->arena;
+    View view = view_of(scratch, object, lane, writes);
+    if (!holds(view, offset, size)) {
+        report(worker, site, writes ? FAULT_WRITE : FAULT_READ, object, offset, size, view);
+    } else if ((u64)byte_at(view, offset) % size || (size > WORD && view.word_stride != WORD)) {
+        report(worker, site, FAULT_MISALIGNED, object, offset, size, view);
+    } else {
+        return byte_at(view, offset);
+    }
+    u8 *spare = scratch->data + sizeof scratch->data - 8;
+    __builtin_memset(spare, 0, 8);
+    return spare;
+}
+
+// The second vector of the data is made of the first's lanes, as the indices pick them.
+void mtl_shuffle(Scratch *scratch) {
+    const u32 width = scratch->width;
+    u32 *data = (u32 *)scratch->data;
+#pragma clang loop unroll_count(4) vectorize(disable)
+    for (u32 lane = 0; lane < width; lane++) data[width + lane] = data[scratch->indices.narrow[lane] & (width - 1)];
+}
+
+// c += a * b for 8x8 matrices, where the data is a, b and c, each as the lanes' first and then their second elements.
+// Each run of 8 lanes holds a quadrant: lane 2 * row + pair has the columns 2 * pair and 2 * pair + 1 of it.
+void mtl_tile_multiply(Scratch *scratch) {
+#pragma clang fp contract(fast)
+    typedef float Pair __attribute__((ext_vector_type(2)));
+    typedef float Quadrant __attribute__((ext_vector_type(8)));
+    typedef Quadrant Tile[2][2][2];  // by element, half of the rows, half of the columns
+    Tile *a = (Tile *)scratch->data, *b = a + 1, *c = a + 2;
+    Tile sum;
+    __builtin_memcpy(sum, *c, sizeof sum);
+#pragma unroll
+    for (u32 k = 0; k < 8; k++) {
+#pragma unroll
+        for (u32 rows = 0; rows < 2; rows++) {
+            Quadrant left = (*a)[k % 2][rows][k / 4];
+            left = k & 2 ? left.s11335577 : left.s00224466;
+#pragma unroll
+            for (u32 part = 0; part < 4; part++) {
+                u32 element = part / 2, columns = part % 2;
+                Pair right = ((Pair *)&(*b)[element][k / 4][columns])[k % 4];
+                sum[element][rows][columns] += left * right.xyxyxyxy;
+            }
+        }
+    }
+    __builtin_memcpy(*c, sum, sizeof sum);
+}

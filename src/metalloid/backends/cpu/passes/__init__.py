@@ -1,0 +1,1 @@
+"""Passes that only the CPU needs. They work on scalar code, before it is widened."""

@@ -1,0 +1,181 @@
+"""Splits each address into a scalar part and a part that varies, and merges the accesses of neighbouring bytes.
+
+Afterwards a lane's offset is `base + scale * index + delta`, with one delta for each element:
+
+    mtl.load   object, base, index              detail: an Access; gives a struct of the elements
+    mtl.store  object, base, index, elements    likewise
+
+The base has a known pattern. The index keeps its own width, because 32-bit lanes are cheaper than 64-bit ones.
+A merged access needs one guard, and lets whole vectors be moved and shuffled.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
+from metalloid.ir.model import Block, Constant, Function, Instruction, Value, constant, to_signed
+from metalloid.ir.operations import EFFECTS, Effect
+from metalloid.ir.program import Site
+from metalloid.ir.types import I32, I64, VOID, struct
+from metalloid.passes.divergence import Divergence
+from metalloid.passes.lower_pointers import Objects
+from metalloid.passes.tidy import remove_unused
+
+MAX_ELEMENTS = 16
+_MAX_SPAN = 128
+_MAX_DEPTH = 12
+
+
+class Access(NamedTuple):
+    size: int
+    """Of each element, in bytes."""
+    deltas: tuple[int, ...]
+    """Ascending, from 0."""
+    sites: tuple[Site | None, ...]
+    scale: int
+    is_signed: bool
+
+    @property
+    def span(self) -> int:
+        return self.deltas[-1] + self.size
+
+    def __str__(self) -> str:
+        return f"scale={self.scale} deltas={' '.join(map(str, self.deltas))}"
+
+
+Term = tuple[Value, bool]
+"""An integer, and whether it is widened to 64 bits with its sign."""
+
+
+@dataclass
+class _Group:
+    terms: dict[Term, int]
+    """The offset's variable part: each term with its factor."""
+    members: dict[int, list[Instruction]] = field(default_factory=dict)
+    """By the offset's constant part."""
+    leader: Instruction | None = None
+    """Where the merged access goes: at the first load, or the last store."""
+
+
+def group_accesses(function: Function, divergence: Divergence, objects: Objects) -> None:
+    groups = {group.leader: group for block in function.blocks for group in _find_groups(block, objects)}
+    elements: dict[Value, Value] = {}
+
+    def rule(builder: Builder, instruction: Instruction) -> Value | None:
+        if instruction.op not in ("mtl.load", "mtl.store"):
+            return KEEP
+        if instruction in groups:
+            elements.update(_merge(builder, groups[instruction], divergence))
+        return DROP
+
+    rewrite(function, rule)
+    function.substitute(elements)
+    remove_unused(function)
+
+
+def _find_groups(block: Block, objects: Objects) -> list[_Group]:
+    groups: list[_Group] = []
+    growing: dict[tuple[str, Hashable, Hashable], _Group] = {}
+    for access in block.instructions:
+        if access.op not in ("mtl.load", "mtl.store"):
+            if EFFECTS.get(access.op) is Effect.MEMORY:
+                growing.clear()
+            continue
+        object_, offset = access.operands[:2]
+        terms: dict[Term, int] = defaultdict(int)
+        delta = to_signed(_flatten(offset, True, 1, terms), 64)
+        is_store, memory = access.op == "mtl.store", _memory(object_, objects)
+        key = (access.op, memory, (object_, frozenset(terms.items()), _size(access)))
+        group = None if access.flags else growing.pop(key, None)
+        # An access must not move past another that could touch the same bytes.
+        for other in [each for each in growing if is_store or each[0] == "mtl.store"]:
+            if memory == other[1] or None in (memory, other[1]):
+                del growing[other]
+        if group is None or not _fits(group, delta, _size(access), is_store):
+            groups.append(group := _Group(terms))
+        group.members.setdefault(delta, []).append(access)
+        group.leader = access if is_store else group.leader or access
+        if not access.flags:
+            growing[key] = group
+    return groups
+
+
+def _size(access: Instruction) -> int:
+    return (access.operands[2] if access.op == "mtl.store" else access).type.size
+
+
+def _fits(group: _Group, delta: int, size: int, is_store: bool) -> bool:
+    if delta in group.members:
+        return not is_store
+    deltas = [*group.members, delta]
+    return len(deltas) <= MAX_ELEMENTS and max(deltas) - min(deltas) < _MAX_SPAN and (delta - deltas[0]) % size == 0
+
+
+def _memory(object_: Value, objects: Objects) -> Hashable:
+    """Equal for objects that may share bytes, and None if it could be any."""
+    if isinstance(object_, Constant):
+        return object_.bits if objects.is_unshared(object_.bits) else "buffers"
+    return object_ if isinstance(object_, Instruction) and object_.op == "mtl.local" else None
+
+
+def _flatten(value: Value, signed: bool, factor: int, terms: dict[Term, int], depth: int = 0) -> int:
+    """Adds `factor` times the widened value to `terms`, but for the constant part, which it returns."""
+    if isinstance(value, Constant):
+        return factor * (value.signed if signed else value.bits)
+    if isinstance(value, Instruction) and depth < _MAX_DEPTH and value.operands:
+        op, left, right = value.op, value.operands[0], value.operands[-1]
+        if value.type is I64 and op in ("zext", "sext"):
+            return _flatten(left, op == "sext", factor, terms, depth + 1)
+        # A narrow sum that may wrap around must stay whole. One that cannot gives up its constant.
+        is_exact = isinstance(right, Constant) and ("nsw" if signed else "nuw") in value.flags
+        if op == "add" and (value.type is I64 or is_exact):
+            return sum(_flatten(each, signed, factor, terms, depth + 1) for each in (left, right))
+        if value.type is I64 and op in ("mul", "shl") and isinstance(right, Constant):
+            scale = right.signed if op == "mul" else 1 << right.bits % 64
+            return _flatten(left, signed, factor * scale, terms, depth + 1)
+    terms[value, signed] += factor
+    return 0
+
+
+def _merge(builder: Builder, group: _Group, divergence: Divergence) -> dict[Value, Value]:
+    """Builds the merged access, and returns what replaces each load."""
+    assert group.leader is not None
+    first = min(group.members)
+    base: Value = constant(I64, first)
+    varying: list[tuple[Term, int, Value]] = []
+    for (value, signed), factor in group.terms.items():
+        product = builder.mul(builder.resize(value, I64, signed), factor)
+        if (
+            divergence[product].pattern is not None
+            and divergence[total := builder.add(product, base)].pattern is not None
+        ):
+            base = total
+        else:
+            varying.append(((value, signed), factor, product))
+    index: Value = constant(I32, 0)
+    scale, signed = 0, False
+    if len(varying) == 1 and abs(varying[0][1]) < 1 << 31:
+        (index, signed), scale, _ = varying[0]
+    elif varying:
+        index, scale = constant(I64, 0), 1
+        for _, _, product in varying:
+            index = builder.add(index, product)
+
+    members = [group.members[delta] for delta in sorted(group.members)]
+    deltas = tuple(delta - first for delta in sorted(group.members))
+    access = Access(_size(group.leader), deltas, tuple(each[0].site for each in members), scale, signed)
+    address = (group.leader.operands[0], base, index)
+    if group.leader.op == "mtl.store":
+        values = (store.operands[2] for (store,) in members)
+        builder.append("mtl.store", VOID, *address, *values, detail=access).flags = group.leader.flags
+        return {}
+    merged = builder.append("mtl.load", struct(*(loads[0].type for loads in members)), *address, detail=access)
+    merged.flags = group.leader.flags
+    replacements: dict[Value, Value] = {}
+    for number, loads in enumerate(members):
+        element = builder.append("extractvalue", loads[0].type, merged, detail=(number,))
+        for load in loads:
+            replacements[load] = builder.bitcast(element, load.type)
+    return replacements

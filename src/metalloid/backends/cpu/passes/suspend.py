@@ -1,0 +1,97 @@
+"""Lets a gang stop at a barrier, a wait or a call, and go on from there later.
+
+Each such operation ends its block, and the next block becomes another way into the function. A value that is needed
+after such a point is recomputed if that is cheap, and otherwise kept in the gang's frame:
+
+    mtl.save  value     detail: the offset in the frame
+    mtl.restore         likewise
+"""
+
+from metalloid.backends.cpu.predict import MAX_DEPTH, PREDICTABLE
+from metalloid.ir.builder import Builder
+from metalloid.ir.cfg import Graph, Loops, split
+from metalloid.ir.model import Block, Function, Instruction, Value
+from metalloid.ir.operations import PURE
+from metalloid.ir.types import VOID, align_up
+from metalloid.passes.divergence import Divergence
+from metalloid.passes.tidy import remove_unused
+
+SUSPENDING = frozenset({"mtl.threadgroup_barrier", "mtl.wait", "mtl.call"})
+
+
+def suspend(function: Function, divergence: Divergence) -> int:
+    """Returns the size of the saved values."""
+    resumptions: dict[Block, Block] = {}
+    for block in function.blocks:  # which grows as blocks are split
+        for index, instruction in enumerate(block.instructions):
+            if instruction.op in SUSPENDING:
+                resumptions[block] = split(function, block, index + 1, "resume")
+                Builder(block).jump(resumptions[block])
+                break
+    return _Saver(function, divergence, resumptions).run() if resumptions else 0
+
+
+class _Saver:
+    def __init__(self, function: Function, divergence: Divergence, resumptions: dict[Block, Block]) -> None:
+        self.function = function
+        self.divergence = divergence
+        self.scheduler = Block()
+        edges = {block: [] if block in resumptions else block.successors for block in function.blocks}
+        edges[self.scheduler] = [function.blocks[0], *resumptions.values()]
+        self.graph = Graph(self.scheduler, edges.__getitem__)
+        """Control flow as it will be."""
+        self.loops = Loops(self.graph)
+        self.homes = {each: block for block in self.graph.order for each in block.instructions}
+        self.operands = {each: each.operands for each in self.homes}
+        """As they were at first."""
+        self.revived: dict[Block, dict[Instruction, Instruction]] = {block: {} for block in self.graph.order}
+        """What each block gets back at its start."""
+        self.slots: dict[Instruction, int] = {}
+        self.size = 0
+
+    def run(self) -> int:
+        for user, block in self.homes.items():
+            places = user.targets if user.op == "phi" else [block] * len(user.operands)
+            user.operands = [self.reach(*pair) for pair in zip(user.operands, places, strict=True)]
+        for block in self.graph.order[1:]:
+            phis = block.phis
+            rest = [*self.saves(phis), *self.revived[block].values()]
+            for instruction in block.instructions[len(phis) :]:
+                rest += [instruction, *self.saves([instruction])]
+            block.instructions = phis + rest
+        remove_unused(self.function)
+        return self.size
+
+    def saves(self, values: list[Instruction]) -> list[Instruction]:
+        return [Instruction("mtl.save", VOID, [each], self.slots[each]) for each in values if each in self.slots]
+
+    def reach(self, value: Value, block: Block) -> Value:
+        """The value, or a copy of it that `block` can use."""
+        if not isinstance(value, Instruction) or self.graph.dominates(self.homes[value], block):
+            return value
+        while (loop := self.loops.innermost[block]) and self.graph.dominator[loop.header] is not self.scheduler:
+            block = self.graph.dominator[loop.header]
+        if value not in self.revived[block]:
+            if self.is_recomputed(value):
+                copy = value.copy([self.reach(operand, block) for operand in self.operands[value]])
+            else:
+                copy = Instruction("mtl.restore", value.type, detail=self.slot(value))
+            self.divergence.shapes[copy] = self.divergence[value]
+            self.revived[block][value] = copy
+        return self.revived[block][value]
+
+    def is_recomputed(self, value: Instruction, depth: int = 0) -> bool:
+        """Scalars are restored. An index is recomputed from them, so that its pattern can still be predicted."""
+        inputs = [each for each in self.operands[value] if isinstance(each, Instruction)]
+        if not inputs:
+            return value.op in PURE and value.op != "mtl.gang_origin"
+        if value.op not in PREDICTABLE or self.divergence[value].pattern is not None or depth == MAX_DEPTH:
+            return False
+        return all(self.is_recomputed(each, depth + 1) for each in inputs if self.divergence[each].pattern is None)
+
+    def slot(self, value: Instruction) -> int:
+        if value not in self.slots:
+            size = value.type.size * (self.divergence.width if self.divergence[value].pattern is None else 1)
+            self.slots[value] = align_up(self.size, min(size, 64))
+            self.size = self.slots[value] + size
+        return self.slots[value]
