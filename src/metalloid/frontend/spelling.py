@@ -1,6 +1,7 @@
 """Turns Clang's names for our types back into Metal's."""
 
 import re
+from collections.abc import Callable
 
 from metalloid.frontend.rewriter import RENAMED
 
@@ -14,6 +15,7 @@ _SCALARS = {
     "unsigned long": "ulong",
 }
 _SPACES = {"1": "device", "3": "threadgroup", "4": "constant"}
+_ACCESS = ("sample", "read", "write", "read_write")
 _SCALAR = r"(bool|u?char|u?short|u?int|u?long|half|bfloat|float)"
 
 
@@ -23,7 +25,12 @@ def _vector(match: re.Match[str]) -> str:
     return f"{prefix}{element}{count}" if is_named else f"{prefix}vec<{element}, {count}>"
 
 
-_RULES = (
+def _texture(match: re.Match[str]) -> str:
+    access = _ACCESS[int(match[2])] if match[2] else match[3]
+    return f"{match[1]}{f', access::{access}' * (access != 'sample')}>"
+
+
+_RULES: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (rf"{RENAMED}|\b__mtl_index_of_|\b(?:metal|__mtl)::", ""),
     (r"\b(?:" + "|".join(_SCALARS) + r")\b", lambda match: _SCALARS[match[0]]),
     (r"__attribute__\(\(address_space\((\d)\)\)\)", lambda match: _SPACES.get(match[1], "thread")),
@@ -36,6 +43,7 @@ _RULES = (
     (r"\bmatrix<(half|float), (\d), (\d)>", r"\1\2x\3"),
     (r"\bmatrix<(half|float), (\d)>", r"\1\2x\2"),
     (rf"\bsimdgroup_matrix<{_SCALAR}, 8(?:, 8)?>", r"simdgroup_\g<1>8x8"),
+    (r"\b((?:texture|depth)\w+<\w+), (?:\(access\)(\d)|access::(\w+))(?:, [^,<>]*memory_coherence[^,<>]*)?>", _texture),
     (rf"\batomic<{_SCALAR}>", r"atomic_\1"),
     (r"\*(const|constant|device|threadgroup)\b", r"* \1"),
     (r"> >", ">>"),
@@ -46,5 +54,5 @@ _COMPILED = [(re.compile(pattern), replacement) for pattern, replacement in _RUL
 
 def metal_spelling(text: str) -> str:
     for pattern, replacement in _COMPILED:
-        text = pattern.sub(replacement, text)  # type: ignore[call-overload]
+        text = pattern.sub(replacement, text)
     return text
