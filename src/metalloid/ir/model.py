@@ -38,7 +38,7 @@ from functools import lru_cache
 from typing import Any
 
 from metalloid.ir.program import Site
-from metalloid.ir.types import DOUBLE, FLOAT, I1, PTR, VOID, Float, Type, Vector, pointer, scalar_of
+from metalloid.ir.types import FLOAT, I1, PTR, VOID, Float, Type, Vector, pointer, scalar_of
 
 
 class Value:
@@ -92,7 +92,7 @@ def constant(type_: Type, bits: int) -> Constant:
 
 
 def float_constant(type_: Type, number: float) -> Constant:
-    code = {FLOAT: "<f", DOUBLE: "<d"}[scalar_of(type_)]
+    code = "<f" if scalar_of(type_) is FLOAT else "<d"
     return constant(type_, int.from_bytes(struct.pack(code, number), "little"))
 
 

@@ -161,7 +161,7 @@ class _ModuleParser:
     def global_(self, name: str) -> Value:
         text = self.global_texts[name]
         tokens = _Tokens(text)
-        space, words = 0, []
+        space, words = 0, list[str]()
         while not {"global", "constant", "alias"} & {*words[-1:]}:
             words.append(tokens.next())
             if words[-1] == "addrspace":

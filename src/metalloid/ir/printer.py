@@ -6,7 +6,7 @@ import struct
 from metalloid.ir.model import Block, Constant, Function, Global, Instruction, Module, Undefined, Value, VectorConstant
 from metalloid.ir.operations import BINARY, CASTS, EFFECTS, LIKELY
 from metalloid.ir.program import Site
-from metalloid.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, THREADGROUP, VOID, Int, Pointer, Vector
+from metalloid.ir.types import BFLOAT, FLOAT, HALF, THREADGROUP, VOID, Int, Pointer, Vector
 
 _BYTES = [chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\' else f"\\{byte:02X}" for byte in range(256)]
 
@@ -38,7 +38,7 @@ def _literal(value: Constant) -> str:
             bits = bits >> 31 << 63 | 0x7FF << 52 | (bits & 0x7FFFFF) << 29
         else:
             bits = int.from_bytes(struct.pack("<d", *struct.unpack("<f", bits.to_bytes(4, "little"))), "little")
-    return {HALF: "0xH{:04X}", BFLOAT: "0xR{:04X}", FLOAT: "0x{:016X}", DOUBLE: "0x{:016X}"}[type_].format(bits)
+    return f"0xH{bits:04X}" if type_ is HALF else f"0xR{bits:04X}" if type_ is BFLOAT else f"0x{bits:016X}"
 
 
 class _Printer:

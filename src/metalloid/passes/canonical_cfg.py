@@ -114,5 +114,5 @@ def _close(function: Function, graph: Graph, loops: list[Loop]) -> None:
     promote_variables(function)
     remove_unused(function)
     joins = [phi for variable in variables.values() for phi in variable.phis]
-    function.substitute({phi: value for phi in joins if (value := trivial_value(phi)) is not None})
+    function.substitute({phi: same for phi in joins if (same := trivial_value(phi)) is not None})
     remove_unused(function)

@@ -5,6 +5,8 @@ where it goes on. So a barrier is passed in the round after all have come to it,
 A round in which some gang waits on memory holds the others at their barriers.
 """
 
+from collections.abc import Sequence
+
 from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.layout import GANG_DEPTH, GANG_STATE
@@ -47,7 +49,7 @@ class Scheduler:
         gangs = self._count_gangs(builder, self.full_group_size) if places.gangs_overlap else constant(I32, 1)
         return builder.offset(self.first_part, builder.mul(builder.resize(gangs, I64), places.gang_bytes))
 
-    def _count_gangs(self, builder: Builder, size: list[Value]) -> Value:
+    def _count_gangs(self, builder: Builder, size: Sequence[Value]) -> Value:
         def rounded_up(threads: Value, step: int) -> Value:
             return builder.binary("udiv", builder.add(threads, step - 1), step)
 
@@ -103,7 +105,7 @@ class Scheduler:
         for variable, value in zip(self._origin, following, strict=True):
             builder.store(value, variable)
 
-    def _count(self, digits: list[Value], steps: list[Value], ends: list[Value]) -> list[Value]:
+    def _count(self, digits: Sequence[Value], steps: Sequence[Value], ends: Sequence[Value]) -> list[Value]:
         """The next position, with x fastest."""
         builder, following = self.gang.builder, []
         carry: Value = TRUE

@@ -130,7 +130,7 @@ class _Widener:
             case "mtl.atomic":
                 return widen_atomic(gang, self.table, instruction, instruction in self.used)
             case "extractvalue":
-                return self.elements[operands[0]][instruction.detail[0]]
+                return self.elements[operands[0]][int(instruction.detail[0])]
             case "mtl.argument":
                 start = self.table.extent(operands[0]).base
                 return gang.prologue.load(instruction.type, gang.prologue.offset(start, instruction.fixed(1)), 1)
