@@ -78,7 +78,8 @@ class Reflection:
             raise DeclarationError(place, f"a kernel must return void, not '{result.name}'")
 
         annotations = self._module.annotations("\n".join(re.findall(r"@llvm\.var\.annotation.*", function)))
-        parameters, conditional = [], set()
+        parameters: list[Parameter] = []
+        conditional = set()
         for address, reference, location in _DECLARE.findall(function):
             variable = metadata[reference]
             if "arg" in variable.fields:
@@ -116,6 +117,7 @@ class Reflection:
 
         if pointer and pointer.address_space == "thread":
             raise DeclarationError(place, f"a kernel's '{spelling}' must be in device, constant or threadgroup memory")
+        fitting: str | None
         if pointer:
             fitting = "threadgroup" if pointer.address_space == "threadgroup" else "buffer"
         else:

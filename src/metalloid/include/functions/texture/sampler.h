@@ -48,7 +48,7 @@ __MTL_GRADIENT(gradientcube, float3)
 
 namespace __mtl {
 
-// All that a sampler says, in 63 bits. `runtime/sampler.py` mirrors the fields.
+// All that a sampler says, in 61 bits. `runtime/sampler.py` mirrors the fields.
 struct SamplerState {
   struct Field {
     int offset, width;
@@ -105,21 +105,22 @@ template <class T> concept sampler_option = __is_class(T) || __is_enum(T);
 
 namespace metal {
 
-// One that the source declares holds its state, marked by the top bit. One that the host binds holds
+// One that the source declares holds its state, marked by a high bit. One that the host binds holds
 // the address of its state.
 class sampler {
  public:
   template <class... Options>
     requires((__mtl::sampler_option<Options> && requires(__mtl::SamplerState state, Options option) { state.apply(option); }) && ...)
   __MTL_INLINE constexpr sampler(Options... options) : __handle(0) {
-    __mtl::SamplerState state = {1ul << 63};
+    __mtl::SamplerState state = {__is_state};
     (state.apply(options), ...);
     __handle = state.bits;
   }
 
-  __MTL_INLINE __mtl::SamplerState __state() const { return {long(__handle) < 0 ? __handle : *(constant ulong*)__handle}; }
+  __MTL_INLINE __mtl::SamplerState __state() const { return {__handle & __is_state ? __handle : *(constant ulong*)__handle}; }
 
  private:
+  static constexpr ulong __is_state = 1ul << 62;
   ulong __handle;
 };
 
