@@ -25,7 +25,8 @@ class Diagnostic:
         if not self.source_line:
             return heading
         indent = len(self.source_line[: max(self.column - 1, 0)].expandtabs(4))
-        return f"{heading}\n{self.line:5} | {self.source_line.expandtabs(4)}\n      | {' ' * indent}^"
+        shown = "".join(letter if letter.isprintable() else "\ufffd" for letter in self.source_line.expandtabs(4))
+        return f"{heading}\n{self.line:5} | {shown}\n      | {' ' * indent}^"
 
 
 class CompileError(Error):

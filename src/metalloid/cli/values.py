@@ -1,5 +1,6 @@
 """Makes a kernel's arguments from the text of `--arg`."""
 
+import json
 import math
 import re
 from pathlib import Path
@@ -11,9 +12,9 @@ from numpy.typing import NDArray
 import metalloid
 from metalloid.cli.common import UsageError, read_literal
 
-FORMS = "a number, JSON, FILE.npy, @FILE, zeros:SHAPE, ones:SHAPE, range:SHAPE or random:SHAPE"
+FORMS = "a number, JSON, FILE.json, FILE.npy, @FILE, or zeros:, ones:, range:, random: or empty: with a shape"
 
-_GENERATED = re.compile(r"(zeros|ones|range|random):([^:]*)(?::(.*))?")
+_GENERATED = re.compile(r"(zeros|ones|range|random|empty):([^:]*)(?::(.*))?")
 _METAL_DTYPES = {
     "char": "int8", "uchar": "uint8", "short": "int16", "ushort": "uint16", "int": "int32", "uint": "uint32",
     "long": "int64", "ulong": "uint64", "half": "float16", "float": "float32",
@@ -31,13 +32,18 @@ def read_value(text: str, parameter: metalloid.Parameter, seed: int) -> Any:
             return _read_raw(Path(text[1:]).expanduser(), parameter)
         if text.lower().endswith(".npy"):
             return _read_npy(Path(text).expanduser())
+        if text.lower().endswith(".json"):
+            return _packed(json.loads(Path(text).expanduser().read_bytes()), parameter)
     except OSError as error:
         raise UsageError(f"{subject}: cannot read {text.removeprefix('@')}: {error.strerror}") from None
-    except (ValueError, MemoryError, OverflowError) as error:
+    except (ValueError, MemoryError, OverflowError, RecursionError) as error:
         raise UsageError(f"{subject}={text}: {error}") from None
     if not re.match(r"\s*([-+.0-9\[{]|(true|false|null|nan|inf)\b)", text, re.IGNORECASE):
         raise UsageError(f"{subject}: {text!r:.80} is not understood: a value is {FORMS}")
-    value = read_literal(text, subject)
+    return _packed(read_literal(text, subject), parameter)
+
+
+def _packed(value: Any, parameter: metalloid.Parameter) -> Any:
     return parameter.pack(value) if parameter.may_write and value is not None else value
 
 
@@ -54,6 +60,8 @@ def _read_raw(path: Path, parameter: metalloid.Parameter) -> NDArray[Any]:
 def _read_npy(path: Path) -> NDArray[Any]:
     with path.open("rb") as file:
         array = np.lib.format.read_array(file, allow_pickle=False)
+        if file.read(1):
+            raise ValueError("the file is longer than its array: it holds several, or was copied as text")
     # Whatever its order in the file, the kernel sees the array as it prints.
     return np.asarray(array, array.dtype.newbyteorder("="), order="C")
 
@@ -66,6 +74,8 @@ def _generate(
     shape = tuple(map(int, re.split("[x,]", shape_text)))
     bfloat = holds_bfloat(parameter) if dtype_name is None else dtype_name in ("bfloat", "bfloat16")
     dtype = parameter.dtype if dtype_name is None else np.dtype(np.uint16) if bfloat else _read_dtype(dtype_name)
+    if kind == "empty":
+        return metalloid.empty(shape, dtype)
     array = np.zeros(shape, dtype)
     if kind == "zeros":
         return array

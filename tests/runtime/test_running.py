@@ -1,4 +1,4 @@
-"""Whatever a kernel does, it can be stopped, and the process works afterwards."""
+"""A running kernel among timeouts, signals, threads and forks: it can be stopped, and the process works afterwards."""
 
 import gc
 import multiprocessing
@@ -18,7 +18,7 @@ import pytest
 
 import metalloid
 
-SOURCE = Path(__file__).with_name("kernels.metal")
+SOURCE = Path(__file__).with_name("running.metal")
 
 
 @cache
@@ -28,7 +28,7 @@ def kernel(name):
 
 def place_of(comment):
     lines = SOURCE.read_text().splitlines()
-    return rf"kernels\.metal:{next(n for n, line in enumerate(lines, 1) if line.endswith(f'// {comment}'))}\b"
+    return rf"running\.metal:{next(n for n, line in enumerate(lines, 1) if line.endswith(f'// {comment}'))}\b"
 
 
 def counts_from(first, length=5000):
@@ -139,7 +139,7 @@ def test_fork():
 
 
 def measure_growth():
-    """Prints the growth of resident KiB, of Python's objects, of threads and of open files."""
+    """Prints the growth of resident KiB, of Python's objects, of threads, of open files and of references."""
     iota, out = kernel("iota"), np.zeros(200, np.uint32)
     warnings.simplefilter("ignore", metalloid.FaultWarning)
 
@@ -150,7 +150,7 @@ def measure_growth():
         gc.collect()  # Also empties the lists of free tuples.
         resident = int(re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1])
         threads, files = (len(list(Path("/proc/self", name).iterdir())) for name in ("task", "fd"))
-        return np.array([resident, sys.getallocatedblocks(), threads, files])
+        return np.array([resident, sys.getallocatedblocks(), threads, files, sys.getrefcount(out)])
 
     before = usage_after(1000)
     print(*(usage_after(100_000) - before))
@@ -159,10 +159,10 @@ def measure_growth():
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_dispatches_leak_nothing():
     with in_new_process(measure_growth) as process:
-        resident, objects, threads, files = map(int, process.stdout.read().split())
+        resident, objects, threads, files, references = map(int, process.stdout.read().split())
     assert resident < 500
     assert objects < 200
-    assert threads == files == 0
+    assert threads == files == references == 0
 
 
 if __name__ == "__main__":
