@@ -1,0 +1,436 @@
+"""Works out what a random kernel must write, and shares nothing with metalloid.
+
+All threads of the dispatch walk the tree together, each statement being done for the list of threads that reach
+it. That is one of the legal schedules, and it makes the active lanes of a SIMD-group those in the same iteration
+of the same branch. Whatever another schedule or compiler could do differently raises `Undefined`.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import groupby, product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tests.random_kernels import arithmetic
+from tests.random_kernels import syntax as s
+from tests.random_kernels.arithmetic import Undefined
+from tests.random_kernels.memory import Memory, cell_count, dtype_of, first_contents
+
+_MOST_STEPS = 20_000
+_DEEPEST_CALL = 16
+
+Threads = list[int]
+Address = tuple[Memory, int]
+
+
+class Outcome(NamedTuple):
+    buffers: dict[str, np.ndarray]
+    events: set[str]
+    """The things of interest that happened in the run."""
+
+
+def run(program: s.Program, simd_width: int) -> Outcome:
+    return _Interpreter(program, simd_width).run()
+
+
+def _points(size: tuple[int, ...]) -> list[tuple[int, ...]]:
+    return [point[::-1] for point in product(*map(range, size[::-1]))]
+
+
+def _threads(dispatch: s.Dispatch, width: int) -> list[dict[str, Any]]:
+    """The attributes of every thread, in order of threadgroups and then of their index in one."""
+    grid, whole = dispatch.grid, dispatch.threadgroup
+    groups = tuple(-(-grid[axis] // whole[axis]) for axis in range(3))
+    threads = []
+    for number, group in enumerate(_points(groups)):
+        size = tuple(min(whole[axis], grid[axis] - group[axis] * whole[axis]) for axis in range(3))
+        for index, local in enumerate(_points(size)):
+            attributes = {
+                "group": number,
+                "thread_position_in_grid": tuple(group[axis] * whole[axis] + local[axis] for axis in range(3)),
+                "thread_position_in_threadgroup": local,
+                "threadgroup_position_in_grid": group,
+                "threads_per_threadgroup": size,
+                "threads_per_grid": grid,
+                "threadgroups_per_grid": groups,
+                "thread_index_in_threadgroup": index,
+                "thread_index_in_simdgroup": index % width,
+                "thread_index_in_quadgroup": index % 4,
+                "simdgroup_index_in_threadgroup": index // width,
+                "simdgroups_per_threadgroup": -(-prod(size) // width),
+                "threads_per_simdgroup": width,
+            }
+            threads.append(attributes)
+    return threads
+
+
+@dataclass
+class _Frame:
+    """One call. `left` has the threads that have jumped, and wait for the end of their loop or switch."""
+
+    depth: int = 0
+    variables: dict[str, dict[int, Address]] = field(default_factory=dict)
+    left: dict[str, Threads] = field(default_factory=lambda: {"break": [], "continue": []})
+    results: dict[int, Any] = field(default_factory=dict)
+
+
+class _Interpreter:
+    def __init__(self, program: s.Program, simd_width: int) -> None:
+        self.program = program
+        self.simd_width = simd_width
+        self.functions = {function.name: function for function in program.functions}
+        self.attributes = _threads(program.dispatch, simd_width)
+        self.group_of = [thread["group"] for thread in self.attributes]
+        self.running = Counter(self.group_of)
+        self.barriers_passed: Counter[tuple[int, str]] = Counter()
+        self.frame = _Frame()
+        self.steps = 0
+        self.events: set[str] = set()
+
+    def run(self) -> Outcome:
+        program, threads = self.program, list(range(len(self.attributes)))
+        buffers = {}
+        for buffer in program.buffers:
+            contents = first_contents(buffer)
+            cells = (contents.astype(np.int64) if contents.dtype.kind == "f" else contents).tolist()
+            buffers[buffer] = Memory(cells, buffer.type.space)
+            self.declare(buffer.name, buffer.type, threads, [(buffers[buffer], 0)] * len(threads))
+        for uniform in program.uniforms:
+            self.declare(uniform.name, uniform.type, threads, [uniform.value] * len(threads))
+        for position in program.positions:
+            values = [thread[position.attribute] for thread in self.attributes]
+            if isinstance(values[0], tuple):
+                vector = isinstance(position.type, s.Vector)
+                values = [value[: position.type.length] if vector else value[0] for value in values]
+            self.declare(position.name, position.type, threads, values)
+        for tile in program.tiles:
+            copies = {group: Memory([None] * tile.length, "threadgroup") for group in self.running}
+            self.declare(tile.name, tile.element, threads, [(copies[group], 0) for group in self.group_of])
+        self.block(program.body, threads)
+        arrays = {
+            buffer.name: np.array(memory.cells[: max(memory.used, 1)], dtype_of(buffer.type.element))
+            for buffer, memory in buffers.items()
+        }
+        return Outcome(arrays, self.events)
+
+    def block(self, block: s.Block, threads: Threads) -> Threads:
+        """Gives the threads that reach the block's end."""
+        for statement in block:
+            if threads:
+                threads = self.statement(statement, threads)
+        return threads
+
+    def step(self) -> None:
+        self.steps += 1
+        if self.steps > _MOST_STEPS:
+            raise Undefined("the kernel may never end")
+
+    def statement(self, statement: s.Statement, threads: Threads) -> Threads:
+        self.step()
+        match statement:
+            case s.Declare(name, type, value):
+                self.declare(name, type, threads, self.value_as(type, value, threads) if value else None)
+            case s.Assign(target, value):
+                values = self.value_as(target.type, value, threads)
+                self.store(target.type, self.place(target, threads), threads, values)
+            case s.Evaluate(value):
+                self.value(value, threads)
+            case s.If(condition, then, otherwise):
+                taken, others = self.split(condition, threads, "if")
+                return sorted(self.block(then, taken) + self.block(otherwise, others))
+            case s.Loop():
+                return self.loop(statement, threads)
+            case s.Switch():
+                return self.switch(statement, threads)
+            case s.Jump(kind):
+                self.events.add(kind)
+                self.frame.left[kind] += threads
+                return []
+            case s.Return(value):
+                if value:
+                    self.frame.results.update(zip(threads, self.value(value, threads), strict=True))
+                else:
+                    self.events.add("early return")
+                    self.running.subtract(self.group_of[thread] for thread in threads)
+                return []
+            case s.Barrier(spaces):
+                self.barrier(spaces, threads)
+        return threads
+
+    def split(self, condition: s.Expression, threads: Threads, what: str) -> tuple[Threads, Threads]:
+        sides: tuple[Threads, Threads] = [], []
+        for thread, value in zip(threads, self.value(condition, threads), strict=True):
+            sides[not value].append(thread)
+        divergent = {self.group_of[thread] for thread in sides[0]} & {self.group_of[thread] for thread in sides[1]}
+        self.events.add(f"divergent {what}" if divergent else what)
+        return sides
+
+    def loop(self, loop: s.Loop, threads: Threads) -> Threads:
+        outer = self.frame.left
+        left = self.frame.left = {"break": [], "continue": []}
+        if loop.start:
+            self.statement(loop.start, threads)
+        tests = loop.kind != "do"
+        barriers = self.barriers_passed.total()
+        while threads:
+            self.step()
+            if tests:
+                threads, done = self.split(loop.condition, threads, loop.kind)
+                left["break"] += done
+            tests = True
+            threads = sorted(self.block(loop.body, threads) + left["continue"])
+            left["continue"] = []
+            if loop.step and threads:
+                self.statement(loop.step, threads)
+        if self.barriers_passed.total() > barriers:
+            self.events.add("barrier in a loop")
+        self.frame.left = outer
+        return sorted(left["break"])
+
+    def switch(self, switch: s.Switch, threads: Threads) -> Threads:
+        outer, self.frame.left["break"] = self.frame.left["break"], []
+        labels = {label for case in switch.cases for label in case.labels}
+        values = self.value(switch.selector, threads)
+        chosen = {thread: value if value in labels else None for thread, value in zip(threads, values, strict=True)}
+        falling: Threads = []
+        for case in switch.cases:
+            entering = [thread for thread in threads if chosen[thread] in case.labels]
+            if falling and entering:
+                self.events.add("fall-through")
+            falling = self.block(case.body, sorted(falling + entering))
+        skipped = [thread for thread in threads if chosen[thread] not in labels]
+        broken, self.frame.left["break"] = self.frame.left["break"], outer
+        return sorted(falling + skipped + broken)
+
+    def barrier(self, spaces: tuple[str, ...], threads: Threads) -> None:
+        for group, count in Counter(self.group_of[thread] for thread in threads).items():
+            if count != self.running[group]:
+                raise Undefined("a barrier is divergent")
+            if count < self.group_of.count(group):
+                self.events.add("barrier after a return")
+            self.barriers_passed.update((group, space) for space in spaces)
+        self.events.add("barrier in a function" if self.frame.depth else "barrier")
+
+    def declare(self, name: str, type: s.Type, threads: Threads, values: list[Any] | None) -> None:
+        if values is None:
+            cells = [[None] * cell_count(type) for _ in threads]
+        elif isinstance(type, s.Vector | s.Array | s.Struct):
+            cells = [list(value) for value in values]
+        else:
+            cells = [[value] for value in values]
+        self.frame.variables[name] = {thread: (Memory(own), 0) for thread, own in zip(threads, cells, strict=True)}
+
+    def access(self, addresses: list[Address], count: int, threads: Threads, kind: str) -> None:
+        for (memory, start), thread in zip(addresses, threads, strict=True):
+            if memory.space != "thread":
+                memory.reach(start, count)
+                group = self.group_of[thread]
+                for cell in range(start, start + count):
+                    memory.note((cell, group, self.barriers_passed[group, memory.space]), thread, kind)
+                    memory.note(cell, group, kind)
+            elif start:
+                memory.reach(start, count)
+
+    def load(self, type: s.Type, addresses: list[Address], threads: Threads, kind: str = "read") -> list[Any]:
+        count = cell_count(type)
+        self.access(addresses, count, threads, kind)
+        if isinstance(type, s.Vector | s.Array | s.Struct):
+            values = [tuple(memory.cells[start : start + count]) for memory, start in addresses]
+            unset = any(None in value for value in values)
+        else:
+            values = [memory.cells[start] for memory, start in addresses]
+            unset = None in values
+        if unset:
+            raise Undefined("an uninitialised read")
+        return values
+
+    def store(self, type: s.Type, addresses: list[Address], threads: Threads, values: list[Any]) -> None:
+        count, aggregate = cell_count(type), isinstance(type, s.Vector | s.Array | s.Struct)
+        self.access(addresses, count, threads, "write")
+        for (memory, start), value in zip(addresses, values, strict=True):
+            memory.cells[start : start + count] = value if aggregate else [value]
+
+    def place(self, place: s.Expression, threads: Threads) -> list[Address]:
+        match place:
+            case s.Name(_, name):
+                try:
+                    variable = self.frame.variables[name]
+                    return [variable[thread] for thread in threads]
+                except KeyError:
+                    raise Undefined(f"{name} is not declared") from None
+            case s.Member(_, base, position):
+                offset = sum(map(cell_count, s.parts_of(base.type)[:position]))
+                return [(memory, start + offset) for memory, start in self.place(base, threads)]
+            case s.Index(type, base, index):
+                indices = self.value(index, threads) if index else [0] * len(threads)
+                if isinstance(base.type, s.Pointer):
+                    if isinstance(type, s.Scalar):
+                        self.events.add(f"{type.bits}-bit element")
+                    return self.moved(type, self.value(base, threads), indices)
+                if not all(0 <= index < base.type.length for index in indices):
+                    raise Undefined("an index lies outside its array")
+                if len(set(indices)) > 1:
+                    self.events.add(f"dynamic index of a private {base.type.__class__.__name__.lower()}")
+                return self.moved(type, self.place(base, threads), indices)
+        raise Undefined("a value is used as a place")
+
+    def moved(self, element: s.Type, addresses: list[Address], indices: list[int]) -> list[Address]:
+        size = cell_count(element)
+        addresses = [(memory, start + index * size) for (memory, start), index in zip(addresses, indices, strict=True)]
+        for memory, start in addresses:
+            memory.reach(start, 0)
+        return addresses
+
+    def value_as(self, type: s.Type, expression: s.Expression, threads: Threads) -> list[Any]:
+        values = self.value(expression, threads)
+        if isinstance(type, s.Scalar):
+            return arithmetic.converted(values, expression.type, type)
+        if isinstance(type, s.Vector):
+            old = expression.type.element
+            return _rows([arithmetic.converted(column, old, type.element) for column in _columns(values)])
+        return values
+
+    def value(self, expression: s.Expression, threads: Threads) -> list[Any]:
+        if not threads:
+            return []
+        match expression:
+            case s.Const(_, value):
+                return [value] * len(threads)
+            case s.Name() | s.Index() | s.Member():
+                return self.load(expression.type, self.place(expression, threads), threads)
+            case s.AddressOf(_, place):
+                return self.place(place, threads)
+            case s.Unary(_, "!", operand):
+                return [int(not value) for value in self.value(operand, threads)]
+            case s.Unary(type, symbol, operand):
+                values = self.value_as(type, operand, threads)
+                return arithmetic.computed(type, [-value if symbol == "-" else ~value for value in values])
+            case s.Binary(_, "&&", left, right):
+                return self.select(left, s.Cast(s.BOOL, right), s.Const(s.BOOL, 0), threads, "&&")
+            case s.Binary(_, "||", left, right):
+                return self.select(left, s.Const(s.BOOL, 1), s.Cast(s.BOOL, right), threads, "||")
+            case s.Binary():
+                return self.binary(expression, threads)
+            case s.Select(type, condition, if_true, if_false):
+                what = f"choice of {type.space} pointer" if isinstance(type, s.Pointer) else "?:"
+                return self.select(condition, if_true, if_false, threads, what)
+            case s.Cast(type, operand):
+                values = self.value_as(type, operand, threads)
+                if isinstance(type, s.Pointer) and any(start % cell_count(type.element) for _, start in values):
+                    raise Undefined("a pointer is misaligned")
+                return values
+            case s.Construct(type, parts):
+                self.events.add(type.__class__.__name__.lower())
+                columns = []
+                for part in parts:
+                    values = self.value(part, threads)
+                    columns += _columns(values) if isinstance(part.type, s.Vector | s.Array | s.Struct) else [values]
+                return _rows(columns)
+            case s.Builtin():
+                return self.builtin(expression, threads)
+            case s.Call(_, name, arguments):
+                return self.call(self.functions[name], arguments, threads)
+        raise TypeError(expression)
+
+    def select(
+        self, condition: s.Expression, if_true: s.Expression, if_false: s.Expression, threads: Threads, what: str
+    ) -> list[Any]:
+        results = {}
+        for side, expression in zip(self.split(condition, threads, what), (if_true, if_false), strict=True):
+            results.update(zip(side, self.value(expression, side), strict=True))
+        return [results[thread] for thread in threads]
+
+    def binary(self, expression: s.Binary, threads: Threads) -> list[Any]:
+        symbol, left, right = expression.operator, expression.left, expression.right
+        if isinstance(left.type, s.Vector):
+            pairs = zip(_columns(self.value(left, threads)), _columns(self.value(right, threads)), strict=True)
+            return _rows([arithmetic.operate(symbol, left.type.element, *pair) for pair in pairs])
+        if isinstance(left.type, s.Pointer):
+            addresses, others = self.value(left, threads), self.value(right, threads)
+            if symbol == "+":
+                return self.moved(left.type.element, addresses, others)
+            pairs = list(zip(addresses, others, strict=True))
+            if any(one[0] is not other[0] for one, other in pairs):
+                raise Undefined("pointers into different objects are compared")
+            return [int(arithmetic.COMPARISONS[symbol](one[1], other[1])) for one, other in pairs]
+        if symbol in ("<<", ">>"):
+            type = arithmetic.promoted(left.type)
+            return arithmetic.operate(symbol, type, self.value(left, threads), self.value(right, threads))
+        type = arithmetic.common_type(left.type, right.type)
+        operands = self.value_as(type, left, threads), self.value_as(type, right, threads)
+        if symbol in arithmetic.COMPARISONS:
+            return list(map(int, map(arithmetic.COMPARISONS[symbol], *operands)))
+        return arithmetic.operate(symbol, type, *operands)
+
+    def builtin(self, call: s.Builtin, threads: Threads) -> list[Any]:
+        self.events.add(call.name)
+        arguments = [self.value(argument, threads) for argument in call.arguments]
+        family, _, name = call.name.partition("_")
+        if family == "atomic":
+            return self.atomic(name, call.arguments[0].type, arguments, threads)
+        if family in ("simd", "quad"):
+            return self.across_lanes(name, call.type, self.simd_width if family == "simd" else 4, arguments, threads)
+        if isinstance(call.type, s.Vector):
+            components = zip(*map(_columns, arguments), strict=True)
+            return _rows([arithmetic.function(call.name, call.type.element, each) for each in components])
+        return arithmetic.function(call.name, call.type, arguments)
+
+    def atomic(self, name: str, pointer: s.Pointer, arguments: list[list[Any]], threads: Threads) -> list[Any]:
+        type, addresses = pointer.element.element, arguments[0]
+        self.events.add(f"{pointer.space} atomic")
+        if name == "load":
+            return self.load(type, addresses, threads)
+        if name == "store":
+            self.store(type, addresses, threads, arguments[1])
+        else:
+            self.load(type, addresses, threads, kind=name)
+            combine = arithmetic.COMBINERS[name.removeprefix("fetch_")]
+            for (memory, cell), value in zip(addresses, arguments[1], strict=True):
+                [memory.cells[cell]] = arithmetic.wrapped(type, [combine(memory.cells[cell], value)])
+        return []  # What was there before depends on the schedule.
+
+    def across_lanes(
+        self, name: str, type: s.Scalar, width: int, arguments: list[list[int]], threads: Threads
+    ) -> list[int]:
+        indices = [self.attributes[thread]["thread_index_in_threadgroup"] for thread in threads]
+        results = []
+        for _, members in groupby(range(len(threads)), key=lambda at: threads[at] - indices[at] % width):
+            lanes = {indices[at] % width: tuple(argument[at] for argument in arguments) for at in members}
+            if max(lanes) >= len(lanes):
+                self.events.add("lane function under divergence")
+            results += arithmetic.across_lanes(name, type, width, lanes)
+        return results
+
+    def call(self, function: s.Function, arguments: tuple[s.Expression, ...], threads: Threads) -> list[Any]:
+        caller = self.frame
+        if caller.depth == _DEEPEST_CALL:
+            raise Undefined("a recursion may never end")
+        passed = [
+            self.place(argument, threads) if parameter.reference else self.value_as(parameter.type, argument, threads)
+            for parameter, argument in zip(function.parameters, arguments, strict=True)
+        ]
+        self.events.add("noinline call" if function.noinline else "call")
+        if any(isinstance(item, s.Call) and item.name == function.name for item in s.walk(function)) and caller.depth:
+            self.events.add("recursion")
+        self.frame = frame = _Frame(caller.depth + 1)
+        for parameter, values in zip(function.parameters, passed, strict=True):
+            if parameter.reference:
+                self.events.add("reference argument")
+                frame.variables[parameter.name] = dict(zip(threads, values, strict=True))
+            else:
+                self.declare(parameter.name, parameter.type, threads, values)
+        self.block(function.body, threads)
+        self.frame = caller
+        if len(frame.results) < len(threads):
+            raise Undefined("a function returns nothing")
+        return [frame.results[thread] for thread in threads]
+
+
+def _columns(rows: list[tuple[Any, ...]]) -> list[list[Any]]:
+    return [list(column) for column in zip(*rows, strict=True)]
+
+
+def _rows(columns: list[list[Any]]) -> list[tuple[Any, ...]]:
+    return list(zip(*columns, strict=True))

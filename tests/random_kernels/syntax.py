@@ -1,0 +1,339 @@
+"""The syntax tree of a random kernel, with its types and its dispatch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+node = dataclass(frozen=True)
+Dim3 = tuple[int, int, int]
+
+
+@node
+class Scalar:
+    """A number from `low` to `high`. Floats hold only integers, in the range where they hold them all."""
+
+    name: str
+    bits: int
+    low: int
+    high: int
+    floating: bool = False
+
+    @cached_property
+    def signed(self) -> bool:
+        return self.low < 0
+
+
+def _integers(name: str, bits: int) -> tuple[Scalar, Scalar]:
+    half = 1 << bits - 1
+    return Scalar(name, bits, -half, half - 1), Scalar("u" + name, bits, 0, 2 * half - 1)
+
+
+BOOL = Scalar("bool", 1, 0, 1)
+CHAR, UCHAR = _integers("char", 8)
+SHORT, USHORT = _integers("short", 16)
+INT, UINT = _integers("int", 32)
+LONG, ULONG = _integers("long", 64)
+HALF = Scalar("half", 16, -(1 << 11), 1 << 11, floating=True)
+FLOAT = Scalar("float", 32, -(1 << 24), 1 << 24, floating=True)
+INTEGERS = (CHAR, UCHAR, SHORT, USHORT, INT, UINT, LONG, ULONG)
+
+STORED_FLOAT_LIMIT = 500
+"""No float in a buffer or a variable is larger than this, so that a few operations on it stay exact."""
+BUFFER_LIMIT = 1 << 16
+"""No buffer has more elements than this."""
+
+
+@node
+class Vector:
+    element: Scalar
+    length: int
+
+
+@node
+class Array:
+    element: Type
+    length: int
+
+
+@node
+class Struct:
+    name: str
+    fields: tuple[tuple[str, Type], ...]
+
+
+@node
+class Atomic:
+    element: Scalar
+
+
+@node
+class Pointer:
+    element: Type
+    space: str
+    const: bool = False
+
+
+Type = Scalar | Vector | Array | Struct | Atomic | Pointer
+
+
+def parts_of(type: Vector | Array | Struct) -> list[Type]:
+    return [part for _, part in type.fields] if isinstance(type, Struct) else [type.element] * type.length
+
+
+@node
+class Expression:
+    type: Any
+
+
+@node
+class Const(Expression):
+    value: int
+
+
+@node
+class Name(Expression):
+    name: str
+
+
+@node
+class Index(Expression):
+    """`base[index]` of a pointer, an array or a vector; `*base` if there is no index."""
+
+    base: Expression
+    index: Expression | None = None
+
+
+@node
+class Member(Expression):
+    """A struct's field or a vector's component, by position."""
+
+    base: Expression
+    position: int
+
+
+@node
+class AddressOf(Expression):
+    place: Expression
+
+
+@node
+class Unary(Expression):
+    operator: str
+    operand: Expression
+
+
+@node
+class Binary(Expression):
+    operator: str
+    left: Expression
+    right: Expression
+
+
+@node
+class Select(Expression):
+    condition: Expression
+    if_true: Expression
+    if_false: Expression
+
+
+@node
+class Cast(Expression):
+    operand: Expression
+
+
+@node
+class Construct(Expression):
+    parts: tuple[Expression, ...]
+
+
+@node
+class Builtin(Expression):
+    name: str
+    arguments: tuple[Expression, ...]
+
+
+@node
+class Call(Expression):
+    name: str
+    arguments: tuple[Expression, ...]
+
+
+@node
+class Statement:
+    pass
+
+
+Block = tuple[Statement, ...]
+
+
+@node
+class Declare(Statement):
+    name: str
+    type: Type
+    value: Expression | None
+
+
+@node
+class Assign(Statement):
+    target: Expression
+    value: Expression
+
+
+@node
+class Evaluate(Statement):
+    value: Expression
+
+
+@node
+class If(Statement):
+    condition: Expression
+    then: Block
+    otherwise: Block = ()
+
+
+@node
+class Loop(Statement):
+    kind: str
+    """"for", "while" or "do"."""
+    condition: Expression
+    body: Block
+    start: Declare | None = None
+    step: Assign | None = None
+
+
+@node
+class Case:
+    labels: tuple[int | None, ...]
+    """None is `default`."""
+    body: Block
+
+
+@node
+class Switch(Statement):
+    selector: Expression
+    cases: tuple[Case, ...]
+
+
+@node
+class Jump(Statement):
+    kind: str
+    """"break" or "continue"."""
+
+
+@node
+class Return(Statement):
+    value: Expression | None = None
+
+
+@node
+class Barrier(Statement):
+    spaces: tuple[str, ...]
+
+
+@node
+class Parameter:
+    name: str
+    type: Type
+    reference: bool = False
+
+
+@node
+class Function:
+    name: str
+    result: Scalar
+    parameters: tuple[Parameter, ...]
+    body: Block
+    noinline: bool
+
+
+@node
+class Buffer:
+    """Its contents follow from `seed`. It ends after the last element that the kernel uses."""
+
+    name: str
+    type: Pointer
+    seed: int
+    permutation: int = 0
+    """This many leading elements are a permutation of their indices."""
+
+
+@node
+class Uniform:
+    name: str
+    type: Scalar
+    value: int
+
+
+@node
+class Position:
+    name: str
+    type: Scalar | Vector
+    attribute: str
+
+
+@node
+class Tile:
+    """An array in threadgroup memory: a local of the kernel or, if dynamic, a parameter."""
+
+    name: str
+    element: Scalar | Atomic
+    length: int
+    dynamic: bool
+
+
+@node
+class Dispatch:
+    grid: Dim3
+    threadgroup: Dim3
+    by_threadgroups: bool
+
+
+@node
+class Program:
+    dispatch: Dispatch
+    buffers: tuple[Buffer, ...]
+    uniforms: tuple[Uniform, ...]
+    positions: tuple[Position, ...]
+    tiles: tuple[Tile, ...]
+    functions: tuple[Function, ...]
+    body: Block
+
+
+def walk(tree: Any) -> Iterator[Any]:
+    """The statements and expressions in a node or a tuple of nodes, parents first."""
+    if isinstance(tree, tuple):
+        for item in tree:
+            yield from walk(item)
+    elif isinstance(tree, Expression | Statement | Case | Function):
+        yield tree
+        for child in vars(tree).values():
+            yield from walk(child)
+
+
+def names_in(tree: Any) -> set[str]:
+    return {item.name for item in walk(tree) if isinstance(item, Name)}
+
+
+def calls_lane_functions(tree: Any) -> bool:
+    return any(isinstance(item, Builtin) and item.name.startswith(("simd_", "quad_")) for item in walk(tree))
+
+
+def sees_simd_width(program: Program) -> bool:
+    return calls_lane_functions((program.functions, program.body)) or any(
+        "simd" in position.attribute or "quad" in position.attribute for position in program.positions
+    )
+
+
+def without_unused(program: Program) -> Program:
+    """Drops the functions that are never called, and the kernel's parameters that are never named."""
+    functions: list[Function] = []
+    for function in reversed(program.functions):
+        if any(isinstance(item, Call) and item.name == function.name for item in walk((program.body, *functions))):
+            functions.insert(0, function)
+    used = names_in(program.body)
+    groups = (program.buffers, program.uniforms, program.positions, program.tiles)
+    kept = (tuple(item for item in group if item.name in used) for group in groups)
+    return Program(program.dispatch, *kept, tuple(functions), program.body)
