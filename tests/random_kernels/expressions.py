@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tests.random_kernels import syntax as s
 from tests.random_kernels.arithmetic import COMPARISONS, promoted
-from tests.random_kernels.safe import UNSIGNED, Operand, element, fits, lift, member, test
+from tests.random_kernels.safe import UNSIGNED, element, fits, lift, member, test
 from tests.random_kernels.scope import Output, Scope
 from tests.random_kernels.setting import SCALARS, Setting
 
@@ -50,7 +50,7 @@ class Expressions(Setting):
     def identity(self, scope: Scope) -> s.Expression:
         """A small natural number that tells threads or iterations apart."""
         counters = [v.place for v in scope.variables if v.place in self.spans and self.spans[v.place][0] >= 0]
-        if counters and self.chance(0.25):
+        if counters and self.chance(0.3):
             return self.pick(*counters)
         if scope.only_uniform:
             return self.uniform_value()
@@ -152,7 +152,7 @@ class Expressions(Setting):
         return element(self.pick(*scope.sources).place, self.address(scope, depth))
 
     def leaf(self, scope: Scope) -> s.Expression:
-        if scope.variables and self.chance(0.7):
+        if self.chance(min(0.75, 0.3 * len(scope.variables))):
             return self.leaf_of(self.pick(*scope.variables, *scope.variables[-3:]).place, scope)
         return self.identity(scope) if self.chance(0.8) else self.pick(self.bias, self.huge, self.few)
 
@@ -212,7 +212,7 @@ class Expressions(Setting):
         return self.function(name, value, other)
 
     def condition(self, scope: Scope, depth: int) -> s.Expression:
-        roll, symbol = self.random.random(), self.pick("<", "<=", ">", ">=", *COMPARISONS)
+        roll, symbol = self.random.random(), self.pick(*COMPARISONS)
         if depth > 0 and roll < 0.25:
             both = test(self.pick("&&", "||"), self.condition(scope, depth - 1), self.condition(scope, depth - 1))
             return s.Unary(s.BOOL, "!", both) if self.chance(0.2) else both
@@ -220,7 +220,7 @@ class Expressions(Setting):
             name = self.pick("simd_any", "simd_all", "quad_any", "quad_all")
             return s.Builtin(s.BOOL, name, (self.condition(scope, 0),))
         if roll < 0.62:
-            return test(symbol, *self.random.sample(self.id_and_bound(scope), 2))
+            return self.bound_test(scope)
         value = self.scalar(scope, min(depth, 1))
         if value.type.floating:
             return test(symbol, value, self.constant(value.type))
@@ -228,10 +228,10 @@ class Expressions(Setting):
             return test(self.pick("==", "!=", "!="), self.op(self.pick("&", "&", "%"), value, self.small(2, 6)), 0)
         return test(symbol, value, self.integer(scope, 0))
 
-    def id_and_bound(self, scope: Scope) -> list[Operand]:
+    def bound_test(self, scope: Scope) -> s.Expression:
         identity = self.identity(scope)
         high = self.span(identity)[1]
-        near = self.bound if high >= self.span(self.bound)[0] else self.edge
+        near = self.bound if high >= self.span(self.bound)[0] else self.edge if high > 6 else self.few
         limit = self.pick(near, near, self.small(0, high))
         op, cast = self.op, self.cast
         options = {
@@ -243,10 +243,12 @@ class Expressions(Setting):
             "scaled": lambda: [op("+", op("*", identity, self.pick(2, 3, 4)), self.small(0, 3)), limit],
             "wrapping": lambda: [cast(self.pick(s.INT, s.UINT, s.CHAR), op("+", identity, self.huge)), limit],
         }
-        return self.style("bound", options)
+        name = self.pick(*options)
+        operands = self.random.sample(options[name](), 2)
+        return self.mark(f"bound: {name}", test(self.pick("<", "<=", ">", ">=", *COMPARISONS), *operands))
 
     def lane_function(self, scope: Scope, depth: int) -> s.Expression:
-        family = self.pick("simd", "simd", "simd", "quad")
+        family = self.pick("simd", "simd", "quad")
         lane, width = (self.lane, self.width) if family == "simd" else (self.quad_lane, lift(4))
         name = self.pick(
             *("sum", "sum", "min", "max", "and", "or", "xor", "prefix_inclusive_sum", "prefix_exclusive_sum"),
@@ -298,10 +300,9 @@ class Expressions(Setting):
         if isinstance(type, s.Vector) and type.length != 3 and self.chance(0.5):
             pointer = self.pick(*inputs)
             if not pointer.type.element.floating:
-                self.styles.add("read: vector")
                 stored = s.Vector(pointer.type.element, type.length)
                 vectors = s.Cast(s.Pointer(stored, pointer.type.space, pointer.type.const), pointer)
-                vector = element(vectors, self.address(scope))
+                vector = self.mark("read: vector", element(vectors, self.address(scope)))
                 return vector if stored == type else s.Cast(type, vector)
         return s.Construct(type, tuple(self.aggregate(part, scope, 0) for part in s.parts_of(type)))
 

@@ -21,7 +21,9 @@ class Generated(NamedTuple):
 
 def generate(seed: int) -> Generated:
     generator = _Generator(seed)
-    return Generated(generator.program(), generator.styles)
+    program = generator.program()
+    present = {id(item) for item in s.walk((program.functions, program.body))}
+    return Generated(program, {style for style, tree in generator.marks if id(tree) in present})
 
 
 class _Generator(Statements):
@@ -50,9 +52,15 @@ class _Generator(Statements):
         for _ in range(self.pick(0, 0, 1, 1, 2)):
             self.helpers.append(self.helper(scope))
 
-        self.budget = self.small(6, 13) - len(self.helpers)
+        self.budget = self.small(6, 11) - 2 * len(self.helpers) - bool(scope.tiles)
         scope = scope.plus(Variable(DIGEST, writable=True)).but(jumps=("return",))
-        body = [declare(DIGEST, self.cast(s.UINT, self.id)), *self.block(scope, self.budget)]
+        body = [declare(DIGEST, self.cast(s.UINT, self.id))]
+        if self.chance(0.2):
+            body += self.guarded_jump(scope)[0]
+        body += self.block(scope, self.budget)
+        if self.helpers and not any(isinstance(item, s.Call) for item in s.walk(tuple(body))):
+            statements, after = self.call_statement(scope)
+            body += statements + self.digest_of(after.variables, after)
         for tile in scope.tiles:
             if tile in self.atomic_operations:
                 total = s.Builtin(tile.type.element.element, "atomic_load", (moved(tile, self.lid),))
@@ -82,7 +90,6 @@ class _Generator(Statements):
         factor = pick(*(factor for factor in (3, 5, 7, 11, 13) if gcd(factor, threads) == 1))
         divisor = pick(2, 4, 5, 16, self.few)
         options = {
-            "contiguous": lambda: id,
             "constant offset": lambda: op("+", id, self.small(1, 20)),
             "uniform offset": lambda: op("+", id, self.edge),
             "uniform stride": lambda: op("*", id, self.few),
@@ -111,15 +118,14 @@ class _Generator(Statements):
         elements = {"tile0": type, "tile1": type, "tally": s.Atomic(self.pick(s.INT, s.UINT))}
         names = []
         for name, kind in elements.items():
-            if name == "tile0" or self.chance(0.45):
+            if name == "tile0" or self.chance(0.45 if name == "tile1" else 0.3):
                 self.tiles.append(s.Tile(name, kind, self.largest_group, dynamic=self.chance(0.25)))
                 names.append(s.Name(s.Pointer(kind, "threadgroup"), name))
         if self.chance(0.2):
-            self.styles.add("write: exchanged through device memory")
             scratch = self.buffer("scratch", s.Pointer(self.pick(*SCALARS), "device"))
             names.insert(0, s.Name(scratch.type, "share"))
             self.prologue.append(declare(names[0], moved(scratch, self.op("*", self.group, self.largest_group))))
-            self.barrier = s.Barrier(("threadgroup", "device"))
+            self.barrier = self.mark("write: exchanged through device memory", s.Barrier(("threadgroup", "device")))
         for name in names:
             place = element(name, self.lid)
             if isinstance(place.type, s.Atomic):

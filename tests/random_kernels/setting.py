@@ -21,7 +21,7 @@ class Setting(SafeBuilder):
     def __init__(self, seed: int) -> None:
         super().__init__()
         self.random = random.Random(seed)
-        self.styles: set[str] = set()
+        self.marks: list[tuple[str, Any]] = []
         self.uniforms: list[s.Uniform] = []
         self.positions: list[s.Position] = []
         self.prologue: list[s.Statement] = []
@@ -40,8 +40,12 @@ class Setting(SafeBuilder):
     def style(self, kind: str, options: dict[str, Callable[[], Any]]) -> Any:
         """Builds one of the options, and records which."""
         name = self.pick(*options)
-        self.styles.add(f"{kind}: {name}")
-        return options[name]()
+        return self.mark(f"{kind}: {name}", options[name]())
+
+    def mark(self, style: str, tree: Any) -> Any:
+        """The kernel has this style if the tree ends up in it."""
+        self.marks.append((style, tree))
+        return tree
 
     def fresh(self, prefix: str, type: s.Type) -> s.Name:
         self.names += 1
@@ -83,7 +87,8 @@ class Setting(SafeBuilder):
         sizes = axes("sizes", "threads_per_threadgroup", [(1, size) for size in whole])
         self.threads, self.largest_group = prod(grid), prod(whole)
 
-        rebuilt = [self.op("+", self.op("*", *pair), local) for *pair, local in zip(self.tgid, whole, self.tid)]  # noqa: B905
+        starts = [self.op("*", group, size) for group, size in zip(self.tgid, whole, strict=False)]
+        rebuilt = [self.op("+", start, local) for start, local in zip(starts, self.tid, strict=True)]
         flat = self.flattened(self.pick(self.gid, self.gid, rebuilt), self.pick(self.extent, grid))
         self.id = self._define("id", self.pick(s.UINT, s.UINT, s.INT, s.ULONG, s.LONG), flat, 0, self.threads - 1)
         index = self.attribute("index", "thread_index_in_threadgroup", 0, self.largest_group - 1)

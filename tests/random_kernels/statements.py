@@ -1,5 +1,8 @@
 """Random statements. Each method gives the statements, and the scope that follows them."""
 
+from collections import defaultdict
+from collections.abc import Callable
+
 from tests.random_kernels import syntax as s
 from tests.random_kernels.expressions import VECTORS, Expressions
 from tests.random_kernels.safe import element, lift, moved, test
@@ -25,6 +28,8 @@ class Statements(Expressions):
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
         self.budget = 0
+        self.emphasis: dict[Callable[[Scope], Made], float] = defaultdict(lambda: self.pick(0.3, 1, 1, 3))
+        """Each kernel favours a few kinds of statement, so that those meet each other."""
         self.counters: list[s.Name] = []
         self.atomic_operations: dict[s.Expression, str] = {}
         self.barrier = s.Barrier(("threadgroup",))
@@ -62,7 +67,7 @@ class Statements(Expressions):
         weights = {
             self.declaration: 4,
             self.assignment: 5,
-            self.observation: 4,
+            self.observation: 7 if scope.lanes and not scope.converged else 2,
             self.store: 4 * effects,
             self.group_store: 0.3 * effects,
             self.tile_store: 10 * bool(scope.own_element),
@@ -70,16 +75,17 @@ class Statements(Expressions):
             self.source_pointer: 1.2,
             self.pointer_step: 5 * any(source.writable for source in scope.sources),
             self.chosen_place: 1.5,
-            self.call_statement: 3 * bool(self.callable_helpers(scope)),
-            self.branch: 4 * nests,
-            self.loop: 4 * loops,
+            self.call_statement: 6 * bool(self.callable_helpers(scope)),
+            self.branch: 5 * nests,
+            self.loop: 9 * loops,
             self.pointer_loop: 0.4 * loops,
-            self.switch: 1.2 * nests,
-            self.guarded_jump: (4 if scope.loops else 0.8) * bool(scope.jumps),
-            self.exchange: 6 * exchanges,
+            self.switch: 1.5 * nests,
+            self.guarded_jump: (3 if scope.loops or scope.tiles else 1) * bool(scope.jumps),
+            self.exchange: (15 if scope.depth else 3) * exchanges,
             self.reduction: 0.8 * exchanges,
         }
-        return self.random.choices(list(weights), list(weights.values()))[0](scope)
+        [make] = self.random.choices(list(weights), [weight * self.emphasis[kind] for kind, weight in weights.items()])
+        return make(scope)
 
     def declaration(self, scope: Scope) -> Made:
         if self.chance(0.15):
@@ -126,21 +132,18 @@ class Statements(Expressions):
         output = self.pick(*scope.outputs)
         type = output.buffer.type.element
         if output.neighbouring and output.slots in (2, 4) and not type.floating and self.chance(0.4):
-            self.styles.add("write: vector")
             vector = s.Vector(type, output.slots)
             target = element(s.Cast(s.Pointer(vector, "device"), output.buffer), self.id)
-            return [s.Assign(target, self.aggregate(vector, scope, 1))], scope
+            return [self.mark("write: vector", s.Assign(target, self.aggregate(vector, scope, 1)))], scope
         if output.slots > 1 and self.chance(0.3):
-            self.styles.add("write: all of a thread's elements")
             source, start = self.pick(*scope.sources).place, self.op("*", self.id, output.slots)
             values = [self.storable(type, element(source, self.op("+", start, at))) for at in range(output.slots)]
             targets = [element(output.buffer, output.index(lift(at))) for at in range(output.slots)]
-            return list(map(s.Assign, targets, values)), scope
+            return [self.mark("write: several", store) for store in map(s.Assign, targets, values)], scope
         return [self.assign(self.slot(scope, output), scope)], scope
 
     def group_store(self, scope: Scope) -> Made:
-        self.styles.add("write: one thread of a group")
-        store = self.assign(element(self.group_result, self.group), scope)
+        store = self.mark("write: one thread of a group", self.assign(element(self.group_result, self.group), scope))
         return [s.If(test("==", self.lid, 0), (store,))], scope
 
     def tile_store(self, scope: Scope) -> Made:
@@ -170,11 +173,10 @@ class Statements(Expressions):
         name = self.fresh("p", self.pick(*scope.sources).place.type)
         statements: list[s.Statement] = []
         if self.chance(0.2):
-            self.styles.add("pointer: in an array")
             table = self.fresh("table", s.Array(name.type, 2))
             pointers = self.pointer_into(name.type, scope), self.pointer_into(name.type, scope)
             statements.append(declare(table, s.Construct(table.type, pointers)))
-            value = element(table, self.index_below(scope, 2))
+            value = self.mark("pointer: in an array", element(table, self.index_below(scope, 2)))
         else:
             value = self.pointer_into(name.type, scope)
         statements += [declare(name, value), self.mix(element(name))]
@@ -188,18 +190,17 @@ class Statements(Expressions):
         else:
             value = moved(pointer, self.pick(1, self.small(2, 32), self.few, self.index_below(scope, 8)))
             if scope.loops:
-                self.styles.add("pointer: advanced in a loop")
+                self.mark("pointer: advanced in a loop", value)
         return [s.Assign(pointer, value), self.mix(element(pointer, self.pick(None, self.small(0, 3))))], scope
 
     def pointer_loop(self, scope: Scope) -> Made:
-        self.styles.add("pointer: counts a loop")
         source = self.pick(*scope.sources).place
         start, end, at = (self.fresh(prefix, source.type) for prefix in ("start", "end", "at"))
         inner = self.loop_scope(scope, uniform=False)
         body = (self.mix(element(at)), *self.block(inner, 1))
         loop = s.Loop("for", test(self.pick("<", "!="), at, end), body, declare(at, start), s.Assign(at, moved(at, 1)))
         first, last = moved(source, self.address(scope, 1)), moved(start, self.index_below(scope, 5))
-        return [declare(start, first), declare(end, last), loop], scope
+        return [declare(start, first), declare(end, last), self.mark("pointer: counts a loop", loop)], scope
 
     def private_place(self, type: s.Scalar, scope: Scope) -> tuple[list[s.Statement], s.Expression, Scope]:
         """A private scalar that may be written, which is declared if there is none."""
@@ -256,13 +257,13 @@ class Statements(Expressions):
         uniform = self.chance(0.2) or not scope.inner(uniform=False).jumps
         inner, within = scope.inner(uniform), scope.uniform() if uniform else scope
         jump, condition = self.jump(inner), self.condition(within, 1)
-        if isinstance(jump[-1], s.Return):  # Most threads should go on.
+        if isinstance(jump[-1], s.Return) and (uniform or self.chance(0.7)):  # Most threads should go on.
             condition = test("&&", condition, test("==", self.op("%", self.identity(within), 3), self.small(0, 2)))
         before = self.block(inner, 1) if self.chance(0.4) else ()
         return [s.If(condition, before + jump)], scope
 
     def branch(self, scope: Scope) -> Made:
-        uniform = self.chance(0.3)
+        uniform = self.chance(0.4 if scope.tiles else 0.2)
         inner = scope.inner(uniform)
         condition = self.condition(scope.uniform() if uniform else scope, 2)
         then = self.block(inner, self.small(1, 3))
@@ -293,10 +294,10 @@ class Statements(Expressions):
         return inner.but(jumps=own + returns, uniform_jumps=uniform_jumps, loops=scope.loops + 1)
 
     def loop(self, scope: Scope) -> Made:
-        uniform = self.chance(0.5)
+        uniform = self.chance(0.6 if scope.tiles else 0.35)
         within = scope.uniform() if uniform else scope
         # A loop with a uniform count either has barriers or lets lanes leave one by one.
-        inner = self.loop_scope(scope, uniform and self.chance(0.7 if scope.tiles else 0.3))
+        inner = self.loop_scope(scope, uniform and self.chance(0.8 if scope.tiles else 0.3))
         count = self.pick(lift(self.small(2, 4)), self.few) if uniform and self.chance(0.7) else None
         count = count or self.op("+", self.below(self.integer(within, 1), self.pick(3, 4)), self.pick(0, 1))
         counter = self.known(self.fresh("i", self.pick(s.INT, s.INT, s.UINT, s.UINT, *s.INTEGERS)), 0, 6)
@@ -306,18 +307,29 @@ class Statements(Expressions):
         if kind == "for" and self.chance(0.2):
             start, condition, step = count, test(">", counter, 0), s.Assign(counter, self.op("-", counter, 1))
         elif kind == "for" and not uniform and not scope.loops and self.chance(0.35):
-            self.styles.add("loop: strided by the grid or the group")
             counter = self.known(self.fresh("i", self.pick(s.INT, s.UINT, s.ULONG)), 0, 4 * self.threads)
             start, stride = self.pick((self.id, self.total), (self.lid, self.size))
             limit = self.op("+", self.op("*", stride, self.small(1, 2)), self.few)
             condition, step = test("<", counter, limit), s.Assign(counter, self.op("+", counter, stride))
+            self.mark("loop: strided by the grid or the group", step)
             variable = Variable(self.known(counter, 0, 3 * max(self.threads, self.largest_group) + 5))
         elif self.chance(0.25):
             condition = test("&&", condition, self.condition(within.plus(variable), 1))
-        body = self.block(inner.plus(variable), self.small(2, 4))
+        before, pointers = self.source_pointer(scope) if self.chance(0.15) else ([], scope)
+        body = self.loop_body(inner.plus(variable).but(sources=pointers.sources), steps_pointer=bool(before))
         if kind == "for":
-            return [s.Loop(kind, condition, body, declare(counter, start), step)], scope
-        return [declare(counter, start), s.Loop(kind, condition, (count_up, *body))], scope.plus(variable)
+            return [*before, s.Loop(kind, condition, body, declare(counter, start), step)], pointers
+        loop = s.Loop(kind, condition, (count_up, *body))
+        return [*before, declare(counter, start), loop], pointers.plus(variable)
+
+    def loop_body(self, scope: Scope, steps_pointer: bool) -> s.Block:
+        parts = [self.block(scope, self.small(1, 3))]
+        if self.chance(0.45):
+            parts += [self.guarded_jump(scope)[0], self.observation(scope)[0]]
+        if steps_pointer:
+            parts.append(self.pointer_step(scope)[0])
+        self.random.shuffle(parts)
+        return tuple(statement for part in parts for statement in part)
 
     def exchange(self, scope: Scope) -> Made:
         """Between two barriers, each thread writes an element of the tiles, for all to read afterwards."""
@@ -335,7 +347,6 @@ class Statements(Expressions):
         return [before, self.barrier, first, *rest, self.barrier, after], scope
 
     def reduction(self, scope: Scope) -> Made:
-        self.styles.add("loop: tree reduction")
         tile, start = scope.tiles[0], 1 << max((self.largest_group - 1).bit_length() - 1, 0)
         half = self.known(self.fresh("span", self.pick(s.UINT, s.INT)), 0, start)
         other = self.op("+", self.lid, half)
@@ -344,7 +355,7 @@ class Statements(Expressions):
         combine = s.If(test("&&", test("<", self.lid, half), test("<", other, self.size)), (s.Assign(own, value),))
         step = s.Assign(half, self.op(*self.pick((">>", half, 1), ("/", half, 2))))
         loop = s.Loop("for", test(">", half, 0), (combine, self.barrier), declare(half, lift(start)), step)
-        return [self.barrier, loop, self.mix(element(tile, 0))], scope
+        return [self.barrier, self.mark("loop: tree reduction", loop), self.mix(element(tile, 0))], scope
 
 
 def _is_private(place: s.Expression) -> bool:
