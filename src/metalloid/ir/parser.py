@@ -426,7 +426,7 @@ class _FunctionParser:
             return Undefined(PTR)
         if name.startswith("llvm."):
             instruction.op = _OVERLOAD.sub("", name)
-        elif (op := name.replace("__mtl_", "mtl.", 1).partition(":")[0]) in EFFECTS:
+        elif (op := name.replace("__mtl_", "mtl.", 1).partition(":")[0]) in EFFECTS and not self.defines(name):
             instruction.op = op
         if instruction.op == "call":
             instruction.operands.append(self.value(PTR, tokens))
@@ -447,6 +447,10 @@ class _FunctionParser:
         if instruction.op.startswith("llvm."):
             instruction.alignment = min(alignments, default=0)
         return None
+
+    def defines(self, name: str) -> bool:
+        header = self.parser.function_headers.get(f"@{name}")
+        return header is not None and header[0].startswith("define")
 
     def more_operands(self, tokens: _Tokens) -> list[Value]:
         operands = []

@@ -12,6 +12,10 @@ class Settings:
     simd_width: int = 32
     max_call_depth: int = 1024
     """How deep recursion may go."""
+    unroll_threshold: int = 320
+    """How large a loop may become, in LLVM's units, when it is unrolled completely."""
+    native_functions: tuple[str, ...] = ()
+    """The library's functions that the back end has instructions for, by the names of their operations."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ class Traits:
     lock_step: bool
     """Whether it can tell how its threads are grouped into SIMD-groups."""
     has_barriers: bool
+    features: tuple[tuple[str, Site | None], ...] = ()
+    """What it needs that some GPUs lack, each with its first use."""
 
 
 @dataclass(frozen=True)

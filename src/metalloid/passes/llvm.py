@@ -19,10 +19,7 @@ from metalloid.ir.program import Site
 _HEADER = 'target datalayout = "e-i64:64-i128:128-n8:16:32:64"\n'
 
 _OPTIONS = (
-    "-unroll-threshold=320",
-    "-unroll-allow-partial=false",
     "-unroll-allow-peeling=false",
-    "-unroll-runtime=false",
     "-unroll-max-upperbound=0",
     "-pick-merged-source-locations",
 )
@@ -38,6 +35,12 @@ def initialise() -> None:
     llvm.initialize_all_asmprinters()
     for option in _OPTIONS:
         llvm.set_option("metalloid", option)
+
+
+def set_unrolling(threshold: int, partial: bool = False) -> None:
+    """LLVM keeps these for the whole process, so whoever unrolls sets them first."""
+    for option in (f"threshold={threshold}", f"allow-partial={partial:d}", f"runtime={partial:d}"):
+        llvm.set_option("metalloid", f"-unroll-{option}")
 
 
 @cache

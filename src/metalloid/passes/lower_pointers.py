@@ -120,7 +120,7 @@ class _Lowering:
         elif op in ATOMIC_OPS:
             result = self.access(builder, "mtl.atomic", instruction, operands[0], instruction.type, *operands[2:4])
             result.detail = ATOMICS[instruction.fixed(1)]
-        elif op == "icmp" and isinstance(operands[0].type, Pointer):
+        elif op == "icmp" and isinstance(operands[0].type, Pointer) and not instruction.detail.startswith("s"):
             predicate = instruction.detail.replace("u", "s")  # an offset may be negative
             result = builder.compare(predicate, *self.comparable(builder, *operands))
         elif op in ("ptrtoint", "ptrtoaddr"):

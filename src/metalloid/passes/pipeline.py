@@ -11,12 +11,13 @@ from metalloid.passes.bind_parameters import ENTRY, bind_parameters
 from metalloid.passes.choose_inlining import choose_inlining
 from metalloid.passes.copy_arguments import copy_arguments
 from metalloid.passes.keep_convergence import keep_convergence
-from metalloid.passes.llvm import CLEAN_UP, INLINE, UNROLL, parse_numbered, simplify
+from metalloid.passes.llvm import CLEAN_UP, INLINE, UNROLL, parse_numbered, set_unrolling, simplify
 from metalloid.passes.make_reducible import make_reducible
 from metalloid.passes.make_total import make_total
 from metalloid.passes.pin_variables import pin_variables, unpin_variables
 from metalloid.passes.stages import Dump, finish_stage
 from metalloid.passes.traits import check_complete, find_traits
+from metalloid.passes.use_native_functions import use_native_functions
 
 
 def prepare(translation: Translation, settings: Settings, dump: Dump | None = None) -> Program:
@@ -29,10 +30,12 @@ def prepare(translation: Translation, settings: Settings, dump: Dump | None = No
         for function in module.functions:
             copy_arguments(function)
             make_total(function)
+        use_native_functions(module, settings.native_functions)
         keep_convergence(module)
         choose_inlining(module)
         finish_stage("defined", module, dump)
 
+        set_unrolling(settings.unroll_threshold)
         module = make_reducible(_simplify(module))
         finish_stage("simplified", module, dump)
         check_complete(module, translation, settings)

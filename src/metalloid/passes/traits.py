@@ -5,9 +5,9 @@ import re
 from metalloid.errors import DispatchError, LimitError
 from metalloid.ir.model import Function, Instruction, Module, Value
 from metalloid.ir.operations import ATOMIC_OPS, ATOMICS, EFFECTS, MEMORY_INTRINSICS, Effect
-from metalloid.ir.program import Settings, Traits
+from metalloid.ir.program import Settings, Site, Traits
 from metalloid.ir.signature import Signature, Translation
-from metalloid.ir.types import CONSTANT, THREADGROUP, Pointer, align_up
+from metalloid.ir.types import BFLOAT, CONSTANT, THREADGROUP, Pointer, align_up
 from metalloid.ir.unsupported import Unsupported
 from metalloid.passes.provenance import ANYWHERE, Provenance
 from metalloid.passes.waiting import waiting_loops
@@ -53,7 +53,31 @@ def find_traits(module: Module, signature: Signature) -> Traits:
         written_parameters=frozenset(_written_parameters(module, signature)),
         lock_step=bool(ops & _SEES_LANES) or is_volatile or any(waiting_loops(module)),
         has_barriers="mtl.threadgroup_barrier" in ops,
+        features=tuple(_features(module).items()),
     )
+
+
+def _features(module: Module) -> dict[str, Site | None]:
+    features: dict[str, Site | None] = {}
+    for instruction in module.instructions():
+        if feature := _feature(instruction):
+            features.setdefault(feature, instruction.site)
+    return features
+
+
+def _feature(instruction: Instruction) -> str | None:
+    match instruction.op:
+        case "mtl.shuffle" | "mtl.ballot":
+            return "permute"
+        case "mtl.combine_float" | "mtl.combine_int":
+            return "quad_reduction" if instruction.fixed(3) else "simd_reduction"
+        case "mtl.needs_all_lanes" | "mtl.tile_multiply":
+            return "simdgroup_matrix"
+        case "mtl.atomic_64":
+            return "atomics_64"
+        case "mtl.atomic_32" if ATOMICS[instruction.fixed(1)].startswith("f"):
+            return "float_atomics"
+    return "bfloat" if instruction.type is BFLOAT else None
 
 
 def _written_parameters(module: Module, signature: Signature) -> set[int]:
