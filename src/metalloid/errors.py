@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 
 class Error(Exception):
@@ -46,6 +47,9 @@ class DispatchError(Error):
 
 class LimitError(Error):
     """The target's Metal would refuse this."""
+
+    _refusal: Any = None
+    """The finding that stands for it, if it was a whole kernel that was refused."""
 
 
 class KernelError(Error):

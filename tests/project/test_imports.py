@@ -51,6 +51,7 @@ def test_the_command_line_uses_only_public_names():
     for path in (PACKAGE / "cli").glob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Attribute):
-                assert node.attr.startswith("__") or not node.attr.startswith("_"), (path, node.attr)
+                is_own = isinstance(node.value, ast.Name) and node.value.id == "self"
+                assert is_own or node.attr.startswith("__") or not node.attr.startswith("_"), (path, node.attr)
                 if isinstance(node.value, ast.Name) and node.value.id == "metalloid":
                     assert node.attr in public, (path, node.attr)

@@ -67,3 +67,15 @@ class Finding:
         from metalloid.check.text import render_finding
 
         return render_finding(self)
+
+
+def places(finding: Finding) -> tuple[Finding | Related, ...]:
+    return (finding, *finding.related)
+
+
+def unknown_kind(name: str) -> str:
+    import difflib
+
+    nearest = difflib.get_close_matches(name[:200], KINDS, n=1)
+    advice = f"did you mean {nearest[0]!r}?" if nearest else f"the kinds are {', '.join(KINDS)}"
+    return f"there is no kind of finding {name!r:.80}; {advice}"

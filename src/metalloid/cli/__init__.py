@@ -8,10 +8,13 @@ import sys
 from collections.abc import Sequence
 
 import metalloid
+from metalloid.cli import check, info, run
 from metalloid.cli import compile as compile_command
-from metalloid.cli import info, run
 from metalloid.cli.common import Status, UsageError
 from metalloid.cli.flags import translate_flags
+from metalloid.cli.script import parse_script
+
+_COMMANDS = {"run": run, "check": check, "compile": compile_command, "info": info}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -19,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         options = _parse(sys.argv[1:] if arguments is None else list(arguments))
-        status: Status = options.execute(options)
+        status: int = options.execute(options)
         sys.stdout.flush()
         return status
     except metalloid.CompileError as error:
@@ -40,18 +43,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="metalloid",
-        description="Runs Apple Metal compute kernels on any machine.",
-        epilog="Exit status: 0 clean, 1 the kernel failed, 2 a wrong call or a source that does not compile.",
+        description="Runs and checks Apple Metal compute kernels on any machine.",
+        epilog="Exit status: 0 clean, 1 errors found or a failed kernel, 2 a wrong call or a compile error.",
     )
     parser.add_argument("--version", action="version", version=f"metalloid {metalloid.__version__}")
     choice = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     commands = {}
-    for name, module in ("run", run), ("compile", compile_command), ("info", info):
+    for name, module in _COMMANDS.items():
         commands[name] = choice.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         commands[name].set_defaults(execute=module.execute)
         module.add_arguments(commands[name])
+        if hasattr(module, "execute_script"):
+            commands[name].epilog = f"For a program: metalloid {name} [OPTIONS] (SCRIPT.py | -m MODULE) [ARGS ...]"
     if not arguments or arguments[0] not in commands:
         return parser.parse_args(arguments)
+    module = _COMMANDS[arguments[0]]
+    if hasattr(module, "execute_script") and (options := parse_script(arguments, module.add_script_arguments)):
+        options.execute = module.execute_script
+        return options
     # Only a command's own parser can take options between its files.
     return commands[arguments[0]].parse_intermixed_args(translate_flags(arguments[1:]))
 

@@ -1,156 +1,44 @@
-"""Runs one kernel, and prints or saves what it wrote."""
+"""Runs one kernel, and prints or saves what it wrote. Or runs a Python program."""
 
 import argparse
-import os
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import metalloid
-from metalloid.cli.common import Status, UsageError, add_kernel_arguments, make_kernel, read_assignments, read_size
-from metalloid.cli.flags import add_compiler_arguments, load_library
-from metalloid.cli.values import FORMS, holds_bfloat, read_value
+from metalloid.cli.call import Call, add_call_arguments
+from metalloid.cli.common import Status
+from metalloid.cli.script import run_script
+from metalloid.cli.values import holds_bfloat
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE.metal")
-    parser.add_argument("kernel", metavar="KERNEL", nargs="?", help="may be left out if the file has only one")
-    extent = parser.add_mutually_exclusive_group()
-    extent.add_argument("--grid", type=read_size, metavar="X[,Y[,Z]]", help="the number of threads")
-    extent.add_argument("--threadgroups", type=read_size, metavar="X[,Y[,Z]]", help="the number of threadgroups")
-    parser.add_argument("--threadgroup", type=read_size, metavar="X[,Y[,Z]]", help="the threads in a threadgroup")
-    parser.add_argument("--arg", action="append", default=[], metavar="NAME=VALUE", help=f"a buffer: {FORMS}")
-    parser.add_argument(
-        "--threadgroup-memory",
-        action="append",
-        default=[],
-        metavar="[NAME=]BYTES",
-        help="the length of a [[threadgroup(i)]] parameter",
-    )
-    parser.add_argument(
-        "--save",
-        action="append",
-        default=[],
-        metavar="NAME=FILE",
-        help="write a buffer to a .npy file, or to any other as raw bytes, instead of printing it",
-    )
-    parser.add_argument("--timeout", type=float, metavar="SECONDS", help="stop a kernel that runs for longer")
-    parser.add_argument("--seed", type=int, default=0, help="for random: values (default: %(default)s)")
-    parser.add_argument("--max-call-stack-depth", type=int, metavar="N", help="how deep recursion may go")
-    add_kernel_arguments(parser)
-    add_compiler_arguments(parser)
+    add_call_arguments(parser)
+
+
+def add_script_arguments(parser: argparse.ArgumentParser) -> None:
+    """A plain run of a program has no options."""
+
+
+def execute_script(options: argparse.Namespace) -> int:
+    return run_script(options)
 
 
 def execute(options: argparse.Namespace) -> Status:
-    library = load_library(options.file, options)
-    name = options.kernel or _only_kernel(library, options.file)
-    kernel = make_kernel(library, name, options, max_call_stack_depth=options.max_call_stack_depth)
-    if options.grid is None and options.threadgroups is None:
-        raise UsageError("pass --grid, the number of threads, or --threadgroups with --threadgroup")
-    buffers = [parameter for parameter in kernel.parameters if parameter.role == "buffer"]
-    values = _read_buffers(buffers, options)
-    files = _read_destinations(buffers, values, options.save)
-
+    call = Call(options)
     with warnings.catch_warnings(record=True) as faults:
         warnings.simplefilter("always", metalloid.FaultWarning)
-        kernel(
-            *values.values(),
-            grid=options.grid,
-            threadgroups=options.threadgroups,
-            threadgroup=options.threadgroup,
-            threadgroup_memory=_read_lengths(options.threadgroup_memory),
-            timeout=options.timeout,
-        )
+        call.dispatch()
     for fault in faults:
         print(f"warning: {fault.message}", file=sys.stderr)
-    for parameter, path in files.items():
-        _save(values[parameter], path)
-    for parameter, value in values.items():
-        if parameter.may_write and parameter not in files and value is not None:
+    call.save()
+    for parameter, value in call.values.items():
+        if parameter.may_write and parameter not in call.files and value is not None:
             _print(parameter, value)
     return Status.FAILED if any(fault.category is metalloid.FaultWarning for fault in faults) else Status.CLEAN
-
-
-def _only_kernel(library: metalloid.Library, path: str) -> str:
-    if len(library.names) != 1:
-        advice = f"name one of them, as `metalloid info` lists them: {', '.join(library.names[:8])}"
-        raise UsageError(f"{path} has {len(library.names)} kernels" + f"; {advice}" * bool(library.names))
-    return library.names[0]
-
-
-def _by_parameter(
-    buffers: Sequence[metalloid.Parameter], flag: str, assignments: Iterable[str]
-) -> dict[metalloid.Parameter, str]:
-    known = {key: parameter for parameter in buffers for key in (parameter.name, parameter.index)}
-    texts = {}
-    for key, text in read_assignments(flag, assignments).items():
-        if key not in known:
-            names = ", ".join(parameter.name for parameter in buffers) or "none"
-            raise UsageError(f"{flag} {key}: the kernel has no such buffer; it has {names}")
-        if known[key] in texts:
-            raise UsageError(f"{flag} {known[key].name} is given twice")
-        texts[known[key]] = text
-    return texts
-
-
-def _read_buffers(
-    buffers: Sequence[metalloid.Parameter], options: argparse.Namespace
-) -> dict[metalloid.Parameter, Any]:
-    texts = _by_parameter(buffers, "--arg", options.arg)
-    if missing := [f"--arg {parameter.name}=... ({parameter.type})" for parameter in buffers if parameter not in texts]:
-        raise UsageError(f"missing {', '.join(missing)}\nA value is {FORMS}.")
-    if options.seed < 0:
-        raise UsageError("--seed must be 0 or more")
-    return {parameter: read_value(texts[parameter], parameter, options.seed) for parameter in buffers}
-
-
-def _read_destinations(
-    buffers: Sequence[metalloid.Parameter], values: dict[metalloid.Parameter, Any], assignments: Iterable[str]
-) -> dict[metalloid.Parameter, Path]:
-    """Checked before the run, which may be long."""
-    files = {p: Path(text).expanduser() for p, text in _by_parameter(buffers, "--save", assignments).items()}
-    for parameter, path in files.items():
-        if not isinstance(values[parameter], np.ndarray):
-            raise UsageError(f"--save {parameter.name}: it is not an array")
-        if path.is_dir() or not path.parent.is_dir():
-            raise UsageError(f"--save {parameter.name}: {path} is not a file in a folder that exists")
-    if len({path.resolve() for path in files.values()}) < len(files):
-        raise UsageError("--save names one file for two buffers")
-    return files
-
-
-def _read_lengths(items: list[str]) -> dict[str | int, int] | list[int]:
-    try:
-        if any("=" in item for item in items):
-            return {key: int(text) for key, text in read_assignments("--threadgroup-memory", items).items()}
-        return [int(text) for item in items for text in item.split(",")]
-    except ValueError:
-        raise UsageError(f"--threadgroup-memory takes whole numbers of bytes, not {' '.join(items)}") from None
-
-
-def _save(array: NDArray[Any], path: Path) -> None:
-    # A pipe or a device cannot be replaced, and has nothing to lose.
-    in_place = path.exists() and not path.is_file()
-    destination = path if in_place else path.resolve()
-    partial = path if in_place else destination.with_name(f".metalloid-{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            if path.suffix.lower() == ".npy":
-                np.save(file, array)
-            else:
-                file.write(array.reshape(-1).view(np.uint8).data)
-        if not in_place:
-            partial.replace(destination)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        if not in_place:
-            partial.unlink(missing_ok=True)
 
 
 def _print(parameter: metalloid.Parameter, array: NDArray[Any]) -> None:

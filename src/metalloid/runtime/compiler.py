@@ -40,6 +40,7 @@ class Module:
         self.source = source
         self._source_key = source.key()
         self._unit: Unit | None = None
+        self._lines: dict[str, list[str]] = {}
         index: _Index | None = cache.lookup(self._source_key)
         if index is None or index.includes is None or not index.includes.are_unchanged():
             index = self._survey()
@@ -59,6 +60,17 @@ class Module:
     def signature(self, name: str, constants: Mapping[int, Value]) -> Signature:
         key = cache.key("signature", self.key, name, repr(constants))
         return cache.fetch(key, lambda: self.translate(name, constants).signature)
+
+    def lines(self, file: str) -> list[str]:
+        """The text that was compiled, which the file may no longer hold. `file` is named as in messages."""
+        from metalloid.frontend.source_map import split_lines
+        from metalloid.frontend.tokens import as_text
+
+        if file not in self._lines:
+            is_main = file == self.source.path
+            text = self.source.text.decode("latin-1") if is_main else self._load_unit().sources.get(file, "")
+            self._lines[file] = list(map(as_text, split_lines(text)))
+        return self._lines[file]
 
     def _survey(self) -> _Index:
         from metalloid import frontend
@@ -97,7 +109,7 @@ class Specialisation:
     """One kernel with its function constants and settings fixed."""
 
     def __init__(self, module: Module, name: str, constants: Mapping[int, Value], settings: Settings) -> None:
-        self._module = module
+        self.module = module
         self._name = name
         self._constants = constants
         self._settings = settings
@@ -114,6 +126,14 @@ class Specialisation:
 
         return cache.fetch(cache.key("binary", self._key, repr((variant, machine))), build)
 
+    def build(self, job: str, *arguments: object) -> Any:
+        """The result of `jobs.<job>(translation, settings, *arguments)`, which is cached by the arguments' `repr`.
+
+        So pass sets as sorted tuples: their own order differs between processes.
+        """
+        key = cache.key(job, self._key, repr(arguments))
+        return cache.fetch(key, lambda: self._run(job, self._translate(), self._settings, *arguments))
+
     def stages(self, variant: Variant, machine: Machine) -> dict[str, str]:
         stages: dict[str, str] = self._run("dump_stages", self._translate(), self._settings, variant, machine)
         return stages
@@ -127,7 +147,7 @@ class Specialisation:
 
     def _translate(self) -> Translation:
         _start_compile_process()
-        return self._module.translate(self._name, self._constants)
+        return self.module.translate(self._name, self._constants)
 
     @staticmethod
     def _run(job: str, subject: Program | Translation, *arguments: object) -> Any:

@@ -1,6 +1,7 @@
 """What the compile process does. Only that process imports this module, and with it llvmlite."""
 
 import threading
+from importlib import import_module
 
 from metalloid.backends.cpu import codegen, pool
 from metalloid.backends.cpu.binary import Binary
@@ -22,6 +23,11 @@ def prepare(translation: Translation, settings: Settings) -> Program:
 
 def compile_variant(program: Program, variant: Variant, machine: Machine) -> Binary:
     return codegen.compile_variant(program, variant, machine)
+
+
+def compile_checked(translation: Translation, settings: Settings, *arguments: object) -> object:
+    # Plain runs do without the time that the checker's passes take to import.
+    return import_module("metalloid.check.compile").compile_checked(translation, settings, *arguments)
 
 
 def dump_stages(translation: Translation, settings: Settings, variant: Variant, machine: Machine) -> dict[str, str]:

@@ -1,8 +1,9 @@
 """A kernel that is ready to be dispatched."""
 
 import numbers
+import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,6 +13,7 @@ from metalloid.backends.cpu.variant import Dim3, Variant, choose_variant
 from metalloid.errors import DispatchError, Error, LimitError
 from metalloid.ir.signature import Signature
 from metalloid.runtime.binding import OBJECT_WORDS, Buffers
+from metalloid.runtime.checking import Block, listening_blocks, open_blocks
 from metalloid.runtime.compiler import Specialisation
 from metalloid.runtime.geometry import Geometry, Size, read_size
 from metalloid.runtime.parameters import Parameter, describe, list_parameters
@@ -22,9 +24,13 @@ from metalloid.targets import Target
 
 if TYPE_CHECKING:
     from metalloid.backends.outcome import Outcome
+    from metalloid.check.report import Report
 
 _MOST_PLANS = 256
 _LARGE_GRID = (1 << 20, 1, 1)
+
+Request = tuple[Dim3 | None, Dim3 | None, Dim3 | None, tuple[int, ...], bool]
+"""A call's grid, threadgroups, threadgroup and threadgroup memory, and whether its references are whole."""
 
 
 class _Plan(NamedTuple):
@@ -101,31 +107,56 @@ class Kernel:
         `grid` counts threads and `threadgroups` counts groups: pass one of them. `threadgroup_memory` holds
         the bytes of each `[[threadgroup(i)]]` parameter. `timeout` is in seconds.
         """
-        objects = [0] * self._object_words
         owners: list[object] = []
-        whole_references = self._buffers.bind(arguments, buffers, objects, owners)
-        if self._binds_images or textures is not None or samplers is not None:
-            self._textures.bind(() if textures is None else textures, objects, owners)
-            self._samplers.bind(() if samplers is None else samplers, objects, owners)
-        lengths = () if threadgroup_memory is None else self._geometry.read_lengths(threadgroup_memory)
-        if timeout is not None and not (isinstance(timeout, float | int | numbers.Real) and timeout >= 0):
-            raise DispatchError(f"timeout= takes a number of seconds, 0 or more, or None; not {shown(timeout)}")
-        request = (
-            read_size("grid", grid),
-            read_size("threadgroups", threadgroups),
-            read_size("threadgroup", threadgroup),
-            lengths,
-            whole_references,
+        request, objects = self._bind(
+            arguments, grid, threadgroups, threadgroup, buffers, textures, samplers, threadgroup_memory, timeout, owners
         )
+        if open_blocks and (blocks := listening_blocks()):
+            from metalloid.runtime.checked_dispatch import dispatch_checked
+
+            dispatch_checked(self, blocks, request, objects, timeout)
+            return
         launcher, threads, group, threadgroup_lengths = self._plans.get(request) or self._plan(*request)
         if launcher is None:
             return
-        if lengths:
-            for start, length in zip(self._memory_starts, lengths, strict=True):
-                objects[start + 1] = objects[start + 2] = length
         outcome = launcher(threads, group, objects, threadgroup_lengths, timeout)
         if outcome is not None:
             self._report(outcome, timeout)
+
+    def check(
+        self,
+        *arguments: Any,
+        grid: Size | None = None,
+        threadgroups: Size | None = None,
+        threadgroup: Size | None = None,
+        buffers: Mapping[Any, Any] | None = None,
+        textures: Sequence[Any] | Mapping[Any, Any] | None = None,
+        samplers: Sequence[Sampler] | Mapping[Any, Sampler] | None = None,
+        threadgroup_memory: Size | Mapping[Any, int] | None = None,
+        timeout: float | None = None,
+        checks: str | Iterable[str] | None = None,
+        skip: str | Iterable[str] = (),
+        warnings_as_errors: bool = False,
+        sample: int | None = None,
+        suppressions: str | os.PathLike[str] | None = None,
+    ) -> "Report":
+        """Runs the kernel as a call does, and reports what is wrong with it.
+
+        What a call would raise as `LimitError` or `KernelError` is a finding. The last five options are those of
+        `metalloid.checking`.
+        """
+        from metalloid.check.options import read_options
+        from metalloid.check.report import Report
+        from metalloid.runtime.checked_dispatch import dispatch_checked
+
+        options = read_options(checks, skip, warnings_as_errors, sample, suppressions)
+        owners: list[object] = []
+        request, objects = self._bind(
+            arguments, grid, threadgroups, threadgroup, buffers, textures, samplers, threadgroup_memory, timeout, owners
+        )
+        report = Report(options)
+        dispatch_checked(self, [Block(options, report, None), *listening_blocks()], request, objects, timeout)
+        return report
 
     def stages(self, *, threadgroup: Size | None = None, machine: str | None = None) -> dict[str, str]:
         """The kernel's code after each stage of compilation, in order, for a dispatch of whole threadgroups.
@@ -146,6 +177,40 @@ class Kernel:
         """For tests and benchmarks: fixes the width of a gang, where the kernel cannot tell."""
         self._gang_width = width
         self._plans.clear()
+
+    def _bind(
+        self,
+        arguments: Sequence[Any],
+        grid: Size | None,
+        threadgroups: Size | None,
+        threadgroup: Size | None,
+        buffers: Mapping[Any, Any] | None,
+        textures: object,
+        samplers: object,
+        threadgroup_memory: object,
+        timeout: float | None,
+        owners: list[object],
+    ) -> tuple[Request, list[int]]:
+        """Reads a call's arguments. The memory of the objects lives as long as `owners`."""
+        objects = [0] * self._object_words
+        whole_references = self._buffers.bind(arguments, buffers, objects, owners)
+        if self._binds_images or textures is not None or samplers is not None:
+            self._textures.bind(() if textures is None else textures, objects, owners)
+            self._samplers.bind(() if samplers is None else samplers, objects, owners)
+        lengths = () if threadgroup_memory is None else self._geometry.read_lengths(threadgroup_memory)
+        if lengths:
+            for start, length in zip(self._memory_starts, lengths, strict=True):
+                objects[start + 1] = objects[start + 2] = length
+        if timeout is not None and not (isinstance(timeout, float | int | numbers.Real) and timeout >= 0):
+            raise DispatchError(f"timeout= takes a number of seconds, 0 or more, or None; not {shown(timeout)}")
+        request = (
+            read_size("grid", grid),
+            read_size("threadgroups", threadgroups),
+            read_size("threadgroup", threadgroup),
+            lengths,
+            whole_references,
+        )
+        return request, objects
 
     def _plan(
         self,

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from metalloid.errors import DispatchError, Error, LibraryError
+from metalloid.errors import DispatchError, Error, LibraryError, LimitError
 from metalloid.ir.program import Settings
 from metalloid.ir.signature import FunctionConstant
+from metalloid.runtime.checking import open_blocks
 from metalloid.runtime.compiler import Module, Specialisation
 from metalloid.runtime.constants import resolve_constants
 from metalloid.runtime.kernel import Kernel
@@ -77,7 +78,14 @@ class Library:
         gpu = find_target(target)
         settings = Settings(gpu.simd_width, _call_depth(max_call_stack_depth))
         values = resolve_constants(self._module.constants, constants)
-        return Kernel(Specialisation(self._module, name, values, settings), gpu, bool(guards))
+        try:
+            return Kernel(Specialisation(self._module, name, values, settings), gpu, bool(guards))
+        except LimitError as error:
+            if open_blocks:
+                from metalloid.runtime.checked_dispatch import refusal
+
+                error._refusal = refusal(error, self._module.signature(name, values), self._module)
+            raise
 
     def parameters(self, name: str, constants: Mapping[Any, Any] | None = None) -> tuple[Parameter, ...]:
         """A kernel's parameters as declared, which needs no values for its function constants."""

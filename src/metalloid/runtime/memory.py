@@ -109,5 +109,9 @@ def _byte_count(name: str, value: int, most: int, size: int) -> int:
 
 
 def empty(shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> NDArray[Any]:
-    """A new array whose contents count as uninitialised."""
-    return np.empty(shape, dtype)
+    """A new array that the checker knows to be uninitialised, until a kernel or the host writes it."""
+    from metalloid.check.unwritten import track
+
+    array = np.empty(shape, dtype)
+    track(array)
+    return array

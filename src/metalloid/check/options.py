@@ -1,0 +1,53 @@
+"""What a user asks of a checked run."""
+
+import numbers
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from metalloid.check.finding import KINDS, Finding, unknown_kind
+from metalloid.check.suppressions import Rule, read_rules
+from metalloid.errors import Error
+
+Kinds = str | Iterable[str]
+
+_STOPS = ("deadlock", "endless-loop", "stack-overflow", "limit-exceeded")
+
+
+@dataclass(frozen=True)
+class Options:
+    checks: frozenset[str] = frozenset(KINDS)
+    warnings_as_errors: bool = False
+    sample: int | None = None
+    """The most threadgroups of a dispatch to check."""
+    rules: tuple[Rule, ...] = ()
+
+    def wants(self, finding: Finding) -> bool:
+        """A dispatch that did not run to its end must not pass for a clean one, whatever checks were chosen."""
+        return finding.kind in self.checks or (finding.kind in _STOPS and finding.severity == "error")
+
+
+def read_options(
+    checks: Kinds | None,
+    skip: Kinds,
+    warnings_as_errors: bool,
+    sample: int | None,
+    suppressions: str | os.PathLike[str] | None,
+) -> Options:
+    chosen = (frozenset(KINDS) if checks is None else _read_kinds(checks)) - _read_kinds(skip)
+    if not chosen:
+        raise Error("no check is left to run")
+    if sample is not None and (isinstance(sample, bool) or not isinstance(sample, numbers.Integral) or sample < 1):
+        raise Error(f"a sample is a number of threadgroups, 1 or more, not {sample!r:.80}")
+    rules = () if suppressions is None else read_rules(suppressions)
+    return Options(chosen, bool(warnings_as_errors), None if sample is None else int(sample), rules)
+
+
+def _read_kinds(kinds: Kinds) -> frozenset[str]:
+    if not isinstance(kinds, Iterable):
+        raise Error(f"checks are named by their kinds, as in ['data-race'], not by {kinds!r:.80}")
+    names = [name.strip() for item in ([kinds] if isinstance(kinds, str) else kinds) for name in str(item).split(",")]
+    for name in names:
+        if name not in KINDS:
+            raise Error(unknown_kind(name))
+    return frozenset(names)

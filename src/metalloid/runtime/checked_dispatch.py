@@ -1,0 +1,81 @@
+"""One checked dispatch: from a call's bound arguments to the reports that gather it."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from metalloid.check.dispatch import Dispatch, with_sources
+from metalloid.check.finding import Finding
+from metalloid.check.options import Options
+from metalloid.errors import LimitError
+from metalloid.ir.signature import Place, Signature
+from metalloid.runtime.checking import Block
+from metalloid.runtime.compiler import Module
+
+if TYPE_CHECKING:
+    from metalloid.runtime.kernel import Kernel, Request
+
+
+def dispatch_checked(
+    kernel: "Kernel", blocks: Sequence[Block], request: "Request", objects: list[int], timeout: float | None
+) -> None:
+    """One run serves all the blocks, so it checks what any of them asks for."""
+    samples = [block.options.sample for block in blocks]
+    options = Options(
+        checks=frozenset().union(*(block.options.checks for block in blocks)),
+        sample=None if None in samples else max(filter(None, samples)),
+    )
+    try:
+        dispatch = _launch(kernel, options, request, objects, timeout)
+    except LimitError as error:
+        dispatch = refusal(error, kernel._program.signature, kernel._specialisation.module)
+    for block in blocks:
+        block.add(dispatch)
+
+
+def _launch(
+    kernel: "Kernel", options: Options, request: "Request", objects: list[int], timeout: float | None
+) -> Dispatch:
+    grid, threadgroups, threadgroup, lengths, whole_references = request
+    grid, threadgroup = kernel._geometry.resolve(grid, threadgroups, threadgroup)
+    kernel._geometry.check_lengths(lengths)
+    if not all(grid):
+        return Dispatch()
+    from metalloid.runtime.checked_launch import launch_checked
+
+    findings = launch_checked(
+        kernel._specialisation,
+        kernel._target,
+        grid=grid,
+        threadgroup=threadgroup,
+        objects=objects,
+        threadgroup_lengths=list(lengths),
+        whole_references=whole_references,
+        timeout=timeout,
+        checks=options.checks,
+        sample=options.sample,
+        gang_width=kernel._gang_width,
+    )
+    groups = math.prod(-(-threads // size) for threads, size in zip(grid, threadgroup, strict=True))
+    is_sampled = options.sample is not None and groups > options.sample
+    return with_sources(findings, kernel.name, kernel._specialisation.module.lines, is_sampled)
+
+
+def refusal(error: LimitError, signature: Signature, module: Module) -> Dispatch:
+    """What a plain run raises, as a finding. It stands at the kernel's name, unless the message starts with a line."""
+    text, place = str(error).removeprefix(f"{signature.name}: "), signature.place
+    if located := re.match(r"(.+?):(\d+): ", text):
+        text, place = text[located.end() :], Place(located[1], int(located[2]), 0)
+    message, _, cure = text.partition(": ")
+    finding = Finding(
+        "limit-exceeded",
+        "error",
+        place.file,
+        place.line,
+        place.column,
+        message,
+        label="the kernel did not run",
+        hint=cure,
+    )
+    return with_sources([finding], signature.name, module.lines)

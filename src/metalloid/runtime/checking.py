@@ -1,0 +1,122 @@
+"""`metalloid.checking`: blocks in which every dispatch is checked.
+
+Every dispatch looks at `open_blocks`, so this module is always imported, and leaves the checker's until it is used.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from metalloid.errors import LimitError
+
+if TYPE_CHECKING:
+    from metalloid.check.dispatch import Dispatch
+    from metalloid.check.options import Options
+    from metalloid.check.report import Report
+
+_JOURNALS = "METALLOID_CHECK_JOURNALS"
+"""The environment variable by which a process inherits the blocks of its ancestors."""
+
+
+class Block:
+    """Gathers dispatches into a report, or passes them on to the process that has the report."""
+
+    def __init__(self, options: Options, report: Report | None, journal: str | None) -> None:
+        self.options = options
+        self.report = report
+        self.journal = journal
+        self.thread = threading.current_thread()
+        self.process = os.getpid()
+        self.lock = threading.Lock()
+
+    def add(self, dispatch: Dispatch) -> None:
+        if self.journal is not None and (self.report is None or self.process != os.getpid()):
+            from metalloid.check import journal
+
+            journal.append(self.journal, dispatch)
+        elif self.report is not None:
+            with self.lock:
+                self.report._add(dispatch)
+
+
+open_blocks: list[Block] = []
+
+
+def listening_blocks() -> list[Block]:
+    """Those that gather a dispatch of this thread. Workers that each open a block do not see each other's."""
+    blocks, thread = open_blocks.copy(), threading.current_thread()
+    if all(block.thread is not thread or block.journal for block in blocks):
+        return blocks
+    return [block for block in blocks if block.journal or block.thread in (thread, threading.main_thread())]
+
+
+@contextmanager
+def checking(
+    *,
+    checks: str | Iterable[str] | None = None,
+    skip: str | Iterable[str] = (),
+    warnings_as_errors: bool = False,
+    sample: int | None = None,
+    suppressions: str | os.PathLike[str] | None = None,
+    subprocesses: bool = False,
+) -> Iterator[Report]:
+    """Checks every dispatch inside the block, of any thread, and gathers the findings in one report.
+
+    `checks` and `skip` choose kinds of finding. `sample` is the most threadgroups of a dispatch to check.
+    `suppressions` is the path of a suppressions file. With `subprocesses`, the dispatches of processes that start
+    inside the block are checked too, and join the report when the block ends.
+    """
+    from metalloid.check import journal
+    from metalloid.check.options import read_options
+    from metalloid.check.report import Report
+
+    options = read_options(checks, skip, warnings_as_errors, sample, suppressions)
+    report = Report(options)
+    block = Block(options, report, journal.create(options) if subprocesses else None)
+    open_blocks.append(block)
+    if block.journal:
+        _publish_journals()
+    try:
+        yield report
+    except LimitError as error:
+        # Metal refuses such a pipeline with an error, so it counts only if the program does not handle it.
+        if error._refusal is not None:
+            with block.lock:
+                report._add(error._refusal, count=0)
+        raise
+    finally:
+        open_blocks.remove(block)
+        if block.journal and block.process == os.getpid():
+            _publish_journals()
+            for dispatch in journal.drain(block.journal):
+                block.add(dispatch)
+
+
+def _publish_journals() -> None:
+    if journals := [block.journal for block in open_blocks.copy() if block.journal]:
+        os.environ[_JOURNALS] = os.pathsep.join(journals)
+    else:
+        os.environ.pop(_JOURNALS, None)
+
+
+def _inherit_blocks(journals: str) -> None:
+    from metalloid.check import journal
+
+    for path in journals.split(os.pathsep):
+        if options := journal.read_options(path):
+            open_blocks.append(Block(options, None, path))
+
+
+def _after_fork() -> None:
+    for block in open_blocks:
+        block.lock = threading.Lock()
+
+
+if os.environ.get(_JOURNALS):
+    _inherit_blocks(os.environ[_JOURNALS])
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
