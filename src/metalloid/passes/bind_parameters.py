@@ -1,7 +1,6 @@
 """Gives the module an entry with no parameters, which fetches the kernel's arguments and calls it."""
 
 from metalloid.ir.builder import KEEP, Builder, rewrite
-from metalloid.ir.cfg import postorder
 from metalloid.ir.model import FALSE, Argument, Function, Instruction, Module, Value, constant
 from metalloid.ir.program import Site
 from metalloid.ir.signature import Parameter, Signature
@@ -45,14 +44,9 @@ def bind_parameters(module: Module, signature: Signature, simd_width: int) -> No
 
 def _initialise_globals(builder: Builder, module: Module) -> None:
     """Globals whose values Clang could not work out are computed as each thread starts."""
-    # Clang calls a variable in `constant` memory constant even if an initialiser writes it.
-    initialising = postorder(None, lambda caller: caller.callees() if caller else module.initialisers)
-    named = {
-        value for function in filter(None, initialising) for each in function.instructions() for value in each.operands
-    }
     for variable in module.globals:
-        if variable.space != THREADGROUP and (variable in named or not variable.is_constant):
-            variable.is_constant = variable.data is not None
+        if variable.space != THREADGROUP and not variable.is_constant:
+            variable.is_constant = any(variable.data or ()) or bool(variable.addresses)
             if not variable.is_constant:
                 builder.append("llvm.memset", VOID, variable, constant(I8, 0), constant(I64, variable.size), FALSE)
     for initialiser in module.initialisers:
