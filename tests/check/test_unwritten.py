@@ -22,14 +22,14 @@ def test_what_is_never_written_looks_wrong(dtype):
 def test_the_hosts_writes_are_noticed_through_views():
     array = metalloid.empty((4, 2))
     array[1], array[3, 1] = 0, np.nan
-    assert marks_of(array[1:])[::4].tolist() == [0, 0, 1, 1, 1, 0]
+    assert marks_of(array[1:])[::4].tolist() == [0, 0, 255, 255, 255, 0]
     assert marks_of(array)[:8].all()
 
 
 def test_each_field_of_a_struct_counts_by_itself():
     array = metalloid.empty(2, [("a", "f4"), ("b", "i4")])
     array["b"] = 0
-    assert marks_of(array)[::4].tolist() == [1, 0, 1, 0]
+    assert marks_of(array)[::4].tolist() == [255, 0, 255, 0]
 
 
 @pytest.mark.parametrize("length", [5, 6, 7, 8, (1 << 22) + 9])
@@ -45,7 +45,7 @@ def test_a_byte_that_a_checked_kernel_wrote_says_nothing_of_its_neighbours():
     for index in 1, 5:
         marks_of(array)[index] = 0
         array[index] = 0
-    assert marks_of(array).tolist() == [1, 0, 1, 1, 1, 0, 1]
+    assert marks_of(array).tolist() == [255, 0, 255, 255, 255, 0, 255]
 
 
 def test_only_living_arrays_are_tracked():

@@ -81,6 +81,17 @@ def test_constants_and_threadgroup_memory(call):
         assert call(*reverse, *options) == (0, "values =\n[7. 5. 3. 1.]\n", "")
 
 
+def test_textures_and_samplers(call):
+    Path("k.metal").write_text("""
+    #include <metal_stdlib>
+    using namespace metal;
+    kernel void k(texture2d<half> from, texture2d<float, access::write> to, sampler how, constant float& x) {
+        to.write(float4(from.sample(how, float2(x, 0.5))), uint2(0));
+    }""")
+    values = "from=range:1x2", "to=zeros:1x1", 'how={"filter": "linear"}', "0=0.5"
+    assert call("run", "k.metal", "--grid=1", *(f"--arg={value}" for value in values)) == (0, "to =\n[[0.5]]\n", "")
+
+
 def test_a_failed_kernel_has_status_1(call):
     status, output, errors = call(*SCALE, "--arg", "source=ones:3")
     assert (status, output) == (1, "result =\n[2. 2. 2. 0.]\n")

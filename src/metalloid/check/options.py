@@ -11,7 +11,7 @@ from metalloid.errors import Error
 
 Kinds = str | Iterable[str]
 
-_STOPS = ("deadlock", "endless-loop", "stack-overflow", "limit-exceeded")
+_STOPS = ("deadlock", "stack-overflow", "limit-exceeded")
 
 
 @dataclass(frozen=True)

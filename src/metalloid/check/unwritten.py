@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+NEVER_WRITTEN = 0xFF
+
 _POISON = np.frombuffer((0x7FF77FE9).to_bytes(4, "little"), np.uint8)
 """A NaN as half, bfloat, float and double, and far out of bounds as an index."""
 _WORD = len(_POISON)
@@ -25,7 +27,7 @@ class _Allocation:
 
     @cached_property
     def marks(self) -> NDArray[np.uint8]:
-        return np.ones(self.size, np.uint8)
+        return np.full(self.size, NEVER_WRITTEN, np.uint8)
 
 
 _allocations: dict[int, _Allocation] = {}
@@ -46,7 +48,8 @@ def track(array: NDArray[Any]) -> None:
 def shadow_for(address: int, length: int) -> tuple[NDArray[np.uint8], int] | None:
     """A mark for each byte of the tracked array that holds this range, and where the range starts in it.
 
-    A mark is 1 for a byte that was never written. Those of the range are brought up to date first.
+    A mark is 0 for a byte that holds a value, and has its top bit set otherwise. Those of the range are brought up
+    to date first.
     """
     for start, allocation in _allocations.copy().items():
         offset = address - start
@@ -70,7 +73,7 @@ def _notice_writes(memory: NDArray[np.uint8], marks: NDArray[np.uint8], start: i
     if whole < min(end, len(memory)):
         # The last few bytes are judged together with the word before them.
         tail = slice(max(whole - _WORD, 0), None)
-        if (marks[tail] & (memory[tail] != np.resize(_POISON, len(memory[tail])))).any():
+        if marks[tail][memory[tail] != np.resize(_POISON, len(memory[tail]))].any():
             marks[whole:] = 0
     end = min(end + -end % _WORD, whole)
     for first in range(start - start % _WORD, end, _CHUNK_BYTES):
@@ -78,4 +81,5 @@ def _notice_writes(memory: NDArray[np.uint8], marks: NDArray[np.uint8], start: i
         word_marks = marks[chunk].view(np.uint32)
         if word_marks.any():
             changed_bits = memory[chunk].view(np.uint32) ^ _POISON.view(np.uint32)[0]
-            word_marks[(changed_bits & word_marks * np.uint32(0xFF)) != 0] = 0
+            marked_bits = (word_marks >> 7 & np.uint32(0x01010101)) * np.uint32(0xFF)
+            word_marks[changed_bits & marked_bits != 0] = 0

@@ -21,7 +21,7 @@ def add_call_arguments(parser: argparse.ArgumentParser) -> None:
     extent.add_argument("--grid", type=read_size, metavar="X[,Y[,Z]]", help="the number of threads")
     extent.add_argument("--threadgroups", type=read_size, metavar="X[,Y[,Z]]", help="the number of threadgroups")
     parser.add_argument("--threadgroup", type=read_size, metavar="X[,Y[,Z]]", help="the threads in a threadgroup")
-    parser.add_argument("--arg", action="append", default=[], metavar="NAME=VALUE", help=f"a buffer: {FORMS}")
+    parser.add_argument("--arg", action="append", default=[], metavar="NAME=VALUE", help=f"an argument: {FORMS}")
     parser.add_argument(
         "--threadgroup-memory",
         action="append",
@@ -51,20 +51,25 @@ class Call:
         self._kernel = make_kernel(library, name, options, max_call_stack_depth=options.max_call_stack_depth)
         if options.grid is None and options.threadgroups is None:
             raise UsageError("pass --grid, the number of threads, or --threadgroups with --threadgroup")
-        buffers = [parameter for parameter in self._kernel.parameters if parameter.role == "buffer"]
-        self.values = _read_buffers(buffers, options)
-        self.files = _read_destinations(buffers, self.values, options.save)
+        parameters = [parameter for parameter in self._kernel.parameters if parameter.role != "threadgroup"]
+        self.values = _read_values(parameters, options)
+        self.files = _read_destinations(parameters, self.values, options.save)
 
     def dispatch(self) -> None:
         options = self._options
         self._kernel(
-            *self.values.values(),
+            buffers=self._named("buffer"),
+            textures=self._named("texture"),
+            samplers=self._named("sampler"),
             grid=options.grid,
             threadgroups=options.threadgroups,
             threadgroup=options.threadgroup,
             threadgroup_memory=_read_lengths(options.threadgroup_memory),
             timeout=options.timeout,
         )
+
+    def _named(self, role: str) -> dict[int, Any]:
+        return {parameter.index: value for parameter, value in self.values.items() if parameter.role == role}
 
     def save(self) -> None:
         for parameter, path in self.files.items():
@@ -84,35 +89,38 @@ def _only_kernel(library: metalloid.Library, path: str) -> str:
 
 
 def _by_parameter(
-    buffers: Sequence[metalloid.Parameter], flag: str, assignments: Iterable[str]
+    parameters: Sequence[metalloid.Parameter], flag: str, assignments: Iterable[str]
 ) -> dict[metalloid.Parameter, str]:
-    known = {key: parameter for parameter in buffers for key in (parameter.name, parameter.index)}
+    known: dict[str | int, metalloid.Parameter] = {parameter.name: parameter for parameter in parameters}
+    known |= {parameter.index: parameter for parameter in parameters if parameter.role == "buffer"}
     texts = {}
     for key, text in read_assignments(flag, assignments).items():
         if key not in known:
-            names = ", ".join(parameter.name for parameter in buffers) or "none"
-            raise UsageError(f"{flag} {key}: the kernel has no such buffer; it has {names}")
+            names = ", ".join(parameter.name for parameter in parameters) or "none"
+            raise UsageError(f"{flag} {key}: the kernel has no such parameter; it has {names}")
         if known[key] in texts:
             raise UsageError(f"{flag} {known[key].name} is given twice")
         texts[known[key]] = text
     return texts
 
 
-def _read_buffers(
-    buffers: Sequence[metalloid.Parameter], options: argparse.Namespace
+def _read_values(
+    parameters: Sequence[metalloid.Parameter], options: argparse.Namespace
 ) -> dict[metalloid.Parameter, Any]:
-    texts = _by_parameter(buffers, "--arg", options.arg)
-    if missing := [f"--arg {parameter.name}=... ({parameter.type})" for parameter in buffers if parameter not in texts]:
+    texts = _by_parameter(parameters, "--arg", options.arg)
+    if missing := [
+        f"--arg {parameter.name}=... ({parameter.type})" for parameter in parameters if parameter not in texts
+    ]:
         raise UsageError(f"missing {', '.join(missing)}\nA value is {FORMS}.")
     if options.seed < 0:
         raise UsageError("--seed must be 0 or more")
-    return {parameter: read_value(texts[parameter], parameter, options.seed) for parameter in buffers}
+    return {parameter: read_value(texts[parameter], parameter, options.seed) for parameter in parameters}
 
 
 def _read_destinations(
-    buffers: Sequence[metalloid.Parameter], values: dict[metalloid.Parameter, Any], assignments: Iterable[str]
+    parameters: Sequence[metalloid.Parameter], values: dict[metalloid.Parameter, Any], assignments: Iterable[str]
 ) -> dict[metalloid.Parameter, Path]:
-    texts = _by_parameter(buffers, "--save", assignments)
+    texts = _by_parameter(parameters, "--save", assignments)
     files = {parameter: read_destination(text, f"--save {parameter.name}") for parameter, text in texts.items()}
     for parameter in files:
         if not isinstance(values[parameter], np.ndarray):

@@ -44,6 +44,16 @@ def read_value(text: str, parameter: metalloid.Parameter, seed: int) -> Any:
 
 
 def _packed(value: Any, parameter: metalloid.Parameter) -> Any:
+    if parameter.role == "sampler":
+        try:
+            return metalloid.Sampler(**value)
+        except TypeError:
+            raise UsageError(
+                f"--arg {parameter.name}: a sampler is JSON with the options of metalloid.Sampler, as in "
+                '{"filter": "linear"}'
+            ) from None
+    if parameter.role == "texture" and value is not None:
+        raise UsageError(f"--arg {parameter.name}: a texture is an array, as in zeros:480x640x4 or FILE.npy")
     return parameter.pack(value) if parameter.may_write and value is not None else value
 
 
@@ -73,6 +83,8 @@ def _generate(
         raise ValueError(f"the shape must be whole numbers, as in {kind}:64 or {kind}:8x8")
     shape = tuple(map(int, re.split("[x,]", shape_text)))
     bfloat = holds_bfloat(parameter) if dtype_name is None else dtype_name in ("bfloat", "bfloat16")
+    if dtype_name is None and (texel := re.search(r"(?:texture|depth)\w+<(\w+)", parameter.type)):
+        dtype_name = texel[1]
     dtype = parameter.dtype if dtype_name is None else np.dtype(np.uint16) if bfloat else _read_dtype(dtype_name)
     if kind == "empty":
         return metalloid.empty(shape, dtype)

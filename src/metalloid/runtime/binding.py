@@ -65,7 +65,7 @@ class BufferBinder:
         if value is MISSING:
             raise Misfit("the argument is missing: pass it by position or in buffers={}, or pass None for no buffer")
         if isinstance(value, Region):
-            return self._bind_array(value.array, value.offset, value.length)
+            return *self._bind_array(value.array, value.offset, value.length)[:-1], value
         if isinstance(value, (np.generic, numbers.Number, Mapping, tuple, list, range)):
             if self._may_write:
                 raise Misfit(
@@ -155,3 +155,10 @@ class Buffers:
         except Misfit as misfit:
             raise DispatchError(f"{self._kernel}: {describe(binder.parameter, misfit.path)}: {misfit}") from None
         return whole_references
+
+    def bound_lengths(self, objects: list[int], owners: list[object]) -> list[int]:
+        """After `bind`: the bytes that the user bound to each object. Those of a Region may end before its array."""
+        lengths = [0] * (len(objects) // OBJECT_WORDS)
+        for position, owner in zip(self._slots.positions, owners, strict=False):
+            lengths[position] = owner.length if isinstance(owner, Region) else objects[position * OBJECT_WORDS + 1]
+        return lengths

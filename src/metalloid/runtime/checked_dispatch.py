@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from metalloid.check.dispatch import Dispatch, with_sources
+from metalloid.check.features import missing_features
 from metalloid.check.finding import Finding
 from metalloid.check.options import Options
 from metalloid.errors import LimitError
@@ -18,7 +19,12 @@ if TYPE_CHECKING:
 
 
 def dispatch_checked(
-    kernel: "Kernel", blocks: Sequence[Block], request: "Request", objects: list[int], timeout: float | None
+    kernel: "Kernel",
+    blocks: Sequence[Block],
+    request: "Request",
+    objects: list[int],
+    owners: list[object],
+    timeout: float | None,
 ) -> None:
     """One run serves all the blocks, so it checks what any of them asks for."""
     samples = [block.options.sample for block in blocks]
@@ -27,7 +33,7 @@ def dispatch_checked(
         sample=None if None in samples else max(filter(None, samples)),
     )
     try:
-        dispatch = _launch(kernel, options, request, objects, timeout)
+        dispatch = _launch(kernel, options, request, objects, owners, timeout)
     except LimitError as error:
         dispatch = refusal(error, kernel._program.signature, kernel._specialisation.module)
     for block in blocks:
@@ -35,7 +41,12 @@ def dispatch_checked(
 
 
 def _launch(
-    kernel: "Kernel", options: Options, request: "Request", objects: list[int], timeout: float | None
+    kernel: "Kernel",
+    options: Options,
+    request: "Request",
+    objects: list[int],
+    owners: list[object],
+    timeout: float | None,
 ) -> Dispatch:
     grid, threadgroups, threadgroup, lengths, whole_references = request
     grid, threadgroup = kernel._geometry.resolve(grid, threadgroups, threadgroup)
@@ -50,6 +61,7 @@ def _launch(
         grid=grid,
         threadgroup=threadgroup,
         objects=objects,
+        bound_lengths=kernel._buffers.bound_lengths(objects, owners),
         threadgroup_lengths=list(lengths),
         whole_references=whole_references,
         timeout=timeout,
@@ -59,6 +71,7 @@ def _launch(
     )
     groups = math.prod(-(-threads // size) for threads, size in zip(grid, threadgroup, strict=True))
     is_sampled = options.sample is not None and groups > options.sample
+    findings = [*missing_features(kernel._program, kernel._target), *findings]
     return with_sources(findings, kernel.name, kernel._specialisation.module.lines, is_sampled)
 
 

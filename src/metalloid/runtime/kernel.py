@@ -114,7 +114,7 @@ class Kernel:
         if open_blocks and (blocks := listening_blocks()):
             from metalloid.runtime.checked_dispatch import dispatch_checked
 
-            dispatch_checked(self, blocks, request, objects, timeout)
+            dispatch_checked(self, blocks, request, objects, owners, timeout)
             return
         launcher, threads, group, threadgroup_lengths = self._plans.get(request) or self._plan(*request)
         if launcher is None:
@@ -155,7 +155,7 @@ class Kernel:
             arguments, grid, threadgroups, threadgroup, buffers, textures, samplers, threadgroup_memory, timeout, owners
         )
         report = Report(options)
-        dispatch_checked(self, [Block(options, report, None), *listening_blocks()], request, objects, timeout)
+        dispatch_checked(self, [Block(options, report, None), *listening_blocks()], request, objects, owners, timeout)
         return report
 
     def stages(self, *, threadgroup: Size | None = None, machine: str | None = None) -> dict[str, str]:

@@ -30,7 +30,7 @@ class Parameter:
         """As Metal spells it."""
         self.element_type = declared.data.name
         """What the pointer or reference leads to."""
-        self.may_write = may_write
+        self.may_write = may_write or (declared.role == "texture" and "write" in declared.type)
 
     @property
     def dtype(self) -> np.dtype[Any]:

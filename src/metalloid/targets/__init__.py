@@ -43,9 +43,17 @@ def find_target(name: str) -> Target:
     raise Error(f"there is no target {name!r}: choose from {', '.join(target.name for target in all_targets())}")
 
 
+def has_feature(target: Target, feature: str) -> bool:
+    """`feature` is a key of `features.json`."""
+    holders = _read("features.json")[feature]
+    generation = int(target.family.removeprefix("Apple")) if target.family.startswith("Apple") else 0
+    return generation >= holders["first_apple_family"] or not {target.family, target.name}.isdisjoint(holders["also"])
+
+
 def _essence(name: str) -> str:
     return "".join(word for word in re.split(r"[-_ ]", name.lower()) if word not in ("apple", "amd", "gpu"))
 
 
+@cache
 def _read(file_name: str) -> Any:
     return json.loads(Path(__file__).with_name(file_name).read_bytes())
