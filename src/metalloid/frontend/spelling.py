@@ -39,7 +39,7 @@ _RULES: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"\bconst (volatile )?constant\b|\bconstant const\b", r"\1constant"),
     (r"\bvector<([^<>\[]+)\[(\w+)\], (true|false|[01])>", _vector),
     (rf"\b(?:components|operators|vec)<{_SCALAR}, ([234])>", r"\1\2"),
-    (rf"\bpacked_vec<{_SCALAR}, ([234])>", r"packed_\1\2"),
+    (rf"\bpacked_(?:components|vec)<{_SCALAR}, ([234])>", r"packed_\1\2"),
     (r"\bmatrix<(half|float), (\d), (\d)>", r"\1\2x\3"),
     (r"\bmatrix<(half|float), (\d)>", r"\1\2x\2"),
     (rf"\bsimdgroup_matrix<{_SCALAR}, 8(?:, 8)?>", r"simdgroup_\g<1>8x8"),

@@ -88,11 +88,16 @@ struct operators : swizzles {
   friend __MTL_INLINE constexpr vec<T, N> operator~(const vec<T, N>& a) requires(__is_same(T, bool) && N > 0) { return !a; }
 };
 
-template <class T, int N> struct components : operators<T, N> { T __all[N]; };
-template <class T> struct components<T, 1> : operators<T, 1> { T x; };
-template <class T> struct components<T, 2> : operators<T, 2> { T x, y; };
-template <class T> struct components<T, 3> : operators<T, 3> { T x, y, z; };
-template <class T> struct components<T, 4> : operators<T, 4> { T x, y, z, w; };
+#define __MTL_STORAGE(name)                                                \
+  template <class T, int N> struct name : operators<T, N> { T __all[N]; }; \
+  template <class T> struct name<T, 1> : operators<T, 1> { T x; };         \
+  template <class T> struct name<T, 2> : operators<T, 2> { T x, y; };      \
+  template <class T> struct name<T, 3> : operators<T, 3> { T x, y, z; };   \
+  template <class T> struct name<T, 4> : operators<T, 4> { T x, y, z, w; };
+
+// The checker tells them apart by name: a write to one component of a plain vector may rewrite all of it.
+__MTL_STORAGE(components)
+__MTL_STORAGE(packed_components)
 
 consteval size_t power_of_two_above(size_t size) { return size <= 1 ? 1 : 2 * power_of_two_above((size + 1) / 2); }
 
@@ -114,7 +119,8 @@ concept part_of = any_vector<Part> || arithmetic<Part> || __is_enum(Part) || __i
   }
 
 template <class T, int N, bool Packed>
-struct alignas(Packed ? alignof(T) : power_of_two_above(sizeof(T[N]))) vector<T[N], Packed> : components<T, N> {
+struct alignas(Packed ? alignof(T) : power_of_two_above(sizeof(T[N]))) vector<T[N], Packed>
+    : metal::conditional_t<Packed, packed_components<T, N>, components<T, N>> {
   static_assert(__is_arithmetic(T) || floating<T>, "the components of a vector must be scalars");
 
   using __element = T;

@@ -94,6 +94,9 @@ __MTL_GROUP_BUILTIN(shuffle_xor)
 __MTL_GROUP_BUILTIN(sum)
 __MTL_GROUP_BUILTIN(xor)
 
+// MLX wraps this one for bfloat by way of float. Metal's own `simd_xor` takes only integers.
+__MTL_INLINE float __metal_simd_xor(float value) { return as_type<float>(metal::simd_xor(as_type<uint>(value))); }
+
 // The argument only gives the result's type.
 template <class T> __MTL_INLINE T __metal_get_simdgroup_size(T) { return __mtl_simd_width(); }
 template <class T> __MTL_INLINE T __metal_get_thread_index_in_simdgroup(T) { return __mtl_simd_lane(); }
