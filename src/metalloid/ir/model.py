@@ -14,7 +14,7 @@ All instructions have one class, and `op` tells them apart:
     alloca                                            detail: the type of the variable; alignment
     load                    pointer                   alignment; flags: volatile
     store                   value, pointer            likewise
-    getelementptr           pointer, indices          detail: the type that is indexed
+    getelementptr           pointer, indices          detail: the type that is indexed; flags: component (of a vector)
     extractvalue            aggregate                 detail: the indices
     insertvalue             aggregate, member         likewise
     shufflevector           left, right               detail: the elements to pick

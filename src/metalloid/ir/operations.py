@@ -61,6 +61,15 @@ EFFECTS = {
     "mtl.load": Effect.MEMORY,
     "mtl.store": Effect.MEMORY,
     "mtl.atomic": Effect.MEMORY,
+    # The checker. `check/passes/mark_source.py` describes its markers.
+    "mtl.declare": Effect.MARKER,
+    "mtl.undefined": Effect.NONE,
+    "mtl.spoil": Effect.NONE,
+    "mtl.clean": Effect.NONE,
+    "mtl.derived": Effect.NONE,
+    "mtl.subscript": Effect.MARKER,
+    "mtl.component": Effect.MARKER,
+    "mtl.event": Effect.LANES_MARKER,  # (condition, figures): tells the observer; detail: a number for it
     # The CPU back end. The pass that makes each describes it.
     "mtl.put": Effect.MEMORY,
     "mtl.get": Effect.MEMORY,
@@ -84,7 +93,8 @@ ATOMICS = (
     *("load", "store", "xchg", "cmpxchg", "add", "sub", "and", "or", "xor"),
     *("min", "max", "umin", "umax", "fadd", "fmin", "fmax"),
 )
-"""The enumerations of the intrinsics header, by value."""
+ORDERS = ((), ("acquire",), ("release",), ("acquire", "release"), ("acquire", "release"))
+"""The enumerations of the headers, by value."""
 
 LIKELY = "likely"
 """The detail of a branch that almost always takes its first target."""

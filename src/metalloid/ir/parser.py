@@ -49,10 +49,12 @@ _IGNORED_CALLS = re.compile(
     r"llvm\.(lifetime|invariant|assume|var\.annotation|experimental\.noalias|dbg|donothing|sideeffect|prefetch)"
 )
 _IDENTITY_CALLS = re.compile(r"llvm\.(ptr\.annotation|expect|launder|strip\.invariant)")
+_COMPONENTS = '%"struct.__mtl::components'
 
 
-def parse(text: str, kernel: str, locate: Locate) -> Module:
-    return _ModuleParser(text, locate).parse(kernel)
+def parse(text: str, kernel: str, locate: Locate, for_checker: bool = False) -> Module:
+    """For the checker, `mtl.declare` stands where a variable is declared, and components of vectors are flagged."""
+    return _ModuleParser(text, locate, for_checker).parse(kernel)
 
 
 def _bare(name: str) -> str:
@@ -102,8 +104,9 @@ class _Tokens:
 
 
 class _ModuleParser:
-    def __init__(self, text: str, locate: Locate) -> None:
+    def __init__(self, text: str, locate: Locate, for_checker: bool) -> None:
         self.text = text
+        self.for_checker = for_checker
         self.locate = locate
         self.metadata = Metadata(text)
         self.module = Module()
@@ -175,7 +178,7 @@ class _ModuleParser:
         variable = Global(source_name or _hint(name), space, type_.size, alignment, words[-1] == "constant")
         self.symbols[name] = variable
         self.module.globals.append(variable)
-        if "external" not in words:
+        if not {"external", "extern_weak"} & {*words}:
             self.fill(variable, 0, type_, tokens)
         elif space != types.THREADGROUP:
             raise Unsupported(f"the variable {variable.name} is declared but not defined")
@@ -314,6 +317,8 @@ class _FunctionParser:
             value.name = self.parser.metadata[variable].text("name")
         if isinstance(value, Instruction) and value.op == "alloca":
             value.site = self.parser.site(location)
+            if self.parser.for_checker and "arg" not in self.parser.metadata[variable].fields:
+                self.function.blocks[-1].instructions.append(Instruction("mtl.declare", VOID, [value], site=value.site))
 
     def parse_line(self, line: str) -> None:
         line, separator, rest = line.partition(", !")
@@ -357,6 +362,8 @@ class _FunctionParser:
             instruction.flags = tuple(word for word in words if word in _KEPT_FLAGS)
             if op in ("icmp", "fcmp"):
                 instruction.detail = words[-1]
+            if self.parser.for_checker and op == "getelementptr" and tokens.peek().startswith(_COMPONENTS):
+                instruction.flags = ("component",)
             if op == "call":
                 if (stand_in := self.call(instruction, tokens)) is not None:
                     return stand_in

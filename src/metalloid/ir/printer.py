@@ -72,7 +72,8 @@ class _Printer:
     def global_(self, variable: Global) -> str:
         space = f"addrspace({variable.space})"
         if variable.space == THREADGROUP:
-            definition = f"external {space} global [{variable.size} x i8]"
+            # As it might be null, LLVM adds no read that the source does not make, and which could race.
+            definition = f"extern_weak {space} global [{variable.size} x i8]"
         else:
             definition = f"internal {space} {'constant' if variable.is_constant else 'global'} {self.data(variable)}"
         return f"{self.names[variable]} = {definition}, align {variable.alignment}"
@@ -172,7 +173,7 @@ class _Printer:
 
     def call(self, instruction: Instruction) -> str:
         op, operands, result = instruction.op, instruction.operands, instruction.type
-        flags = " ".join(flag for flag in instruction.flags if flag not in ("volatile", "private"))
+        flags = " ".join(flag for flag in instruction.flags if flag == "contract")
         if op == "call":
             callee, operands = self.name(operands[0]), operands[1:]
         elif op.startswith("llvm."):

@@ -1,5 +1,6 @@
 """Reduces all memory traffic to loads and stores of 1, 2, 4 or 8 bytes."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 
@@ -24,13 +25,14 @@ def _rule(function: Function, builder: Builder, instruction: Instruction) -> Val
     if op == "load" and _is_odd(instruction.type):
         value: Value = constant(instruction.type, 0)
         for offset, piece in _pieces(instruction.type):
-            part = builder.resize(builder.load(piece, builder.offset(operands[0], offset)), instruction.type)
+            load = builder.load(piece, builder.offset(operands[0], offset), math.gcd(instruction.alignment, offset))
+            part = builder.resize(load, instruction.type)
             value = builder.or_(value, builder.binary("shl", part, 8 * offset))
         return value
     if op == "store" and _is_odd(operands[0].type):
         for offset, piece in _pieces(operands[0].type):
             part = builder.resize(builder.binary("lshr", operands[0], 8 * offset), piece)
-            builder.store(part, builder.offset(operands[1], offset))
+            builder.store(part, builder.offset(operands[1], offset), math.gcd(instruction.alignment, offset))
         return DROP
     return KEEP
 
@@ -54,13 +56,16 @@ def _expand_intrinsic(function: Function, builder: Builder, instruction: Instruc
     word = integer(8 * size)
     count = builder.binary("udiv", builder.resize(length, I64), size)
 
+    def alignment(offset: Value) -> int:
+        return math.gcd(instruction.alignment or 1, offset.bits if isinstance(offset, Constant) else size)
+
     def read(offset: Value) -> Value:
         if source.type is I8:
             return builder.mul(builder.resize(source, word), 0x01010101)
-        return builder.load(word, builder.offset(source, offset), min(size, instruction.alignment))
+        return builder.load(word, builder.offset(source, offset), alignment(offset))
 
     def write(value: Value, offset: Value) -> None:
-        builder.store(value, builder.offset(target, offset), min(size, instruction.alignment))
+        builder.store(value, builder.offset(target, offset), alignment(offset))
 
     if isinstance(count, Constant) and (count.bits <= _MAX_UNROLLED_WORDS or instruction.op == "llvm.memmove"):
         offsets = [constant(I64, index * size) for index in range(count.bits)]

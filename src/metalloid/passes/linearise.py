@@ -21,7 +21,7 @@ MASKED = frozenset(
     f"mtl.{name}"
     for name in (
         *("load", "store", "atomic", "call", "wait", "ballot", "combine_float", "combine_int"),
-        *("bad_subscript", "failed_assertion", "undefined_behavior"),
+        *("bad_subscript", "failed_assertion", "undefined_behavior", "event"),
     )
 )
 

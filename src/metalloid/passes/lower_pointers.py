@@ -5,7 +5,7 @@ In memory or as an integer a pointer is `(object << 40) + offset`, so null is 0.
 
     mtl.load    object, offset                      flags: volatile; private, if it may be thread memory
     mtl.store   object, offset, value               likewise
-    mtl.atomic  object, offset, value, expected     likewise; detail: the operation
+    mtl.atomic  object, offset, value, expected     likewise, and acquire and release; detail: the operation
     mtl.local   k                                   the object that is local variable k, in this call
     mtl.host_address  object                        where a buffer lies: two parameters may share one
 """
@@ -15,7 +15,8 @@ from dataclasses import dataclass, field
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.cfg import Graph
 from metalloid.ir.model import Constant, Function, Global, Instruction, Module, Undefined, Value, constant
-from metalloid.ir.operations import ATOMIC_OPS, ATOMICS
+from metalloid.ir.operations import ATOMIC_OPS, ATOMICS, ORDERS
+from metalloid.ir.program import Site
 from metalloid.ir.signature import Signature
 from metalloid.ir.types import GENERIC, I32, I64, VOID, Pointer, Struct, Type, array, member
 from metalloid.passes.provenance import ANYWHERE, Provenance
@@ -30,15 +31,20 @@ class Local:
     name: str
     size: int
     function: Function
+    site: Site | None = None
 
 
 @dataclass
 class Objects:
-    """Object 0 is null. The parameters follow, then the texels of each texture, the globals and the locals."""
+    """Object 0 is null. The parameters follow, then the texels of each texture, the globals and the locals.
+
+    With shadows, a twin of each object before the locals comes after the globals. The dispatch supplies them.
+    """
 
     signature: Signature
     globals: list[Global]
     locals: list[Local] = field(default_factory=list)
+    has_shadows: bool = False
 
     @property
     def first_global(self) -> int:
@@ -46,20 +52,26 @@ class Objects:
         return 1 + len(parameters) + sum(parameter.role == "texture" for parameter in parameters)
 
     @property
-    def first_local(self) -> int:
+    def first_shadow(self) -> int:
         return self.first_global + len(self.globals)
+
+    @property
+    def first_local(self) -> int:
+        return self.first_shadow * (2 if self.has_shadows else 1)
 
     def is_unshared(self, number: int) -> bool:
         """Whether an object overlaps no other, and only one threadgroup can write it."""
+        if self.first_shadow <= number < self.first_local:
+            number -= self.first_shadow
         parameters = self.signature.parameters
-        return number >= self.first_global or (
-            0 < number <= len(parameters) and parameters[number - 1].role == "threadgroup"
-        )
+        is_dynamic = 0 < number <= len(parameters) and parameters[number - 1].role == "threadgroup"
+        return number >= self.first_global or is_dynamic
 
     def names(self) -> tuple[str, ...]:
         parameters = self.signature.parameters
         textures = [parameter for parameter in parameters if parameter.role == "texture"]
-        return ("null", *(each.name for group in (parameters, textures, self.globals, self.locals) for each in group))
+        names = ["null", *(each.name for group in (parameters, textures, self.globals) for each in group)]
+        return (*names, *[""] * (self.first_local - len(names)), *(local.name for local in self.locals))
 
 
 def lower_pointers(module: Module, signature: Signature) -> Objects:
@@ -120,6 +132,7 @@ class _Lowering:
         elif op in ATOMIC_OPS:
             result = self.access(builder, "mtl.atomic", instruction, operands[0], instruction.type, *operands[2:4])
             result.detail = ATOMICS[instruction.fixed(1)]
+            result.flags += ORDERS[min(operands[4].bits, 4) if isinstance(operands[4], Constant) else -1]
         elif op == "icmp" and isinstance(operands[0].type, Pointer) and not instruction.detail.startswith("s"):
             predicate = instruction.detail.replace("u", "s")  # an offset may be negative
             result = builder.compare(predicate, *self.comparable(builder, *operands))
@@ -140,7 +153,9 @@ class _Lowering:
             case "mtl.parameter":
                 return constant(I32, 1 + instruction.fixed(0)), start
             case "alloca":
-                self.objects.locals.append(Local(instruction.name, instruction.detail.size, self.function))
+                self.objects.locals.append(
+                    Local(instruction.name, instruction.detail.size, self.function, instruction.site)
+                )
                 return builder.append("mtl.local", I32, constant(I32, len(self.objects.locals) - 1)), start
             case "getelementptr":
                 object_, offset = self.pair(operands[0])
@@ -168,6 +183,7 @@ class _Lowering:
         is_private |= ANYWHERE in origins and pointer.type.space == GENERIC
         access = builder.append(op, type_, *self.pair(pointer), *values)
         access.flags = original.flags + ("private",) * is_private
+        access.alignment = original.alignment
         return access
 
     def pack(self, builder: Builder, value: Value) -> Value:

@@ -1,5 +1,6 @@
 """Takes struct and array values apart into scalars. They stay whole only where a call or `ret` passes them."""
 
+import math
 from collections.abc import Iterator
 
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
@@ -48,7 +49,8 @@ def split_aggregates(function: Function) -> None:
             return KEEP
         if op == "store":
             for path, offset, _ in leaves(operands[0].type):
-                store = builder.store(parts_of(operands[0])[path], builder.offset(operands[1], offset))
+                address, alignment = builder.offset(operands[1], offset), math.gcd(instruction.alignment, offset)
+                store = builder.store(parts_of(operands[0])[path], address, alignment)
                 store.flags = instruction.flags
             return DROP
         result: dict[tuple[int, ...], Value] = {}
@@ -80,7 +82,7 @@ def split_aggregates(function: Function) -> None:
         if whole.op == "select":
             return builder.select(whole.operands[0], *(parts_of(each)[path] for each in whole.operands[1:]))
         if whole.op == "load":
-            load = builder.load(type_, builder.offset(whole.operands[0], offset))
+            load = builder.load(type_, builder.offset(whole.operands[0], offset), math.gcd(whole.alignment, offset))
             load.flags = whole.flags
             return load
         return builder.append("extractvalue", type_, whole, detail=path)

@@ -9,7 +9,15 @@ OBJECT_BYTES = 24
 OBJECT_BASE, OBJECT_READABLE, OBJECT_WRITABLE = 0, 8, 16
 DISPATCH_GRID, DISPATCH_THREADGROUP, DISPATCH_GROUPS, DISPATCH_PARAMETERS = 0, 12, 24, 40
 WORKER_ATTENTION, WORKER_STOPPED, WORKER_ARENA, WORKER_DISPATCH = 0, 4, 8, 16
-WORKER_ATTEND, WORKER_WAIT, WORKER_OVERFLOW, WORKER_FAULT = 24, 32, 40, 48
+WORKER_ATTEND, WORKER_WAIT, WORKER_OVERFLOW, WORKER_FAULT, WORKER_OBSERVER = 24, 32, 40, 48, 56
+
+# lanes.h
+ACCESS_WRITES, ACCESS_SILENT = 1, 2
+
+# observer.h
+OBSERVER_GANG, OBSERVER_BEGIN_GROUP, OBSERVER_PASS_BARRIER = 0, 8, 16
+OBSERVER_EVENT, OBSERVER_ACCESS, OBSERVER_ATOMIC = 24, 32, 40
+READS_ATOMICALLY, WRITES_ATOMICALLY, ACQUIRES, RELEASES = 1, 2, 4, 8
 
 # system.h
 LIBC_FUNCTIONS = (
@@ -23,6 +31,7 @@ SYSTEM = Struct(f"={len(LIBC_FUNCTIONS) + len(PYTHON_FUNCTIONS)}Q Q 3i 4x")
 
 # job.h
 NO_DEADLINE = 2**64 - 1
+ALL_GROUPS = (0, 2**64 - 1)
 SHAPE = Struct("=Q 9I 4x")
 """The end of a Request and the start of its Dispatch, which depend only on the geometry."""
 
@@ -40,7 +49,7 @@ class StopCode(IntEnum):
 @cache
 def request_layout(object_words: int) -> Struct:
     """A Request, and the Dispatch that follows it."""
-    return Struct(f"=2Q {SHAPE.size}s {object_words}Q")
+    return Struct(f"=5Q {SHAPE.size}s {object_words}Q")
 
 
 # pool.c and fault_table.h

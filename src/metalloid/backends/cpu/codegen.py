@@ -1,5 +1,7 @@
 """The CPU back end's stages: from a prepared program to a linked image."""
 
+from collections.abc import Callable
+
 from metalloid.backends.cpu.binary import Binary
 from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.emit.widen import widen
@@ -19,7 +21,8 @@ from metalloid.backends.cpu.passes.watch_loops import watch_loops
 from metalloid.backends.cpu.variant import Variant
 from metalloid.ir.model import Module
 from metalloid.ir.printer import format_module
-from metalloid.ir.program import Program, Site
+from metalloid.ir.program import Program, Settings, Site
+from metalloid.ir.signature import Signature
 from metalloid.ir.unsupported import refusals_as_errors
 from metalloid.passes.call_graph import callees_first
 from metalloid.passes.canonical_cfg import canonicalise_loops, unify_exits
@@ -33,47 +36,61 @@ from metalloid.passes.split_aggregates import split_aggregates
 from metalloid.passes.stages import Dump, finish_stage
 from metalloid.passes.tidy import tidy
 
+Instrument = Callable[[Module, Objects], None]
+"""Adds to a module in which pointers are objects and offsets."""
+
 
 def compile_variant(program: Program, variant: Variant, machine: Machine, dump: Dump | None = None) -> Binary:
     with refusals_as_errors(program.signature):
-        module = load_program(program)
-        resolve_calls(module)
-        max_depth = _max_depth(module, program)
-        objects = _lower(module, program, variant)
-        finish_stage("lowered", module, dump)
+        return compile_module(load_program(program), program.signature, program.settings, variant, machine, dump)
 
-        divergences = {function: Divergence(function, variant.width) for function in module.functions}
-        for function, divergence in divergences.items():
-            fold_lanes(function, divergence)
-            group_accesses(function, divergence, objects)
-            linearise(function, divergence)
-        finish_stage("linearised", module, dump)
 
-        saved_bytes = {function: suspend(function, divergence) for function, divergence in divergences.items()}
-        finish_stage("suspended", module, dump)
+def compile_module(
+    module: Module,
+    signature: Signature,
+    settings: Settings,
+    variant: Variant,
+    machine: Machine,
+    dump: Dump | None = None,
+    instrument: Instrument | None = None,
+) -> Binary:
+    resolve_calls(module)
+    max_depth = _max_depth(module, settings)
+    objects = _lower(module, signature, variant, instrument)
+    finish_stage("lowered", module, dump)
 
-        layout = Layout(module, objects, variant, saved_bytes, max_depth)
-        gang = Gang(variant, layout)
-        widen(gang, module, objects, divergences)
-        finish_stage("widened", gang.module, dump)
+    divergences = {function: Divergence(function, variant.width) for function in module.functions}
+    for function, divergence in divergences.items():
+        fold_lanes(function, divergence)
+        group_accesses(function, divergence, objects)
+        linearise(function, divergence)
+    finish_stage("linearised", module, dump)
+
+    saved_bytes = {function: suspend(function, divergence) for function, divergence in divergences.items()}
+    finish_stage("suspended", module, dump)
+
+    layout = Layout(module, objects, variant, saved_bytes, max_depth)
+    gang = Gang(variant, layout)
+    widen(gang, module, objects, divergences)
+    finish_stage("widened", gang.module, dump)
     return Binary(
         image=link(emit_object(format_module(gang.module), machine, dump), machine),
         variant=variant,
         fixed_bytes=layout.fixed_bytes,
         gang_bytes=layout.gang_bytes,
         gangs_overlap=layout.gangs_overlap,
-        sites=tuple(site or Site(program.signature.place) for site in gang.sites),
+        sites=tuple(site or Site(signature.place) for site in gang.sites),
         object_names=objects.names(),
     )
 
 
-def _max_depth(module: Module, program: Program) -> int:
+def _max_depth(module: Module, settings: Settings) -> int:
     """Only recursion counts against the limit: other calls are mostly our own choice."""
     order, recursive = callees_first(module)
-    return len(order) - 1 - len(recursive) + (program.settings.max_call_depth if recursive else 0)
+    return len(order) - 1 - len(recursive) + (settings.max_call_depth if recursive else 0)
 
 
-def _lower(module: Module, program: Program, variant: Variant) -> Objects:
+def _lower(module: Module, signature: Signature, variant: Variant, instrument: Instrument | None) -> Objects:
     """Leaves only scalars, objects and offsets, in canonical control flow."""
     for function in module.functions:
         split_aggregates(function)
@@ -81,12 +98,14 @@ def _lower(module: Module, program: Program, variant: Variant) -> Objects:
         unify_exits(function)
         lower_calls(function)
         expand_memory(function)
-    objects = lower_pointers(module, program.signature)
+    objects = lower_pointers(module, signature)
+    if instrument:
+        instrument(module, objects)
     for function in module.functions:
         soften_bfloat(function)
         tidy(function)
         if variant.whole_references:
-            fetch_arguments(function, program.signature)
+            fetch_arguments(function, signature)
         split_offsets(function)
         tidy(function)
         canonicalise_loops(function)

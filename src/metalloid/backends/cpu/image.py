@@ -31,12 +31,12 @@ def _run(arguments: list[str], stdin: bytes = b"") -> bytes:
     return result.stdout
 
 
-def compile_c(source: bytes, machine: Machine) -> bytes:
-    """Object code for freestanding C, which may include the headers of `native/`."""
+def compile_c(source: bytes, machine: Machine, folder: Path = NATIVE / "support") -> bytes:
+    """Object code for freestanding C, which may include the headers of `native/` and of `folder`."""
     target = ["-triple", machine.triple, "-target-cpu", machine.cpu]
     for feature in filter(None, machine.features.split(",")):
         target += ["-target-feature", feature]
-    includes = ["-I", str(NATIVE), "-I", str(NATIVE / "support")]
+    includes = ["-I", str(NATIVE), "-I", str(folder)]
     return _run(["clang", "-cc1", *target, *_C_FLAGS, *includes, "-emit-obj", "-x", "c", "-o", "-", "-"], source)
 
 

@@ -46,11 +46,17 @@ class Launcher:
         objects: list[int],
         threadgroup_lengths: list[int],
         timeout: float | None,
+        observer: int = 0,
+        groups: tuple[int, int] = abi.ALL_GROUPS,
     ) -> "Outcome | None":
-        """`objects` holds an address and the readable and writable bytes for each parameter. None is a clean run."""
+        """`objects` holds an address and the readable and writable bytes for each parameter. None is a clean run.
+
+        `observer` is the address of one, for an observed variant. `groups` is the range of threadgroups to run.
+        """
         shape = self._shape(grid, threadgroup, *threadgroup_lengths)
         nanoseconds = abi.NO_DEADLINE if timeout is None else int(min(timeout, _LONGEST_TIMEOUT) * 1e9)
-        report = get_pool()(abi.request_layout(len(objects)).pack(self._image.address, nanoseconds, shape, *objects))
+        layout = abi.request_layout(len(objects))
+        report = get_pool()(layout.pack(self._image.address, nanoseconds, observer, *groups, shape, *objects))
         if not report:
             return None
         from metalloid.backends.cpu.report import read_report  # Clean runs do without the time that this takes.

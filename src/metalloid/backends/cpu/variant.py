@@ -26,6 +26,8 @@ class Variant(NamedTuple):
     guards: bool = True
     whole_references: bool = True
     """Whether every buffer behind a reference parameter is at least as large as its type."""
+    observed: bool = False
+    """Whether it reports to an observer: see `native/observer.h`."""
 
 
 def _next_power_of_two(number: int) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.emit.objects import ObjectTable
 from metalloid.backends.cpu.layout import SCRATCH_DATA, SCRATCH_GANG, SCRATCH_INDICES, SCRATCH_OBJECTS
@@ -43,12 +44,25 @@ def widen_atomic(gang: Gang, table: ObjectTable, instruction: Instruction, is_us
         old = _update_atomically(builder, op, address, *operands)
     if gang.layout.waits:
         gang.note_progress(builder.compare("ne", old, _updated(builder, op, old, *operands)))
+    if "observed" in instruction.flags:
+        figures = (lane_object, lane_offset, constant(I32, type_.size), builder.resize(lane, I32))
+        gang.observe(
+            abi.OBSERVER_ATOMIC, gang.site(instruction.site), *figures, _flags(builder, instruction, old, operands[1])
+        )
     if is_used:
         builder.store(old, builder.offset(gang.scratch(results_at), builder.mul(lane, type_.size)))
     rest.add_incoming(builder.block, others := builder.and_(rest, builder.sub(rest, 1)))
     builder.branch(builder.compare("ne", others, 0), loop, end)
     builder.block = end
     return builder.load(gang.lanes_of(type_), gang.scratch(results_at))
+
+
+def _flags(builder: Builder, atomic: Instruction, old: Value, expected: Value) -> Value:
+    """As `observer.h` has them."""
+    reading = abi.READS_ATOMICALLY | abi.ACQUIRES * ("acquire" in atomic.flags)
+    writing = abi.WRITES_ATOMICALLY | abi.RELEASES * ("release" in atomic.flags)
+    flags = constant(I32, {"load": reading, "store": writing}.get(atomic.detail, reading | writing))
+    return builder.select(builder.compare("eq", old, expected), flags, reading) if atomic.detail == "cmpxchg" else flags
 
 
 def _lane_reader(gang: Gang, value: Value, scratch: int) -> Callable[[Value], Value]:

@@ -59,6 +59,7 @@ class Gang:
         self.vectors: dict[Value, Value] = {}
         """The vectors that were made on demand, and dominate the current block."""
         self.sites: dict[Site | None, int] = {None: 0}
+        self.observed_accesses = 0
         self._routines: dict[str, Function] = {}
         self._tables: dict[bytes, Global] = {}
 
@@ -141,6 +142,13 @@ class Gang:
         builder.block, self.vectors = end, outer
         return [builder.phi(incoming) for incoming in zip(*results, strict=True)]
 
+    def only_if(self, condition: Value, emit: Callable[[], None], is_rare: bool = True) -> None:
+        def emit_with_no_result() -> list[Value]:
+            emit()
+            return []
+
+        self.choose(self.builder.not_(condition), list, emit_with_no_result, likely=is_rare)
+
     def scratch(self, offset: int) -> Value:
         return self.builder.offset(self.arena, offset)
 
@@ -175,6 +183,14 @@ class Gang:
         """Calls one of the Worker's functions."""
         function = self.builder.load(PTR, self.builder.offset(self.worker, field))
         self.builder.append("call", VOID, function, self.worker, *arguments)
+
+    def observer_field(self, field: int) -> Value:
+        builder = self.builder
+        return builder.offset(builder.load(PTR, builder.offset(self.worker, abi.WORKER_OBSERVER)), field)
+
+    def observe(self, field: int, *arguments: Value) -> None:
+        """Calls one of the Observer's functions."""
+        self.builder.append("call", VOID, self.builder.load(PTR, self.observer_field(field)), self.worker, *arguments)
 
     def note_progress(self, progress: Value = TRUE) -> None:
         if self.layout.waits:

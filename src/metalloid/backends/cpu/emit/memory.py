@@ -2,12 +2,15 @@
 
 Where the lanes' addresses follow a pattern, a few scalar tests lead to whole vectors. A load then ignores the mask,
 since all its lanes are in bounds. Everything else goes to `lanes.c`, which also reports the faults.
+
+An access that is flagged `observed` is shown to the observer first, and the faults of a `silent` one go unreported.
 """
 
 import struct
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.emit.objects import ObjectTable
 from metalloid.backends.cpu.emit.windows import Windows, cover
@@ -83,8 +86,15 @@ class Transfer:
             return self._lane_by_lane()
         extent = self.table.extent(gang.scalar(self.object))
         conditions.append(self._may_skip_guard(runs, extent.limit(self.writes)))
-        move = self._store_runs if self.writes else self._load_runs
-        return gang.choose(self.builder.all(conditions), lambda: move(extent.base, runs), self._lane_by_lane)
+        return gang.choose(self.builder.all(conditions), lambda: self._move(extent.base, runs), self._lane_by_lane)
+
+    def _move(self, memory: Value, runs: list[_Run]) -> list[Value]:
+        if "observed" in self.instruction.flags:
+            self._hand_over_values()
+            for run in runs:
+                pattern = [step * self.access.size for step in run.steps]
+                self.gang.observe(abi.OBSERVER_ACCESS, *self._describe(_NO_INDEX, pattern, run.lanes), run.offset)
+        return (self._store_runs if self.writes else self._load_runs)(memory, runs)
 
     def _find_runs(self, conditions: list[Value]) -> list[_Run] | None:
         """Tries the whole gang, and then each row of the threadgroup in it."""
@@ -265,41 +275,58 @@ class Transfer:
 
     def _lane_by_lane(self) -> list[Value]:
         gang, builder, access = self.gang, self.builder, self.access
-        lanes = gang.lanes_of(self.element)
-        data = [gang.scratch(SCRATCH_DATA + number * lanes.size) for number in range(len(access.deltas))]
         index_kind = _NO_INDEX
         if access.scale:
             is_wide = self.index.type.bits > 32
             index_kind = _WIDE_INDEX if is_wide else _SIGNED_INDEX if access.is_signed else _UNSIGNED_INDEX
             indices = builder.resize(gang.vector(self.index), I64 if is_wide else I32, access.is_signed)
             builder.store(indices, gang.scratch(SCRATCH_INDICES))
-        objects_vary = not gang.is_uniform(self.object)
-        if objects_vary:
+        if not gang.is_uniform(self.object):
             builder.store(gang.vector(self.object), gang.scratch(SCRATCH_OBJECTS))
         if not isinstance(self.object, Constant):
             builder.store(builder.load(PTR, gang.own_part), gang.scratch(SCRATCH_GANG))
-        for value, address in zip(self.values, data, strict=False):
-            builder.store(gang.vector(value), address)
+        self._hand_over_values()
 
-        words = [access.size, len(access.deltas), index_kind, access.scale, objects_vary]
-        words += gang.divergence[self.base].pattern or [0] * gang.width
-        for delta, site in zip(access.deltas, access.sites, strict=True):
-            words += [delta, gang.site(site).bits]
-        gang.call(
-            "mtl_store" if self.writes else "mtl_load",
-            VOID,
-            gang.worker,
-            gang.table(struct.pack(f"<{len(words)}i", *words)),
-            builder.resize(self.mask, I64),
-            constant(I32, 0) if objects_vary else gang.scalar(self.object),
-            gang.scalar(self.base),
-        )
+        pattern = gang.divergence[self.base].pattern or ()
+        arguments = (*self._describe(index_kind, pattern, range(gang.width)), gang.scalar(self.base))
+        if "observed" in self.instruction.flags:
+            gang.observe(abi.OBSERVER_ACCESS, *arguments)
+        gang.call("mtl_store" if self.writes else "mtl_load", VOID, gang.worker, *arguments)
         if self.writes:
             return []
         if not gang.is_uniform(self.instruction):
-            return [builder.load(lanes, address) for address in data]
+            return [builder.load(gang.lanes_of(self.element), address) for address in self._data()]
         first = builder.mul(builder.resize(gang.first_lane(self.mask), I64), access.size)
-        return [builder.load(self.element, builder.offset(address, first)) for address in data]
+        return [builder.load(self.element, builder.offset(address, first)) for address in self._data()]
+
+    def _data(self) -> list[Value]:
+        """Where each element's lanes lie in the scratch area."""
+        size = self.access.size * self.gang.width
+        return [self.gang.scratch(SCRATCH_DATA + number * size) for number in range(len(self.deltas))]
+
+    def _hand_over_values(self) -> None:
+        for value, address in zip(self.values, self._data(), strict=False):
+            self.builder.store(self.gang.vector(value), address)
+
+    def _describe(self, index_kind: int, pattern: Sequence[int], lanes: range) -> tuple[Value, Value, Value]:
+        """The Access of `lanes.h`, the mask and the object."""
+        gang, access, flags = self.gang, self.access, self.instruction.flags
+        objects_vary = not gang.is_uniform(self.object)
+        gang.observed_accesses += "observed" in flags
+        words = [access.size, len(access.deltas), index_kind, access.scale, objects_vary]
+        words.append(abi.ACCESS_WRITES * self.writes | abi.ACCESS_SILENT * ("silent" in flags))
+        words += [gang.observed_accesses, lanes.start, len(lanes)]
+        words += ([0] * lanes.start + [*pattern] + [0] * gang.width)[: gang.width]
+        for delta, site in zip(access.deltas, access.sites, strict=True):
+            words += [delta, gang.site(site).bits]
+        return (
+            gang.table(struct.pack(f"<{len(words)}i", *words)),
+            self.builder.and_(
+                self.builder.resize(self.mask, I64),
+                (1 << lanes.stop) - (1 << lanes.start) if len(lanes) < gang.width else -1,
+            ),
+            constant(I32, 0) if objects_vary else gang.scalar(self.object),
+        )
 
 
 def _padded(parts: list[Value]) -> list[Value]:

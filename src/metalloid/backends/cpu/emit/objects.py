@@ -33,6 +33,8 @@ class ObjectTable:
         self.extents = [Extent(constant(PTR, 0), nothing, nothing)]
         self.extents += map(self._parameter, range(objects.first_global - 1))
         self.extents += map(self._global, objects.globals)
+        shadows = range(objects.first_local - objects.first_shadow)
+        self.extents += (self._supplied(objects.first_global - 1 + number) for number in shadows)
 
         builder = gang.prologue
         for number, extent in enumerate(self.extents):
@@ -45,10 +47,13 @@ class ObjectTable:
         if objects.locals:
             builder.store(self._locals(kernel), builder.offset(gang.arena, layout.SCRATCH_LOCALS))
 
-    def _parameter(self, position: int) -> Extent:
+    def _supplied(self, position: int) -> Extent:
         builder, start = self.gang.prologue, abi.DISPATCH_PARAMETERS + abi.OBJECT_BYTES * position
         fields = ((PTR, abi.OBJECT_BASE), (I64, abi.OBJECT_READABLE), (I64, abi.OBJECT_WRITABLE))
-        extent = Extent(*(builder.load(type_, builder.offset(self.gang.dispatch, start + at)) for type_, at in fields))
+        return Extent(*(builder.load(type_, builder.offset(self.gang.dispatch, start + at)) for type_, at in fields))
+
+    def _parameter(self, position: int) -> Extent:
+        builder, extent = self.gang.prologue, self._supplied(position)
         if not self.objects.is_unshared(1 + position):
             return extent
         base, room = (

@@ -78,12 +78,21 @@ class Scheduler:
             builder.store(constant(I32, 0), variable)
         self._begin_round(is_first=TRUE, holding=FALSE)
         self.poll(None)
+        if gang.variant.observed:
+            gang.observe(abi.OBSERVER_BEGIN_GROUP, self._number)
         self._start = gang.add_block("start.gang")
         builder.jump(self._start)
         builder.block = self._start
+        self._announce_gang()
         self._advance_origin()
         builder.store(constant(I32, 0), self.depth)
         builder.jump(kernel)
+
+    def _announce_gang(self) -> None:
+        gang, builder = self.gang, self.gang.builder
+        if gang.variant.observed:
+            number = builder.sub(self._gangs, builder.load(I32, self._gangs_left))
+            builder.store(builder.resize(number, I64), gang.observer_field(abi.OBSERVER_GANG))
 
     def _begin_round(self, is_first: Value, holding: Value) -> None:
         for variable, value in (
@@ -153,10 +162,13 @@ class Scheduler:
         if gang.layout.waits:
             stalled = builder.resize(builder.not_(builder.load(I1, gang.progress)), I32)
             self._ask_pool(builder.not_(any_waiting), abi.WORKER_WAIT, builder.load(I32, self._wait_site), stalled)
+        if gang.variant.observed:
+            gang.only_if(builder.not_(any_waiting), lambda: gang.observe(abi.OBSERVER_PASS_BARRIER), is_rare=False)
         self._begin_round(is_first=FALSE, holding=any_waiting)
         builder.jump(resume)
 
         builder.block = resume
+        self._announce_gang()
         if self.has_calls:
             builder.store(builder.load(I32, self._field(GANG_DEPTH)), self.depth)
         builder.switch(builder.load(I32, self._field(GANG_STATE)), self._next_gang, self._resumptions)

@@ -9,6 +9,7 @@ from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.emit.memory import Transfer
 from metalloid.backends.cpu.emit.objects import ObjectTable
 from metalloid.backends.cpu.emit.scheduler import Scheduler
+from metalloid.backends.cpu.layout import SCRATCH_DATA
 from metalloid.backends.cpu.passes.suspend import SUSPENDING
 from metalloid.backends.cpu.predict import MAX_DEPTH, PREDICTABLE
 from metalloid.backends.outcome import FaultKind
@@ -30,6 +31,13 @@ _FAULTS = {
 def widen(gang: Gang, module: Module, objects: Objects, divergences: dict[Function, Divergence]) -> None:
     """Fills `gang.module`."""
     _Widener(gang, module, objects).run(divergences)
+
+
+def _needed_at_once(user: Instruction) -> list[Value]:
+    """Its operands, but for those that only its rare path needs as vectors."""
+    if user.op in ("mtl.load", "mtl.store"):
+        return user.operands[:2] + user.operands[3:]
+    return user.operands[:1] if user.op == "mtl.event" else user.operands
 
 
 class _Widener:
@@ -75,7 +83,7 @@ class _Widener:
                 self.leave(block, terminator)
 
     def late_instructions(self, order: list[Block]) -> set[Value]:
-        """The varying arithmetic that only indices and masks need. Mostly no vector of it is ever made."""
+        """The varying arithmetic that only indices and rare paths need. Mostly no vector of it is ever made."""
         instructions = [instruction for block in order for instruction in block.instructions]
         depths: dict[Value, int] = {}
         for instruction in instructions:
@@ -88,8 +96,7 @@ class _Widener:
             late.difference_update(phi.operands)
         for user in reversed(instructions):
             if user not in late:
-                is_access = user.op in ("mtl.load", "mtl.store")
-                late.difference_update(user.operands[:2] + user.operands[3:] if is_access else user.operands)
+                late.difference_update(_needed_at_once(user))
         return late
 
     def leave(self, block: Block, terminator: Instruction) -> None:
@@ -181,6 +188,8 @@ class _Widener:
                 gang.put_aside(gang.vector(operands[0]), self.calls.slot(instruction.detail))
             case "mtl.get":
                 return gang.take_back(gang.type_of(instruction), self.calls.slot(instruction.detail))
+            case "mtl.event":
+                self.tell_observer(instruction)
             case "mtl.poll":
                 scheduler.poll(instruction.site)
             case "mtl.progress":
@@ -207,6 +216,23 @@ class _Widener:
         gang.call_back(
             abi.WORKER_FAULT, gang.site(instruction.site), kind, constant(I32, 0), index, count, count, threads
         )
+
+    def tell_observer(self, event: Instruction) -> None:
+        gang, builder = self.gang, self.builder
+        condition, *figures, mask = event.operands
+        if gang.is_uniform(condition):
+            lanes, happens = gang.scalar(mask), gang.scalar(condition)
+        else:
+            lanes = builder.and_(gang.mask_of(gang.vector(condition)), gang.scalar(mask))
+            happens = builder.compare("ne", lanes, 0)
+
+        def tell() -> None:
+            for number, figure in enumerate(figures):
+                wide = builder.resize(gang.vector(figure), I64)
+                builder.store(wide, gang.scratch(SCRATCH_DATA + number * wide.type.size))
+            gang.observe(abi.OBSERVER_EVENT, constant(I32, event.detail), builder.resize(lanes, I64))
+
+        gang.only_if(happens, tell)
 
     def in_frame(self, kernel_offset: int, callee_offset: int) -> Value:
         if self.function is self.module.kernel:

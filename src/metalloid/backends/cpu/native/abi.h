@@ -36,6 +36,7 @@ enum Fault {
 };
 
 typedef struct Worker Worker;
+typedef struct Observer Observer;
 
 // One thread's share of a dispatch.
 struct Worker {
@@ -58,6 +59,9 @@ struct Worker {
     void (*overflow)(Worker *, u32 site);
     // Notes that `count` threads met a fault. The kernel goes on. `limit` is the object's size.
     void (*fault)(Worker *, u32 site, u32 kind, u32 object, i64 offset, u64 size, u64 limit, u32 count);
+
+    // Only for code that was compiled to be observed. See `observer.h`.
+    Observer *observer;
 };
 
 // Runs the threadgroups whose flat numbers (x fastest) are in [first, end).

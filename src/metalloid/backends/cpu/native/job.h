@@ -27,13 +27,15 @@ enum Stop {
 typedef struct {
     Entry *entry;
     u64 timeout;  // in nanoseconds, or NO_DEADLINE
+    Observer *observer;
+    u64 first_group, end_group;  // the threadgroups to run, as far as the grid has them
     u64 arena_bytes;
     // A Dispatch follows.
 } Request;
 
 typedef struct {
     const Request *request;
-    u64 groups;
+    u64 groups;  // where the range to run ends
     u64 deadline;
     u32 threads;            // how many may take part
     PyThreadState *python;  // the caller's
@@ -197,6 +199,7 @@ static void work(Seat *seat) {
     Worker *worker = &seat->worker;
     worker->attention = worker->stopped = false;
     worker->dispatch = (const Dispatch *)(job->request + 1);
+    worker->observer = job->request->observer;
     seat->epoch = ~0ull;
 
     job->working++;

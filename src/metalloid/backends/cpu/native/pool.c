@@ -164,7 +164,7 @@ static void open_gate(Pool *pool, Job *job) {
     pool->job = job;
     pool->gate += GATE_GENERATION + GATE_OPEN;
 
-    u64 wanted = job->groups - 1, asleep = pool->sleeping_helpers, awake = pool->helper_count - asleep;
+    u64 wanted = job->groups - job->request->first_group - 1, asleep = pool->sleeping_helpers, awake = pool->helper_count - asleep;
     if (!asleep || wanted <= awake) return;
     system->pthread_mutex_lock(&pool->mutex);
     if (wanted >= pool->helper_count) system->pthread_cond_broadcast(&pool->job_posted);
@@ -207,16 +207,17 @@ static void collect(Report *report, u64 *earliest, Seat *seat) {
     seat->overflowed = false;
 }
 
-static u64 count_groups(const Dispatch *dispatch) {
-    u64 groups;  // no run could tell this many from more
-    return __builtin_mul_overflow((u64)dispatch->groups[0] * dispatch->groups[1], dispatch->groups[2], &groups)
-               ? ~0ull
-               : groups;
+static u64 end_of_groups(const Request *request) {
+    const u32 *counts = ((const Dispatch *)(request + 1))->groups;
+    u64 groups;  // no run could tell 2^64 from more
+    bool is_vast = __builtin_mul_overflow((u64)counts[0] * counts[1], counts[2], &groups);
+    return is_vast || groups > request->end_group ? request->end_group : groups;
 }
 
 static void run_job(Pool *pool, Seat *seat, Job *job, Report *report) {
     if (pool->ticker_parked) wake_all(pool, &pool->ticker_needed);
-    bool has_helpers = job->groups > 1 && pool->helper_count && compare_exchange(&pool->busy, &(bool){false}, true);
+    bool can_share = job->groups - job->next_group > 1 && !job->request->observer;
+    bool has_helpers = can_share && pool->helper_count && compare_exchange(&pool->busy, &(bool){false}, true);
     job->threads = has_helpers ? 1 + pool->helper_count : 1;
     seat->job = job;
     seat->runs_signal_handlers = pool->system.pthread_self() == pool->system.main_thread;
@@ -238,7 +239,8 @@ static PyObject *launch(Pool *pool, const Request *request) {
     const System *system = &pool->system;
     Job job = {
         .request = request,
-        .groups = count_groups((const Dispatch *)(request + 1)),
+        .groups = end_of_groups(request),
+        .next_group = request->first_group,
         .deadline = request->timeout == NO_DEADLINE ? NO_DEADLINE : nanoseconds_now(system) + request->timeout,
         .python = system->PyEval_SaveThread(),
     };

@@ -87,8 +87,9 @@ def _find_groups(block: Block, objects: Objects) -> list[_Group]:
         terms: dict[Term, int] = defaultdict(int)
         delta = to_signed(_flatten(offset, True, 1, terms), 64)
         is_store, memory = access.op == "mtl.store", _memory(object_, objects)
-        key = (access.op, memory, (object_, frozenset(terms.items()), _size(access)))
-        group = None if access.flags else growing.pop(key, None)
+        key = (access.op, memory, (object_, frozenset(terms.items()), _size(access), access.flags))
+        stays_single = "volatile" in access.flags or "private" in access.flags
+        group = None if stays_single else growing.pop(key, None)
         # An access must not move past another that could touch the same bytes.
         for other in [each for each in growing if is_store or each[0] == "mtl.store"]:
             if memory == other[1] or None in (memory, other[1]):
@@ -97,7 +98,7 @@ def _find_groups(block: Block, objects: Objects) -> list[_Group]:
             groups.append(group := _Group(terms))
         group.members.setdefault(delta, []).append(access)
         group.leader = access if is_store else group.leader or access
-        if not access.flags:
+        if not stays_single:
             growing[key] = group
     return groups
 

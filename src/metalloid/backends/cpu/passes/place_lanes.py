@@ -16,8 +16,6 @@ from metalloid.passes.shape import Shape
 
 LANE_AXIS = 3
 
-_NO_EFFECT = ("mtl.reconverge", "mtl.needs_all_lanes")
-
 
 def place_lanes(function: Function, variant: Variant, is_kernel: bool) -> None:
     def rule(builder: Builder, instruction: Instruction) -> Value | None:
@@ -35,7 +33,11 @@ def place_lanes(function: Function, variant: Variant, is_kernel: bool) -> None:
                 return instruction.operands[0]
             case "or" if "disjoint" in instruction.flags:  # LLVM's way to write some sums, which hides their shape
                 instruction.op, instruction.flags = "add", ("nuw", "nsw")
-        return DROP if instruction.op in _NO_EFFECT else KEEP
+            case "mtl.reconverge":
+                return DROP
+            case "mtl.needs_all_lanes" if not variant.observed:
+                return DROP
+        return KEEP
 
     rewrite(function, rule)
     if is_kernel:

@@ -1,44 +1,6 @@
 // The general way for a gang to reach memory, and the lane-crossing work that is too large to inline.
 // Generated code comes here when it cannot use whole vectors, or when a guard fails.
-#include "abi.h"
-
-enum { MAX_LANES = 64, MAX_ELEMENTS = 16, WORD = 4 };
-
-typedef struct {
-    u32 offset;  // in the gang's part of the arena, at depth 0
-    u32 size;
-    u32 stride;  // from one depth of call to the next
-} Local;
-
-// The start of the arena. `layout.py` mirrors it.
-typedef struct {
-    union {
-        i32 narrow[MAX_LANES];
-        i64 wide[MAX_LANES];
-    } indices;
-    u32 objects[MAX_LANES];
-    u8 data[MAX_ELEMENTS * MAX_LANES * 8];  // a vector for each element, with no gaps
-    u8 *gang;
-    const Local *locals;
-    u32 first_local, local_count, max_depth, width;
-    Object table[];
-} Scratch;
-
-enum Index { NO_INDEX, SIGNED_INDEX, UNSIGNED_INDEX, WIDE_INDEX };
-
-// A lane's offset is base + pattern[lane] + scale * index[lane] + the element's delta.
-typedef struct {
-    u32 size;
-    u32 count;
-    u32 index;
-    i32 scale;
-    u32 objects_vary;
-    // The pattern, and then each element's delta and site.
-    i32 words[];
-} Access;
-
-#define INLINE static inline __attribute__((always_inline))
-#define EACH_ACTIVE(lane, mask) for (u64 rest = mask, lane; rest && (lane = __builtin_ctzll(rest), 1); rest &= rest - 1)
+#include "observer.h"
 
 // Where one lane sees an object.
 typedef struct {
@@ -66,28 +28,13 @@ INLINE bool holds(View view, i64 offset, u64 size) { return size <= view.limit &
 
 INLINE u8 *byte_at(View view, u64 offset) { return view.base + offset / WORD * view.word_stride + offset % WORD; }
 
-static void report(Worker *worker, u32 site, u32 kind, u32 object, i64 offset, u64 size, View view) {
+static void report(Worker *worker, u32 site, u32 kind, u32 object, i64 offset, u64 size, View view, u32 lane) {
     const Scratch *scratch = (const Scratch *)worker->arena;
     if (object >= scratch->first_local) {
         object = view.base ? scratch->first_local + (object - scratch->first_local) % scratch->local_count : 0;
     }
-    worker->fault(worker, site, kind, object, offset, size, view.limit, 1);
-}
-
-INLINE void find_offsets(const Scratch *scratch, const Access *access, i64 base, i64 *restrict offsets) {
-    const i32 *pattern = access->words;
-    const i64 scale = access->scale;
-    typedef i64 Wide __attribute__((ext_vector_type(4), aligned(8)));
-    typedef i32 Narrow __attribute__((ext_vector_type(4), aligned(4)));
-    typedef u32 Unsigned __attribute__((ext_vector_type(4), aligned(4)));
-#pragma clang loop unroll(disable)
-    for (u32 lane = 0; lane < scratch->width; lane += 4) {
-        Wide index = 0;
-        if (access->index == SIGNED_INDEX) index = __builtin_convertvector(*(Narrow *)&scratch->indices.narrow[lane], Wide) * scale;
-        if (access->index == UNSIGNED_INDEX) index = __builtin_convertvector(*(Unsigned *)&scratch->indices.narrow[lane], Wide) * scale;
-        if (access->index == WIDE_INDEX) index = *(Wide *)&scratch->indices.wide[lane] * scale;
-        *(Wide *)&offsets[lane] = index + base + __builtin_convertvector(*(Narrow *)&pattern[lane], Wide);
-    }
+    if (worker->observer) worker->observer->fault(worker, site, kind, object, offset, size, view.limit, lane);
+    else worker->fault(worker, site, kind, object, offset, size, view.limit, 1);
 }
 
 INLINE void copy(u8 *memory, u8 *data, u32 size, bool writes) {
@@ -131,7 +78,8 @@ static void move_carefully(Worker *worker, const Access *access, u64 mask, u32 o
             i64 offset = (u64)offsets[lane] + words[0];
             u8 *data = scratch->data + (element * width + lane) * size;
             if (!holds(view, offset, size)) {
-                report(worker, words[1], writes ? FAULT_WRITE : FAULT_READ, object, offset, size, view);
+                u32 kind = writes ? FAULT_WRITE : FAULT_READ;
+                if (!(access->flags & SILENT)) report(worker, words[1], kind, object, offset, size, view, lane);
                 if (!writes) __builtin_memset(data, 0, size);
             } else if (size == WORD && offset % WORD == 0) {
                 copy(byte_at(view, offset), data, WORD, writes);
@@ -172,9 +120,9 @@ u8 *mtl_locate_atomic(Worker *worker, u32 site, u32 object, i64 offset, u32 size
     Scratch *scratch = (Scratch *)worker->arena;
     View view = view_of(scratch, object, lane, writes);
     if (!holds(view, offset, size)) {
-        report(worker, site, writes ? FAULT_WRITE : FAULT_READ, object, offset, size, view);
+        report(worker, site, writes ? FAULT_WRITE : FAULT_READ, object, offset, size, view, lane);
     } else if ((u64)byte_at(view, offset) % size || (size > WORD && view.word_stride != WORD)) {
-        report(worker, site, FAULT_MISALIGNED, object, offset, size, view);
+        report(worker, site, FAULT_MISALIGNED, object, offset, size, view, lane);
     } else {
         return byte_at(view, offset);
     }

@@ -1,0 +1,63 @@
+// How generated code hands a gang's lanes to routines in C.
+#pragma once
+
+#include "abi.h"
+
+enum { MAX_LANES = 64, MAX_ELEMENTS = 16, WORD = 4 };
+
+typedef struct {
+    u32 offset;  // in the gang's part of the arena, at depth 0
+    u32 size;
+    u32 stride;  // from one depth of call to the next
+} Local;
+
+// The start of the arena. `layout.py` mirrors it.
+typedef struct {
+    union {
+        i32 narrow[MAX_LANES];
+        i64 wide[MAX_LANES];
+    } indices;
+    u32 objects[MAX_LANES];
+    u8 data[MAX_ELEMENTS * MAX_LANES * 8];  // a vector for each element, with no gaps
+    u8 *gang;
+    const Local *locals;
+    u32 first_local, local_count, max_depth, width;
+    Object table[];
+} Scratch;
+
+enum Index { NO_INDEX, SIGNED_INDEX, UNSIGNED_INDEX, WIDE_INDEX };
+
+enum AccessFlags { WRITES = 1, SILENT = 2 };
+
+// A lane's offset is base + pattern[lane] + scale * index[lane] + the element's delta.
+typedef struct {
+    u32 size;
+    u32 count;
+    u32 index;
+    i32 scale;
+    u32 objects_vary;
+    u32 flags;
+    u32 number;  // each access of a kernel has its own
+    u32 first_lane, lanes;  // the part of the gang that the pattern covers
+    // The pattern, and then each element's delta and site.
+    i32 words[];
+} Access;
+
+#define INLINE static inline __attribute__((always_inline))
+#define EACH_ACTIVE(lane, mask) for (u64 rest = mask, lane; rest && (lane = __builtin_ctzll(rest), 1); rest &= rest - 1)
+
+INLINE void find_offsets(const Scratch *scratch, const Access *access, i64 base, i64 *restrict offsets) {
+    const i32 *pattern = access->words;
+    const i64 scale = access->scale;
+    typedef i64 Wide __attribute__((ext_vector_type(4), aligned(8)));
+    typedef i32 Narrow __attribute__((ext_vector_type(4), aligned(4)));
+    typedef u32 Unsigned __attribute__((ext_vector_type(4), aligned(4)));
+#pragma clang loop unroll(disable)
+    for (u32 lane = 0; lane < scratch->width; lane += 4) {
+        Wide index = 0;
+        if (access->index == SIGNED_INDEX) index = __builtin_convertvector(*(Narrow *)&scratch->indices.narrow[lane], Wide) * scale;
+        if (access->index == UNSIGNED_INDEX) index = __builtin_convertvector(*(Unsigned *)&scratch->indices.narrow[lane], Wide) * scale;
+        if (access->index == WIDE_INDEX) index = *(Wide *)&scratch->indices.wide[lane] * scale;
+        *(Wide *)&offsets[lane] = index + base + __builtin_convertvector(*(Narrow *)&pattern[lane], Wide);
+    }
+}
