@@ -57,6 +57,10 @@ def parse(text: str, kernel: str, locate: Locate, for_checker: bool = False) -> 
     return _ModuleParser(text, locate, for_checker).parse(kernel)
 
 
+def _space(number: str) -> int:
+    return types.CONSTANT if number == "4" else int(number)
+
+
 def _bare(name: str) -> str:
     return name[1:].strip('"')
 
@@ -133,7 +137,7 @@ class _ModuleParser:
             if not tokens.accept("addrspace"):
                 return PTR
             _, space, _ = tokens.next(), tokens.next(), tokens.next()
-            return types.pointer(int(space))
+            return types.pointer(_space(space))
         if token in self.named_types:
             return self.named_types[token]
         if token[0] == "i":
@@ -168,7 +172,7 @@ class _ModuleParser:
         while not {"global", "constant", "alias"} & {*words[-1:]}:
             words.append(tokens.next())
             if words[-1] == "addrspace":
-                _, space, _ = tokens.next(), int(tokens.next()), tokens.next()
+                _, space, _ = tokens.next(), _space(tokens.next()), tokens.next()
         if words[-1] == "alias":
             return self.symbol(re.findall(rf"@{_NAME}", text)[-1])
         type_ = self.type(tokens)

@@ -99,7 +99,8 @@ def with_scalar(type_: Type, scalar: Type) -> Type:
     return vector(scalar, type_.count) if isinstance(type_, Vector) else scalar
 
 
-GENERIC, DEVICE, THREADGROUP, CONSTANT = 0, 1, 3, 4
+GENERIC, DEVICE, CONSTANT, THREADGROUP = range(4)
+"""Clang gives `constant` the number 4, but there LLVM would drop the stores that initialise a global."""
 
 VOID = Type("void", 0, 1)
 I1, I8, I16, I32, I64 = map(integer, (1, 8, 16, 32, 64))
