@@ -5,10 +5,11 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from metalloid.errors import CompileError, Diagnostic, DispatchError
+from metalloid.errors import DispatchError
 from metalloid.ir.signature import Signature
 from metalloid.runtime.binding import OBJECT_WORDS
 from metalloid.runtime.memory import bytes_address
+from metalloid.runtime.packing import Misfit
 from metalloid.runtime.parameters import MISSING, Slots, describe
 from metalloid.runtime.wording import listing, shown
 
@@ -118,24 +119,27 @@ def _lod_bits(lod_clamp: Any, bias: Any) -> int:
     )
 
 
-def single_slots(signature: Signature, role: str) -> Slots:
-    """The texture or sampler parameters of a kernel, none of which may be an array."""
-    slots = Slots(signature, role)
-    for parameter in slots.parameters:
-        if parameter.data.kind == "array":
-            place = parameter.place
-            message = f"an array of {role}s is not supported as a kernel's parameter: declare one for each {role}"
-            raise CompileError([Diagnostic(place.file, place.line, place.column, message)])
-    return slots
+def sampler_state(value: object) -> bytes:
+    if not isinstance(value, Sampler):
+        problem = "the argument is missing" if value is MISSING else f"{shown(value)} is no sampler"
+        raise Misfit(f"{problem}: pass a metalloid.Sampler")
+    return value._state
 
 
 def assign(slots: Slots, keyword: str, values: object) -> list[Any]:
     """One value for each parameter, from what was passed as `textures=` or `samplers=`."""
-    if isinstance(values, Mapping):
-        return slots.assign((), values)
     if isinstance(values, tuple | list):
         return slots.assign(values, {})
-    raise DispatchError(f"{keyword}= takes a list, or a dict by name or index, not {shown(values)}")
+    if not isinstance(values, Mapping):
+        raise DispatchError(f"{keyword}= takes a list, or a dict by name or index, not {shown(values)}")
+    # Each element of an array is a parameter. A list by the array's name fills them, and the rest are null.
+    names, spread = {parameter.name for parameter in slots.parameters}, dict(values)
+    for key, items in values.items():
+        if f"{key}[0]" in names and isinstance(items, tuple | list):
+            del spread[key]
+            spread |= dict.fromkeys(name for name in names if name.startswith(f"{key}["))
+            spread |= {f"{key}[{index}]": item for index, item in enumerate(items)}
+    return slots.assign((), spread)
 
 
 class Samplers:
@@ -143,7 +147,7 @@ class Samplers:
 
     def __init__(self, signature: Signature) -> None:
         self._kernel = signature.name
-        self._slots = single_slots(signature, "sampler")
+        self._slots = Slots(signature, "sampler")
 
     def __bool__(self) -> bool:
         return bool(self._slots.parameters)
@@ -152,11 +156,10 @@ class Samplers:
         """Fills in `objects`, whose memory lives as long as `owners`."""
         values = assign(self._slots, "samplers", samplers)
         for position, parameter, value in zip(self._slots.positions, self._slots.parameters, values, strict=True):
-            if not isinstance(value, Sampler):
-                problem = "the argument is missing" if value is MISSING else f"{shown(value)} is no sampler"
-                raise DispatchError(
-                    f"{self._kernel}: {describe(parameter)}: {problem}: pass a metalloid.Sampler in samplers="
-                )
+            try:
+                state = sampler_state(value)
+            except Misfit as misfit:
+                raise DispatchError(f"{self._kernel}: {describe(parameter)}: {misfit} in samplers=") from None
             start = position * OBJECT_WORDS
-            objects[start : start + OBJECT_WORDS] = bytes_address(value._state), len(value._state), 0
-            owners.append(value)
+            objects[start : start + OBJECT_WORDS] = bytes_address(state), len(state), 0
+            owners.append(state)

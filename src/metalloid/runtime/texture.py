@@ -14,20 +14,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloid.errors import DispatchError
-from metalloid.ir.signature import Parameter, Signature
+from metalloid.ir.signature import Signature
 from metalloid.runtime.binding import OBJECT_WORDS
 from metalloid.runtime.memory import array_address, bytes_address, view_array
 from metalloid.runtime.packing import Misfit
-from metalloid.runtime.parameters import MISSING, describe
+from metalloid.runtime.parameters import MISSING, Slots, describe
 from metalloid.runtime.pixel_formats import PixelFormat, pixel_formats
-from metalloid.runtime.sampler import assign, single_slots
+from metalloid.runtime.sampler import assign
 from metalloid.runtime.wording import choices, shown
 
 _MOST_LEVELS = 16
 _MOST_TEXELS = 1 << 31
 _LARGEST_SAMPLED_SIZE = 1 << 22
 _OFFSET_BITS = 40
-"""A pointer in memory is its object's number, above this many bits of offset."""
 _IMAGE = struct.Struct(f"=Q6I10I{_MOST_LEVELS}I")
 _NULL_IMAGE = bytes(_IMAGE.size)
 
@@ -114,7 +113,7 @@ def _joined(levels: list[NDArray[Any]]) -> tuple[NDArray[Any], tuple[NDArray[Any
     )
 
 
-class _TextureType(NamedTuple):
+class TextureType(NamedTuple):
     """What a parameter's type asks of a texture."""
 
     axes: tuple[str, ...]
@@ -123,12 +122,17 @@ class _TextureType(NamedTuple):
     is_sampled: bool
 
     @staticmethod
-    def of(parameter: Parameter) -> "_TextureType":
-        match = re.search(r"(?:texture|depth)(\w+)<([^,>]+)", parameter.type)
-        assert match, parameter.type
+    def of(name: str) -> "TextureType":
+        match = re.search(r"(?:texture|depth)(\w+)<([^,>]+)", name)
+        assert match, name
         kind, element = match[1], match[2].strip()
         reads_as = "float" if element in ("float", "half") else "uint" if element.startswith("u") else "int"
-        return _TextureType(_AXES[kind], reads_as, "write" in parameter.type, kind != "_buffer")
+        return TextureType(_AXES[kind], reads_as, "write" in name, kind != "_buffer")
+
+    def texels(self, texture: Texture) -> tuple[int, int, int]:
+        """Their address, and how many bytes may be read and written."""
+        length = texture._memory.nbytes
+        return array_address(texture._memory), length, length * self.is_written
 
     def image(self, texture: Texture, texels: int) -> bytes:
         """The description of `texture`, whose texels are at the packed pointer `texels`."""
@@ -203,10 +207,10 @@ class Textures:
 
     def __init__(self, signature: Signature) -> None:
         self._kernel = signature.name
-        self._slots = single_slots(signature, "texture")
+        self._slots = Slots(signature, "texture")
         declared = [position for position, p in enumerate(signature.parameters) if p.role == "texture"]
         self._bindings = [
-            (parameter, _TextureType.of(parameter), position, len(signature.parameters) + declared.index(position))
+            (parameter, TextureType.of(parameter.type), position, len(signature.parameters) + declared.index(position))
             for position, parameter in zip(self._slots.positions, self._slots.parameters, strict=True)
         ]
 
@@ -218,23 +222,26 @@ class Textures:
         values = assign(self._slots, "textures", textures)
         for (parameter, type_, position, texel_position), value in zip(self._bindings, values, strict=True):
             try:
-                texture = _as_texture(value)
-                # Object numbers count from 1, because 0 is null.
-                image = type_.image(texture, (texel_position + 1) << _OFFSET_BITS) if texture else _NULL_IMAGE
+                texture = None if value is None else as_texture(value)
+                image = type_.image(texture, packed_pointer(texel_position)) if texture else _NULL_IMAGE
             except Misfit as misfit:
                 raise DispatchError(f"{self._kernel}: {describe(parameter)}: {misfit}") from None
-            _set_object(objects, position, bytes_address(image), len(image), 0)
+            set_object(objects, position, bytes_address(image), len(image), 0)
             if texture:
-                length = texture._memory.nbytes
-                _set_object(objects, texel_position, array_address(texture._memory), length, length * type_.is_written)
+                set_object(objects, texel_position, *type_.texels(texture))
             owners += image, texture
 
 
-def _as_texture(value: Any) -> Texture | None:
+def as_texture(value: Any) -> Texture:
     if value is MISSING:
         raise Misfit("the argument is missing: pass a metalloid.Texture in textures=, or None for no texture")
-    return value if value is None or isinstance(value, Texture) else Texture(_view(value))
+    return value if isinstance(value, Texture) else Texture(_view(value))
 
 
-def _set_object(objects: list[int], position: int, address: int, readable: int, writable: int) -> None:
+def packed_pointer(position: int) -> int:
+    """The start of an object, as a kernel keeps it in memory. Their numbers count from 1, because 0 is null."""
+    return (position + 1) << _OFFSET_BITS
+
+
+def set_object(objects: list[int], position: int, address: int, readable: int, writable: int) -> None:
     objects[position * OBJECT_WORDS : (position + 1) * OBJECT_WORDS] = address, readable, writable

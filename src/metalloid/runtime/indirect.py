@@ -1,0 +1,207 @@
+"""Binds what a kernel reaches without a slot: the resources in argument buffers, tables of functions, and the log.
+
+In memory an address is the number of one of the dispatch's objects. So an array, a texture or a sampler that stands
+in a struct's dict takes one of the objects that the front end has reserved, and its number is packed in its place.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metalloid.errors import DispatchError
+from metalloid.ir.program import Program
+from metalloid.ir.signature import DataType, Parameter, Signature
+from metalloid.runtime.binding import OBJECT_WORDS, BufferBinder, Buffers
+from metalloid.runtime.log import Log
+from metalloid.runtime.memory import array_address, bytes_address
+from metalloid.runtime.packing import Misfit, buffer_packer, packer
+from metalloid.runtime.parameters import describe
+from metalloid.runtime.sampler import sampler_state
+from metalloid.runtime.texture import TextureType, as_texture, packed_pointer, set_object
+from metalloid.runtime.wording import choices, shown
+
+_TABLE = "visible_function_table<"
+_LOG = "(os_log)"
+_DEEPEST = 64
+
+
+def buffers_of(program: Program) -> Buffers:
+    parameters = program.signature.parameters
+    is_indirect = any(each.role == "indirect" or each.type.startswith(_TABLE) for each in parameters)
+    return _IndirectBuffers(program) if is_indirect else Buffers(program)
+
+
+def finish(owners: list[object]) -> None:
+    """Prints what a dispatch has logged."""
+    for owner in owners:
+        if isinstance(owner, Log):
+            owner.print()
+
+
+class _IndirectBuffers(Buffers):
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self._signature = program.signature
+        self._reserved: dict[str, list[int]] = defaultdict(list)
+        for position, parameter in enumerate(program.signature.parameters):
+            if parameter.role == "indirect":
+                self._reserved[parameter.name].append(position)
+        self._logs = self._reserved.pop(_LOG, [])
+
+    def bind(
+        self, positional: Sequence[Any], named: Mapping[Any, Any] | None, objects: list[int], owners: list[object]
+    ) -> bool:
+        resolver = _Resolver(self._signature, self._reserved, objects)
+        if isinstance(named, Mapping | None):
+            positional, named = self._slots.assign(positional, named or {}), None
+            for rank, parameter in enumerate(self._slots.parameters):
+                try:
+                    positional[rank] = resolver.argument(parameter, positional[rank])
+                except Misfit as misfit:
+                    raise DispatchError(f"{self._kernel}: {describe(parameter, misfit.path)}: {misfit}") from None
+        whole_references = super().bind(positional, named, objects, owners)
+        owners += resolver.owners
+        for position in self._logs:
+            log = Log()
+            set_object(objects, position, array_address(log.words), log.words.nbytes, log.words.nbytes)
+            owners.append(log)
+        return whole_references
+
+    def bound_lengths(self, objects: list[int], owners: list[object]) -> list[int]:
+        lengths = super().bound_lengths(objects, owners)
+        for position in chain(self._logs, *self._reserved.values()):
+            lengths[position] = objects[position * OBJECT_WORDS + 1]
+        return lengths
+
+
+class _Resolver:
+    """Lives for one dispatch."""
+
+    def __init__(self, signature: Signature, reserved: Mapping[str, list[int]], objects: list[int]) -> None:
+        self._signature, self._objects = signature, objects
+        self.owners: list[object] = []
+        self._free = {name: positions[::-1] for name, positions in reserved.items()}
+        self._pool = next((positions for name, positions in self._free.items() if name.startswith("(")), [])
+        self._has_pool = bool(self._pool)
+        self._known: dict[tuple[int, ...], int] = {}
+        self._structs: dict[str, DataType] = {}
+        self._depth = 0
+
+    def argument(self, parameter: Parameter, value: Any) -> Any:
+        if parameter.type.startswith(_TABLE):
+            return self._function_table(parameter.type, value)
+        if not self._free or not isinstance(value, Mapping | tuple | list) or not _may_hold_addresses(parameter.data):
+            return value
+        return self._packed(parameter.name, parameter.data, value, not parameter.is_reference)
+
+    def _packed(self, path: str, data: DataType, value: Any, is_array: bool) -> NDArray[np.uint8]:
+        """Behind a pointer, a list holds many values and anything else is one."""
+        if not _may_hold_addresses(data):
+            return np.frombuffer(buffer_packer(data)(value), np.uint8)
+        if is_array and (isinstance(value, list) or (isinstance(value, tuple) and data.kind != "struct")):
+            data = DataType(f"{data.name}[]", "array", data.size * len(value), data.alignment, "", data, len(value))
+        # It is writable, because a kernel that stores through an address may seem to write any device buffer.
+        return np.frombuffer(bytearray(packer(data)(self._resolved(path, data, value))), np.uint8)
+
+    def _resolved(self, path: str, data: DataType, value: Any) -> Any:
+        """The value with numbers for its resources. What has the wrong form is left for the packer to refuse."""
+        if data.kind == "pointer":
+            return self._address(path, data, value)
+        if data.name == "ulong" and not np.isscalar(value) and np.ndim(value):
+            return self._address(path, replace(data, name="device void*"), value)
+        if data.kind == "array" and data.element and isinstance(value, tuple | list) and len(value) <= data.count:
+            return [self._part(path, f"[{index}]", data.element, item) for index, item in enumerate(value)]
+        if data.kind != "struct":
+            return value
+        self._structs[data.name] = data
+        fields = {field.name: field.type for field in data.fields}
+        if isinstance(value, tuple | list) and len(value) <= len(fields):
+            value = dict(zip(getattr(value, "_fields", fields), value, strict=False))
+        if not isinstance(value, Mapping):
+            return value
+        return {
+            name: self._part(path, f".{name}", fields[name], item) if name in fields else item
+            for name, item in value.items()
+        }
+
+    def _part(self, path: str, step: str, data: DataType, value: Any) -> Any:
+        try:
+            return self._resolved(path + step, data, value)
+        except Misfit as misfit:
+            misfit.path = step + misfit.path
+            raise
+
+    def _address(self, path: str, data: DataType, value: Any) -> int:
+        if data.name.startswith(_TABLE):
+            value = self._function_table(data.name, value)
+            return 0 if value is None else self._object(path, array_address(value), value.nbytes, 0, value)
+        if value is None:
+            return 0
+        if data.name == "sampler":
+            state = sampler_state(value)
+            return self._object(path, bytes_address(state), len(state), 0, state)
+        if data.name.startswith(("texture", "depth")):
+            type_, texture = TextureType.of(data.name), as_texture(value)
+            image = type_.image(texture, self._object(path, *type_.texels(texture), texture))
+            return self._object(path, bytes_address(image), len(image), 0, image)
+        return self._buffer(path, data, value)
+
+    def _buffer(self, path: str, pointer: DataType, value: Any) -> int:
+        match = re.match(r"(?:const )?(\w+) (.*)[*&]$", pointer.name)
+        space, name = match.groups() if match else ("device", "")
+        if space not in ("device", "constant") and not name.endswith("*"):
+            raise Misfit(f"the host cannot give an address in {space} memory: pass None")
+        target = pointer.element or self._structs.get(name) or DataType("void", "void", 0, 1)
+        if isinstance(value, int | float | np.number):
+            raise Misfit(f"{pointer.name} takes an array, a Region, a list, a dict or None, not {shown(value)}")
+        if isinstance(value, Mapping | tuple | list):
+            self._depth += 1
+            if self._depth > _DEEPEST:
+                raise Misfit(f"addresses lead more than {_DEEPEST} levels deep: link the values by indices")
+            value = self._packed(path, target, value, is_array=True)
+            self._depth -= 1
+        declared = Parameter(path, "buffer", None, pointer.name, target, self._signature.place, "device")
+        address, readable, writable, _, owner = BufferBinder(declared, 0, False).bind(value)
+        return self._object(path, address, readable, writable, owner)
+
+    def _function_table(self, table: str, names: Any) -> NDArray[np.uint8] | None:
+        if names is None:
+            return None
+        wanted = table.removeprefix(_TABLE)[:-1]
+        functions = self._signature.visible_functions
+        numbers = {name: 1 + rank for rank, (name, type_) in enumerate(functions) if type_ == wanted}
+        if not isinstance(names, tuple | list) or not all(isinstance(name, str | None) for name in names):
+            raise Misfit(f"pass a list of the names of [[visible]] functions, or None; not {shown(names)}")
+        # A kernel that never calls through a table has no functions.
+        for name in names if functions else ():
+            if name is not None and name not in numbers:
+                raise Misfit(f"there is no [[visible]] function {shown(name)} of this type; {choices(name, numbers)}")
+        return np.array([len(names), *(numbers.get(name, 0) for name in names)], np.uint32).view(np.uint8)
+
+    def _object(self, path: str, address: int, readable: int, writable: int, owner: object) -> int:
+        key = address, readable, writable
+        if key not in self._known:
+            free = self._free.get(path) or self._pool
+            if not free and path not in self._free and not self._has_pool:
+                raise Misfit("the kernel makes no pointer from an integer: pass a number")
+            if not free:
+                raise Misfit(
+                    f"a dispatch of this kernel can reach {len(self._known)} buffers through addresses (a texture "
+                    "counts twice): join some, and pass offsets"
+                )
+            self._known[key] = position = free.pop()
+            set_object(self._objects, position, *key)
+            self.owners.append(owner)
+        return packed_pointer(self._known[key])
+
+
+def _may_hold_addresses(data: DataType) -> bool:
+    if data.kind == "array" and data.element:
+        return _may_hold_addresses(data.element)
+    return data.kind == "pointer" or data.name == "ulong" or any(_may_hold_addresses(f.type) for f in data.fields)
