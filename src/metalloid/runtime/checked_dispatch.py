@@ -11,6 +11,7 @@ from metalloid.check.finding import Finding
 from metalloid.check.options import Options
 from metalloid.errors import LimitError
 from metalloid.ir.signature import Place, Signature
+from metalloid.runtime import indirect
 from metalloid.runtime.checking import Block
 from metalloid.runtime.compiler import Module
 
@@ -69,6 +70,7 @@ def _launch(
         sample=options.sample,
         gang_width=kernel._gang_width,
     )
+    indirect.finish(owners)
     groups = math.prod(-(-threads // size) for threads, size in zip(grid, threadgroup, strict=True))
     is_sampled = options.sample is not None and groups > options.sample
     findings = [*missing_features(kernel._program, kernel._target), *findings]

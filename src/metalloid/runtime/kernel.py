@@ -12,6 +12,7 @@ from metalloid.backends.cpu.machine import MACHINES, host_machine
 from metalloid.backends.cpu.variant import Dim3, Variant, choose_variant
 from metalloid.errors import DispatchError, Error, LimitError
 from metalloid.ir.signature import Signature
+from metalloid.runtime import indirect
 from metalloid.runtime.binding import OBJECT_WORDS, Buffers
 from metalloid.runtime.checking import Block, listening_blocks, open_blocks
 from metalloid.runtime.compiler import Specialisation
@@ -53,7 +54,8 @@ class Kernel:
         self._guards = guards
         _check_indices(program.signature, target)
         self._geometry = Geometry(program, target)
-        self._buffers = Buffers(program)
+        self._buffers = indirect.buffers_of(program)
+        self._may_log = type(self._buffers) is not Buffers
         self._textures = Textures(program.signature)
         self._samplers = Samplers(program.signature)
         self._binds_images = bool(self._textures or self._samplers)
@@ -120,6 +122,8 @@ class Kernel:
         if launcher is None:
             return
         outcome = launcher(threads, group, objects, threadgroup_lengths, timeout)
+        if self._may_log:
+            indirect.finish(owners)
         if outcome is not None:
             self._report(outcome, timeout)
 
