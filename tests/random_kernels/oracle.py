@@ -18,7 +18,7 @@ from tests.random_kernels import syntax as s
 from tests.random_kernels.arithmetic import Undefined
 from tests.random_kernels.memory import Memory, cell_count, dtype_of, first_contents
 
-_MOST_STEPS = 20_000
+_MOST_ITERATIONS = 32
 _DEEPEST_CALL = 16
 
 Threads = list[int]
@@ -86,7 +86,6 @@ class _Interpreter:
         self.running = Counter(self.group_of)
         self.barriers_passed: Counter[tuple[int, str]] = Counter()
         self.frame = _Frame()
-        self.steps = 0
         self.events: set[str] = set()
 
     def run(self) -> Outcome:
@@ -122,13 +121,7 @@ class _Interpreter:
                 threads = self.statement(statement, threads)
         return threads
 
-    def step(self) -> None:
-        self.steps += 1
-        if self.steps > _MOST_STEPS:
-            raise Undefined("the kernel may never end")
-
     def statement(self, statement: s.Statement, threads: Threads) -> Threads:
-        self.step()
         match statement:
             case s.Declare(name, type, value):
                 self.declare(name, type, threads, self.value_as(type, value, threads) if value else None)
@@ -172,18 +165,19 @@ class _Interpreter:
         left = self.frame.left = {"break": [], "continue": []}
         if loop.start:
             self.statement(loop.start, threads)
-        tests = loop.kind != "do"
         barriers = self.barriers_passed.total()
-        while threads:
-            self.step()
-            if tests:
+        for iteration in range(_MOST_ITERATIONS):
+            if iteration or loop.kind != "do":
                 threads, done = self.split(loop.condition, threads, loop.kind)
                 left["break"] += done
-            tests = True
             threads = sorted(self.block(loop.body, threads) + left["continue"])
             left["continue"] = []
-            if loop.step and threads:
+            if not threads:
+                break
+            if loop.step:
                 self.statement(loop.step, threads)
+        else:
+            raise Undefined("a loop may never end")
         if self.barriers_passed.total() > barriers:
             self.events.add("barrier in a loop")
         self.frame.left = outer
