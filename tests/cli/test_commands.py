@@ -125,7 +125,7 @@ def test_a_failed_kernel_has_status_1(call):
         ((*SCALE, "--arg", "source=1", "--threadgroup", "2048"), "allows 1024"),
         ((*SCALE, "--arg", "source=1", "--threadgroup", "2.5"), "whole numbers"),
         ((*SCALE, "--arg", "source=1", "--threadgroup-memory", "x"), "whole numbers"),
-        ((*SCALE, "--arg", "source=1", "--device", "cuda"), "only on 'cpu'"),
+        ((*SCALE, "--arg", "source=1", "--device", "metal"), "no device 'metal'"),
         (("compile", KERNELS, "-std=metal9"), "metal9"),
         (("compile", KERNELS, "--kernel", "scale", "--emit", "asm", "--machine", "z80"), "aarch64"),
         (("compile", KERNELS, "--kernel", "scale", "--emit", "poem"), "asm"),

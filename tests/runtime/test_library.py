@@ -70,7 +70,7 @@ def test_wrong_function_constants(library, constants, message):
     ("options", "message"),
     [
         ({"name": "scael"}, "no kernel 'scael'; did you mean 'scale'"),
-        ({"name": "scale", "device": "cuda"}, "only on 'cpu'"),
+        ({"name": "scale", "device": "metal"}, "no device 'metal'.*'cpu', 'cuda'"),
         ({"name": "scale", "target": "m0"}, "no target 'm0'.*m1"),
         ({"name": "scale", "max_call_stack_depth": 0}, "max_call_stack_depth="),
     ],

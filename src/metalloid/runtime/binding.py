@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from metalloid.backends import ON_GPU
 from metalloid.errors import DispatchError
 from metalloid.ir.program import Program
 from metalloid.ir.signature import Parameter
+from metalloid.runtime.gpu_arrays import GpuArray, view_gpu_array
 from metalloid.runtime.layout import SCALAR_DTYPES, elements_fit, scalar_of
 from metalloid.runtime.memory import Region, array_address, bytes_address, view_array
 from metalloid.runtime.packing import Misfit, Packer, buffer_packer, packer, scalar_packer
@@ -39,6 +41,8 @@ class BufferBinder:
         self._scalar = scalar_of(parameter.data)
         self._fitting_dtypes: set[np.dtype[Any]] = set()
         self._fitting_scalar_types: set[type] = set()
+        self._gpu_array_types: set[type] = set()
+        self.gpu_index: int | None = None
 
     def bind(self, value: Any) -> Bound:
         kind = type(value)
@@ -48,6 +52,8 @@ class BufferBinder:
                 length, writeable = value.nbytes, flags.writeable
                 if writeable or not self._may_write:
                     return array_address(value), length, length if writeable and self._is_device else 0, length, value
+        elif kind in self._gpu_array_types and (on_gpu := view_gpu_array(value)):
+            return self._bind_array(on_gpu, 0, on_gpu.nbytes)
         elif not self._may_write:
             if kind in _PYTHON_VALUES:
                 return _bind_bytes(self._pack(value))
@@ -65,13 +71,16 @@ class BufferBinder:
         if value is MISSING:
             raise Misfit("the argument is missing: pass it by position or in buffers={}, or pass None for no buffer")
         if isinstance(value, Region):
-            return *self._bind_array(value.array, value.offset, value.length)[:-1], value
+            return self._bind_region(value)
         if isinstance(value, (np.generic, numbers.Number, Mapping, tuple, list, range)):
             if self._may_write:
                 raise Misfit(
                     f"the kernel may write it, and a {type(value).__name__} cannot take the result: pass an array"
                 )
             return _bind_bytes(self._scalar_bytes(value) if isinstance(value, np.generic) else self._pack(value))
+        if self.gpu_index is not None and (on_gpu := view_gpu_array(value)):
+            self._gpu_array_types.add(type(value))
+            return self._bind_array(on_gpu, 0, on_gpu.nbytes)
         array = view_array(value)
         if array is None:
             raise Misfit(
@@ -80,19 +89,36 @@ class BufferBinder:
             )
         return self._bind_array(array, 0, array.nbytes)
 
-    def _bind_array(self, array: NDArray[Any], offset: int, length: int) -> Bound:
+    def _bind_region(self, region: Region) -> Bound:
+        on_gpu = None if isinstance(region.array, np.ndarray) else view_gpu_array(region.array)
+        if on_gpu is None:
+            return *self._bind_array(region.array, region.offset, region.length)[:-1], region
+        if region.offset + region.length > on_gpu.nbytes:
+            raise Misfit("the array has shrunk since the Region was made")
+        on_gpu.length = region.length
+        return self._bind_array(on_gpu, region.offset, region.length)
+
+    def _bind_array(self, array: NDArray[Any] | GpuArray, offset: int, length: int) -> Bound:
         if array.dtype not in self._fitting_dtypes:
             if not elements_fit(array.dtype, self._scalar):
                 raise Misfit(f"the array holds {array.dtype}, not {self._scalar}: {_conversion(self._scalar)}")
             if len(self._fitting_dtypes) < _MOST_REMEMBERED_DTYPES:
                 self._fitting_dtypes.add(array.dtype)
-        writeable = array.flags.writeable
+        if not isinstance(array, GpuArray):
+            address, writeable = array_address(array), array.flags.writeable
+        elif array.gpu_index == self.gpu_index:
+            address, writeable = array.address + ON_GPU, array.writeable
+        else:
+            device = f"'cuda:{array.gpu_index}'"
+            raise Misfit(
+                f"the array is on {device}: move it to the kernel's device, or pass device={device} to kernel()"
+            )
         if self._may_write and not writeable:
             raise Misfit(
                 "the kernel may write it, but the array is read-only: pass a writable one, such as np.array(array)"
             )
         writable = length if writeable and self._is_device else 0
-        return array_address(array) + offset, array.nbytes - offset, writable, length, array
+        return address + offset, array.nbytes - offset, writable, length, array
 
     def _scalar_bytes(self, value: np.generic) -> bytes:
         """A NumPy scalar goes in as it is, unless the kernel would then see another number."""
@@ -136,6 +162,10 @@ class Buffers:
             for position, parameter in zip(self._slots.positions, self._slots.parameters, strict=True)
         ]
 
+    def accept_arrays_of(self, gpu_index: int | None) -> None:
+        for binder in self._binders:
+            binder.gpu_index = gpu_index
+
     def bind(
         self, positional: Sequence[Any], named: Mapping[Any, Any] | None, objects: list[int], owners: list[object]
     ) -> bool:
@@ -160,5 +190,7 @@ class Buffers:
         """After `bind`: the bytes that the user bound to each object. Those of a Region may end before its array."""
         lengths = [0] * (len(objects) // OBJECT_WORDS)
         for position, owner in zip(self._slots.positions, owners, strict=False):
-            lengths[position] = owner.length if isinstance(owner, Region) else objects[position * OBJECT_WORDS + 1]
+            lengths[position] = objects[position * OBJECT_WORDS + 1]
+            if isinstance(owner, Region | GpuArray):
+                lengths[position] = owner.length
         return lengths

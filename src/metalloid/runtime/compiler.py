@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from metalloid import cache
-from metalloid.backends.cpu.binary import Binary
-from metalloid.backends.cpu.machine import Machine, host_machine
-from metalloid.backends.cpu.variant import Variant
+from metalloid.backends.cpu.machine import host_machine
 from metalloid.errors import LibraryError
 from metalloid.ir.program import Program, Settings
 from metalloid.ir.signature import FunctionConstant, Signature, Translation
@@ -112,19 +111,22 @@ class Specialisation:
         self.module = module
         self._name = name
         self._constants = constants
-        self._settings = settings
+        self.settings = settings
         self._key = cache.key("program", module.key, name, repr((constants, settings)))
-        self.outline = cache.fetch(
-            cache.key("outline", self._key), lambda: dataclasses.replace(self._program(), llvm="", sites=())
-        )
+
+    @cached_property
+    def outline(self) -> Program:
         """The program without its code."""
+        key = cache.key("outline", self._key)
+        return cache.fetch(key, lambda: dataclasses.replace(self._program(), llvm="", sites=()))
 
-    def binary(self, variant: Variant, machine: Machine) -> Binary:
-        def build() -> Binary:
-            binary: Binary = self._run("compile_variant", self._program(), variant, machine)
-            return binary
+    def with_settings(self, settings: Settings) -> Specialisation:
+        return Specialisation(self.module, self._name, self._constants, settings)
 
-        return cache.fetch(cache.key("binary", self._key, repr((variant, machine))), build)
+    def compile(self, job: str, *arguments: object) -> Any:
+        """A back end's binary: the result of `jobs.<job>(program, *arguments)`, cached like that of `build`."""
+        key = cache.key(job, self._key, repr(arguments))
+        return cache.fetch(key, lambda: self._run(job, self._program(), *arguments))
 
     def build(self, job: str, *arguments: object) -> Any:
         """The result of `jobs.<job>(translation, settings, *arguments)`, which is cached by the arguments' `repr`.
@@ -132,15 +134,15 @@ class Specialisation:
         So pass sets as sorted tuples: their own order differs between processes.
         """
         key = cache.key(job, self._key, repr(arguments))
-        return cache.fetch(key, lambda: self._run(job, self._translate(), self._settings, *arguments))
+        return cache.fetch(key, lambda: self._run(job, self._translate(), self.settings, *arguments))
 
-    def stages(self, variant: Variant, machine: Machine) -> dict[str, str]:
-        stages: dict[str, str] = self._run("dump_stages", self._translate(), self._settings, variant, machine)
+    def stages(self, job: str, *arguments: object) -> dict[str, str]:
+        stages: dict[str, str] = self._run("dump_stages", self._translate(), self.settings, job, *arguments)
         return stages
 
     def _program(self) -> Program:
         def build() -> Program:
-            program: Program = self._run("prepare", self._translate(), self._settings)
+            program: Program = self._run("prepare", self._translate(), self.settings)
             return program
 
         return cache.fetch(self._key, build)

@@ -52,10 +52,18 @@ def view_dlpack(producer: Any) -> NDArray[Any]:
     """Raises BufferError if the tensor cannot be shared, and whatever the producer raises."""
     if producer.__dlpack_device__()[0] not in _HOST_DEVICES:
         raise BufferError("it is in a GPU's memory; move it to the CPU first")
+    interface, capsule = describe_dlpack(producer)
+    if 0 in interface["shape"]:
+        return np.empty(0, np.dtype(str(interface["typestr"])))
+    return np.asarray(SimpleNamespace(__array_interface__=interface, capsule=capsule))
+
+
+def describe_dlpack(producer: Any, **options: int) -> tuple[dict[str, Any], object]:
+    """The tensor as NumPy's array interface, and a capsule, which is not consumed and so frees it in the end."""
     try:
-        capsule = producer.__dlpack__(max_version=(1, 0), copy=False)
+        capsule = producer.__dlpack__(max_version=(1, 0), copy=False, **options)
     except TypeError:
-        capsule = producer.__dlpack__()
+        capsule = producer.__dlpack__(**options)
     name = _capsule_name(capsule)
     address = _capsule_pointer(capsule, name)
     if name == b"dltensor_versioned":
@@ -74,7 +82,4 @@ def view_dlpack(producer: Any) -> NDArray[Any]:
         "shape": tuple(tensor.shape[: tensor.ndim]),
         "strides": tuple(stride * size for stride in tensor.strides[: tensor.ndim]) if tensor.strides else None,
     }
-    if 0 in interface["shape"]:
-        return np.empty(0, np.dtype(str(interface["typestr"])))
-    # The capsule stays unconsumed, so it frees the tensor when the array lets go of it.
-    return np.asarray(SimpleNamespace(__array_interface__=interface, capsule=capsule))
+    return interface, capsule

@@ -10,6 +10,7 @@ from metalloid.backends.cpu.variant import Variant
 from metalloid.ir.program import Program, Settings
 from metalloid.ir.signature import Translation
 from metalloid.passes import pipeline
+from metalloid.passes.stages import Dump
 
 
 def build_ahead(machine: Machine) -> None:
@@ -21,8 +22,12 @@ def prepare(translation: Translation, settings: Settings) -> Program:
     return pipeline.prepare(translation, settings)
 
 
-def compile_variant(program: Program, variant: Variant, machine: Machine) -> Binary:
-    return codegen.compile_variant(program, variant, machine)
+def compile_variant(program: Program, variant: Variant, machine: Machine, dump: Dump | None = None) -> Binary:
+    return codegen.compile_variant(program, variant, machine, dump)
+
+
+def compile_ptx(program: Program, variant: object, dump: Dump | None = None) -> object:
+    return import_module("metalloid.backends.cuda.codegen").compile_variant(program, variant, dump)
 
 
 def compile_checked(translation: Translation, settings: Settings, *arguments: object) -> object:
@@ -30,7 +35,8 @@ def compile_checked(translation: Translation, settings: Settings, *arguments: ob
     return import_module("metalloid.check.compile").compile_checked(translation, settings, *arguments)
 
 
-def dump_stages(translation: Translation, settings: Settings, variant: Variant, machine: Machine) -> dict[str, str]:
+def dump_stages(translation: Translation, settings: Settings, job: str, *arguments: object) -> dict[str, str]:
+    """`job` is one of those above that take a program."""
     stages: dict[str, str] = {}
 
     def keep(stage: str, text: str) -> None:
@@ -42,5 +48,5 @@ def dump_stages(translation: Translation, settings: Settings, variant: Variant, 
 
     program = pipeline.prepare(translation, settings, keep)
     stages["ir"] = program.llvm
-    codegen.compile_variant(program, variant, machine, keep)
+    globals()[job](program, *arguments, keep)
     return stages

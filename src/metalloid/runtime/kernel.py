@@ -5,17 +5,16 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from metalloid.backends.cpu.launch import Launcher
-from metalloid.backends.cpu.machine import MACHINES, host_machine
-from metalloid.backends.cpu.variant import Dim3, Variant, choose_variant
-from metalloid.errors import DispatchError, Error, LimitError
+from metalloid.backends.cpu.variant import Dim3
+from metalloid.errors import DispatchError, LimitError
 from metalloid.ir.signature import Signature
 from metalloid.runtime import indirect
 from metalloid.runtime.binding import OBJECT_WORDS, Buffers
 from metalloid.runtime.checking import Block, listening_blocks, open_blocks
 from metalloid.runtime.compiler import Specialisation
+from metalloid.runtime.devices import Cpu, Launch, device_for, open_device
 from metalloid.runtime.geometry import Geometry, Size, read_size
 from metalloid.runtime.parameters import Parameter, describe, list_parameters
 from metalloid.runtime.sampler import Sampler, Samplers
@@ -34,27 +33,20 @@ Request = tuple[Dim3 | None, Dim3 | None, Dim3 | None, tuple[int, ...], bool]
 """A call's grid, threadgroups, threadgroup and threadgroup memory, and whether its references are whole."""
 
 
-class _Plan(NamedTuple):
-    """All that a launch needs, but for its buffers."""
-
-    launcher: Launcher | None
-    """None for an empty grid."""
-    grid: Dim3
-    threadgroup: Dim3
-    threadgroup_lengths: list[int]
-
-
 class Kernel:
     """One kernel of a library, with its function constants fixed. Call it to dispatch it."""
 
-    def __init__(self, specialisation: Specialisation, target: Target, guards: bool) -> None:
+    def __init__(self, specialisation: Specialisation, target: Target, guards: bool, device: str, tf32: bool) -> None:
         self._specialisation = specialisation
-        self._program = program = specialisation.outline
+        self._device = open_device(device, specialisation, guards, tf32)
+        self._program = program = self._device.program
         self._target = target
         self._guards = guards
+        self._tf32 = tf32
         _check_indices(program.signature, target)
         self._geometry = Geometry(program, target)
         self._buffers = indirect.buffers_of(program)
+        self._buffers.accept_arrays_of(self._device.gpu_index)
         self._may_log = type(self._buffers) is not Buffers
         self._textures = Textures(program.signature)
         self._samplers = Samplers(program.signature)
@@ -62,13 +54,17 @@ class Kernel:
         roles = [parameter.role for parameter in program.signature.parameters]
         self._object_words = OBJECT_WORDS * (len(roles) + roles.count("texture"))  # Texels are objects of their own.
         self._memory_starts = [position * OBJECT_WORDS for position in self._geometry.memory_positions]
-        self._plans: dict[object, _Plan] = {}
-        self._launchers: dict[Variant, Launcher] = {}
+        self._plans: dict[Request, Launch] = {}
         self._gang_width: int | None = None
 
     @property
     def name(self) -> str:
         return self._program.signature.name
+
+    @property
+    def device(self) -> str:
+        """Where it runs: "cpu", or an NVIDIA GPU such as "cuda:0"."""
+        return self._device.name
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -116,12 +112,10 @@ class Kernel:
         if open_blocks and (blocks := listening_blocks()):
             from metalloid.runtime.checked_dispatch import dispatch_checked
 
-            dispatch_checked(self, blocks, request, objects, owners, timeout)
+            with self._device.on_host(objects, owners):
+                dispatch_checked(self, blocks, request, objects, owners, timeout)
             return
-        launcher, threads, group, threadgroup_lengths = self._plans.get(request) or self._plan(*request)
-        if launcher is None:
-            return
-        outcome = launcher(threads, group, objects, threadgroup_lengths, timeout)
+        outcome = (self._plans.get(request) or self._plan(request))(objects, owners, timeout)
         if self._may_log:
             indirect.finish(owners)
         if outcome is not None:
@@ -159,27 +153,32 @@ class Kernel:
             arguments, grid, threadgroups, threadgroup, buffers, textures, samplers, threadgroup_memory, timeout, owners
         )
         report = Report(options)
-        dispatch_checked(self, [Block(options, report, None), *listening_blocks()], request, objects, owners, timeout)
+        blocks = [Block(options, report, None), *listening_blocks()]
+        with self._device.on_host(objects, owners):
+            dispatch_checked(self, blocks, request, objects, owners, timeout)
         return report
 
     def stages(self, *, threadgroup: Size | None = None, machine: str | None = None) -> dict[str, str]:
         """The kernel's code after each stage of compilation, in order, for a dispatch of whole threadgroups.
 
-        "ir" is what one thread does, and "asm" is the machine code. The other names may change between
-        releases. `machine` names a processor other than this one, such as "avx512" or "aarch64".
+        "ir" is what one thread does, and "asm" is the machine code, or "ptx" for an NVIDIA GPU. The other names may
+        change between releases. `machine` names a processor other than the kernel's device, such as "avx512",
+        "aarch64" or "sm_90", which need not be at hand.
         """
-        if machine is not None and machine not in MACHINES:
-            raise Error(f"there is no machine {shown(machine)}: choose from {', '.join(MACHINES)}")
+        device = (
+            self._device if machine is None else device_for(machine, self._specialisation, self._guards, self._tf32)
+        )
         size = read_size("threadgroup", threadgroup)
         grid, size = (
             self._geometry.resolve(None, (1, 1, 1), size) if size else self._geometry.resolve(_LARGE_GRID, None, None)
         )
-        variant = self._variant(grid, size, whole_references=True)
-        return self._specialisation.stages(variant, MACHINES[machine] if machine else host_machine())
+        return device.stages(grid, size, machine)
 
     def _force_gang_width(self, width: int | None) -> None:
         """For tests and benchmarks: fixes the width of a gang, where the kernel cannot tell."""
         self._gang_width = width
+        if isinstance(self._device, Cpu):
+            self._device.gang_width = width
         self._plans.clear()
 
     def _bind(
@@ -216,37 +215,15 @@ class Kernel:
         )
         return request, objects
 
-    def _plan(
-        self,
-        grid: Dim3 | None,
-        threadgroups: Dim3 | None,
-        threadgroup: Dim3 | None,
-        lengths: tuple[int, ...],
-        whole_references: bool,
-    ) -> _Plan:
+    def _plan(self, request: Request) -> Launch:
+        grid, threadgroups, threadgroup, lengths, whole_references = request
         threads, group = self._geometry.resolve(grid, threadgroups, threadgroup)
         self._geometry.check_lengths(lengths)
-        launcher = self._launcher(self._variant(threads, group, whole_references)) if all(threads) else None
-        plan = _Plan(launcher, threads, group, list(lengths))
+        launch = self._device.plan(threads, group, lengths, whole_references) if all(threads) else lambda *_: None
         if len(self._plans) >= _MOST_PLANS:
             self._plans.clear()
-        self._plans[grid, threadgroups, threadgroup, lengths, whole_references] = plan
-        return plan
-
-    def _variant(self, grid: Dim3, threadgroup: Dim3, whole_references: bool) -> Variant:
-        return choose_variant(
-            self._program,
-            grid,
-            threadgroup,
-            guards=self._guards,
-            whole_references=whole_references,
-            gang_width=self._gang_width,
-        )
-
-    def _launcher(self, variant: Variant) -> Launcher:
-        if variant not in self._launchers:
-            self._launchers[variant] = Launcher(self._specialisation.binary(variant, host_machine()))
-        return self._launchers[variant]
+        self._plans[request] = launch
+        return launch
 
     def _report(self, outcome: "Outcome", timeout: float | None) -> None:
         from metalloid.runtime.faults import fault_warning, stop_error  # Most programs never need it.

@@ -66,20 +66,20 @@ class Library:
         target: str = DEFAULT_TARGET,
         guards: bool = True,
         max_call_stack_depth: int | None = None,
+        tf32: bool = False,
     ) -> Kernel:
         """Compiles one kernel.
 
         `constants` gives function constants by name or index. `target` is the GPU whose SIMD width and limits
         apply. Without `guards`, a kernel that strays outside its buffers can crash the process.
+        `tf32` lets an NVIDIA GPU round the factors of `simdgroup_float8x8` products to 11 bits, for its tensor cores.
         """
         self._check_name(name)
-        if device != "cpu":
-            raise Error(f"cannot run on the device {shown(device)}: this release runs kernels only on 'cpu'")
         gpu = find_target(target)
         settings = Settings(gpu.simd_width, _call_depth(max_call_stack_depth))
         values = resolve_constants(self._module.constants, constants)
         try:
-            return Kernel(Specialisation(self._module, name, values, settings), gpu, bool(guards))
+            return Kernel(Specialisation(self._module, name, values, settings), gpu, bool(guards), device, bool(tf32))
         except LimitError as error:
             if open_blocks:
                 from metalloid.runtime.checked_dispatch import refusal

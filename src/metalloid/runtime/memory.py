@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from metalloid.errors import DispatchError
 from metalloid.runtime.dlpack import view_dlpack
+from metalloid.runtime.gpu_arrays import is_on_host, view_gpu_array
 from metalloid.runtime.packing import Misfit
 from metalloid.runtime.wording import shown
 
@@ -73,18 +74,19 @@ class Region:
 
     def __init__(self, array: Any, offset: int, length: int | None = None) -> None:
         try:
-            memory = view_array(array)
+            memory = view_array(array) if is_on_host(array) else view_gpu_array(array)
         except Misfit as misfit:
             raise DispatchError(f"Region: {misfit}") from None
         if memory is None:
             raise DispatchError(f"Region takes an array, not {shown(array)}")
-        self._array = memory.view()  # A view of our own also stops the array from being resized.
+        # A view of our own also stops the array from being resized.
+        self._array = memory.view() if isinstance(memory, np.ndarray) else array
         self._offset = _byte_count("offset", offset, memory.nbytes, memory.nbytes)
         rest = memory.nbytes - self._offset
         self._length = rest if length is None else _byte_count("length", length, rest, memory.nbytes)
 
     @property
-    def array(self) -> NDArray[Any]:
+    def array(self) -> Any:
         return self._array
 
     @property

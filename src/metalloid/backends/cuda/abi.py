@@ -1,0 +1,74 @@
+"""What generated code and the host agree on. `support.ll` relies on the layout of the status too.
+
+A kernel has one parameter, the dispatch:
+
+    head        the status's address; the grid in threads and in groups; this launch's first group; the stack's size
+    objects     for each parameter, and then each texture's texels: a base, and the readable and writable bytes
+    slots       room for small constant arguments, which then need no copy of their own
+
+The base of an argument in a slot is its offset in the dispatch. That of threadgroup memory is its offset in the block's
+shared memory.
+
+The status lies in the GPU's memory, and is all zeros, but for its alarm, unless something has gone wrong:
+
+    head        the address of the alarm, a word of the host's that is set along with anything below;
+                whether the host wants a stop; why a thread stopped, and at which probe
+    records     for each probe: a count, and of one example the inverted offset, the object's size and the object
+"""
+
+from enum import IntEnum
+from struct import Struct
+from typing import NamedTuple
+
+from metalloid.backends.cuda.variant import VECTOR_BYTES
+from metalloid.ir.signature import Signature
+from metalloid.ir.types import align_up
+
+DISPATCH_HEAD = Struct("=Q 10I")
+DISPATCH_STATUS, DISPATCH_GRID, DISPATCH_GROUPS, DISPATCH_FIRST_GROUP, DISPATCH_STACK = 0, 8, 20, 32, 44
+OBJECT_BYTES = 24
+OBJECT_BASE, OBJECT_READABLE, OBJECT_WRITABLE = 0, 8, 16
+LOWEST_ADDRESS = 1 << 16
+"""Smaller bases are offsets."""
+
+STATUS_HEAD = Struct("=Q 3I 12x")
+STATUS_STOP_WANTED = 8
+RECORD = Struct("=Q q Q I 4x")
+
+_SLOT_ROOM = 3072
+_POINTER_SLOT_BYTES = 256
+
+
+class StopCode(IntEnum):
+    NONE = 0
+    WANTED = 1
+    TOO_DEEP = 2
+    OUT_OF_STACK = 3
+
+
+class Slot(NamedTuple):
+    offset: int
+    least: int
+    most: int
+    """An argument fits if its length lies between the two."""
+
+
+class DispatchLayout:
+    def __init__(self, signature: Signature) -> None:
+        parameters = signature.parameters
+        self.objects = len(parameters) + sum(parameter.role == "texture" for parameter in parameters)
+        self.size = self.first_slot = align_up(object_offset(self.objects), VECTOR_BYTES)
+        self.slots: dict[int, Slot] = {}
+        """By the parameter's position."""
+        for position, parameter in enumerate(parameters):
+            is_constant = parameter.role == "buffer" and parameter.address_space == "constant"
+            if parameter.enabled and (is_constant or parameter.role in ("texture", "sampler")):
+                least = parameter.data.size if is_constant and parameter.is_reference else 0
+                most = align_up(least, VECTOR_BYTES) or _POINTER_SLOT_BYTES
+                if self.size + most <= self.first_slot + _SLOT_ROOM:
+                    self.slots[position] = Slot(self.size, least, most)
+                    self.size += most
+
+
+def object_offset(position: int) -> int:
+    return DISPATCH_HEAD.size + OBJECT_BYTES * position

@@ -1,0 +1,93 @@
+"""Lowers atomic operations and fences."""
+
+from metalloid.backends.cuda.binary import Probe
+from metalloid.backends.cuda.emit.clusters import Cluster
+from metalloid.backends.cuda.emit.objects import ObjectTable, supports_atomics
+from metalloid.backends.cuda.emit.warp import Warp
+from metalloid.backends.cuda.offsets import Offsets
+from metalloid.backends.outcome import FaultKind
+from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
+from metalloid.ir.model import TRUE, Constant, Instruction, Value, constant
+from metalloid.ir.types import FLOAT, I1, THREADGROUP, pointer, struct
+from metalloid.ir.unsupported import Unsupported
+
+_ORDERS = ("relaxed", "acquire", "release", "acq_rel", "seq_cst")
+_SCOPES = ("thread", "simdgroup", "threadgroup", "device")
+"""Metal's enumerations, by value."""
+
+
+def lower_atomics(table: ObjectTable, warp: Warp, offsets: Offsets) -> None:
+    def rule(builder: Builder, instruction: Instruction) -> Value | None:
+        if instruction.op == "mtl.fence":
+            _fence(builder, _choice(_ORDERS, instruction.operands[1]), _choice(_SCOPES, instruction.operands[2]))
+            return DROP
+        if instruction.op != "mtl.atomic":
+            return KEEP
+        return table.frame.choose(
+            builder,
+            warp.is_active(builder, instruction.operands[-1]),
+            lambda: _guarded(table, builder, instruction, offsets),
+            lambda: [constant(instruction.type, 0)],
+        )[0]
+
+    rewrite(table.frame.function, rule)
+
+
+def _choice(names: tuple[str, ...], value: Value) -> str:
+    """The strongest, unless the value is known."""
+    return names[value.bits] if isinstance(value, Constant) and value.bits < len(names) else names[-1]
+
+
+def _fence(builder: Builder, order: str, scope: str) -> None:
+    if order != "relaxed" and scope != "thread":
+        reach = "device" if scope == "device" else "block"
+        builder.append("fence", detail=f'syncscope("{reach}") {"seq_cst" if order == "seq_cst" else "acq_rel"}')
+
+
+def _guarded(table: ObjectTable, builder: Builder, atomic: Instruction, offsets: Offsets) -> list[Value]:
+    frame, writes = table.frame, atomic.detail != "load"
+    object_, offset, value, expected, _ = atomic.operands
+    extent = table.extent(builder, object_, in_reach_of_atomics=True)
+    if table.memory_of(object_) is not None and not supports_atomics(extent):
+        raise Unsupported("on an NVIDIA GPU, an atomic object must be in device or threadgroup memory", atomic.site)
+    cluster = Cluster([atomic], extent, offsets)
+    is_inside: Value = TRUE
+    is_aligned: Value = TRUE
+    if frame.variant.guards:
+        is_inside = cluster.is_inside(builder, writes, not frame.variant.huge)
+        is_aligned = cluster.is_aligned(builder, cluster.singles)
+
+    def report(kind: FaultKind) -> list[Value]:
+        limit = extent.writable if writes else extent.readable
+        return frame.report(builder, Probe(atomic.site, kind, atomic.type.size), object_, offset, limit)
+
+    def skip() -> list[Value]:
+        outside = FaultKind.WRITE if writes else FaultKind.READ
+        frame.choose(builder, is_inside, lambda: report(FaultKind.MISALIGNED), lambda: report(outside))
+        return [constant(atomic.type, 0)]
+
+    def update() -> list[Value]:
+        if "release" in atomic.flags:
+            _fence(builder, "seq_cst" if "acquire" in atomic.flags else "release", "device")
+        old = _update(builder, atomic.detail, builder.offset(extent.base, offset), value, expected)
+        if "acquire" in atomic.flags:
+            _fence(builder, "acquire", "device")
+        return [old]
+
+    return frame.choose(builder, builder.and_(is_inside, is_aligned), update, skip, likely=True)
+
+
+def _update(builder: Builder, op: str, address: Value, value: Value, expected: Value) -> Value:
+    type_ = value.type
+    order = f'syncscope("{"block" if address.type is pointer(THREADGROUP) else "device"}") monotonic'
+    if op in ("load", "store"):
+        access = builder.load(type_, address) if op == "load" else builder.store(value, address)
+        access.flags, access.detail = ("atomic",), order
+        return access if op == "load" else constant(type_, 0)  # nothing uses what a store replaced
+    if op == "cmpxchg":
+        pair = builder.append("cmpxchg", struct(type_, I1), address, expected, value, detail=f"{order} monotonic")
+        return builder.append("extractvalue", type_, pair, detail=(0,))
+    operand = builder.bitcast(value, FLOAT if op.startswith("f") else type_)
+    update = builder.append("atomicrmw", operand.type, address, operand, detail=order)
+    update.flags = (op,)
+    return builder.bitcast(update, type_)

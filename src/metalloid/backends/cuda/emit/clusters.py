@@ -1,0 +1,96 @@
+"""Plans the instructions for accesses that lie at known distances in one object, and the tests that those need."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from metalloid.backends.cuda.emit.objects import Extent, is_local
+from metalloid.backends.cuda.offsets import Offsets
+from metalloid.backends.cuda.passes.batch_accesses import moved_type_size
+from metalloid.backends.cuda.variant import HUGE_BYTES, VECTOR_BYTES
+from metalloid.ir.builder import Builder
+from metalloid.ir.model import FALSE, Constant, Instruction, Value, constant
+from metalloid.ir.types import I32, I64
+
+
+class Piece(NamedTuple):
+    """What one instruction moves. Distances count from the cluster's start."""
+
+    distance: int
+    size: int
+    members: list[tuple[int, Instruction]]
+
+
+class Cluster:
+    def __init__(self, accesses: list[Instruction], extent: Extent, offsets: Offsets) -> None:
+        sums = {each: offsets.sum_of(each.operands[1]) for each in accesses}
+        accesses = sorted(accesses, key=lambda each: sums[each].constant)
+        self.extent = extent
+        self.object, self.offset = accesses[0].operands[:2]
+        terms, self._start = sums[accesses[0]]
+        self._sure_alignment = offsets.sure_alignment(terms) if extent.is_aligned else 1
+
+        members = [(sums[each].constant - self._start, each) for each in accesses]
+        self.singles = [Piece(distance, moved_type_size(each), [(distance, each)]) for distance, each in members]
+        self.span = max(single.distance + single.size for single in self.singles)
+        # Thread memory is left in single pieces, which LLVM may yet keep in registers.
+        widens = extent.is_aligned and not is_local(self.object)
+        self.pieces = [*self._merge(min(offsets.likely_alignment(terms), VECTOR_BYTES) if widens else 1)]
+
+    def _merge(self, widest: int) -> Iterator[Piece]:
+        rest = self.singles
+        while rest:
+            piece, end = rest[0], rest[0].distance
+            for count, single in enumerate(rest, 1):
+                if single.distance != end or (self._start + end) % single.size:
+                    break
+                end += single.size
+                size = end - piece.distance
+                if size > widest:
+                    break
+                if size.bit_count() == 1 and (self._start + piece.distance) % size == 0:
+                    piece = Piece(piece.distance, size, [each.members[0] for each in rest[:count]])
+            yield piece
+            rest = rest[len(piece.members) :]
+
+    def is_aligned(self, builder: Builder, pieces: list[Piece]) -> Value:
+        tests: list[Value] = []
+        tested: list[Piece] = []
+        for piece in sorted(pieces, key=lambda each: -each.size):
+            is_sure = piece.size <= self._sure_alignment and (self._start + piece.distance) % piece.size == 0
+            if piece.size == 1 or is_sure or any((piece.distance - each.distance) % piece.size == 0 for each in tested):
+                continue
+            tested.append(piece)
+            low_bits = builder.add(builder.resize(self.offset, I32), piece.distance % piece.size)
+            if not self.extent.is_aligned:
+                low_bits = builder.add(low_bits, builder.cast("ptrtoint", self.extent.base, I32))
+            tests.append(builder.compare("eq", builder.and_(low_bits, piece.size - 1), 0))
+        return builder.all(tests)
+
+    def is_inside(self, builder: Builder, writes: bool, small_objects: bool) -> Value:
+        offset, limit = self.offset, self.extent.writable if writes else self.extent.readable
+        if self.span >= HUGE_BYTES // 2:
+            return FALSE
+        if small_objects and (element := _as_element(offset)):
+            # The GPU's integers have 32 bits, and the bound is the same for all threads.
+            index, scale, start = element
+            room = builder.binary("llvm.usub.sat", builder.add(builder.resize(limit, I32), scale), start + self.span)
+            return builder.compare("ult", index, builder.binary("udiv", room, scale))
+        return builder.compare("ult", offset, builder.binary("llvm.usub.sat", limit, self.span - 1))
+
+
+def _as_element(offset: Value) -> tuple[Value, int, int] | None:
+    """An offset as a 32-bit index, the size of an element, and a place in the element."""
+
+    def split(value: Value, op: str, neutral: int) -> tuple[Value, int]:
+        if isinstance(value, Instruction) and value.op == op and isinstance(value.operands[1], Constant):
+            return value.operands[0], value.operands[1].bits
+        return value, neutral
+
+    if isinstance(offset, Constant):
+        return (constant(I32, 0), 1, offset.bits) if offset.bits < HUGE_BYTES // 2 else None
+    scaled, start = split(offset, "add", 0)
+    wide, scale = split(scaled, "mul", 1)
+    if not (isinstance(wide, Instruction) and wide.op in ("zext", "sext") and wide.operands[0].type is I32):
+        return None
+    assert wide.type is I64
+    return (wide.operands[0], scale, start) if start < scale < HUGE_BYTES // 2 else None

@@ -1,0 +1,106 @@
+"""What the code of one function can reach: the dispatch, its callers, and the support routines."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from metalloid.backends.cuda import abi
+from metalloid.backends.cuda.binary import Probe
+from metalloid.backends.cuda.variant import VECTOR_BYTES, Variant
+from metalloid.ir.builder import Builder
+from metalloid.ir.model import Argument, Block, Constant, Function, Global, Value, constant
+from metalloid.ir.types import DEVICE, I32, I64, PTR, THREADGROUP, VOID, Type, align_up, pointer
+from metalloid.passes.lower_pointers import Objects
+
+PARAMETER = 101
+"""LLVM's address space for a kernel's parameters."""
+
+Arm = Callable[[], Sequence[Value]]
+
+
+class Unit:
+    """What all the functions of a kernel share."""
+
+    def __init__(self, objects: Objects, variant: Variant) -> None:
+        self.objects = objects
+        self.variant = variant
+        self.layout = abi.DispatchLayout(objects.signature)
+        self.probes: dict[Probe, int] = {}
+        self.routines: dict[str, Function] = {}
+        self.shared_memory = Global("shared_memory", THREADGROUP, 0, VECTOR_BYTES, is_constant=False)
+        self.shared_bytes = 0
+        self.shared_offsets: dict[Global, int] = {}
+        self.tables: dict[Global, Global] = {}
+        """Constants go to device memory, which serves lanes that read different entries at once."""
+        for variable in objects.globals:
+            if variable.space == THREADGROUP:
+                self.shared_offsets[variable] = self.shared_bytes
+                self.shared_bytes += align_up(variable.size, VECTOR_BYTES)
+            elif variable.is_constant:
+                table = self.tables[variable] = Global("table", DEVICE, variable.size, VECTOR_BYTES, is_constant=True)
+                table.data = variable.data
+
+    def probe(self, probe: Probe) -> Value:
+        return constant(I32, self.probes.setdefault(probe, len(self.probes)))
+
+
+class Frame:
+    def __init__(self, unit: Unit, function: Function, is_kernel: bool) -> None:
+        self.unit = unit
+        self.variant = unit.variant
+        self.function = function
+        self.is_kernel = is_kernel
+        self.prologue = Builder(Block("prologue"))
+        """Becomes the function's first block."""
+        self.dispatch = self.add_argument(PTR, "dispatch")
+        self.depth = self.inherit(I32, "depth")
+        self.outer_locals = self.inherit(PTR, "locals")
+        """A list of the callers' variables that pointers may lead to."""
+        self.stack_floor = self.inherit(I64, "floor")
+        self.entry_mask = self.inherit(I32, "mask", -1)
+
+    def add_argument(self, type_: Type, name: str) -> Value:
+        self.function.arguments.append(Argument(type_, name))
+        return self.function.arguments[-1]
+
+    def inherit(self, type_: Type, name: str, in_kernel: int = 0) -> Value:
+        return constant(type_, in_kernel) if self.is_kernel else self.add_argument(type_, name)
+
+    @cached_property
+    def own_dispatch(self) -> Value:
+        """The dispatch by the fastest way to it, which only the kernel has."""
+        return self.prologue.cast("addrspacecast", self.dispatch, pointer(PARAMETER) if self.is_kernel else PTR)
+
+    def field(self, type_: Type, offset: int) -> Value:
+        return self.prologue.load(type_, self.prologue.offset(self.own_dispatch, offset))
+
+    @cached_property
+    def status(self) -> Value:
+        return self.field(pointer(DEVICE), abi.DISPATCH_STATUS)
+
+    def call(self, builder: Builder, name: str, result: Type, *arguments: Value) -> Value:
+        """Calls a routine of `support.ll`."""
+        routine = Function(name, result, (Argument(each.type) for each in arguments))
+        return builder.append("call", result, self.unit.routines.setdefault(name, routine), *arguments)
+
+    def report(self, builder: Builder, probe: Probe, object_: Value, offset: Value, limit: Value) -> list[Value]:
+        self.call(builder, "mtl_fault", VOID, self.status, self.unit.probe(probe), object_, offset, limit)
+        return []
+
+    def choose(self, builder: Builder, condition: Value, yes: Arm, no: Arm = list, likely: bool = False) -> list[Value]:
+        """Emits an `if` with an `else`, and merges what they give."""
+        if isinstance(condition, Constant):
+            return [*(yes if condition.bits else no)()]
+        *starts, end = (self.function.add_block(name) for name in ("then", "else", "end"))
+        builder.branch(condition, starts[0], starts[1], likely)
+        results = []
+        for start, arm in zip(starts, (yes, no), strict=True):
+            builder.block = start
+            values = arm()
+            results.append([(builder.block, value) for value in values])
+            builder.jump(end)
+        builder.block = end
+        return [builder.phi(incoming) for incoming in zip(*results, strict=True)]
+
+    def close(self) -> None:
+        self.prologue.jump(self.function.blocks[0])
+        self.function.blocks.insert(0, self.prologue.block)

@@ -1,0 +1,74 @@
+"""Lowers the operations that each thread does by itself, and refuses whatever is left."""
+
+from functools import partial
+
+from metalloid.backends.cuda import abi
+from metalloid.backends.cuda.binary import Probe
+from metalloid.backends.cuda.emit.objects import ObjectTable
+from metalloid.backends.cuda.emit.warp import Warp
+from metalloid.backends.cuda.settings import NATIVE_FUNCTIONS
+from metalloid.backends.outcome import FaultKind
+from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
+from metalloid.ir.model import FALSE, Instruction, Undefined, Value, constant
+from metalloid.ir.operations import ARITHMETIC_INTRINSICS, PURE
+from metalloid.ir.types import FLOAT, I32, I64, PTR, VOID
+from metalloid.ir.unsupported import Unsupported
+from metalloid.passes.make_total import make_instruction_total
+
+_CONVERSIONS = {"llvm.fptosi.sat": "llvm.nvvm.f2i.rz.ftz", "llvm.fptoui.sat": "llvm.nvvm.f2ui.rz.ftz"}
+"""The instructions saturate by themselves, and take NaN to zero."""
+_SIZES = {"mtl.grid_size": abi.DISPATCH_GRID, "mtl.group_count": abi.DISPATCH_GROUPS}
+_FAULTS = {
+    "mtl.bad_subscript": FaultKind.SUBSCRIPT,
+    "mtl.undefined_behavior": FaultKind.UNREACHABLE,
+    "mtl.failed_assertion": FaultKind.ASSERTION,
+}
+
+
+def lower_operations(table: ObjectTable, warp: Warp) -> None:
+    rewrite(table.frame.function, partial(_rule, table, warp))
+    for instruction in table.frame.function.instructions():
+        instruction.operands = [constant(v.type, 0) if isinstance(v, Undefined) else v for v in instruction.operands]
+
+
+def _rule(table: ObjectTable, warp: Warp, builder: Builder, instruction: Instruction) -> Value | None:
+    frame, operands = table.frame, instruction.operands
+    match instruction.op:
+        case "mtl.group_id":
+            axis = instruction.fixed(0)
+            block = builder.append(f"llvm.nvvm.read.ptx.sreg.ctaid.{'xyz'[axis]}", I32)
+            return builder.add(block, frame.field(I32, abi.DISPATCH_FIRST_GROUP + 4 * axis))
+        case op if op in _SIZES:
+            return frame.field(I32, _SIZES[op] + 4 * instruction.fixed(0))
+        case "mtl.argument":
+            return frame.field(instruction.type, instruction.fixed(0))
+        case "mtl.local":
+            return table.number_now(builder, table.objects.first_local + instruction.fixed(0))
+        case "mtl.host_address":
+            base = table.extent(builder, operands[0]).base
+            return builder.cast("ptrtoint", builder.cast("addrspacecast", base, PTR), I64)
+        case "mtl.never":
+            return FALSE
+        case "mtl.poll":
+            arguments = frame.status, frame.unit.probe(Probe(instruction.site))
+            poll = partial(frame.call, builder, "mtl_poll", VOID, *arguments)
+            frame.choose(builder, builder.not_(operands[0]), list, lambda: [poll()][:0], likely=True)
+            return DROP
+        case op if op in _FAULTS:
+            if frame.variant.guards:
+                *figures, mask = operands
+                index, count = figures or [constant(I64, 0)] * 2
+                probe = Probe(instruction.site, _FAULTS[op])
+                report = partial(frame.report, builder, probe, constant(I32, 0), index, count)
+                frame.choose(builder, warp.is_active(builder, mask), report)
+            return DROP
+        case op if op in NATIVE_FUNCTIONS:
+            return builder.append(NATIVE_FUNCTIONS[op], FLOAT, *operands)
+        case op if op in _CONVERSIONS and instruction.type is I32:
+            return builder.append(_CONVERSIONS[op], I32, builder.cast("fpext", operands[0], FLOAT))
+        case op if "." in op and op not in ARITHMETIC_INTRINSICS and not op.startswith(("llvm.nvvm.", "llvm.assume")):
+            raise Unsupported(f"this needs LLVM's `{op}`, which is not part of Metal", instruction.site)
+        case op if op in PURE:
+            # LLVM may have dropped a check that the active lanes do not need. The idle ones do.
+            make_instruction_total(builder, instruction)
+    return KEEP

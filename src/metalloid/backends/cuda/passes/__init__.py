@@ -1,0 +1,1 @@
+"""Passes that reshape and annotate a kernel, and leave our own operations in it."""

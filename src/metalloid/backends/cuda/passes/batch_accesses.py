@@ -1,0 +1,108 @@
+"""Brings accesses together, so that one test guards many of them and neighbours can share a wide instruction.
+
+A guard is a branch, and NVIDIA's compiler moves no load across one. Loads that each had their own would wait for memory
+one after another. So within a block loads move up to the first of their batch, and stores move down to the last.
+"""
+
+from collections.abc import Callable, Hashable
+
+from metalloid.backends.cuda.offsets import Offsets
+from metalloid.ir.model import Function, Instruction, Value
+from metalloid.ir.operations import PURE
+
+Batch = list[Instruction]
+MemoryOf = Callable[[Value], Hashable | None]
+"""Objects in different memories cannot overlap. None stands for any."""
+
+_MOST_BYTES = 256
+"""Of a batch's values, which are all in registers at once."""
+_LEAVE_MEMORY_ALONE = PURE | {"phi", "mtl.shuffle", "mtl.ballot", "mtl.combine_float", "mtl.combine_int"}
+
+
+def batch_accesses(function: Function, offsets: Offsets, memory_of: MemoryOf) -> list[Batch]:
+    """Every load and store is in one batch, whose members now follow each other and have one mask."""
+    batches: list[Batch] = []
+    for block in function.blocks:
+        block.instructions = _raise_loads(block.instructions, memory_of, batches)
+        block.instructions = _sink_stores(block.instructions, offsets, memory_of, batches)
+    return batches
+
+
+def moved_type_size(access: Instruction) -> int:
+    return (access.operands[2] if access.op == "mtl.store" else access).type.size
+
+
+def _is_plain(instruction: Instruction, op: str) -> bool:
+    return instruction.op == op and "volatile" not in instruction.flags
+
+
+def _has_room(batch: Batch, access: Instruction) -> bool:
+    same_mask = batch[0].operands[-1] is access.operands[-1]
+    return same_mask and sum(map(moved_type_size, batch)) < _MOST_BYTES
+
+
+def _may_overlap(first: Hashable | None, second: Hashable | None) -> bool:
+    return first is None or second is None or first == second
+
+
+def _raise_loads(instructions: list[Instruction], memory_of: MemoryOf, batches: list[Batch]) -> list[Instruction]:
+    before: list[Instruction] = []
+    batch: Batch = []
+    after: dict[Value, Instruction] = {}
+    """The open batch, and all that has to stay behind it."""
+    written: set[Hashable | None] = set()
+    for each in instructions:
+        is_free = not any(operand in after for operand in each.operands)
+        if _is_plain(each, "mtl.load"):
+            memory = memory_of(each.operands[0])
+            if batch and is_free and _has_room(batch, each) and not any(_may_overlap(memory, w) for w in written):
+                batch.append(each)
+            else:
+                before += _batch_first(batch, after)
+                batch, after, written = [each], {}, set()
+                batches.append(batch)
+        elif not batch or (is_free and each.op in PURE):
+            before.append(each)
+        elif each.op not in _LEAVE_MEMORY_ALONE:
+            written.add(memory_of(each.operands[0]) if _is_plain(each, "mtl.store") else None)
+        if not before or before[-1] is not each:
+            after[each] = each
+        if each.op == "mtl.load" and not _is_plain(each, "mtl.load"):
+            batches.append([each])
+    return before + _batch_first(batch, after)
+
+
+def _batch_first(batch: Batch, after: dict[Value, Instruction]) -> list[Instruction]:
+    members = set(batch)
+    return batch + [each for each in after.values() if each not in members]
+
+
+def _sink_stores(
+    instructions: list[Instruction], offsets: Offsets, memory_of: MemoryOf, batches: list[Batch]
+) -> list[Instruction]:
+    """Stores of a batch lie at known distances and do not overlap, so their order does not matter."""
+    mine: list[Batch] = []
+    open_: dict[Hashable | None, Batch] = {}
+    for each in instructions:
+        if each.op in _LEAVE_MEMORY_ALONE:
+            continue
+        is_plain = _is_plain(each, "mtl.store") or _is_plain(each, "mtl.load")
+        memory = memory_of(each.operands[0]) if is_plain else None
+        batch = open_.get(memory) if _is_plain(each, "mtl.store") else None
+        open_ = {other: stores for other, stores in open_.items() if not _may_overlap(memory, other)}
+        if each.op == "mtl.store":
+            if not (batch and _has_room(batch, each) and all(_are_apart(offsets, each, other) for other in batch)):
+                mine.append(batch := [])
+            batch.append(each)
+            if is_plain:
+                open_[memory] = batch
+    batches += mine
+    ends = {batch[-1]: batch for batch in mine}
+    return [moved for each in instructions for moved in (ends.get(each, ()) if each.op == "mtl.store" else (each,))]
+
+
+def _are_apart(offsets: Offsets, first: Instruction, second: Instruction) -> bool:
+    one, other = offsets.sum_of(first.operands[1]), offsets.sum_of(second.operands[1])
+    if first.operands[0] is not second.operands[0] or one.terms != other.terms:
+        return False
+    return not -moved_type_size(first) < one.constant - other.constant < moved_type_size(second)

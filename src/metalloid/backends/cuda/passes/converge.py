@@ -1,0 +1,86 @@
+"""Sees to it that all 32 threads of a warp come to each collective operation together.
+
+So results never depend on how the hardware happens to schedule threads, and no barrier can wait for a thread that is
+waiting elsewhere. The divergent branches on which a collective operation depends are linearised, just as for the CPU:
+the whole warp takes both ways, and a mask says which lanes count. All other branches are left to the hardware.
+
+Afterwards each operation in MASKED has a mask as its last operand. In most kernels every one of them is ALL_LANES.
+"""
+
+from collections.abc import Callable
+
+from metalloid.backends.cuda.variant import WARP
+from metalloid.ir.cfg import Graph, postorder
+from metalloid.ir.model import Argument, Block, Constant, Function, Instruction, Value, constant
+from metalloid.ir.operations import EFFECTS, Effect
+from metalloid.ir.types import I32
+from metalloid.passes.divergence import Divergence
+from metalloid.passes.linearise import MASKED, linearise
+from metalloid.passes.schedule import Schedule
+from metalloid.passes.shape import VARYING, Shape
+
+ALL_LANES = constant(I32, -1)
+COLLECTIVE = frozenset(
+    {op for op, effect in EFFECTS.items() if effect is Effect.LANES}
+    | {"mtl.threadgroup_barrier", "mtl.simdgroup_barrier"}
+)
+
+
+class _WarpDivergence(Divergence):
+    """Each thread computes every value for itself, so a value is uniform only if idle lanes agree on it too."""
+
+    def __init__(self, function: Function, private_objects: set[int]) -> None:
+        self.private_objects = private_objects
+        super().__init__(function, WARP)
+
+    def __getitem__(self, value: Value) -> Shape:
+        return VARYING if isinstance(value, Argument) else super().__getitem__(value)
+
+    def infer(self, instruction: Instruction) -> Shape:
+        if instruction.op == "mtl.load":
+            object_ = instruction.operands[0]
+            if instruction.flags or not isinstance(object_, Constant) or object_.bits in self.private_objects:
+                return VARYING
+        return VARYING if instruction.op == "mtl.call" else super().infer(instruction)
+
+
+def converge(
+    function: Function, is_collective: Callable[[Instruction], bool], private_objects: set[int], is_kernel: bool
+) -> None:
+    """Control flow must be canonical. Only the kernel is sure to be entered by all lanes."""
+    masked = {each: block for block in function.blocks for each in block.instructions if each.op in MASKED}
+    collective = {block for block in function.blocks if any(map(is_collective, block.instructions))}
+    if collective:
+        divergence = _WarpDivergence(function, private_objects)
+        branches = set(divergence.schedule.divergent_branches)
+        if is_kernel:
+            branches = _branches_that_matter(function, branches, collective)
+        if branches or not is_kernel:
+            divergence.schedule = schedule = Schedule(divergence.schedule.ranking, branches)
+            shared_loads = {each for each in masked if each.op == "mtl.load" and divergence[each].is_uniform}
+            linearise(function, divergence)
+            for instruction, block in masked.items():
+                if instruction in shared_loads or (is_kernel and not schedule.waiting[block]):
+                    instruction.operands[-1] = ALL_LANES
+            return
+    for instruction in masked:
+        instruction.operands.append(ALL_LANES)
+
+
+def _branches_that_matter(function: Function, branches: set[Block], collective: set[Block]) -> set[Block]:
+    """Those that decide on a collective operation, and those nested with them: idle lanes must not choose a way."""
+    graph = Graph(function.blocks[0])
+    end = next(block for block in graph.order if not block.successors)
+    meeting = Graph(end, graph.predecessors.__getitem__).dominator
+
+    def region(branch: Block) -> set[Block]:
+        reached = postorder(branch, lambda block: [] if block is meeting[branch] else block.successors)
+        return {successor for block in reached if block is not meeting[branch] for successor in block.successors}
+
+    regions = {branch: region(branch) - {meeting[branch]} for branch in branches}
+    chosen: set[Block] = set()
+    covered: set[Block] = set()
+    while found := {b for b in branches - chosen if b in covered or regions[b] & collective or regions[b] & chosen}:
+        chosen |= found
+        covered.update(*(regions[branch] for branch in found))
+    return chosen

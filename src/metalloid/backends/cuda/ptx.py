@@ -1,0 +1,62 @@
+"""Has LLVM optimise the lowered code and turn it into PTX, which NVIDIA's driver compiles for the GPU at hand."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from metalloid.backends.cuda.variant import VECTOR_BYTES, Variant
+from metalloid.passes.bind_parameters import ENTRY
+from metalloid.passes.llvm import initialise, set_unrolling
+from metalloid.passes.stages import Dump
+
+FUNCTION_ATTRIBUTES = ("convergent", "nounwind", "null_pointer_is_valid", '"denormal-fp-math-f32"="preserve-sign"')
+"""Like Apple's GPUs, we flush denormal floats."""
+
+_TRIPLE = "nvptx64-nvidia-cuda"
+_PTX_VERSION = "+ptx81"
+_UNROLL_THRESHOLD = 600
+_FLUSHES_HALVES = re.compile(r"\.ftz(?=(\.NaN)?\.f16(x2)?\s)")
+
+
+@cache
+def _target_machine(architecture: int) -> Any:
+    initialise()
+    llvm.set_option("metalloid", "-nvptx-short-ptr")
+    return llvm.Target.from_triple(_TRIPLE).create_target_machine(f"sm_{architecture}", _PTX_VERSION, opt=3)
+
+
+def _entry(name: str, variant: Variant, dispatch_bytes: int) -> str:
+    dispatch = f'ptr byval([{dispatch_bytes} x i8]) align {VECTOR_BYTES} "nvvm.grid_constant" %dispatch'
+    attributes = " ".join((*FUNCTION_ATTRIBUTES, f'"nvvm.maxntid"="{variant.block_threads}"'))
+    return (
+        f"define ptx_kernel void @{name}({dispatch}) {attributes} {{\n call void @{ENTRY}(ptr %dispatch)\n ret void\n}}"
+    )
+
+
+def emit_ptx(text: str, entry: str, variant: Variant, dispatch_bytes: int, dump: Dump | None) -> str:
+    machine, context = _target_machine(variant.architecture), llvm.create_context()
+    header = f'target triple = "{_TRIPLE}"\ntarget datalayout = "{machine.target_data}"\n'
+    code = llvm.parse_assembly(header + text + _entry(entry, variant, dispatch_bytes), context)
+    code.link_in(llvm.parse_assembly(header + Path(__file__).with_name("support.ll").read_text(), context))
+    for function in code.functions:
+        if not function.is_declaration and function.name != entry:
+            function.linkage = "internal"
+    for variable in code.global_variables:
+        if variable.is_declaration:  # the shared memory, whose size each launch gives
+            variable.name, variable.linkage = "shared_memory", "external"
+    code.verify()
+    set_unrolling(_UNROLL_THRESHOLD)
+    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+    tuning.loop_vectorization = tuning.slp_vectorization = False
+    passes = llvm.create_pass_builder(machine, tuning)
+    passes.getModulePassManager().run(code, passes)
+    if dump:
+        dump("optimised", str(code))
+    # LLVM takes the flushing of floats to mean halves too, whose denormals Apple's GPUs keep.
+    ptx = _FLUSHES_HALVES.sub("", machine.emit_assembly(code))
+    if dump:
+        dump("ptx", ptx)
+    return ptx

@@ -1,0 +1,26 @@
+"""What this back end asks of the shared passes."""
+
+from dataclasses import replace
+
+from metalloid.backends.cuda.variant import WARP
+from metalloid.errors import Error
+from metalloid.ir.program import Settings
+
+NATIVE_FUNCTIONS = {
+    "mtl.fast_exp2": "llvm.nvvm.ex2.approx.ftz",
+    "mtl.fast_log2": "llvm.nvvm.lg2.approx.ftz.f",
+    "mtl.fast_rsqrt": "llvm.nvvm.rsqrt.approx.ftz.f",
+}
+"""Those whose instruction is within the error that Metal allows its fast maths."""
+
+_UNROLL_THRESHOLD = 2400
+"""An array stays in registers only if all the loops over it are unrolled."""
+
+
+def gpu_settings(settings: Settings) -> Settings:
+    if settings.simd_width != WARP:
+        raise Error(
+            f"an NVIDIA GPU cannot behave as a target whose SIMD-groups are {settings.simd_width} wide: "
+            "choose an Apple GPU as the target, or run on the device 'cpu'"
+        )
+    return replace(settings, unroll_threshold=_UNROLL_THRESHOLD, native_functions=tuple(NATIVE_FUNCTIONS))

@@ -1,0 +1,42 @@
+"""What PTX is specialised on."""
+
+from typing import NamedTuple
+
+from metalloid.ir.types import align_up
+
+Dim3 = tuple[int, int, int]
+
+WARP = 32
+ARCHITECTURES = (75, 80, 90)
+"""Code for one of these compute capabilities also runs on all later GPUs."""
+VECTOR_BYTES = 16
+"""The widest access, which must be aligned to its size like any other."""
+HUGE_BYTES = 1 << 31
+
+
+class Variant(NamedTuple):
+    architecture: int
+    threadgroup: Dim3
+    ragged: tuple[bool, ...] = (False, False, False)
+    """For each axis, whether the last threadgroup along it is smaller than the others."""
+    guards: bool = True
+    stoppable: bool = True
+    """Whether loops look out for a timeout or an interrupt."""
+    tf32: bool = False
+    """Whether the factors of float matrices may be rounded to 11 bits."""
+    inlined: int = 0
+    """A bit for each parameter whose bytes travel in the dispatch itself."""
+    misaligned: int = 0
+    """A bit for each parameter whose address is no multiple of VECTOR_BYTES."""
+    huge: bool = False
+    """Whether any buffer has HUGE_BYTES or more."""
+
+    @property
+    def threads(self) -> int:
+        x, y, z = self.threadgroup
+        return x * y * z
+
+    @property
+    def block_threads(self) -> int:
+        """Blocks are one row of whole warps."""
+        return align_up(self.threads, WARP)
