@@ -6,21 +6,25 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
-
-STORE = Path(os.environ.get("METALLOID_TEST_PACKAGES") or platformdirs.user_cache_path("metalloid-test-packages"))
+STORE = Path(os.environ.get("METALLOID_TEST_PACKAGES") or Path.home() / ".cache" / "metalloid-test-packages")
 
 
 @dataclass(frozen=True)
-class SourcePackage:
+class Package:
     name: str
     version: str
     sha256: str
     members: tuple[str, ...]
     """The files and folders to unpack, below the archive's top folder."""
+    platform: str | None = None
+    """That of the wheel to fetch, or None for the source package."""
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
 
     def folder(self) -> Path:
         """Downloads and unpacks the package if this is the first use. Several processes may ask at once."""
@@ -37,12 +41,19 @@ class SourcePackage:
         # Given a hash, pip checks it before it runs anything of the package.
         requirements = scratch / "requirements.txt"
         requirements.write_text(f"{self.name}=={self.version} --hash=sha256:{self.sha256}\n")
-        options = ["--quiet", "--no-deps", "--no-binary", self.name, "--requirement", requirements, "--dest", scratch]
+        kind = ["--platform", self.platform] if self.platform else ["--no-binary", self.name]
+        options = ["--quiet", "--no-deps", *kind, "--requirement", requirements, "--dest", scratch / "archive"]
         subprocess.run([sys.executable, "-m", "pip", "download", *options], check=True)
-        return next(scratch.glob("*.tar.gz"))
+        return next((scratch / "archive").iterdir())
 
     def _unpack(self, archive: Path, destination: Path) -> Path:
-        with tarfile.open(archive) as tar:
-            wanted = (member for member in tar if member.name.partition("/")[2].startswith(self.members))
-            tar.extractall(destination, wanted, filter="data")
+        if self.platform:
+            with zipfile.ZipFile(archive) as wheel:
+                wheel.extractall(destination, filter(self._is_wanted, wheel.namelist()))
+        else:
+            with tarfile.open(archive) as tar:
+                tar.extractall(destination, (member for member in tar if self._is_wanted(member.name)), filter="data")
         return next(destination.iterdir())
+
+    def _is_wanted(self, path: str) -> bool:
+        return path.partition("/")[2].startswith(self.members)

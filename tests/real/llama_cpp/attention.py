@@ -4,17 +4,8 @@ import math
 
 import numpy as np
 
-from tests.real.llama_cpp.host import (
-    SIMD_WIDTH,
-    alibi_fields,
-    arguments,
-    ceiling,
-    constants,
-    dispatch,
-    macro,
-    power_of_two,
-    round_up,
-)
+from tests.real.dispatching import ceiling, power_of_two, round_up
+from tests.real.llama_cpp.host import SIMD_WIDTH, alibi_fields, arguments, constants, dispatch, macro
 from tests.real.llama_cpp.tensors import QUANTISED_TYPES, output
 
 _KEY_SPLITS = 32
@@ -56,7 +47,8 @@ def flash_attention(q, k, v, mask=None, sinks=None, scale=1.0, max_bias=0.0, sof
     )
     flags = (mask is not None, sinks is not None, max_bias != 0, softcap != 0, k.ne[1] % chunk != 0)
     settings = {**dict(enumerate(flags)), 20: key_stride, 21: value_stride}
-    buffers = (args, q, k, v, mask or q, sinks or q, _padded_last_chunk(q, k, v, mask, chunk))
+    # The kernel for many queries reads each row of values up to a multiple of 64.
+    buffers = (args, q, k, v.followed_by(2), mask or q, sinks or q, _padded_last_chunk(q, k, v, mask, chunk))
     if few_queries:
         _attend_by_rows(q, k, v, result, buffers, settings, chunk)
     else:

@@ -2,13 +2,14 @@
 
 import math
 
-from tests.real.llama_cpp.host import arguments, ceiling, constants, dispatch, macro, power_of_two
+from tests.real.dispatching import ceiling, power_of_two
+from tests.real.llama_cpp.host import arguments, constants, dispatch, macro
 from tests.real.llama_cpp.tensors import QUANTISED_TYPES, block_size, output
 
 _THREADS = 256
 
 
-def unary(operation, x):
+def unary(operation, x, **fields):
     width = 4 if x.ne[0] % 4 == 0 else 1
     length, is_flat = x.ne[0] // width, x.data.size < 32768
     threads = min(_THREADS, x.data.size // width if is_flat else length)
@@ -16,7 +17,7 @@ def unary(operation, x):
     dispatch(
         "unary",
         f"unary_{x.type}_{x.type}" + "_4" * (width == 4),
-        *(arguments("unary", result, x, ne00=length, ne0=length), x, result),
+        *(arguments("unary", result, x, ne00=length, ne0=length, **fields), x, result),
         constants=constants("UNARY", {0: macro(f"OP_UNARY_NUM_{operation.upper()}"), 1: is_flat}),
         groups=ceiling(x.data.size // width, threads) if is_flat else (ceiling(length, threads) * x.ne[1], *x.ne[2:]),
         threads=threads,
@@ -24,11 +25,11 @@ def unary(operation, x):
     return result
 
 
-def gated(operation, gate, x):
+def gated(operation, gate, x, **fields):
     threads = min(_THREADS, x.ne[0])
     result = output(*x.data.shape)
     groups = (ceiling(x.ne[0], threads), math.prod(x.ne[1:]))
-    args = arguments("glu", result, gate, x)
+    args = arguments("glu", result, gate, x, **fields)
     dispatch("unary", f"{operation}_f32", args, gate, x, result, groups=groups, threads=threads)
     return result
 

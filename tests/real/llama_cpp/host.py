@@ -9,17 +9,9 @@ from functools import cache
 
 import numpy as np
 
-import metalloid
+from tests.real.dispatching import ceiling, run
+from tests.real.llama_cpp.releases import NEW, folder, library
 from tests.real.llama_cpp.tensors import Tensor
-from tests.real.packages import SourcePackage
-
-_SOURCES = "vendor/llama.cpp/ggml/src"
-PACKAGE = SourcePackage(
-    "llama-cpp-python",
-    "0.3.38",
-    "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f",
-    (f"{_SOURCES}/ggml-metal/", f"{_SOURCES}/ggml-common.h"),
-)
 
 SIMD_WIDTH = 32
 MAX_THREADS = 1024
@@ -27,19 +19,12 @@ _C_TYPES = {"int": "int32", "float": "float32", "size_t": "uint64"}
 
 
 @cache
-def library(file):
-    sources = PACKAGE.folder() / _SOURCES
-    path = sources / "ggml-metal" / "kernels" / f"{file}.metal"
-    return metalloid.load(path, include_dirs=[sources, sources / "ggml-metal"], defines={"GGML_METAL_HAS_BF16": "1"})
+def _shared_header(release):
+    return re.sub("//.*", "", (folder(release) / "ggml-metal-impl.h").read_text())
 
 
-@cache
-def _shared_header():
-    return re.sub("//.*", "", (PACKAGE.folder() / _SOURCES / "ggml-metal" / "ggml-metal-impl.h").read_text())
-
-
-def macro(name):
-    return int(re.search(rf"#define {name} +(\d+)", _shared_header())[1])
+def macro(name, release=NEW):
+    return int(re.search(rf"#define {name} +(\d+)", _shared_header(release))[1])
 
 
 def constants(family, values):
@@ -48,9 +33,9 @@ def constants(family, values):
 
 
 @cache
-def _struct_dtype(name):
+def _struct_dtype(name, release):
     """C's layout, as the real host has it. It owes nothing to what our compiler makes of the struct."""
-    body = re.search(rf"{{([^{{}}]*)}} ggml_metal_kargs_{name};", _shared_header())[1]
+    body = re.search(rf"{{([^{{}}]*)}} ggml_metal_kargs_{name};", _shared_header(release))[1]
     fields = [
         (field, _C_TYPES.get(type, type.removesuffix("_t")), (int(length),) if length else ())
         for type, field, length in re.findall(r"(\w+) +(\w+)(?:\[(\d+)\])?;", body)
@@ -58,9 +43,9 @@ def _struct_dtype(name):
     return np.dtype(fields, align=True)
 
 
-def arguments(name, destination, *sources, **fields):
+def arguments(name, destination, *sources, release=NEW, **fields):
     """The bytes of an argument struct. Extents and strides, such as `ne01` and `nb1`, come from the tensors."""
-    struct = np.zeros((), _struct_dtype(name))
+    struct = np.zeros((), _struct_dtype(name, release))
     for label, tensor in [("", destination), *enumerate(sources)]:
         for axis in range(4 if tensor else 0):
             for field, value in ((f"ne{label}{axis}", tensor.ne[axis]), (f"nb{label}{axis}", tensor.nb[axis])):
@@ -71,29 +56,21 @@ def arguments(name, destination, *sources, **fields):
     return struct.tobytes()
 
 
-def dispatch(file, name, *buffers, groups, threads, memory=0, constants=None):
-    kernel = library(file).kernel(f"kernel_{name}", constants=constants or {})
-    # Hosts may give threadgroup memory to kernels that have no use for it.
-    takes_memory = any(parameter.role == "threadgroup" for parameter in kernel.parameters)
-    kernel(
+def dispatch(file, name, *buffers, groups, threads, memory=0, constants=None, release=NEW):
+    run(
+        library(file, release),
+        f"kernel_{name}",
         *(buffer.data if isinstance(buffer, Tensor) else buffer for buffer in buffers),
+        constants=constants,
         threadgroups=groups,
         threadgroup=threads,
-        threadgroup_memory=[round_up(memory, 16)] if takes_memory else (),
+        memory=memory if isinstance(memory, tuple) else (memory,),
     )
 
 
-def ceiling(dividend, divisor):
-    return -(-dividend // divisor)
-
-
-def round_up(number, multiple):
-    return ceiling(number, multiple) * multiple
-
-
-def power_of_two(number, least=1, most=MAX_THREADS):
-    """The first that is at least `number`, within limits."""
-    return min(max(1 << (number - 1).bit_length(), least), most)
+def dispatch_flat(file, name, *buffers, count, constants=None):
+    """At least one thread for each of `count` elements."""
+    dispatch(file, name, *buffers, groups=ceiling(count, 256), threads=256, constants=constants)
 
 
 def alibi_fields(heads, max_bias):

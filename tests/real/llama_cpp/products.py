@@ -1,10 +1,11 @@
-"""llama.cpp's four ways to compute `inputs @ weights.T`. Batches of weights are shared by batches of inputs."""
+"""llama.cpp's ways to compute `inputs @ weights.T`. Batches of weights are shared by batches of inputs."""
 
-from tests.real.llama_cpp.host import SIMD_WIDTH, arguments, ceiling, constants, dispatch, macro
+from tests.real.dispatching import ceiling
+from tests.real.llama_cpp.host import SIMD_WIDTH, arguments, constants, dispatch, macro
 from tests.real.llama_cpp.tensors import block_size, output
 
 _FLOAT_TYPES = ("f32", "f16", "bf16")
-_TABLE_BYTES = {"iq2_xxs": 2176, "iq2_xs": 4224, "iq3_xxs": 1152, "iq3_s": 2048, "iq4_nl": 128, "iq4_xs": 128}
+TABLE_BYTES = {"iq2_xxs": 2176, "iq2_xs": 4224, "iq3_xxs": 1152, "iq3_s": 2048, "iq4_nl": 128, "iq4_xs": 128}
 
 
 def _prepare(struct, weights, inputs, **fields):
@@ -22,7 +23,8 @@ def _allocation(weights, rows):
     return weights.followed_by(-weights.ne[1] % rows)
 
 
-def matrix_vector(weights, inputs):
+def _plan_matrix_vector(weights):
+    """The end of the kernel's name, the rows of a SIMD-group and of a threadgroup, and what a dispatch needs."""
     type, depth = weights.type, weights.ne[0]
     suffix, split = "", False
     if type in _FLOAT_TYPES and depth < 32:
@@ -33,16 +35,24 @@ def matrix_vector(weights, inputs):
         split = type.startswith(("iq1", "iq2", "iq3")) and depth in (256, 512)
         simdgroups, rows = macro(f"N_SG_{type.upper()}"), macro(f"N_R0_{type.upper()}" + "_SPLIT" * split)
     shares_rows = type in (*_FLOAT_TYPES, "q8_0")
-    group_rows = rows if shares_rows else rows * simdgroups
+    options = {
+        "constants": constants("MUL_MV", {0: simdgroups, 2: 1, 3: 1, 4: 1, 5: split}),
+        "threads": (SIMD_WIDTH, simdgroups),
+        "memory": SIMD_WIDTH * 4 * rows if shares_rows else TABLE_BYTES.get(type, 0),
+    }
+    return suffix, rows, rows if shares_rows else rows * simdgroups, options
+
+
+def matrix_vector(weights, inputs):
+    suffix, rows, group_rows, options = _plan_matrix_vector(weights)
     args, result, r2, r3 = _prepare("mul_mv", weights, inputs, nr0=rows)
+    options["constants"] |= constants("MUL_MV", {2: inputs.ne[2], 3: r2, 4: r3})
     dispatch(
         "mul_mv",
-        f"mul_mv_{type}_{inputs.type}{suffix}",
+        f"mul_mv_{weights.type}_{inputs.type}{suffix}",
         *(args, _allocation(weights, group_rows), inputs, result),
-        constants=constants("MUL_MV", {0: simdgroups, 2: inputs.ne[2], 3: r2, 4: r3, 5: split}),
         groups=_groups(weights, inputs, group_rows, 1),
-        threads=(SIMD_WIDTH, simdgroups),
-        memory=SIMD_WIDTH * 4 * rows if shares_rows else _TABLE_BYTES.get(type, 0),
+        **options,
     )
     return result
 
@@ -98,5 +108,48 @@ def matrix_matrix(weights, inputs):
         groups=(column_groups, row_groups, batches),
         threads=(SIMD_WIDTH, 4),
         memory=8192 if ragged_result else 6144,
+    )
+    return result
+
+
+def experts_by_vector(weights, inputs, choices):
+    """For inputs of (token, 1, depth) and choices of (token, slot), where -1 chooses no expert."""
+    (slots, tokens), (suffix, rows, group_rows, options) = choices.ne[:2], _plan_matrix_vector(weights)
+    result = output(tokens, slots, weights.ne[1])
+    args = arguments("mul_mv_id", result, weights, inputs, nei0=slots, nei1=tokens, nbi1=choices.nb[1], nr0=rows)
+    dispatch(
+        "mul_mv",
+        f"mul_mv_id_{weights.type}_{inputs.type}{suffix}",
+        *(args, _allocation(weights, group_rows), inputs, result, choices),
+        groups=(ceiling(weights.ne[1], group_rows), 1, slots * tokens),
+        **options,
+    )
+    return result
+
+
+def experts_by_matrix(weights, inputs, choices):
+    """Sorts the tokens by expert into tiles, and multiplies each tile."""
+    (slots, tokens), experts = choices.ne[:2], weights.ne[2]
+    result, most_tiles = output(tokens, slots, weights.ne[1]), slots * tokens // 32 + experts
+    tiles, order = output(1 + 3 * most_tiles, type="i32"), output(slots * tokens + experts, type="i32")
+    dispatch(
+        "mul_mm",
+        f"mul_mm_id_map0_ne20_{slots}",
+        *(arguments("mul_mm_id_map0", None, weights, inputs, choices), choices, tiles, order),
+        constants=constants("MUL_MM", {7: experts}),
+        groups=1,
+        threads=experts,
+        memory=experts * (8 + 2 * slots),
+    )
+    args = arguments("mul_mm_id_zero", result, None, None, choices)
+    dispatch("mul_mm", "mul_mm_id_zero", args, choices, result, groups=(slots, tokens), threads=SIMD_WIDTH)
+    dispatch(
+        "mul_mm",
+        f"mul_mm_id_{weights.type}_{inputs.type}",
+        *(arguments("mul_mm_id", result, weights, inputs, choices, r2=1, r3=1), weights, inputs, tiles, order, result),
+        constants=constants("MUL_MM", {0: weights.ne[0] % 32 != 0}),
+        groups=(most_tiles, ceiling(weights.ne[1], 64)),
+        threads=128,
+        memory=8192,
     )
     return result

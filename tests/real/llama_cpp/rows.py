@@ -2,17 +2,8 @@
 
 import math
 
-from tests.real.llama_cpp.host import (
-    MAX_THREADS,
-    SIMD_WIDTH,
-    arguments,
-    ceiling,
-    constants,
-    dispatch,
-    macro,
-    power_of_two,
-    round_up,
-)
+from tests.real.dispatching import ceiling, power_of_two, round_up
+from tests.real.llama_cpp.host import MAX_THREADS, SIMD_WIDTH, arguments, constants, dispatch, macro
 from tests.real.llama_cpp.tensors import QUANTISED_TYPES, output
 
 
@@ -99,10 +90,10 @@ def argsort(x, order):
     return result
 
 
-def rope(style, x, positions, rotated, base):
-    """For x of (position, head, feature). `style` is "norm", which pairs neighbours, or "neox"."""
+def rope(style, x, positions, rotated, base, **more):
+    """For x of (position, head, feature). `style` is "norm", which pairs neighbours, "neox", "multi" or "vision"."""
     result = output(*x.data.shape, type=x.type)
-    fields = {"n_ctx_orig": 4096, "freq_scale": 1, "attn_factor": 1, "beta_fast": 32, "beta_slow": 1}
+    fields = {"n_ctx_orig": 4096, "freq_scale": 1, "attn_factor": 1, "beta_fast": 32, "beta_slow": 1, **more}
     dispatch(
         "rope",
         f"rope_{style}_{x.type}",

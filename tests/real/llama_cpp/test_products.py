@@ -49,7 +49,7 @@ def test_matrix_few_vectors(type, columns):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    ("type", "columns"), [("q4_0", 5), ("q8_0", 8), ("q8_0", 13), ("f16", 16), ("q5_K", 7), ("q6_K", 9)]
+    ("type", "columns"), [("q8_0", 13), ("f16", 16), ("q6_K", 9), *((type, 5) for type in QUANTISED_TYPES)]
 )
 def test_matrix_tile(type, columns):
     check(products.matrix_tile, type, 43, 768, columns, HALF)

@@ -1,0 +1,36 @@
+"""Compiles every kernel of llama.cpp, runs every test on real kernels, and prints the tables of docs/corpus.md."""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.real.corpus import compile_all, run_all
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m tests.real.corpus", description=__doc__)
+    parser.add_argument("--only", choices=["compile", "run"], help="one half of the work")
+    parser.add_argument(
+        "--match", default="", metavar="TEXT", help="only the kernels and tests with this in their name"
+    )
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keeps compile times, and resumes from them")
+    parser.add_argument("--device", default="cpu")
+    options = parser.parse_args()
+
+    failures = []
+    with tempfile.TemporaryDirectory() as scratch:
+        # Compile times mean something only with a cold cache, and without the tests' extra verification.
+        os.environ |= {"METALLOID_CACHE_DIR": scratch, "METALLOID_TEST_DEVICE": options.device}
+        os.environ.pop("METALLOID_VERIFY_IR", None)
+        if options.only != "run":
+            failures += compile_all.main(options.keep or Path(scratch, "times"), options.match)
+        if options.only != "compile":
+            failures += run_all.main(options.match)
+    if failures:
+        sys.exit("\n".join(["These failed:", *failures]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,2 @@
+def explain(finding):
+    return None
