@@ -214,14 +214,18 @@ class Function(Value):
 class Global(Value):
     """A variable outside any function. As a value, it is its address."""
 
-    __slots__ = ("addresses", "alignment", "data", "is_constant", "size", "space")
+    __slots__ = ("addresses", "alignment", "data", "element_size", "is_constant", "size", "space", "symbol")
 
     def __init__(self, name: str, space: int, size: int, alignment: int, is_constant: bool) -> None:
         super().__init__(pointer(space), name)
+        self.symbol = ""
+        """Its name in the text that it was parsed from."""
         self.space = space
         self.size = size
         self.alignment = alignment
         self.is_constant = is_constant
+        self.element_size = size
+        """Of the innermost array, if it is one."""
         self.data: bytearray | None = None
         """What it holds at first. None stands for zeros; threadgroup variables hold nothing."""
         self.addresses: dict[int, tuple[Value, int]] = {}

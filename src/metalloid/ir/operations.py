@@ -69,6 +69,7 @@ EFFECTS = {
     "mtl.derived": Effect.NONE,
     "mtl.subscript": Effect.MARKER,
     "mtl.component": Effect.MARKER,
+    "mtl.clear": Effect.MEMORY,  # (k): zeroes local variable k in all lanes
     "mtl.event": Effect.LANES_MARKER,  # (condition, figures): tells the observer; detail: a number for it
     # The CPU back end. The pass that makes each describes it.
     "mtl.put": Effect.MEMORY,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 
 @dataclass(frozen=True, order=True)
@@ -35,16 +35,27 @@ class DataType:
     scalar: str = ""
     """For scalars, enums and atomics: Metal's name for the scalar, such as bool, uchar, long or half."""
     element: DataType | None = None
-    """A vector's component, a matrix's column or an array's element."""
+    """A vector's component, a matrix's column, an array's element, or a pointer's target unless that encloses it."""
     count: int = 0
     fields: tuple[Field, ...] = ()
+
+
+class Home(NamedTuple):
+    """Where a kernel finds a parameter's value."""
+
+    holder: int | str
+    """The position of one of the function's arguments, or the symbol of a program-scope variable."""
+    offset: int = 0
 
 
 @dataclass(frozen=True)
 class Parameter:
     name: str
     role: str
-    """`buffer`, `threadgroup`, `texture`, `sampler`, or a position attribute such as `thread_position_in_grid`."""
+    """`buffer`, `threadgroup`, `texture`, `sampler`, or a position attribute such as `thread_position_in_grid`.
+
+    An `indirect` one is a buffer with no slot, which the runtime fills: the log, or what an address leads to.
+    """
     index: int | None
     """The slot within its role. Positions have none."""
     type: str
@@ -57,6 +68,8 @@ class Parameter:
     is_const: bool = False
     enabled: bool = True
     """False when its `[[function_constant]]` condition leaves it out."""
+    homes: tuple[Home, ...] | None = None
+    """None stands for the argument at its own position."""
 
 
 @dataclass(frozen=True)
@@ -65,10 +78,11 @@ class Signature:
     symbol: str
     """The function's name in the LLVM module."""
     parameters: tuple[Parameter, ...]
-    """One for each argument of that function, in order."""
     place: Place
     max_total_threads: int | None = None
     required_threads: tuple[int, int, int] | None = None
+    visible_functions: tuple[tuple[str, str], ...] = ()
+    """The name and type of each function that a `visible_function_table` can hold, in the order of their numbers."""
 
 
 @dataclass(frozen=True)

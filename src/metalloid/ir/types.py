@@ -90,6 +90,11 @@ def members(aggregate: Array | Struct) -> list[tuple[int, Type]]:
     return [member(aggregate, index) for index in range(count)]
 
 
+def innermost(type_: Type) -> Type:
+    """The element of an array of any rank."""
+    return innermost(type_.element) if isinstance(type_, Array) else type_
+
+
 def scalar_of(type_: Type) -> Type:
     return type_.element if isinstance(type_, Vector) else type_
 

@@ -1,14 +1,20 @@
 """Gives the module an entry with no parameters, which fetches the kernel's arguments and calls it."""
 
+from collections import defaultdict
+
 from metalloid.ir.builder import KEEP, Builder, rewrite
-from metalloid.ir.model import FALSE, Argument, Function, Instruction, Module, Value, constant
+from metalloid.ir.model import FALSE, Argument, Block, Function, Global, Instruction, Module, Value, constant
 from metalloid.ir.program import Site
-from metalloid.ir.signature import Parameter, Signature
-from metalloid.ir.types import CONSTANT, I8, I32, I64, THREADGROUP, VOID, Pointer, array, integer, pointer
+from metalloid.ir.signature import Home, Parameter, Signature
+from metalloid.ir.types import CONSTANT, DEVICE, I8, I32, I64, THREADGROUP, VOID, array, integer, pointer
 from metalloid.ir.unsupported import Unsupported
 
 ENTRY = "kernel"
 
+_Contents = list[tuple[int, int, Parameter]]
+"""The parameters that an argument or a variable holds, each after its offset there and its position."""
+
+_SPACES = {"device": DEVICE, "threadgroup": THREADGROUP}
 _PER_AXIS = {
     "thread_position_in_threadgroup": "mtl.local_id",
     "threadgroup_position_in_grid": "mtl.group_id",
@@ -23,9 +29,14 @@ _PER_AXIS = {
 def bind_parameters(module: Module, signature: Signature, simd_width: int) -> None:
     kernel, entry = module.kernel, Function(ENTRY)
     builder = Builder(entry.add_block("entry"), Site(signature.place))
+    contents: dict[int | str, _Contents] = defaultdict(list)
+    for number, parameter in enumerate(signature.parameters):
+        for home in (Home(number),) if parameter.homes is None else parameter.homes:
+            contents[home.holder].append((home.offset, number, parameter))
+    for variable in [each for each in module.globals if each.symbol in contents]:
+        _localise(module, variable, contents[variable.symbol])
     _initialise_globals(builder, module)
-    pairs = enumerate(zip(signature.parameters, kernel.arguments, strict=True))
-    arguments = [_argument(builder, number, parameter, argument) for number, (parameter, argument) in pairs]
+    arguments = [_argument(builder, argument, contents[number]) for number, argument in enumerate(kernel.arguments)]
     builder.site = None  # or the kernel's own line would end every chain of calls
     builder.append("call", kernel.result, kernel, *arguments)
     builder.append("ret")
@@ -54,21 +65,41 @@ def _initialise_globals(builder: Builder, module: Module) -> None:
     module.initialisers = []
 
 
-def _argument(builder: Builder, number: int, parameter: Parameter, argument: Argument) -> Value:
-    if parameter.role in ("buffer", "threadgroup"):
-        return builder.append("mtl.parameter", argument.type, constant(I32, number))
-    data = parameter.data
-    if parameter.role in ("texture", "sampler"):
-        members: list[Value] = [builder.append("mtl.parameter", pointer(CONSTANT), constant(I32, number))]
-    else:
-        component = integer(8 * (data.element or data).size)
-        members = [builder.resize(_position(builder, parameter, axis), component) for axis in range(data.count or 1)]
-    if not isinstance(argument.type, Pointer):
-        return members[0]
-    variable = builder.variable(array(I8, data.size), alignment=data.alignment)
-    for index, member in enumerate(members):
-        builder.store(member, builder.offset(variable, index * member.type.size))
+def _localise(module: Module, variable: Global, contents: _Contents) -> None:
+    """Each function gets its own copy of a program-scope binding, since a position differs between threads."""
+    module.globals.remove(variable)
+    for function in module.functions:
+        if any(variable in instruction.operands for instruction in function.instructions()):
+            builder = Builder(Block())
+            copy: Value = _filled(builder, variable.size, variable.alignment, contents)
+            if copy.type is not variable.type:
+                copy = builder.append("addrspacecast", variable.type, copy)
+            function.substitute({variable: copy})
+            function.blocks[0].instructions[:0] = builder.block.instructions
+
+
+def _argument(builder: Builder, argument: Argument, contents: _Contents) -> Value:
+    if type_ := argument.by_value:
+        return _filled(builder, type_.size, type_.alignment, contents)
+    _, number, parameter = contents[0]
+    return _members(builder, number, parameter)[0]
+
+
+def _filled(builder: Builder, size: int, alignment: int, contents: _Contents) -> Value:
+    variable = builder.variable(array(I8, size), alignment=alignment)
+    for offset, number, parameter in contents:
+        for index, member in enumerate(_members(builder, number, parameter)):
+            builder.store(member, builder.offset(variable, offset + index * member.type.size))
     return variable
+
+
+def _members(builder: Builder, number: int, parameter: Parameter) -> list[Value]:
+    if parameter.role in ("buffer", "threadgroup", "texture", "sampler", "indirect"):
+        space = _SPACES.get(parameter.address_space, CONSTANT)
+        return [builder.append("mtl.parameter", pointer(space), constant(I32, number))]
+    data = parameter.data
+    component = integer(8 * (data.element or data).size)
+    return [builder.resize(_position(builder, parameter, axis), component) for axis in range(data.count or 1)]
 
 
 def _position(builder: Builder, parameter: Parameter, axis: int) -> Value:
