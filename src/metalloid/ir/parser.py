@@ -173,7 +173,6 @@ class _ModuleParser:
             words.append(tokens.next())
             if words[-1] == "addrspace":
                 _, space, _ = tokens.next(), _space(tokens.next()), tokens.next()
-        variable.symbol = _bare(name)
         if words[-1] == "alias":
             return self.symbol(re.findall(rf"@{_NAME}", text)[-1])
         type_ = self.type(tokens)
@@ -181,7 +180,7 @@ class _ModuleParser:
         source_name = self.metadata[self.metadata[debug].fields["var"]].text("name") if debug else ""
         alignment = tokens.alignment() or type_.alignment
         variable = Global(source_name or _hint(name), space, type_.size, alignment, words[-1] == "constant")
-        variable.element_size = types.innermost(type_).size
+        variable.symbol, variable.element_size = _bare(name), types.innermost(type_).size
         self.symbols[name] = variable
         self.module.globals.append(variable)
         if not {"external", "extern_weak"} & {*words}:
