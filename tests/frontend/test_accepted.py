@@ -124,6 +124,18 @@ CASES = {
         #include <TargetConditionals.h>
         static_assert(is_same_v<simd_float4, simd::float4> && is_same_v<matrix_float3x3, float3x3>);
         static_assert(sizeof(vector_uint3) == 16 && TARGET_OS_OSX);""",
+    "a vector is the same kind of number as its components": """
+        static_assert(is_integral_v<int4> && is_floating_point_v<half2> && is_signed_v<int2> && is_unsigned_v<uint3>);
+        static_assert(!is_scalar_v<float4> && !is_integral_v<float2> && !is_signed_v<uchar4>);""",
+    "components bind to const references": """
+        float f(const thread float& x) { return x; }
+        float g(float4 v) { const thread float& y = v.y; return f(v.x) + y; }""",
+    "names that are both a struct and a variable, or a type of the source's own": """
+        struct light { float a; }; namespace mine { struct char4x4 { char4 c[4]; }; }
+        float g(float light, const device mine::char4x4* p) { return max(light * light, 0.0); }""",
+    "functions and types that the source defines for itself": """
+        struct pack { int a; }; template <class P> P bezier(float t, P a, P b, P c) { return b; }
+        float g(pack p) { return bezier(0.5, 1.0, 2.0, 3.0); }""",
     "limits": """
         static_assert(numeric_limits<half>::max() == 65504 && numeric_limits<half>::min() == 0x1p-14f);
         static_assert(numeric_limits<float>::lowest() == -FLT_MAX && numeric_limits<float>::epsilon() == FLT_EPSILON);
@@ -142,6 +154,7 @@ CASES = {
         template <class T> [[fragment]] T t() { return 0; }
         template [[host_name("t4")]] [[fragment]] float4 t<float4>();
         [[mesh]] void m(Mesh output) { output.set_primitive_count(0); }
+        kernel void tile(imageblock<Out> block, ushort2 at [[thread_position_in_threadgroup]]) { block.data(at); }
         [[visible]] float twice(float x) { return 2 * x; }""",
 }
 
@@ -149,6 +162,8 @@ HEADERS = """
     metal_stdlib metal_array metal_assert metal_atomic metal_common metal_compute metal_geometric metal_graphics
     metal_integer metal_limits metal_logging metal_math metal_matrix metal_pack metal_packed_vector metal_quadgroup
     metal_raytracing metal_relational metal_simdgroup metal_simdgroup_matrix metal_texture metal_type_traits
+    metal_curves metal_packed_numeric metal_visible_function_table
+    MetalPerformancePrimitives/MetalPerformancePrimitives.h
     metal_types metal_uniform metal_utility simd/simd.h simd/vector_types.h simd/matrix_types.h simd/packed.h
 """.split()  # noqa: SIM905
 

@@ -235,9 +235,31 @@ def test_a_texture_that_does_not_fit_is_refused(textures, message):
         "kernel void k(texture2d<float, access::write> t) { t.read(uint2(0)); }",
         "kernel void k(texture2d<float, access::read> t, sampler s) { t.sample(s, float2(0)); }",
         "kernel void k(texture2d<float> t) { t.read(int2(0)); }",
-        "kernel void k(array<texture2d<float>, 2> t) {}",
     ],
 )
 def test_what_a_texture_does_not_allow_is_a_compile_error(source):
     with pytest.raises(metalloid.CompileError):
         kernel(source)
+
+
+def test_reads_of_two_pixels_and_atomics_with_offsets():
+    image, counts, largest, out = (
+        np.float32(np.arange(12).reshape(3, 4)),
+        np.zeros((3, 4), np.uint32),
+        np.zeros((3, 4), np.uint64),
+        np.zeros((3, 4, 2), np.float32),
+    )
+    kernel("""
+        kernel void k(texture2d<float> image, texture2d<uint, access::read_write> counts,
+                      texture2d<ulong, access::read_write> largest, device float2* out,
+                      uint2 at [[thread_position_in_grid]]) {
+            constexpr sampler edge(address::clamp_to_edge);
+            out[4 * at.y + at.x] = float2(image.block_read<2, 1>(edge, int2(at)).value<1, 0>().x,
+                                          image.sparse_block_read<1, 2>(edge, int2(at), int2(-1, 0)).value<0, 1>().x);
+            counts.atomic_fetch_add(int2(at.x, 0), int2(0, 2), uint4(at.y + 1));
+            largest.atomic_max(int2(0), int2(3, 1), ulong4(ulong(at.x) << 40));
+        }""")(out, textures=[image, counts, largest], grid=(4, 3))
+    padded = np.pad(image, 1, mode="edge")
+    np.testing.assert_array_equal(out, np.stack([padded[1:-1, 2:], padded[2:, :-2]], axis=-1))
+    assert counts.tolist() == [[0] * 4, [0] * 4, [6] * 4]
+    assert largest[1, 3] == largest.sum() == 3 << 40

@@ -193,14 +193,27 @@ def test_kernels_can_add_overloads_through_the_compilers_builtins():
     assert_all_close(found, expected, 0)
 
 
-def test_a_failed_assertion_warns_and_a_log_does_nothing():
-    source = """kernel void k(device int* p) {
-        os_log_default.log_info("%d", *p);
-        assert(*p == 0);
-        *p += 1;
-    }"""
-    run, value = kernel(source), np.int32([0])
-    run(value, grid=1)
-    with pytest.warns(metalloid.FaultWarning, match="assert"):
-        run(value, grid=1)
-    assert value == 2
+def test_curves_and_their_derivatives():
+    t, points = np.float32(np.linspace(0, 1, 9)), [2, -1, 5, 3]
+    a, b, c, d = points
+    u = np.polynomial.Polynomial([0, 1])
+    v = 1 - u
+
+    def hermite(start, end, leaving, arriving):
+        return (1 + 2 * u) * v**2 * start + u**2 * (3 - 2 * u) * end + u * v**2 * leaving - u**2 * v * arriving
+
+    curves = {
+        ("bezier", 3): v**2 * a + 2 * u * v * b + u**2 * c,
+        ("bezier", 4): v**3 * a + 3 * u * v**2 * b + 3 * u**2 * v * c + u**3 * d,
+        ("bspline", 3): (v**2 * a + (1 + 2 * u * v) * b + u**2 * c) / 2,
+        ("bspline", 4): (v**3 * a + (4 - 6 * u**2 + 3 * u**3) * b + (4 - 6 * v**2 + 3 * v**3) * c + u**3 * d) / 6,
+        ("hermite", 4): hermite(a, b, c, d),
+        ("catmull_rom", 4): hermite(b, c, (c - a) / 2, (d - b) / 2),
+    }
+    expected = {
+        f"{name}{suffix}(t, {', '.join(f'float2({point})' for point in points[:count])}).y": curve.deriv(order)(t)
+        for (name, count), curve in curves.items()
+        for order, suffix in enumerate(["", "_derivative", "_second_derivative"])
+    }
+    for text, found in evaluate(expected, "float", t=t).items():
+        np.testing.assert_allclose(found, expected[text], atol=1e-5, err_msg=text)

@@ -1,17 +1,23 @@
 """Finds, in Clang's output, what Metal forbids and tokens cannot show."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from typing import NamedTuple
 
 from metalloid.frontend.clang import Position
+from metalloid.frontend.data_types import TypeReader
 from metalloid.frontend.module import SYMBOL, Module
 from metalloid.frontend.spelling import metal_spelling
+from metalloid.frontend.versions import GENERIC_METHODS
+from metalloid.ir.metadata import Node
 
 Finding = tuple[Position, str]
 
 _SPACES = {"": "thread", "1": "device", "3": "threadgroup", "4": "constant"}
+_LARGEST_VARIABLE = 64 << 20
 _LOCATION = re.compile(r"!dbg (!\d+)")
 _CAST = re.compile(r"(%[-\w$.]+) = addrspacecast ptr(?: addrspace\((\d)\))? \S+ to ptr(?: addrspace\((\d)\))?(.*)")
+_COMPONENT = re.compile(r'(%[xyzw]\d*) = getelementptr [\w ]*%"struct.__mtl::components(.*)')
 _REFUSED_INSTRUCTIONS = (
     (re.compile(r"= (?:f(?:add|sub|mul|div)|call)[\w ]* (?:double|fp128) .*"), "'double' is not supported in Metal"),
     (re.compile(r"%fpext\d* = fpext (?:contract )?(?:bfloat|half) .*"), "half and bfloat do not mix without a cast"),
@@ -26,15 +32,16 @@ _HARMLESS_INTRINSIC = re.compile(
 )
 
 
-def audit_source(module: Module) -> Iterator[Finding]:
+def audit_source(module: Module, bound_variables: Container[str], version: int) -> Iterator[Finding]:
     """What is an error wherever it stands."""
     user_functions = {symbol: text for symbol, text in module.items.items() if _is_users_function(module, text)}
     for text in user_functions.values():
-        yield from _address_space_changes(module, text, user_functions)
+        yield from _address_space_changes(module, text, user_functions, version)
+        yield from _component_addresses(module, text, user_functions)
         for pattern, problem in _REFUSED_INSTRUCTIONS:
             yield from ((_position(module, line), problem) for line in pattern.findall(text))
     for symbol, text in module.items.items():
-        if text.startswith("@") and "!dbg" in text:
+        if text.startswith("@") and "!dbg" in text and symbol not in bound_variables:
             yield from _variable(module, symbol, text)
 
 
@@ -58,35 +65,98 @@ def _is_users_function(module: Module, text: str) -> bool:
     return match is not None and "Artificial" not in module.metadata[match[1]].fields.get("flags", "")
 
 
-def _address_space_changes(module: Module, function: str, user_functions: dict[str, str]) -> Iterator[Finding]:
+class _Use(NamedTuple):
+    """The first use of a pointer."""
+
+    line: str
+    """Up to the pointer's name."""
+    callee: str = ""
+    parameter: str = ""
+    """The callee's, if it is the user's function."""
+
+
+def _address_space_changes(
+    module: Module, function: str, user_functions: dict[str, str], version: int
+) -> Iterator[Finding]:
     """To Clang, `thread` is a generic space. That is wanted only for `this`, for copies and inside the library."""
     for match in _CAST.finditer(function):
-        value, source, target = match[1], _SPACES[match[2] or ""], _SPACES[match[3] or ""]
-        if target != "thread" or _is_kept(value, function, match.end(), user_functions):
+        source, target = _SPACES[match[2] or ""], _SPACES[match[3] or ""]
+        use = _first_use(match[1], function, match.end(), user_functions)
+        if "%this" in use.parameter:
+            method = _subprogram(module, user_functions[use.callee])
+            is_generic = version >= GENERIC_METHODS and source != "constant"
+            if not is_generic and _is_plain_method(module, method):
+                name = metal_spelling(method.text("name"))
+                yield (
+                    _position(module, match[4]),
+                    f"'{name}' needs the qualifier '{source}' to be called on a {source} object",
+                )
+        elif (
+            target != "thread"
+            or re.match(r"  (store|ret|\S+ = load|%arrayidx\d* =) ", use.line)
+            or (use.parameter and "byval" not in use.parameter)
+        ):
             yield _position(module, match[4]), f"a {source} pointer or reference cannot become a {target} one"
 
 
-def _is_kept(value: str, function: str, start: int, user_functions: dict[str, str]) -> bool:
-    use = re.compile(rf"{re.escape(value)}(?![-\w$.])").search(function, start)
-    if use is None:
-        return False
-    line = function[function.rfind("\n", 0, use.start()) + 1 : use.end()]
-    if re.match(r"  (store|ret|\S+ = load|%arrayidx\d* =) ", line):
-        return True
+def _is_plain_method(module: Module, method: Node) -> bool:
+    """Constructors, destructors and assignments have one version for all address spaces here."""
+    owner = module.metadata[method.fields["scope"]].text("name").partition("<")[0]
+    return method.text("name").partition("<")[0].lstrip("~") not in (owner, "operator=")
+
+
+def _component_addresses(module: Module, function: str, user_functions: dict[str, str]) -> Iterator[Finding]:
+    """In Metal a vector is a built-in type, whose components are no objects. A const reference binds to a copy."""
+    for match in _COMPONENT.finditer(function):
+        use = _first_use(match[1], function, match.end(), user_functions)
+        if use.parameter:
+            is_kept = not _is_const_reference(module, user_functions[use.callee], use.parameter.split()[-1] + ".addr")
+        elif stored := re.compile(rf"store ptr[^,]* {re.escape(match[1])}, ptr (%[-\w$.]+)").search(
+            function, match.end(), match.end() + 400
+        ):
+            is_kept = not _is_const_reference(module, function, stored[1])
+        else:
+            is_kept = bool(
+                re.search(r"\d(modf|sincos|frexp)E", use.callee) or re.match(r"  %(arrayidx|add.ptr)", use.line)
+            )
+        if is_kept:
+            yield _position(module, match[2]), "a vector's component has no address: copy it to a variable"
+
+
+def _is_const_reference(module: Module, function: str, variable: str) -> bool:
+    """Or not known to be anything else, as a lambda's capture is."""
+    declared = re.search(rf"#dbg_declare\(ptr {re.escape(variable)}, (!\d+)", function)
+    pointer = declared and TypeReader(module.metadata).pointer(module.metadata[declared[1]].fields["type"])
+    return not pointer or (pointer.is_reference and pointer.is_const) or pointer.spelling.endswith("&&")
+
+
+def _first_use(value: str, function: str, start: int, user_functions: dict[str, str]) -> _Use:
+    end = start
+    while (end := function.find(value, end)) >= 0 and function[end + len(value)] not in ",) \n":
+        end += len(value)
+    if end < 0:
+        return _Use("")
+    line = function[function.rfind("\n", 0, end) + 1 : end + len(value)]
     call = re.search(rf"call [^@]*({SYMBOL})\(", line)
     if call is None or call[1] not in user_functions:
-        return False
+        return _Use(line, call[1] if call else "")
     header = user_functions[call[1]].partition("\n")[0]
     arguments = re.sub(r"\([^()]*\)", "", line[call.end() :])
-    parameters = re.sub(r"\([^()]*\)", "", header.partition(call[1] + "(")[2]).split(",")
-    parameter = parameters[min(arguments.count(","), len(parameters) - 1)]
-    return "%this" not in parameter and "byval" not in parameter
+    parameters = re.sub(r"\([^()]*\)", "", header.partition(call[1] + "(")[2]).partition(")")[0].split(",")
+    return _Use(line, call[1], parameters[min(arguments.count(","), len(parameters) - 1)])
+
+
+def _subprogram(module: Module, function: str) -> Node:
+    return module.metadata[_LOCATION.findall(function[: function.index("\n")])[-1]]
 
 
 def _variable(module: Module, symbol: str, text: str) -> Iterator[Finding]:
     metadata = module.metadata
     variable = metadata[metadata[_LOCATION.findall(text)[-1]].fields["var"]]
     name, position = metal_spelling(variable.text("name")), (variable.number("line"), 0)
+    size = TypeReader(metadata).data_type(variable.fields["type"]).size
+    if size > _LARGEST_VARIABLE:
+        yield position, f"'{name}' has {size} bytes, and the limit is {_LARGEST_VARIABLE}: keep it in a buffer"
     head = re.match(rf"{SYMBOL} = [\w ]*?(?:addrspace\((\d)\) )?(global|constant) ", text)
     if head is None or not name or name.startswith("__mtl"):
         return

@@ -1,9 +1,12 @@
 """Reads Metal's types and their layouts from Clang's debug information."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from metalloid.frontend.bindings import MEMBER_MARK
+from metalloid.frontend.roles import UNKNOWN_NUMBER
 from metalloid.frontend.spelling import metal_spelling
 from metalloid.ir.metadata import Metadata, Node
 from metalloid.ir.signature import DataType, Field
@@ -28,10 +31,19 @@ class Pointer:
     target: str | None
 
 
+@dataclass(frozen=True)
+class Member:
+    name: str
+    offset: int
+    type: str
+    marks: dict[str, tuple[int, ...]]
+
+
 class TypeReader:
     def __init__(self, metadata: Metadata) -> None:
         self._metadata = metadata
         self._types: dict[str | None, DataType] = {None: _VOID}
+        self._open_structs: set[str] = set()
 
     def data_type(self, reference: str | None) -> DataType:
         if reference not in self._types:
@@ -46,10 +58,32 @@ class TypeReader:
         space = _SPACES.get(node.number("dwarfAddressSpace"), "thread")
         is_const = space == "constant" or self._is_const(target)
         sigil = _POINTERS[node.fields["tag"]]
-        element, bracket, bounds = self._name(target).partition("[")
+        element, bracket, bounds = self.name(target).partition("[")
         declarator = f" ({sigil}){bracket}{bounds}" if bracket else sigil
         spelling = "const " * (is_const and space != "constant") + f"{space} {element}{declarator}"
         return Pointer(spelling, space, sigil != "*", is_const, target)
+
+    def result_type(self, function_type: str) -> DataType:
+        return self.data_type(self._function_parts(self._metadata[function_type])[0])
+
+    def members(self, struct: str) -> Iterator[Member]:
+        """A struct's own data members, with the attributes that bind them."""
+        node, _, _ = self._unwrap(struct)
+        elements = [self._metadata[item] for item in self._elements(node)] if node else []
+        marks: dict[str, dict[str, tuple[int, ...]]] = defaultdict(dict)
+        for method in elements:
+            if method.text("name").startswith(MEMBER_MARK):
+                role, _, member = method.text("name").removeprefix(MEMBER_MARK).partition("__")
+                pointer = self.pointer(self._function_parts(self._metadata[method.fields["type"]])[-1])
+                length = self.data_type(pointer.target if pointer else None).count
+                marks[member][role] = (length - 1 if length else UNKNOWN_NUMBER,)
+        for each in filter(_is_stored, elements):
+            name = each.text("name")
+            yield Member(metal_spelling(name), each.number("offset") // 8, each.fields["baseType"], marks[name])
+
+    def _function_parts(self, function_type: Node) -> list[str | None]:
+        """The result, and then the parameters."""
+        return [None if item == "null" else item for item in self._metadata[function_type.fields["types"]].items]
 
     def _unwrap(self, reference: str | None) -> tuple[Node | None, str, bool]:
         """Looks through typedefs and qualifiers. Also gives the innermost typedef's name, and whether it is const."""
@@ -68,26 +102,33 @@ class TypeReader:
         is_array = node is not None and node.fields.get("tag") == "DW_TAG_array_type"
         return is_const or (node is not None and is_array and self._is_const(_base(node)))
 
-    def _name(self, reference: str | None) -> str:
+    def name(self, reference: str | None) -> str:
         """Needs no layout, so it works on a struct that points to itself."""
         node, alias, _ = self._unwrap(reference)
         if node is None:
             return "void"
         if pointer := self.pointer(reference):
             return pointer.spelling
+        if node.kind == "DISubroutineType":
+            result, *parameters = map(self.name, self._function_parts(node))
+            return f"{result}({', '.join(parameters)})"
+        if node.text("name").startswith("visible_function_table<") and "templateParams" in node.fields:
+            argument = self._metadata[self._metadata[node.fields["templateParams"]].items[0]]
+            return f"visible_function_table<{self.name(argument.fields['type'])}>"
         if node.fields.get("tag") == "DW_TAG_array_type":
-            return _array_name(self._name(_base(node)), self._bounds(node))
+            return _array_name(self.name(_base(node)), self._bounds(node))
         return metal_spelling(node.text("name") or alias or "(anonymous)")
 
     def _read(self, reference: str | None) -> DataType:
         node, _, _ = self._unwrap(reference)
-        if node is None:
+        if node is None or node.kind == "DISubroutineType":
             return _VOID
-        name, tag = self._name(reference), node.fields.get("tag")
+        name, tag = self.name(reference), node.fields.get("tag")
         if node.kind == "DIBasicType" and name in _SIZES:
             return _scalar(name)
         if tag in _POINTERS:
-            return DataType(name, "pointer", 8, 8)
+            encloses = self.name(_base(node)) in self._open_structs
+            return DataType(name, "pointer", 8, 8, element=None if encloses else self.data_type(_base(node)))
         if tag == "DW_TAG_enumeration_type":
             return replace(self.data_type(_base(node)) if _base(node) else _scalar("int"), name=name)
         if tag == "DW_TAG_array_type":
@@ -99,7 +140,7 @@ class TypeReader:
 
     def _library_type(self, node: Node, name: str) -> DataType | None:
         """These are told by name, because Clang gives no layout for a template that the kernel never looks into."""
-        if not self.is_from_library(node):
+        if not self._is_from_library(node):
             return None
         if match := re.fullmatch(r"(packed_)?(?:vec<(\w+), (\d+)>|([a-z]+)(\d))", name):
             return _vector(name, match[2] or match[4], int(match[3] or match[5]), packed=bool(match[1]))
@@ -108,24 +149,20 @@ class TypeReader:
             return replace(_array(name, _vector(element + rows, element, int(rows)), int(columns)), kind="matrix")
         if (match := re.fullmatch(r"atomic_(\w+)", name)) and match[1] in _SIZES:
             return replace(_scalar(match[1]), name=name)
-        if name.startswith("array<") and (fields := tuple(self._fields(node, 0))):
+        if re.match(r"(texture|depth)\w+<|sampler$|visible_function_table<", name):
+            return DataType(name, "pointer", 8, 8)
+        if name.startswith(("array<", "uniform<")) and (fields := tuple(self._fields(node, 0))):
             return replace(fields[0].type, name=re.sub(r"(\d)UL>", r"\1>", name))
         return None
 
-    def is_from_library(self, node: Node) -> bool:
+    def _is_from_library(self, node: Node) -> bool:
         scope = node.fields.get("scope", "")
         return scope in self._metadata and self._metadata[scope].text("name") in ("metal", "__mtl")
 
-    def resource_kind(self, reference: str | None) -> str | None:
-        """`texture` or `sampler`, for these and for arrays of them."""
-        node, _, _ = self._unwrap(reference)
-        if node is None or not self.is_from_library(node):
-            return None
-        match = re.match(r"(?:array(?:_ref)?<)?(texture|depth|sampler)", self._name(reference))
-        return match[1].replace("depth", "texture") if match else None
-
     def _struct(self, node: Node, name: str) -> DataType:
+        self._open_structs.add(name)
         fields = tuple(self._fields(node, 0))
+        self._open_structs.discard(name)
         size = node.number("size") // 8
         members = [self._metadata[item] for item in self._elements(node)]
         alignment = max(
@@ -140,8 +177,7 @@ class TypeReader:
         """Those of base classes and of anonymous members count as the struct's own. Bit-fields are left out."""
         for item in self._elements(node):
             member = self._metadata[item]
-            is_stored = member.fields.get("tag") in ("DW_TAG_member", "DW_TAG_inheritance")
-            if not is_stored or re.search("StaticMember|BitField", member.fields.get("flags", "")):
+            if not _is_stored(member):
                 continue
             offset, data = start + member.number("offset") // 8, self.data_type(_base(member))
             if member.text("name"):
@@ -154,6 +190,11 @@ class TypeReader:
 
     def _bounds(self, array: Node) -> list[int]:
         return [max(self._metadata[item].number("count"), 0) for item in self._elements(array)]
+
+
+def _is_stored(member: Node) -> bool:
+    is_data = member.fields.get("tag") in ("DW_TAG_member", "DW_TAG_inheritance")
+    return is_data and not re.search("StaticMember|BitField", member.fields.get("flags", ""))
 
 
 def _base(node: Node) -> str | None:

@@ -6,17 +6,22 @@ from collections.abc import Iterable, Iterator
 from metalloid.errors import Diagnostic
 from metalloid.frontend.clang import STDIN, Message
 from metalloid.frontend.draft import Rendering
+from metalloid.frontend.rewriter import RENAMED
 from metalloid.frontend.source_map import SourceMap
 from metalloid.frontend.spelling import metal_spelling
+from metalloid.frontend.versions import later_names, needs
 
+_NAMESPACE = "\0"
+"""Stands for a `metal::` that must stay in a message."""
 _MOST_ERRORS = 20
 _MOST_NOTES = 4
 _LONGEST_MESSAGE = 600
 
-_RAY_TRACING = (
-    r"intersector|intersection_\w+|\w*acceleration_structure|ray|visible_function_table|triangle_data|instancing"
+_RAY_TRACING = r"intersector|intersection_\w+|\w*acceleration_structure|ray|triangle_data|instancing"
+_RENDERING = (
+    r"imageblock\w*|command_buffer|(?:render|compute)_(?:command|pipeline_state)|vertex_value|rasterization_\w+"
 )
-_TENSORS = r"tensor|cooperative_tensor|tensor_\w+|d?extents|mpp"
+_TENSORS = r"tensor|cooperative_tensor|tensor_\w+|d?extents|mpp|matmul2d\w*|convolution2d\w*|execution_\w+"
 _UNKNOWN = r"(?:no template named|unknown type name|use of undeclared identifier|no (?:member|type) named)"
 
 # Clang only warns of these, and Metal refuses them.
@@ -28,6 +33,8 @@ _REFUSED_WARNINGS = (
 _REWORDINGS = (
     (rf"{_UNKNOWN} '({_RAY_TRACING})'.*", r"ray tracing is not supported, so there is no '\1'"),
     (rf"{_UNKNOWN} '({_TENSORS})'.*", r"tensors are not supported, so there is no '\1'"),
+    (rf"{_UNKNOWN} '({_RENDERING})'.*", r"rendering and indirect commands are not supported, so there is no '\1'"),
+    (r"(?:call to|no matching) member function (?:for call to )?'apply'.*", "these are not options of this sampling"),
     (r"use of undeclared identifier '__mtl_index_of_(\w+)'.*", r"'\1' is not a function constant"),
     (r"static assertion failed due to requirement '.*(?:__mtl|sizeof\((?:To|V)\)).*': (.*)", r"\1"),
     (
@@ -38,6 +45,13 @@ _REWORDINGS = (
     (r".*'__get_(\w+)'.*", r"the components '\1' cannot be changed in this way"),
     (r"no member named '([xyzw])' in '(?:\w+ )*((?:packed_)?[a-z]+[23])'", r"'\2' has no component '\1'"),
 )
+# The conditions of a texture's methods.
+_TEXTURE_NEEDS = {
+    "is_readable": "a texture with access::write cannot be read",
+    "is_writable": "a texture needs access::write or access::read_write to be written",
+    "is_sampled": "a texture needs access::sample to be sampled, and cannot be a buffer or multisampled",
+    "has_atomics": "atomics need a texture of int or uint with access::read_write",
+}
 _INTERNAL = re.compile(r"__mtl|__MTL_|\b__[gs]et_|expanded from macro|\b__(?:element|resized|column|row|place)\b")
 
 
@@ -66,19 +80,31 @@ def explain(errors: list[Message], rendering: Rendering, source_map: SourceMap, 
 def _restate(error: Message, rendering: Rendering, source_map: SourceMap, path: str) -> Iterator[Diagnostic]:
     """An error inside our headers is reported at the innermost line of the user's that led to it."""
     in_source = [message for message in (error, *error.notes) if message.file == STDIN]
-    text = _reworded(error.text, _REWORDINGS) or _reworded(_plain(error.text), _REWORDINGS) or _plain(error.text)
+    text = _cause(error) or _reworded(error.text, _REWORDINGS) or _reworded(_plain(error.text), _REWORDINGS)
+    text = text or _plain(error.text)
     if not in_source:
         yield Diagnostic(path, 0, 0, text)
         return
-    yield source_map.diagnostic(rendering.offset(in_source[0].position), _shortened(metal_spelling(text)))
+    yield source_map.diagnostic(
+        rendering.offset(in_source[0].position), _shortened(metal_spelling(text).replace(_NAMESPACE, "metal::"))
+    )
     for note in in_source[1:]:
         text = _plain(note.text)
         if not _INTERNAL.search(text):
-            yield source_map.diagnostic(rendering.offset(note.position), _shortened(text), "note")
+            yield source_map.diagnostic(
+                rendering.offset(note.position), _shortened(text.replace(_NAMESPACE, "metal::")), "note"
+            )
+
+
+def _cause(error: Message) -> str | None:
+    if (unknown := re.match(rf"{_UNKNOWN} '(\w+){RENAMED}'", error.text)) and unknown[1] in later_names(0):
+        return needs(f"'{unknown[1]}'", later_names(0)[unknown[1]])
+    causes = (re.fullmatch(r"because '(\w+)' evaluated to false", note.text) for note in error.notes)
+    return next((_TEXTURE_NEEDS[cause[1]] for cause in causes if cause and cause[1] in _TEXTURE_NEEDS), None)
 
 
 def _plain(text: str) -> str:
-    text = metal_spelling(text)
+    text = metal_spelling(text.replace("did you mean 'metal::", f"did you mean '{_NAMESPACE}"))
     text = re.sub(r"'[^']*\b__\w[^']*' \(aka ('[^']*')\)", r"\1", text)
     text = re.sub(r"('[^']*') \(aka \1\)", r"\1", text)
     return re.sub(r"; did you mean '(?:::)?(?:__\w+|std\b)[^']*'\?", "", text)

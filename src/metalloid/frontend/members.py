@@ -44,8 +44,6 @@ def rewrite_qualified_methods(draft: Draft, qualifiers: list[int]) -> None:
                 draft.erase(extent.start, extent.stop)
             else:
                 raise SourceError(index, "constructors that differ between address spaces are not supported")
-        elif space != "thread" and texts[following : following + 2] == ["=", "default"]:
-            draft.erase(extent.start, extent.stop)
         elif space != "thread":
             cv = " ".join(text for text in texts[close + 1 : following] if text in _CV)
             draft.erase(close + 1, following)
@@ -53,10 +51,21 @@ def rewrite_qualified_methods(draft: Draft, qualifiers: list[int]) -> None:
                 draft.replace(opener + 1, " ")
             comma = "" if texts[opener + 1 : close] in ([], ["void"]) else ", "
             draft.append(opener, f"this {cv} __mtl_{space} {owner or 'auto'}& {SELF}{comma}")
+            if texts[following : following + 2] == ["=", "default"]:
+                _define_assignment(draft, extent, close, following)
             for token in range(following, extent.stop):
                 if texts[token] == "this":
                     is_capture = texts[tokens.parent[token]] == "[" and texts[token + 1] in (",", "]")
                     draft.replace(token, f"&{SELF}" if is_capture else f"__builtin_addressof({SELF})")
+
+
+def _define_assignment(draft: Draft, extent: range, close: int, equals: int) -> None:
+    """As a template it is no special member, so the class stays trivially copyable."""
+    is_named = draft.tokens.is_name(close - 1) and draft.tokens.texts[close - 2] in ("&", "&&")
+    source = draft.spellings[close - 1] if is_named else "__mtl_source"
+    draft.prepend(extent.start, "template <int = 0> ")
+    draft.prepend(close, "" if is_named else f" {source}")
+    draft.erase(equals, extent.stop, f"{{ ::__mtl::assign({SELF}, {source}); return {SELF}; }}")
 
 
 def keep_aggregates(draft: Draft, defaults: list[int]) -> None:

@@ -20,6 +20,7 @@ _ANNOTATION = re.compile(
     rf"\(?ptr (?:addrspacecast \(ptr addrspace\(\d\) )?([@%](?:[-\w$.]+|\"[^\"]*\"))(?: to ptr\))?, "
     rf"ptr ({SYMBOL}), ptr {SYMBOL}, i32 (\d+), ptr ({SYMBOL}|null)"
 )
+_NULL_IN_SPACE = re.compile(r"addrspacecast \(ptr null to ptr addrspace\(\d\)\)")
 _DECORATION = re.compile(r"^(?:; Function Attrs.*|\$.* = comdat any)\n|,? comdat(?:\(\$[^)]*\))?", re.MULTILINE)
 
 
@@ -75,6 +76,12 @@ class Module:
                 pending += _SYMBOL.findall(self.items[symbol])
         return reached
 
+    def define_table(self, symbol: str, functions: list[str]) -> None:
+        """Turns a declared array of function pointers into null and then these."""
+        if symbol in self.items:
+            pointers = ", ".join(f"ptr {function}" for function in ("null", *functions))
+            self.items[symbol] = f"{symbol} = addrspace(4) constant [{1 + len(functions)} x ptr] [{pointers}], align 8"
+
     def extract(self, kernel: str) -> "Module":
         """The kernel, what it reaches, and the initialisers of the variables among that."""
         items = dict(self.items)
@@ -91,7 +98,8 @@ class Module:
         kept = [text for symbol, text in items.items() if symbol in reached]
         # Debug information names the functions that are template arguments.
         tail = re.sub(rf"value: ptr ({SYMBOL})", lambda m: m[0] if m[1] in reached else "value: ptr null", self._tail)
-        return Module(_DECORATION.sub("", "\n".join([*self._head, *kept, ""])) + tail)
+        code = _NULL_IN_SPACE.sub("null", _DECORATION.sub("", "\n".join([*self._head, *kept, ""])))
+        return Module(code + tail)
 
     def _initialisers(self, runner: str) -> list[tuple[str, str]]:
         """In order, each with its variable: the one that it is the first to mention."""

@@ -53,7 +53,7 @@ class Outline:
         self.scopes = {-1}
         """The braces of namespaces."""
         self._kernel_templates: set[str] = set()
-        self._graphics_functions: set[str] = set()
+        self.graphics_functions: set[str] = set()
         self._read_scope(0, tokens.end, ())
         self._check_names()
 
@@ -83,8 +83,10 @@ class Outline:
         function = self._function_name(head, is_instantiation) if marks or is_instantiation else None
         if function is None:
             return
-        if marks.keys() & _GRAPHICS_ATTRIBUTES or (is_instantiation and texts[function] in self._graphics_functions):
-            self._graphics_functions.add(texts[function])
+        is_tile_function = "kernel" in marks and "imageblock" in texts[function : body or extent.stop]
+        is_graphics = is_tile_function or marks.keys() & _GRAPHICS_ATTRIBUTES
+        if is_graphics or (is_instantiation and texts[function] in self.graphics_functions):
+            self.graphics_functions.add(texts[function])
             self.graphics.append(extent)
         elif is_template and "kernel" in marks:
             self._kernel_templates.add(texts[function])

@@ -12,6 +12,7 @@ from metalloid.frontend import clang
 from metalloid.frontend.options import NEWEST_STANDARD, Options
 from metalloid.frontend.source_map import describe
 from metalloid.frontend.unit import Stretch, Unit
+from metalloid.frontend.versions import version_of
 from metalloid.ir.signature import Place
 
 _EARLY_VERSIONS = ("1.1", "1.2", "2.0", "2.1", "2.2", "2.3", "2.4")
@@ -50,7 +51,7 @@ def preprocess(source: bytes, path: str, options: Options) -> Unit:
             content = _read(file)
             sources.setdefault(file, content.decode("latin-1"))
             dependencies[str(Path(file).absolute())] = hashlib.sha256(content).hexdigest()
-    digest = hashlib.sha256(ascii((options.fast_math, text, stretches, sources)).encode()).hexdigest()
+    digest = hashlib.sha256(ascii((options.fast_math, options.std, text, stretches, sources)).encode()).hexdigest()
     return Unit(path, options, text, stretches, sources, dependencies, digest)
 
 
@@ -60,7 +61,7 @@ def _predefined(path: str, options: Options) -> list[tuple[str, int]]:
         choices = ", ".join(name for name in _STANDARDS if name.startswith("metal"))
         text = f"unknown language version {standard!r}: the choices are {choices}; before 3.0 also with ios- or macos-"
         raise CompileError([Diagnostic(path, 0, 0, text)])
-    version = int(standard[-3] + standard[-1]) * 10
+    version = version_of(standard)
     system = "__METAL__" if version >= 300 else "__METAL_IOS__" if standard.startswith("ios") else "__METAL_MACOS__"
     return [("__METAL_VERSION__", version), (system, 1), ("__METAL_MAYBE_FAST_MATH__", int(options.fast_math))]
 

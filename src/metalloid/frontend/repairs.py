@@ -15,6 +15,8 @@ from metalloid.frontend.rewriter import RENAMED
 from metalloid.frontend.tokens import Tokens
 
 _SWIZZLE = re.compile(r"[xyzw]{1,4}|[rgba]{1,4}")
+_YIELDING_HEADERS = ("metal_type_traits", "metal_utility", "functions/curves.h", "functions/packed_numeric.h")
+_NOT_ASSIGNABLE = re.compile(r"expression is not assignable|cannot assign to return value")
 _STRING_TO_CONSTANT = re.compile(r"(?=.*'const char\[\d+\]')(?=.*(__mtl_constant|address_space\(4\)))")
 
 
@@ -31,6 +33,10 @@ class Repair(NamedTuple):
 
 def propose(message: Message, rendering: Rendering, tokens: Tokens) -> Iterator[Repair]:
     if message.file != STDIN:
+        # A swizzle's setter, which was called on the copy that another swizzle made.
+        use = next((note for note in message.notes if note.file == STDIN), None)
+        if use and "__set_" in use.text and message.text.startswith("cannot assign to"):
+            yield from _join_swizzles(tokens, 0, rendering.token(use.position))
         return
     text, token = message.text, rendering.token(message.position)
     operands = [(rendering.token(start), rendering.last_token(end)) for start, end in message.ranges]
@@ -45,17 +51,17 @@ def propose(message: Message, rendering: Rendering, tokens: Tokens) -> Iterator[
         yield from _make_strings_constant(tokens, token)
     elif text == "automatic variable qualified with an address space":
         yield from _make_static(tokens, token)
-    elif re.search(r"redefinition|^reference to .* is ambiguous", text) and any(map(_is_about_trait, message.notes)):
-        # Nothing documents which traits Apple's library has, and sources define those that it lacks.
+    elif re.search(r"redefinition|^(reference|call) to .* is ambiguous", text) and any(map(_yields, message.notes)):
+        # Nothing documents which of these names <metal_stdlib> declares, and sources define those that it lacks.
         name = tokens.texts[token]
         yield from (Repair(index, after=RENAMED) for index, other in enumerate(tokens.texts) if other == name)
-    elif "__get_" in text or any("__get_" in note.text for note in message.notes):
+    elif _NOT_ASSIGNABLE.match(text) or any("__get_" in part.text for part in (message, *message.notes)):
         for first, last in operands[:1]:
             yield from _join_swizzles(tokens, first, last)
 
 
-def _is_about_trait(note: Message) -> bool:
-    return note.file in (str(INCLUDE_DIR / "metal_type_traits"), str(INCLUDE_DIR / "metal_utility"))
+def _yields(note: Message) -> bool:
+    return note.file in (str(INCLUDE_DIR / header) for header in _YIELDING_HEADERS)
 
 
 def _wrap(first: int, last: int, function: str) -> Iterator[Repair]:
@@ -74,7 +80,9 @@ def _make_strings_constant(tokens: Tokens, start: int) -> Iterator[Repair]:
     texts = tokens.texts
     for index in takewhile(lambda index: texts[index] != ";", range(start, tokens.end)):
         if texts[index].startswith('"') and not texts[index - 1].startswith('"'):
-            yield Repair(index, before="(__mtl_constant char*)")
+            yield Repair(index, before="((__mtl_constant char*)")
+        if texts[index].startswith('"') and not texts[index + 1].startswith('"'):
+            yield Repair(index, after=")")
 
 
 def _make_static(tokens: Tokens, name: int) -> Iterator[Repair]:
@@ -90,15 +98,18 @@ def _join_swizzles(tokens: Tokens, first: int, last: int) -> Iterator[Repair]:
     texts = tokens.texts
     if texts[last] == "]":
         bracket = tokens.partner[last]
-        if bracket - 2 > first and _SWIZZLE.fullmatch(outer := texts[bracket - 1]) and texts[bracket - 2] == ".":
-            yield Repair(bracket - 2, spelling=" ")
-            yield Repair(bracket - 1, spelling=" ")
-            yield Repair(bracket, after=f"::__mtl::select_component<{str(_components(outer))[1:-1]}>(")
-            yield Repair(last, before=")")
-    elif last - 2 > first:
-        outer, inner = texts[last - 2], texts[last]
+        if (
+            bracket - 2 > first
+            and _SWIZZLE.fullmatch(outer := texts[bracket - 1])
+            and texts[bracket - 2] in (".", "->")
+        ):
+            yield Repair(bracket - 1, spelling="operator[]")
+            yield Repair(bracket, spelling=f"(::__mtl::select_component<{str(_components(outer))[1:-1]}>(")
+            yield Repair(last, spelling="))")
+    elif (before := last - 2 - (texts[last - 2] == ")")) > first and texts[before - 1] in (".", "->"):
+        outer, inner = texts[before], texts[last]
         if _SWIZZLE.fullmatch(outer) and _SWIZZLE.fullmatch(inner) and max(_components(inner)) < len(outer):
-            yield Repair(last - 2, spelling="".join(outer[component] for component in _components(inner)))
+            yield Repair(before, spelling="".join(outer[component] for component in _components(inner)))
             yield Repair(last - 1, spelling=" ")
             yield Repair(last, spelling=" ")
 

@@ -1,8 +1,9 @@
 """Refuses what Clang would accept, but Metal does not or the guards could not contain."""
 
 import re
+from collections.abc import Callable, Container
 
-from metalloid.frontend.outline import GRAPHICS_KEYWORDS
+from metalloid.frontend.outline import GRAPHICS_KEYWORDS, Outline, declarations
 from metalloid.frontend.tokens import SourceError, Tokens
 
 _NOT_IN_METAL = frozenset(
@@ -17,11 +18,15 @@ _REFUSED_ATTRIBUTES = frozenset(
     | {"mode", "musttail", "naked", "nodebug", "section", "target", "target_clones", "weak", "weakref"}
 )
 _BUILT_IN_TYPE = re.compile(r"void|(packed_)?(bool|u?char|u?short|u?int|u?long|half|bfloat|float)([234](x[234])?)?")
-_SPECIFIERS = frozenset({"const", "volatile", "signed", "unsigned", "metal", "::", "short", "long", "int", "coherent"})
+_SPECIFIERS = frozenset(
+    {"const", "volatile", "signed", "unsigned", "short", "long", "int", "coherent", "struct", "class"}
+)
+_BEFORE_A_TYPE = _SPECIFIERS | {"union", "enum", "typename", "typedef", "using", "return", "static", "inline"}
+_BEFORE_A_TYPE |= {"constexpr", "explicit", "friend", "operator", "public", "private", "protected"}
 ADDRESS_SPACES = frozenset({"device", "constant", "threadgroup", "thread"})
 GRAPHICS_SPACES = frozenset({"threadgroup_imageblock", "object_data", "ray_data"})
 
-WATCHED = _NOT_IN_METAL | _ASSEMBLY | GRAPHICS_KEYWORDS | {"new", "delete", "long", "__attribute__", "*", "&"}
+WATCHED = _NOT_IN_METAL | _ASSEMBLY | GRAPHICS_KEYWORDS | {"delete", "long", "__attribute__", "*", "&"}
 
 
 def check(tokens: Tokens, index: int) -> None:
@@ -29,7 +34,7 @@ def check(tokens: Tokens, index: int) -> None:
     texts = tokens.texts
     text = texts[index]
     if text in ("*", "&"):
-        _check_address_space(tokens, index)
+        _check_address_space(tokens, index, _BUILT_IN_TYPE.fullmatch)
     elif text in _NOT_IN_METAL:
         raise SourceError(index, f"'{text}' is not supported in Metal")
     elif text in _ASSEMBLY:
@@ -38,7 +43,7 @@ def check(tokens: Tokens, index: int) -> None:
         raise SourceError(index, f"'{text}' is a keyword in Metal, and cannot be a name")
     elif text == "long" and texts[index + 1] == "long":
         raise SourceError(index, "'long long' is not supported in Metal: 'long' has 64 bits")
-    elif (text == "new" and texts[index + 1] != "(") or (text == "delete" and texts[index - 1] != "="):
+    elif text == "delete" and texts[index - 1] != "=":
         raise SourceError(index, f"'{text}' is not supported in Metal")
     elif text == "__attribute__" and texts[index + 1 : index + 3] == ["(", "("]:
         for item in tokens.level(index + 3, tokens.partner[index + 2]):
@@ -59,17 +64,57 @@ def check_reserved(tokens: Tokens, index: int) -> None:
         raise SourceError(index, f"the name '{text}' is reserved")
 
 
-def _check_address_space(tokens: Tokens, declarator: int) -> None:
-    """Tokens show that a `*` or `&` declares something only where it follows a built-in type."""
+def check_declarations(tokens: Tokens, outline: Outline, skipped: Container[int]) -> None:
+    texts = tokens.texts
+    structs = _struct_names(tokens)
+    for index, text in enumerate(texts):
+        if text in ("*", "&") and texts[index - 1] in structs and index not in skipped:
+            _check_address_space(tokens, index, structs.__contains__)
+    for scope in outline.scopes:
+        for extent in declarations(tokens, scope + 1, tokens.partner.get(scope, tokens.end)):
+            _check_constant(tokens, extent)
+
+
+def _struct_names(tokens: Tokens) -> set[str]:
+    """Those that the source defines, unless it also uses them for something else, such as a variable."""
+    texts = tokens.texts
+    names = {texts[index + 1] for index, text in enumerate(texts) if text == "struct" and texts[index + 2] == "{"}
+    for index, text in enumerate(texts):
+        if text in names and (before := texts[index - 1]) not in _BEFORE_A_TYPE and before not in ADDRESS_SPACES:
+            is_listed = before == "," and texts[index + 1] in ("=", ";", "[")
+            if tokens.is_name(index - 1) or before in ("*", "&", ">") or is_listed:
+                names.discard(text)
+    return names
+
+
+def _check_constant(tokens: Tokens, extent: range) -> None:
+    """Clang folds a `const float` away, so it would never reach the audit."""
+    texts, index = tokens.texts, extent.start
+    while texts[index] in ("static", "const", "constexpr", "unsigned"):
+        index += 1
+    is_variable = _BUILT_IN_TYPE.fullmatch(texts[index]) and texts[index + 2] in ("=", "[")
+    if is_variable and index > extent.start and not tokens.is_attribute(index + 2) and texts[index + 1] != "operator":
+        text = f"program-scope variable '{texts[index + 1]}' must be in the constant address space"
+        raise SourceError(index + 1, text)
+
+
+def _check_address_space(tokens: Tokens, declarator: int, is_type: Callable[[str], object]) -> None:
+    """Tokens show that a `*` or `&` declares something only where it follows a known type."""
     texts = tokens.texts
     index = declarator - 1
     while texts[index] in ("const", "volatile"):
         index -= 1
-    if not _BUILT_IN_TYPE.fullmatch(texts[index]):
+    if not is_type(texts[index]):
         return
     index -= 1
-    while texts[index] in _SPECIFIERS or (texts[index] == ")" and texts[tokens.before(index)] == "coherent"):
-        index = tokens.before(index)
+    while texts[index] == "::":
+        index -= 1
+        if texts[index] == ">" or (tokens.is_name(index) and texts[index] not in ADDRESS_SPACES | _SPECIFIERS):
+            index = tokens.before_template_arguments(index) - 1
+    while texts[index] in _SPECIFIERS | {"typename"} or (
+        texts[index] == ")" and texts[tokens.before(index)] == "coherent"
+    ):
+        index = tokens.before(index) - (texts[index] == ")")
     if texts[index] not in ADDRESS_SPACES | GRAPHICS_SPACES and texts[index] not in (".", "->"):
         kind = "pointer" if texts[declarator] == "*" else "reference"
         raise SourceError(declarator, f"a {kind} needs an address space: device, constant, threadgroup or thread")

@@ -2,10 +2,11 @@
 
 import re
 
-from metalloid.frontend import members, overloads, restrictions
+from metalloid.frontend import bindings, members, overloads, restrictions, versions
 from metalloid.frontend.draft import Draft
 from metalloid.frontend.outline import Attribute, Outline, attributes
 from metalloid.frontend.restrictions import ADDRESS_SPACES, GRAPHICS_SPACES
+from metalloid.frontend.roles import ROLES, SLOT_COUNTS
 from metalloid.frontend.tokens import SourceError, Tokens
 
 RENAMED = "__mtl_renamed"
@@ -16,11 +17,7 @@ _TAKEN_NAMES = frozenset(
 )
 _CPP_ATTRIBUTES = frozenset({"maybe_unused", "nodiscard", "fallthrough", "deprecated", "noreturn", "clang", "gnu"})
 _NUMBERED_ATTRIBUTES = frozenset(
-    {"buffer", "threadgroup", "texture", "sampler", "max_total_threads_per_threadgroup"}
-    | {"required_threads_per_threadgroup"}
-)
-_FUNCTION_ATTRIBUTES = frozenset(
-    {"kernel", "host_name", "visible", "stitchable", "user_annotation", "early_fragment_tests", "patch"}
+    {*SLOT_COUNTS, "max_total_threads_per_threadgroup", "required_threads_per_threadgroup"}
 )
 _FLOATING = re.compile(
     r"(0[xX][\da-fA-F.']+[pP][+-]?\d+|(?:[\d']+\.[\d']*|\.[\d']+)(?:[eE][+-]?\d+)?|[\d']+[eE][+-]?\d+)([a-zA-Z]*)"
@@ -31,18 +28,22 @@ _STORAGE = frozenset({"const", "volatile", "static", "constexpr"})
 _LONGEST_LINE = 500
 
 
-def rewrite(tokens: Tokens, outline: Outline) -> Draft:
-    return _Rewriter(tokens, outline).run()
+def rewrite(tokens: Tokens, outline: Outline, version: int) -> Draft:
+    return _Rewriter(tokens, outline, version).run()
 
 
 class _Rewriter:
-    def __init__(self, tokens: Tokens, outline: Outline) -> None:
+    def __init__(self, tokens: Tokens, outline: Outline, version: int) -> None:
         self.tokens, self.texts, self.outline = tokens, tokens.texts, outline
+        self.version = version
         self.draft = Draft(tokens)
+        self.kernel_bodies = {entry.body for entry in outline.entries}
         self.qualified_methods: list[int] = []
         self.parameter_spaces: list[int] = []
         self.defaulted_members: list[int] = []
         self.initialised_locals: list[tuple[int, int]] = []
+        self.bound_variables: list[tuple[Attribute, int]] = []
+        self.bound_members: list[tuple[Attribute, int]] = []
         self.skipped: set[int] = set()
 
     def run(self) -> Draft:
@@ -59,6 +60,8 @@ class _Rewriter:
             "default": self.defaulted_members.append,
             "is_function_constant_defined": self.constant_test,
             "kernel": self.kernel,
+            "new": self.placement_new,
+            **dict.fromkeys(versions.later_names(self.version), self.taken_name),
         }
         for text in set(self.texts):
             if text[:1].isdigit() or (text[:1] == "." and text[1:2].isdigit()):
@@ -69,8 +72,11 @@ class _Rewriter:
             if index not in self.skipped:
                 rules[self.texts[index]](index)
 
+        restrictions.check_declarations(self.tokens, self.outline, self.skipped)
         for name, equals in self.initialised_locals:
             self.threadgroup_initialiser(name, equals)
+        bindings.bind_variables(self.draft, self.bound_variables)
+        bindings.mark_members(self.draft, self.bound_members)
         overloads.separate_overloads(self.draft, self.parameter_spaces, self.outline.scopes)
         members.rewrite_qualified_methods(self.draft, self.qualified_methods)
         members.keep_aggregates(self.draft, self.defaulted_members)
@@ -79,6 +85,8 @@ class _Rewriter:
 
     def restricted(self, index: int) -> None:
         restrictions.check(self.tokens, index)
+        if self.texts[index] == "long":
+            versions.require(self.version, 220, index, "'long'")
 
     def reserved(self, index: int) -> None:
         restrictions.check_reserved(self.tokens, index)
@@ -101,12 +109,34 @@ class _Rewriter:
             self.skipped.add(index + 2)
         elif "device" in (self.texts[index - 1], *self.texts[index + 1 : index + 3]):
             self.ignored(index)
+        else:
+            return
+        versions.require(self.version, 320, index, "'coherent'")
+
+    def placement_new(self, index: int) -> None:
+        """Clang constructs only in thread memory, so the result is given its address space afterwards."""
+        tokens, texts = self.tokens, self.texts
+        if texts[index + 1] != "(":
+            raise SourceError(index, "'new' is not supported in Metal")
+        versions.require(self.version, 410, index, "placement new")
+        space = tokens.after(index + 1)
+        if texts[space] in ("device", "threadgroup"):
+            end = self.end_of_name(space)
+            while texts[end] in ("(", "{", "["):
+                end = tokens.after(end)
+            self.skipped.add(space)
+            self.ignored(space)
+            self.draft.prepend(index - (texts[index - 1] == "::"), f"::__mtl::placed_in_{texts[space]}(")
+            self.draft.prepend(end, ")")
+            self.draft.append(index + 1, "::__mtl::anywhere(")
+            self.draft.prepend(space - 1, ")")
 
     def number(self, index: int) -> None:
         text = self.texts[index]
         if match := _FLOATING.fullmatch(text):
             if match[2].lower() not in _LITERALS:
                 raise SourceError(index, f"invalid suffix '{match[2]}' on a floating-point literal")
+            versions.require(self.version, 310 * (match[2].lower() == "bf"), index, "'bfloat'")
             self.draft.replace(index, _LITERALS[match[2].lower()].format(match[1]))
         elif "ll" in text.lower():
             self.draft.replace(index, text.lower().replace("ll", "l"))
@@ -169,6 +199,11 @@ class _Rewriter:
             first = first - 1 if texts[first - 1] in _STORAGE else tokens.before(first - 1)
         if texts[first - 1] not in (";", "{", "}") or texts[stop] not in ("[", ";", ",", "="):
             return
+        body = index
+        while tokens.parent[body] not in self.outline.scopes:
+            body = tokens.parent[body]
+        if body not in self.kernel_bodies:
+            raise SourceError(index, "only a kernel can declare a threadgroup variable: pass a pointer to it")
         if "static" not in texts[first:stop]:
             self.draft.prepend(index, "static ")
         name = stop - 1
@@ -195,9 +230,11 @@ class _Rewriter:
     def bracket(self, index: int) -> None:
         tokens = self.tokens
         if not tokens.is_attribute(index):
+            versions.check_lambda(self.version, tokens, index)
             return
         items = list(attributes(tokens, index))
         for item in items:
+            versions.check_attribute(self.version, item.name, item.start)
             if item.name in ("clang", "gnu"):
                 restrictions.check_attribute(tokens, item.start + 2)
         if all(item.name in _CPP_ATTRIBUTES for item in items):
@@ -214,20 +251,30 @@ class _Rewriter:
     def attribute(self, item: Attribute, opener: int) -> None:
         parent = self.tokens.parent[opener]
         is_global, is_parameter = parent in self.outline.scopes, self.texts[parent] == "("
-        if item.name == "function_constant" and is_global:
+        is_member = not is_global and self.texts[parent] == "{" and members.class_name(self.tokens, parent) is not None
+        is_member |= self.texts[parent - 1] == "struct"
+        if is_global and item.name in ROLES:
+            versions.require(self.version, 320 if item.name in SLOT_COUNTS else 310, item.start, "this variable")
+            self.bound_variables.append((item, opener))
+        if is_member and (item.name in ROLES or item.name == "function_constant"):
+            self.bound_members.append((item, opener))
+        elif item.name == "function_constant" and is_global:
             self.function_constant(item, opener)
         elif item.name == "function_constant" and is_parameter:
             self.require_arguments(item)
             self.draft.replace(item.start, "__MTL_ENABLED_BY")
-        elif item.name in _NUMBERED_ATTRIBUTES and (is_parameter or "threads_per" in item.name):
+        elif item.name in _NUMBERED_ATTRIBUTES and (is_parameter or is_global):
             self.require_arguments(item)
             self.draft.replace(item.start, f'__MTL_NUMBERED("{item.name}", ')
             self.draft.replace(item.start + 1, " ")
         else:
-            if is_global and item.name not in _FUNCTION_ATTRIBUTES and self.ends_variable(opener):
-                raise SourceError(item.start, f"[[{item.name}]] at program scope is not supported: use a parameter")
-            is_role = is_parameter and item.name not in _CPP_ATTRIBUTES
-            self.draft.erase(item.start, item.end, f'__attribute__((annotate("{item.name}")))' if is_role else " ")
+            spelling = " "
+            if (is_parameter and item.name not in _CPP_ATTRIBUTES) or (is_global and item.name in ROLES):
+                spelling = f'__attribute__((annotate("{item.name}")))'
+            elif is_global and item.name in ("visible", "stitchable"):
+                has_body = self.texts[bindings.declaration_around(self.tokens, opener).stop] == "{"
+                spelling = '__attribute__((used, annotate("visible")))' if has_body else " "
+            self.draft.erase(item.start, item.end, spelling)
             self.skipped.update(range(item.start, item.end))
 
     def require_arguments(self, item: Attribute) -> None:

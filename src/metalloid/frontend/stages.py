@@ -13,12 +13,14 @@ from metalloid.frontend import audit, clang, diagnostics
 from metalloid.frontend.draft import Draft, Rendering
 from metalloid.frontend.module import Module
 from metalloid.frontend.outline import Outline
-from metalloid.frontend.reflection import DeclarationError, Reflection, UnsupportedDeclaration
+from metalloid.frontend.parameters import DeclarationError, UnknownNumber, UnsupportedDeclaration
+from metalloid.frontend.reflection import FUNCTION_TABLE, Reflection
 from metalloid.frontend.repairs import Repair, propose
 from metalloid.frontend.rewriter import RENAMED, rewrite
 from metalloid.frontend.source_map import SourceMap
 from metalloid.frontend.tokens import SourceError, Tokens
 from metalloid.frontend.unit import Constants, Contents, Unit
+from metalloid.frontend.versions import version_of
 from metalloid.ir.signature import Place, Signature, Translation
 
 # More explicit instantiations than this are left out of a survey that is not thorough.
@@ -52,8 +54,8 @@ def translate(unit: Unit, name: str, constants: Constants) -> Translation:
         compiled = source.compile([number], surveyed.repairs, _constant_values(constants))
 
     with source.reporting():
-        signature = compiled.signature(number)
-    module = compiled.module.extract(compiled.symbols[number])
+        module = compiled.module.extract(compiled.symbol(number))
+        signature = compiled.signature(number, module)
     compiled.refuse(audit.audit_kernel(module), signature.place)
     places = {position: compiled.place(position) for position in module.positions()}
     return Translation(module.text, signature, places, surveyed.contents.constants)
@@ -69,10 +71,10 @@ def _survey(unit: Unit, thorough: bool) -> _Survey:
         with source.reporting():
             constants = compiled.reflection.constants()
             for number in chosen:
-                with suppress(UnsupportedDeclaration):
+                with suppress(UnsupportedDeclaration, *[UnknownNumber] * bool(constants)):
                     compiled.signature(number)
         is_reused = is_whole and len(compiled.llvm) <= _REUSED_MODULE_SIZE
-        contents = Contents(tuple(source.kernels.values()), constants)
+        contents = Contents(tuple(source.kernels.values()), constants, tuple(sorted(source.outline.graphics_functions)))
         return _Survey(contents, compiled.repairs, compiled.llvm if is_reused else None)
 
     return cache.fetch(cache.key("front end survey", unit.digest, str(thorough)), build)
@@ -83,12 +85,13 @@ class _Source:
 
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
+        self.version = version_of(unit.options.std)
         self.map = SourceMap(unit)
         self.tokens = Tokens(unit.text)
         with self.reporting():
             self.tokens.pair_brackets()
             self.outline = Outline(self.tokens)
-            self._draft = rewrite(self.tokens, self.outline)
+            self._draft = rewrite(self.tokens, self.outline, self.version)
         self.kernels = {number: entry.name for number, entry in enumerate(self.outline.entries) if entry.name}
 
     @contextmanager
@@ -109,7 +112,8 @@ class _Source:
             errors = diagnostics.errors_among(result.messages)
             if not errors:
                 compiled = _Compiled(self, rendering, repairs, result.output.decode().replace(RENAMED, ""))
-                compiled.refuse(audit.audit_source(compiled.module), Place(self.unit.path, 0, 0))
+                bound = compiled.reflection.bound_variables
+                compiled.refuse(audit.audit_source(compiled.module, bound, self.version), Place(self.unit.path, 0, 0))
                 return compiled
             mends = [tuple(propose(error, rendering, self.tokens)) for error in errors]
             fresh = [mend for mend in dict.fromkeys(mends) if not set(mend) <= set(repairs)]
@@ -157,18 +161,22 @@ class _Compiled:
         self.repairs, self.llvm = repairs, llvm
         self.module = Module(llvm)
         self.reflection = Reflection(self.module, self.place)
-        self.symbols = self.reflection.kernel_symbols()
+        self.module.define_table(FUNCTION_TABLE, self.reflection.visible_functions)
+        self._symbols = self.reflection.kernel_symbols()
 
     def place(self, position: clang.Position) -> Place:
         return self._source.map.place(self._rendering.offset(position))
 
-    def signature(self, number: int) -> Signature:
+    def symbol(self, number: int) -> str:
+        if not self.module.items.get(self._symbols.get(number, ""), "").startswith("define "):
+            function, name = self._source.outline.entries[number].function, self._source.kernels[number]
+            raise SourceError(function, f"kernel '{name}' is not a function with a definition")
+        return self._symbols[number]
+
+    def signature(self, number: int, reached: Module | None = None) -> Signature:
         source = self._source
-        function = source.outline.entries[number].function
-        if not self.module.items.get(self.symbols.get(number, ""), "").startswith("define "):
-            raise SourceError(function, f"kernel '{source.kernels[number]}' is not a function with a definition")
-        place = source.map.place(source.tokens.starts[function])
-        return self.reflection.signature(source.kernels[number], self.symbols[number], place)
+        place = source.map.place(source.tokens.starts[source.outline.entries[number].function])
+        return self.reflection.signature(source.kernels[number], self.symbol(number), place, reached)
 
     def refuse(self, findings: Iterable[audit.Finding], fallback: Place) -> None:
         found: dict[Diagnostic, None] = {}

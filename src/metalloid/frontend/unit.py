@@ -38,3 +38,5 @@ class Contents:
     names: tuple[str, ...]
     """The kernels, as the host asks for them."""
     constants: tuple[FunctionConstant, ...]
+    graphics: tuple[str, ...]
+    """The functions for rendering, which are left out."""

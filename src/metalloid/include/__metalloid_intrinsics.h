@@ -26,6 +26,8 @@ extern "C" {
 
 unsigned __mtl_simd_lane();
 unsigned __mtl_simd_width();
+// The threadgroup's position along a fixed axis.
+unsigned __mtl_group_id(int axis);
 
 // Flags, orders and scopes are the values of mem_flags, memory_order and thread_scope.
 void __mtl_threadgroup_barrier(int flags);

@@ -5,12 +5,16 @@
 
 // An attribute with one to three integer arguments.
 #define __MTL_NUMBERED(name, ...) __attribute__((annotate(name, __MTL_LONGS(__VA_ARGS__))))
-#define __MTL_LONGS(first, ...) long(first) __VA_OPT__(, __MTL_LONGS_2(__VA_ARGS__))
-#define __MTL_LONGS_2(second, ...) long(second) __VA_OPT__(, long(__VA_ARGS__))
+#define __MTL_LONGS(first, ...) __MTL_LONG(first) __VA_OPT__(, __MTL_LONGS_2(__VA_ARGS__))
+#define __MTL_LONGS_2(second, ...) __MTL_LONG(second) __VA_OPT__(, __MTL_LONG(__VA_ARGS__))
+// A function constant may have no value yet. `frontend/roles.py` mirrors the number that says so.
+#define __MTL_LONG(...) (__builtin_constant_p(__VA_ARGS__) ? long(__VA_ARGS__) : -(1l << 62))
+// A member's index as the length of an array: one more, or zero if it is not known.
+#define __MTL_SLOT(...) (__builtin_constant_p(__VA_ARGS__) ? long(__VA_ARGS__) + 1 : 0)
 
 // On a parameter: 1 or 0, or -1 while a function constant in the condition has no value.
-#define __MTL_ENABLED_BY(...) \
-  __attribute__((annotate("function_constant", __builtin_constant_p(__VA_ARGS__) ? int(bool(__VA_ARGS__)) : -1)))
+#define __MTL_ENABLED_BY(...) __attribute__((annotate("function_constant", __MTL_IS_ENABLED(__VA_ARGS__))))
+#define __MTL_IS_ENABLED(...) (__builtin_constant_p(__VA_ARGS__) ? int(bool(__VA_ARGS__)) : -1)
 
 // Follows `constant T variable`. The probe tells reflection the constant's name, index and type.
 #define __MTL_FUNCTION_CONSTANT(variable, name, ...)                                                       \
@@ -42,9 +46,24 @@ struct function_constant {
   }
 };
 
+// The value of a program-scope variable that the host binds. Nothing ever sees it.
+template <class T>
+__MTL_INLINE decltype(auto) unbound() {
+  if constexpr (__is_reference(T)) return *static_cast<__remove_reference_t(T)*>(nullptr);
+  else return plain<T>();
+}
+
 template <class T>
   requires(__is_same(T, typename without_space<T>::type))
 using in_thread = T;
+
+// A defaulted assignment to an object in another address space.
+template <class T, class U>
+__MTL_INLINE constexpr void assign(T& target, const U& source) { static_cast<plain<T>&>(target) = static_cast<const plain<U>&>(source); }
+
+__MTL_INLINE void* anywhere(void* place) { return place; }
+template <class T> __MTL_INLINE device T* placed_in_device(T* object) { return (device T*)object; }
+template <class T> __MTL_INLINE threadgroup T* placed_in_threadgroup(T* object) { return (threadgroup T*)object; }
 
 // The operands of `?:` may differ in their address spaces.
 template <class T>

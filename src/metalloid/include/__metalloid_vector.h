@@ -135,7 +135,8 @@ struct alignas(Packed ? alignof(T) : power_of_two_above(sizeof(T[N]))) vector<T[
   }
 
   // Braces fill up with zeros, where parentheses repeat a single value.
-  __MTL_INLINE constexpr vector(std::initializer_list<T> values) {
+  __MTL_INLINE constexpr vector(std::initializer_list<T> values)
+      __attribute__((diagnose_if(values.__count > N, "too many values for this vector", "error"))) {
     if (values.__count > N) __mtl_bad_subscript(values.__count - 1, N);
 #define __MTL_NEXT(c, index) this->c = index < values.__count ? values.__first[index++] : T(0)
     size_t index = 0;

@@ -166,6 +166,8 @@ class TextureType(NamedTuple):
         if channels not in _CHANNELS:
             cure = "add an alpha channel" if channels == 3 else "make them the array's last axis"
             raise Misfit(f"a texel has 1, 2 or 4 channels, not {channels}: {cure}")
+        if (self.reads_as, dtype.name, channels) == ("uint", "uint64", 1):
+            return pixel_formats()["rg32uint"]  # The format of 64-bit atomics.
         is_normalised = self.reads_as == "float" and dtype.itemsize <= 2
         suffixes = {"f": "float", "u": "unorm" if is_normalised else "uint", "i": "snorm" if is_normalised else "sint"}
         name = f"{_CHANNELS[channels]}{8 * dtype.itemsize}{suffixes.get(dtype.kind)}"

@@ -1,1 +1,6 @@
-#error "tensors and the Metal Performance Primitives are not supported"
+// Not supported. The namespaces are empty, and each use of a member gets its own message.
+#include <metal_stdlib>
+
+namespace mpp {
+namespace tensor_ops {}
+}

@@ -24,6 +24,23 @@ struct sparse_color {
   bool __resident;
 };
 
+template <class T, int Width, int Height>
+struct block_color {
+  static_assert(Width * Height == 2, "a block is 2 by 1 or 1 by 2");
+
+  template <int X, int Y> __MTL_INLINE constexpr T value() const {
+    static_assert(0 <= X && X < Width && 0 <= Y && Y < Height, "the block has no such pixel");
+    return __values[X + Y];
+  }
+
+  T __values[2];
+};
+
+template <class T, int Width, int Height>
+struct sparse_block_color : block_color<T, Width, Height> {
+  template <int X, int Y> __MTL_INLINE constexpr bool resident() const { return true; }
+};
+
 }  // namespace metal
 
 namespace __mtl {
@@ -61,11 +78,15 @@ template <class T, access Access, int N, Layout Kind, bool IsDepth, class... Lay
 class texture<T, Access, N, Kind, IsDepth, Indices<Layers...>, Indices<Slice...>> {
   static_assert(IsDepth ? one_of<T, float, half> : one_of<T, half, float, short, ushort, int, uint, ulong>,
                 "a texture holds half, float, short, ushort, int, uint or ulong, and a depth texture holds float");
+  static_assert(!IsDepth || Access == access::sample || Access == access::read, "a depth texture cannot be written");
+  static_assert(Kind != Layout::multisampled || Access == access::read || Access == access::sample,
+                "a multisampled texture cannot be written");
 
   static constexpr bool is_cube = Kind == Layout::cube, is_multisampled = Kind == Layout::multisampled;
   static constexpr bool is_readable = Access != access::write && !__is_same(T, ulong);
   static constexpr bool is_writable = (Access == access::write || Access == access::read_write) && !__is_same(T, ulong);
   static constexpr bool is_sampled = Access == access::sample && Kind != Layout::buffer && !is_multisampled;
+  static constexpr bool has_offsets = N > 1 && Kind == Layout::plain;
   static constexpr bool has_atomics = Access == access::read_write && word<T>;
   static constexpr bool has_long_atomics = Access == access::read_write && __is_same(T, ulong);
 
@@ -93,15 +114,30 @@ class texture<T, Access, N, Kind, IsDepth, Indices<Layers...>, Indices<Slice...>
   }
 
   __MTL_INLINE Value read(metal::sampler s, Offset coordinate, Layers... layers, uint lod = 0) const
-    requires(is_readable && (N == 1 || Kind != Layout::plain))
+    requires(is_readable && !has_offsets)
   {
     return read(addressed(s, coordinate, is_multisampled ? 0 : lod), layers..., lod);
   }
 
   __MTL_INLINE Value read(metal::sampler s, Offset coordinate, Layers... layers, Offset offset = 0, uint lod = 0) const
-    requires(is_readable && N > 1 && Kind == Layout::plain)
+    requires(is_readable && has_offsets)
   {
     return read(addressed(s, coordinate + offset, lod), layers..., lod);
+  }
+
+  template <int Width, int Height, class... Rest>
+  __MTL_INLINE metal::block_color<Value, Width, Height> block_read(metal::sampler s, Offset coordinate, Rest... rest) const
+    requires(is_readable && !is_multisampled && N < 3 && Height <= N)
+  {
+    Offset next = coordinate;
+    if constexpr (N == 1) next += 1;
+    else next += Offset(Width - 1, Height - 1);
+    return {{read(s, coordinate, rest...), read(s, next, rest...)}};
+  }
+
+  template <int Width, int Height, class... Arguments>
+  __MTL_INLINE metal::sparse_block_color<Value, Width, Height> sparse_block_read(Arguments... arguments) const {
+    return {block_read<Width, Height>(arguments...)};
   }
 
   __MTL_INLINE void write(Colour colour, Coordinate coordinate, Layers... layers, uint lod = 0) const requires(is_writable) {
@@ -202,6 +238,33 @@ class texture<T, Access, N, Kind, IsDepth, Indices<Layers...>, Indices<Slice...>
   __MTL_TEXTURE_ATOMIC(Colour, atomic_fetch_max, has_atomics, __is_signed(T) ? __mtl_fetch_max : __mtl_fetch_unsigned_max)
   __MTL_TEXTURE_ATOMIC(void, atomic_min, has_long_atomics, __mtl_fetch_unsigned_min)
   __MTL_TEXTURE_ATOMIC(void, atomic_max, has_long_atomics, __mtl_fetch_unsigned_max)
+
+#define __MTL_WITH_OFFSET(name)                                                                                  \
+  template <one_of<int> I, class... Rest>                                                                        \
+  __MTL_INLINE auto name(vec<I, N> coordinate, Layers... layers, Offset offset, Rest... rest) const              \
+    requires(has_offsets) {                                                                                      \
+    return name(vec<uint, N>(coordinate + offset), layers..., rest...);                                          \
+  }
+
+  __MTL_WITH_OFFSET(atomic_load)
+  __MTL_WITH_OFFSET(atomic_compare_exchange_weak)
+  __MTL_WITH_OFFSET(atomic_exchange)
+  __MTL_WITH_OFFSET(atomic_fetch_add)
+  __MTL_WITH_OFFSET(atomic_fetch_sub)
+  __MTL_WITH_OFFSET(atomic_fetch_and)
+  __MTL_WITH_OFFSET(atomic_fetch_or)
+  __MTL_WITH_OFFSET(atomic_fetch_xor)
+  __MTL_WITH_OFFSET(atomic_fetch_min)
+  __MTL_WITH_OFFSET(atomic_fetch_max)
+  __MTL_WITH_OFFSET(atomic_min)
+  __MTL_WITH_OFFSET(atomic_max)
+
+  template <one_of<int> I>
+  __MTL_INLINE void atomic_store(Colour colour, vec<I, N> coordinate, Layers... layers, Offset offset) const
+    requires(has_offsets)
+  {
+    atomic_store(colour, vec<uint, N>(coordinate + offset), layers...);
+  }
 
   constant Image* __image;
 

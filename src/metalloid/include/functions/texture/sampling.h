@@ -95,6 +95,7 @@ struct Sampling {
   __MTL_INLINE void apply(metal::bias option) { lod = option.value; }
   __MTL_INLINE void apply(metal::min_lod_clamp option) { lowest_lod = option.lod; }
   __MTL_INLINE void apply(vec<int, Dimensions> by) requires(!Cube && Dimensions > 1) { offset = padded(vec<float, Dimensions>(by)); }
+  __MTL_INLINE void apply(int by) requires(!Cube && Dimensions > 1) { apply(vec<int, Dimensions>(by)); }
   __MTL_INLINE void apply(metal::gradient2d g) requires(!Cube && Dimensions == 2) { apply_gradient(padded(g.dPdx), padded(g.dPdy)); }
   __MTL_INLINE void apply(metal::gradient3d g) requires(Dimensions == 3) { apply_gradient(g.dPdx, g.dPdy); }
   __MTL_INLINE void apply(metal::gradientcube g) requires(Cube) { apply_gradient(on_face(g.dPdx), on_face(g.dPdy)); }
