@@ -10,7 +10,7 @@ from metalloid.ir.operations import MEMORY_INTRINSICS
 from metalloid.ir.types import I8, I64, Int, Type, integer
 from metalloid.ir.unsupported import Unsupported
 
-_MAX_UNROLLED_WORDS = 32
+_MAX_UNROLLED_WORDS = {"llvm.memcpy": 32, "llvm.memset": 8, "llvm.memmove": math.inf}
 
 
 def expand_memory(function: Function) -> None:
@@ -67,7 +67,7 @@ def _expand_intrinsic(function: Function, builder: Builder, instruction: Instruc
     def write(value: Value, offset: Value) -> None:
         builder.store(value, builder.offset(target, offset), alignment(offset))
 
-    if isinstance(count, Constant) and (count.bits <= _MAX_UNROLLED_WORDS or instruction.op == "llvm.memmove"):
+    if isinstance(count, Constant) and count.bits <= _MAX_UNROLLED_WORDS[instruction.op]:
         offsets = [constant(I64, index * size) for index in range(count.bits)]
         for value, offset in zip([*map(read, offsets)], offsets, strict=True):
             write(value, offset)

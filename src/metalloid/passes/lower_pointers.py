@@ -3,7 +3,8 @@
 That is what lets a guard know an access's bounds. The object is mostly a constant, and then costs nothing.
 In memory or as an integer a pointer is `(object << 40) + offset`, so null is 0.
 
-    mtl.load    object, offset                      flags: volatile; private, if it may be thread memory
+    mtl.load    object, offset                      flags: volatile; private, if it may be thread memory;
+                                                    external, if it is some unknown buffer or texture
     mtl.store   object, offset, value               likewise
     mtl.atomic  object, offset, value, expected     likewise, and acquire and release; detail: the operation
     mtl.local   k                                   the object that is local variable k, in this call
@@ -18,7 +19,7 @@ from metalloid.ir.model import Constant, Function, Global, Instruction, Module, 
 from metalloid.ir.operations import ATOMIC_OPS, ATOMICS, ORDERS
 from metalloid.ir.program import Site
 from metalloid.ir.signature import Signature
-from metalloid.ir.types import GENERIC, I32, I64, VOID, Pointer, Struct, Type, array, member
+from metalloid.ir.types import CONSTANT, DEVICE, GENERIC, I32, I64, VOID, Pointer, Struct, Type, array, member
 from metalloid.passes.provenance import ANYWHERE, Provenance
 
 OFFSET_BITS = 40
@@ -169,10 +170,10 @@ class _Lowering:
                 self.phis.append(instruction)
                 return builder.append("phi", I32), builder.append("phi", I64)
             case "inttoptr":
-                return _unpack(builder, builder.resize(operands[0], I64))
+                return unpack(builder, builder.resize(operands[0], I64))
             case "load":
-                return _unpack(builder, self.access(builder, "mtl.load", instruction, operands[0], I64))
-        return _unpack(builder, builder.append(instruction.op, I64, *operands, detail=instruction.detail))
+                return unpack(builder, self.access(builder, "mtl.load", instruction, operands[0], I64))
+        return unpack(builder, builder.append(instruction.op, I64, *operands, detail=instruction.detail))
 
     def access(
         self, builder: Builder, op: str, original: Instruction, pointer: Value, type_: Type, *values: Value
@@ -182,7 +183,8 @@ class _Lowering:
         is_private = any(isinstance(each, Instruction) and each.op == "alloca" for each in origins)
         is_private |= ANYWHERE in origins and pointer.type.space == GENERIC
         access = builder.append(op, type_, *self.pair(pointer), *values)
-        access.flags = original.flags + ("private",) * is_private
+        is_external = ANYWHERE in origins and pointer.type.space in (DEVICE, CONSTANT)
+        access.flags = original.flags + ("private",) * is_private + ("external",) * is_external
         access.alignment = original.alignment
         return access
 
@@ -215,7 +217,7 @@ def _converted_pointers(values: list[Value]) -> list[Value]:
     return [each.operands[0] for each in values if isinstance(each, Instruction) and each.op.startswith("ptrto")]
 
 
-def _unpack(builder: Builder, packed: Value) -> Pair:
+def unpack(builder: Builder, packed: Value) -> Pair:
     object_ = builder.binary("lshr", builder.add(packed, 1 << (OFFSET_BITS - 1)), OFFSET_BITS)
     return builder.resize(object_, I32), builder.sub(packed, builder.binary("shl", object_, OFFSET_BITS))
 

@@ -45,12 +45,12 @@ def _users_variables(function: Function) -> list[Instruction]:
     """Its arrays, and the scalars whose address it stores. Only variables of the source have a site."""
     stored = {each.operands[0] for each in function.instructions() if each.op == "store"}
     variables = (each for each in function.blocks[0].instructions if each.op == "alloca" and each.site)
-    return [each for each in variables if each in stored or _holds_array(each.detail)]
+    return [each for each in variables if each in stored or holds_array(each.detail)]
 
 
-def _holds_array(type_: Type) -> bool:
+def holds_array(type_: Type) -> bool:
     if isinstance(type_, Struct):  # its arrays of bytes are mostly padding
-        return any(_holds_array(each) for each in type_.fields if not (isinstance(each, Array) and each.element is I8))
+        return any(holds_array(each) for each in type_.fields if not (isinstance(each, Array) and each.element is I8))
     return isinstance(type_, Array)
 
 

@@ -4,7 +4,7 @@ from metalloid.ir.model import Module
 from metalloid.ir.parser import parse
 from metalloid.ir.printer import format_module
 from metalloid.ir.program import Program, Settings, Site
-from metalloid.ir.signature import Translation
+from metalloid.ir.signature import Signature, Translation
 from metalloid.ir.types import THREADGROUP
 from metalloid.ir.unsupported import refusals_as_errors
 from metalloid.passes.bind_parameters import ENTRY, bind_parameters
@@ -25,14 +25,8 @@ def prepare(translation: Translation, settings: Settings, dump: Dump | None = No
     if dump:
         dump("clang", translation.llvm)
     with refusals_as_errors(signature):
-        module = _read(translation)
-        bind_parameters(module, signature, settings.simd_width)
-        for function in module.functions:
-            copy_arguments(function)
-            make_total(function)
-        use_native_functions(module, settings.native_functions)
-        keep_convergence(module)
-        choose_inlining(module)
+        module = read(translation)
+        define(module, signature, settings)
         finish_stage("defined", module, dump)
 
         set_unrolling(settings.unroll_threshold)
@@ -50,12 +44,23 @@ def load_program(program: Program) -> Module:
     return module
 
 
-def _read(translation: Translation) -> Module:
+def define(module: Module, signature: Signature, settings: Settings) -> None:
+    """Settles all that Clang's output leaves open, before LLVM may take advantage of it."""
+    bind_parameters(module, signature, settings.simd_width)
+    for function in module.functions:
+        copy_arguments(function)
+        make_total(function)
+    use_native_functions(module, settings.native_functions)
+    keep_convergence(module)
+    choose_inlining(module)
+
+
+def read(translation: Translation, for_checker: bool = False) -> Module:
     def locate(line: int, column: int) -> Site | None:
         place = translation.places.get((line, column)) if line else None
         return Site(place) if place else None
 
-    return parse(translation.llvm, translation.signature.symbol, locate)
+    return parse(translation.llvm, translation.signature.symbol, locate, for_checker)
 
 
 def _simplify(module: Module) -> Module:

@@ -1,8 +1,7 @@
 """Surveys a simplified kernel: what a dispatch must know of it, and what keeps it from running."""
 
-import re
-
 from metalloid.errors import DispatchError, LimitError
+from metalloid.ir.mangling import unmangled
 from metalloid.ir.model import Function, Instruction, Module, Value
 from metalloid.ir.operations import ATOMIC_OPS, ATOMICS, EFFECTS, MEMORY_INTRINSICS, Effect
 from metalloid.ir.program import Settings, Site, Traits
@@ -26,7 +25,7 @@ def check_complete(module: Module, translation: Translation, settings: Settings)
             raise LimitError(f"{where}GPUs whose SIMD-groups are {settings.simd_width} wide have no simdgroup_matrix")
         for operand in instruction.operands:
             if isinstance(operand, Function) and not operand.blocks:
-                raise Unsupported(f"'{_unmangled(operand.name)}' is declared but not defined", instruction.site)
+                raise Unsupported(f"'{unmangled(operand.name)}' is declared but not defined", instruction.site)
     if missing:
         needed = [each for each in translation.constants if each.index in missing]
         names = ", ".join(f"{each.name} ({each.type}, index {each.index})" for each in needed)
@@ -34,11 +33,6 @@ def check_complete(module: Module, translation: Translation, settings: Settings)
             f"{translation.signature.name} needs a value for the function constant{'s' * (len(needed) > 1)} {names}: "
             f"pass constants={{{', '.join(f'{each.name!r}: ...' for each in needed)}}}"
         )
-
-
-def _unmangled(symbol: str) -> str:
-    match = re.match(r"_ZL?(\d+)", symbol)
-    return symbol[match.end() :][: int(match[1])] if match else symbol
 
 
 def find_traits(module: Module, signature: Signature) -> Traits:

@@ -64,7 +64,7 @@ class Layout:
         for local in objects.locals:
             self.locals.append(ends[local.function])
             ends[local.function] += _aligned(align_up(local.size, WORD) * variant.width)
-        if max(ends.values()) > MAX_THREAD_BYTES * variant.width:
+        if max(ends.values()) > MAX_THREAD_BYTES * variant.width * (1 + objects.has_shadows):
             largest = max(objects.locals, key=lambda local: local.size)
             raise Unsupported(
                 f"a function's variables need more than {MAX_THREAD_BYTES} bytes in each thread "

@@ -42,10 +42,12 @@ def choose_variant(
     guards: bool = True,
     whole_references: bool = True,
     gang_width: int | None = None,
+    observed: bool = False,
 ) -> Variant:
     """`gang_width` overrides the width where the kernel cannot tell, for tests and benchmarks."""
     x, y, z = map(_next_power_of_two, threadgroup)
-    if program.traits.lock_step:
+    lock_step = program.traits.lock_step or observed
+    if lock_step:
         width = program.settings.simd_width
         row = _packed_row(width, grid, threadgroup)
     else:
@@ -53,8 +55,8 @@ def choose_variant(
         width = gang_width or FREE_GANG_WIDTH
         row = width if y == 1 else min(width, x)
     whole_rows = row > 0 and threadgroup[0] % row == 0
-    packed = program.traits.lock_step or y == z == 1 or _packed_row(width, grid, threadgroup) == row
-    return Variant(width, row, (x, y, z), whole_rows, packed, guards, whole_references)
+    packed = lock_step or y == z == 1 or _packed_row(width, grid, threadgroup) == row
+    return Variant(width, row, (x, y, z), whole_rows, packed, guards, whole_references, observed)
 
 
 def _packed_row(width: int, grid: Dim3, threadgroup: Dim3) -> int:

@@ -25,6 +25,7 @@ _CHUNK = 8
 _MAX_ROWS = 8
 
 _NO_INDEX, _SIGNED_INDEX, _UNSIGNED_INDEX, _WIDE_INDEX = range(4)
+_FLAGS = {"silent": abi.ACCESS_SILENT, "update": abi.ACCESS_UPDATES}
 
 
 class _Run(NamedTuple):
@@ -70,7 +71,8 @@ class Transfer:
 
     def store(self) -> None:
         self._emit()
-        self.gang.note_progress()
+        if "silent" not in self.instruction.flags:
+            self.gang.note_progress()
 
     def _emit(self) -> Sequence[Value]:
         gang = self.gang
@@ -314,7 +316,7 @@ class Transfer:
         objects_vary = not gang.is_uniform(self.object)
         gang.observed_accesses += "observed" in flags
         words = [access.size, len(access.deltas), index_kind, access.scale, objects_vary]
-        words.append(abi.ACCESS_WRITES * self.writes | abi.ACCESS_SILENT * ("silent" in flags))
+        words.append(abi.ACCESS_WRITES * self.writes | sum(_FLAGS.get(flag, 0) for flag in flags))
         words += [gang.observed_accesses, lanes.start, len(lanes)]
         words += ([0] * lanes.start + [*pattern] + [0] * gang.width)[: gang.width]
         for delta, site in zip(access.deltas, access.sites, strict=True):

@@ -9,14 +9,14 @@ from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.emit.memory import Transfer
 from metalloid.backends.cpu.emit.objects import ObjectTable
 from metalloid.backends.cpu.emit.scheduler import Scheduler
-from metalloid.backends.cpu.layout import SCRATCH_DATA
+from metalloid.backends.cpu.layout import SCRATCH_DATA, WORD
 from metalloid.backends.cpu.passes.suspend import SUSPENDING
 from metalloid.backends.cpu.predict import MAX_DEPTH, PREDICTABLE
 from metalloid.backends.outcome import FaultKind
 from metalloid.ir.cfg import Graph
 from metalloid.ir.model import FALSE, Block, Function, Instruction, Module, Value, constant
 from metalloid.ir.operations import PURE
-from metalloid.ir.types import I32, I64, PTR
+from metalloid.ir.types import I8, I32, I64, PTR, VOID, align_up
 from metalloid.ir.unsupported import Unsupported
 from metalloid.passes.divergence import Divergence
 from metalloid.passes.lower_pointers import Objects
@@ -188,6 +188,10 @@ class _Widener:
                 gang.put_aside(gang.vector(operands[0]), self.calls.slot(instruction.detail))
             case "mtl.get":
                 return gang.take_back(gang.type_of(instruction), self.calls.slot(instruction.detail))
+            case "mtl.clear":
+                size = align_up(self.table.objects.locals[instruction.fixed(0)].size, WORD) * gang.width
+                address = self.local_address(instruction.fixed(0))
+                builder.append("llvm.memset", VOID, address, constant(I8, 0), constant(I64, size), FALSE)
             case "mtl.event":
                 self.tell_observer(instruction)
             case "mtl.poll":

@@ -55,7 +55,7 @@ struct Worker {
     // A threadgroup's first round is never stalled.
     // Does what `attend` does, and also stops the dispatch when all its workers are stalled for good.
     void (*wait)(Worker *, u32 site, u32 stalled);
-    // Stops the dispatch, because calls were nested too deeply.
+    // Stops the dispatch, because calls were nested too deeply or an observer has seen enough.
     void (*overflow)(Worker *, u32 site);
     // Notes that `count` threads met a fault. The kernel goes on. `limit` is the object's size.
     void (*fault)(Worker *, u32 site, u32 kind, u32 object, i64 offset, u64 size, u64 limit, u32 count);

@@ -27,7 +27,7 @@ typedef struct {
 
 enum Index { NO_INDEX, SIGNED_INDEX, UNSIGNED_INDEX, WIDE_INDEX };
 
-enum AccessFlags { WRITES = 1, SILENT = 2 };
+enum AccessFlags { WRITES = 1, SILENT = 2, UPDATES = 4 };  // an update stores what it made of the old value
 
 // A lane's offset is base + pattern[lane] + scale * index[lane] + the element's delta.
 typedef struct {

@@ -4,7 +4,8 @@
     mtl.get               likewise
     mtl.call              detail: the callee
 
-No other gang runs between a put and its get, so one set of slots serves them all.
+No other gang runs between a put and its get, so one set of slots serves them all. The odd ones are left
+for what instrumented code passes beside each value.
 """
 
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
@@ -26,18 +27,18 @@ def lower_calls(function: Function) -> None:
             _put(builder, instruction.operands[1:])
             builder.append("mtl.call", detail=instruction.operands[0])
             for slot, (path, _, type_) in enumerate(leaves(instruction.type) if instruction.type is not VOID else ()):
-                results[instruction, path] = builder.append("mtl.get", type_, detail=slot)
+                results[instruction, path] = builder.append("mtl.get", type_, detail=2 * slot)
             return results.get((instruction, ()), DROP)
         return KEEP
 
     rewrite(function, rule)
     entry = Builder(Block())
     arguments = enumerate(function.arguments)
-    function.substitute({each: entry.append("mtl.get", each.type, detail=slot) for slot, each in arguments})
+    function.substitute({each: entry.append("mtl.get", each.type, detail=2 * slot) for slot, each in arguments})
     function.blocks[0].instructions[:0] = entry.block.instructions
     function.arguments, function.result = [], VOID
 
 
 def _put(builder: Builder, values: list[Value]) -> None:
     for slot, value in enumerate(values):
-        builder.append("mtl.put", VOID, value, detail=slot)
+        builder.append("mtl.put", VOID, value, detail=2 * slot)

@@ -1,0 +1,1 @@
+"""Runs a checked binary, with shadow memory, and hands back what the native checker recorded."""

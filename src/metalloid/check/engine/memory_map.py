@@ -1,0 +1,86 @@
+"""Works out what a dispatch's objects are to the checker: which overlap, which can race, and which are unwritten."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metalloid.check import unwritten
+from metalloid.check.engine.state import Memory
+from metalloid.ir.program import Program
+from metalloid.ir.signature import Parameter
+
+
+class Bound(NamedTuple):
+    """An object that the host supplies."""
+
+    number: int
+    parameter: Parameter
+    memory: Memory
+    address: int
+    readable: int
+    length: int
+    """As it was bound."""
+    may_be_written: bool
+
+
+@dataclass
+class Cluster:
+    """Objects that overlap."""
+
+    start: int
+    end: int
+    members: list[Bound]
+
+
+class MemoryMap:
+    def __init__(self, program: Program, objects: list[int], bound_lengths: list[int]) -> None:
+        parameters = program.signature.parameters
+        textures = [each for each in parameters if each.role == "texture"]
+        self.bound: dict[int, Bound] = {}
+        for position, parameter in enumerate((*parameters, *textures)):
+            address, readable, writable = objects[3 * position : 3 * position + 3]
+            if position >= len(parameters):
+                memory, length, is_written = Memory.TEXTURE, readable, writable > 0
+            elif parameter.role == "threadgroup":
+                memory, length, is_written = Memory.THREADGROUP, readable, False
+            elif parameter.role in ("buffer", "indirect"):
+                memory, length = Memory.DEVICE, bound_lengths[position]
+                is_written = position in program.traits.written_parameters or (
+                    parameter.role == "indirect" and writable > 0
+                )
+            else:
+                continue
+            self.bound[position + 1] = Bound(position + 1, parameter, memory, address, readable, length, is_written)
+
+    @cached_property
+    def racing(self) -> list[Cluster]:
+        """The clusters of buffers and textures in which something may be written."""
+        clusters: list[Cluster] = []
+        external = (each for each in self.bound.values() if each.memory != Memory.THREADGROUP and each.readable)
+        for each in sorted(external, key=lambda each: each.address):
+            if clusters and each.address < clusters[-1].end:
+                clusters[-1].end = max(clusters[-1].end, each.address + each.length)
+                clusters[-1].members.append(each)
+            else:
+                clusters.append(Cluster(each.address, each.address + each.length, [each]))
+        return [cluster for cluster in clusters if any(each.may_be_written for each in cluster.members)]
+
+    @cached_property
+    def marks(self) -> dict[int, NDArray[np.uint8]]:
+        """For each object that has bytes which were never written, a mark for each of its bytes."""
+        marks = {}
+        for each in self.bound.values():
+            found = (
+                each.memory != Memory.THREADGROUP and each.length and unwritten.shadow_for(each.address, each.length)
+            )
+            if found and (own := found[0][found[1] : found[1] + each.length]).any():
+                marks[each.number] = own
+        return marks
+
+    def count_unwritten(self) -> dict[int, int]:
+        """The marked bytes of each object that the kernel may write."""
+        outputs = (number for number in self.marks if self.bound[number].may_be_written)
+        return {number: int(np.count_nonzero(self.marks[number])) for number in outputs}

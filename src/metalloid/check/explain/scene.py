@@ -1,0 +1,172 @@
+"""One checked dispatch, and the words for the threads, objects and places in it."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from metalloid.check.engine.memory_map import MemoryMap
+from metalloid.check.engine.run import Launch, Trace
+from metalloid.check.engine.state import UNKNOWN_GROUP, Memory, Record, RecordType
+from metalloid.check.finding import Finding, Related, Severity
+from metalloid.check.probes import CheckedBinary, Probe
+from metalloid.ir.program import Program, Site
+from metalloid.ir.signature import DataType, Parameter
+
+_MOST_CALLERS = 8
+
+
+class Thing(NamedTuple):
+    """An object, as a message needs it."""
+
+    name: str
+    memory: str
+    """"device", "constant", "threadgroup", "thread" or "texture"; empty if the object is unknown."""
+    size: int = 0
+    element_size: int = 0
+    """0 unless it is an array."""
+    parameter: Parameter | None = None
+    site: Site | None = None
+
+    def __str__(self) -> str:
+        return f"'{self.name}'" if self.name else "a temporary value"
+
+    def part(self, offset: int) -> str:
+        """What lies at an offset, as in "element 5 of 'x'"."""
+        if self.memory == "texture":
+            return f"a texel of {self}"
+        data = self.parameter.data if self.parameter else None
+        member = _member_at(data, offset % data.size) if data and data.size else ""
+        if not self.element_size:
+            return f"'{self.name}{member}'" if self.name and 0 <= offset < self.size else f"byte {offset} of {self}"
+        where = f"element {offset // self.element_size} of {self}"
+        return f"'{member[1:]}' in {where}" if member else where
+
+
+def _member_at(data: DataType, offset: int) -> str:
+    for field in data.fields:
+        if field.offset <= offset < field.offset + field.type.size:
+            return f".{field.name}{_member_at(field.type, offset - field.offset)}"
+    if data.kind == "array" and data.element and data.element.size:
+        index, rest = divmod(offset, data.element.size)
+        return f"[{index}]{_member_at(data.element, rest)}"
+    return ""
+
+
+@dataclass(frozen=True)
+class Scene:
+    program: Program
+    checked: CheckedBinary
+    launch: Launch
+    memory: MemoryMap
+    trace: Trace
+
+    def records(self, *types: RecordType) -> list[Record]:
+        return [each for each in self.trace.records if each.type in types]
+
+    def probed(self, *subjects: str) -> list[tuple[Probe, Record]]:
+        pairs = ((self.checked.probes[each.site], each) for each in self.records(RecordType.PROBED))
+        return [pair for pair in pairs if pair[0].subject in subjects]
+
+    def site(self, number: int) -> Site | None:
+        return self.checked.binary.sites[number] if number else None
+
+    def thing(self, number: int) -> Thing:
+        if bound := self.memory.bound.get(number):
+            parameter = bound.parameter
+            if bound.memory == Memory.TEXTURE:
+                return Thing(parameter.name, "texture", bound.length)
+            element_size = 0 if parameter.is_reference else parameter.data.size or 1
+            return Thing(parameter.name, parameter.address_space, bound.length, element_size, parameter)
+        if variable := self.checked.variables.get(number):
+            element_size = variable.element_size if variable.element_size < variable.size else 0
+            return Thing(variable.name, variable.memory, variable.size, element_size, site=variable.site)
+        return Thing("", "")
+
+    @property
+    def width(self) -> int:
+        return self.checked.binary.variant.width
+
+    @property
+    def rank(self) -> int:
+        """How many axes the grid uses."""
+        return max((axis + 1 for axis, threads in enumerate(self.launch.grid) if threads > 1), default=1)
+
+    def extent(self, size: Sequence[int]) -> str:
+        return "x".join(map(str, size[: self.rank]))
+
+    def _point(self, point: Sequence[int]) -> str:
+        return str(point[0]) if self.rank == 1 else f"({', '.join(map(str, point[: self.rank]))})"
+
+    def group(self, number: int) -> str:
+        return f"threadgroup {self._point(_unravel(number, self.launch.groups))}"
+
+    def position(self, group: int, index: int) -> list[int]:
+        """A thread's, in the grid."""
+        grid, full = self.launch.grid, self.launch.threadgroup
+        corner = [each * size for each, size in zip(_unravel(group, self.launch.groups), full, strict=True)]
+        size = [min(size, threads - start) for size, threads, start in zip(full, grid, corner, strict=True)]
+        return [start + step for start, step in zip(corner, _unravel(index, size), strict=True)]
+
+    def thread(self, group: int, index: int, with_group: bool = False) -> str:
+        """By its position in the grid."""
+        if group == UNKNOWN_GROUP:
+            return "a thread of another threadgroup"
+        name = f"thread {self._point(self.position(group, index))}"
+        return f"{name} of {self.group(group)}" if with_group and math.prod(self.launch.groups) > 1 else name
+
+    def culprit(self, record: Record) -> str:
+        return self.thread(record.group, record.thread)
+
+    def finding(
+        self,
+        kind: str,
+        site: Site | None,
+        message: str,
+        *,
+        severity: Severity = "error",
+        count: int = 1,
+        label: str = "",
+        others: Iterable[tuple[Site | None, str]] = (),
+        notes: Iterable[str] = (),
+        hint: str = "",
+    ) -> Finding:
+        place = site.place if site else self.program.signature.place
+        related = _calls(site)
+        for other, text in others:
+            if other:
+                related += [Related(other.place.file, other.place.line, other.place.column, text), *_calls(other)]
+        unique = tuple(dict.fromkeys(related))
+        texts = tuple(filter(None, notes))
+        return Finding(kind, severity, place.file, place.line, place.column, message, count, unique, label, texts, hint)
+
+
+def _calls(site: Site | None) -> list[Related]:
+    return [
+        Related(each.file, each.line, each.column, "called from here")
+        for each in (site.callers if site else ())[:_MOST_CALLERS]
+    ]
+
+
+def _unravel(number: int, size: Sequence[int]) -> list[int]:
+    return [number % size[0], number // size[0] % size[1], number // (size[0] * size[1])]
+
+
+def line_of(site: Site | None) -> tuple[str, int]:
+    """Events on one line mostly have one cause."""
+    return (site.place.file, site.place.line) if site else ("", 0)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" + "s" * (count != 1)
+
+
+def lanes(mask: int) -> str:
+    """As in "lanes 0 to 3, 8 and 9"."""
+    numbers = [lane for lane in range(64) if mask >> lane & 1]
+    starts = [lane for lane in numbers if lane - 1 not in numbers]
+    ends = [lane for lane in numbers if lane + 1 not in numbers]
+    if len(starts) > 4:
+        return counted(len(numbers), "lane")
+    runs = [f"{start} to {end}" if end > start else str(start) for start, end in zip(starts, ends, strict=True)]
+    return f"lane{'s' * (len(numbers) > 1)} " + " and ".join(filter(None, (", ".join(runs[:-1]), *runs[-1:])))

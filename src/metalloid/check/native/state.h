@@ -1,0 +1,165 @@
+// All that the checker knows while a dispatch runs. `engine/state.py` mirrors the parts that the host sees.
+#pragma once
+
+#include "observer.h"
+
+enum {
+    MAX_THREADS = 1024,
+    MAX_GANGS = 32,
+    MAX_BYPASSED = 8,
+    MAX_RECORDS = 4096,
+    MAX_PLANS = 8192,
+    MAX_ORIGINS = 4096,
+    MAX_NODES = 4 << 20,
+    MAX_GROUPS = 16 << 20,
+    HEAP_BYTES = 64 << 20,
+};
+
+// A stamp says who made an access, where and when. Time is in the highest bits, so stamps compare as times do.
+// It ticks at each barrier, SIMD-group function and release, and never goes back: what earlier dispatches left in
+// shadow memory is simply old, and needs no clearing.
+typedef long Stamp;
+enum : Stamp {
+    SITE = (1 << 12) - 1,
+    ATOMIC = 1 << 12,
+    CHANGING = 1 << 13,   // of an atomic access: it wrote
+    REDUNDANT = 1 << 13,  // of a plain write: another thread had just written the same value
+    THREAD_SHIFT = 14,
+    THREAD = (MAX_THREADS - 1) << THREAD_SHIFT,
+    TICK = 1 << 24,
+};
+
+// The kinds of memory that barriers and fences order. The bit of each in `mem_flags` is 1 << memory.
+enum Memory { DEVICE, THREADGROUP, TEXTURE, MEMORIES };
+
+// The shadow of a range of memory, which buffers that overlap share. A cell covers 1 << shift bytes: as many as the
+// narrowest access so far. Each plane has room for a stamp a byte, but only the pages in use take memory.
+enum Plane { WRITE, FIRST_READ, LAST_READ, RELEASE, PLANES };
+typedef struct {
+    Stamp *planes[PLANES];
+    i64 low, high;  // the bytes that were touched lie between these
+    u32 memory, shift;
+    u32 has_atomics, unused;
+} Region;
+
+typedef struct {
+    Region *region;  // null where nothing can race
+    i64 start;       // of the object in the region
+    u64 length;      // as it was bound: a read past this is reported, even if the allocation goes on
+} Watched;
+
+enum RecordType { PROBED, FAULTED, READ_PAST_BINDING, RACED, RACED_IN_VECTOR, READ_OWN_TEXEL, BARRIER_MISSED,
+                  BARRIER_SKIPPED, BARRIERS_DIFFERED, SAW_OTHER_GROUP };
+
+// All events with one key, and the first of them.
+typedef struct {
+    u32 type, site, other, detail, object;
+} Key;
+typedef struct {
+    Key key;
+    u32 thread, other_thread, unused;
+    u64 count, group, other_group;
+    i64 figures[3], origin_figures[3];
+} Record;
+
+typedef struct {
+    u64 lanes;            // those that have a thread
+    u64 arrived, absent;  // at the coming barrier; and from an earlier one, whose probe is `missed`
+    u64 waiting, entered;  // in a loop that watches memory; and those that came to that loop
+    u32 barrier, missed, wait;
+    u32 barrier_slot, missed_slot;    // in `beyond`
+    u32 atomic_object;  // of its latest atomic operation
+    u32 has_news, unused;                   // whether a lane has synchronised since the gang last shared what it knows
+    Stamp synchronised[MEMORIES];     // its lanes' accesses before these times are ordered among them
+    Stamp texture_fence;
+    u64 beyond[MAX_BYPASSED];  // the lanes that have run code after a barrier, with or without passing it
+} Gang;
+
+// A release, or the union of what its parents know. Nodes are in order of time, and 0 knows nothing.
+typedef struct {
+    Stamp time, group_start;
+    Stamp group_until[MEMORIES], gang_until[MEMORIES];  // what it covers beside its own lanes
+    u64 lanes;
+    u32 gang, memories, is_device_wide;
+    u32 parents[2], mark;
+} Node;
+
+// The nodes that a thread has to do with.
+enum Knowledge { KNOWN_OF_DEVICE, KNOWN_OF_THREADGROUP, FENCED, SEEN, KNOWLEDGES };
+
+typedef struct {
+    Stamp group_start;
+    i64 figures[3];
+} Note;
+
+typedef struct Plan Plan;
+
+typedef struct {
+    Observer observer;
+    // The host sets these.
+    Watched *objects;
+    u32 object_count, width;
+    Stamp now;
+    // The host reads these.
+    u64 group, group_count;
+    u32 record_count, node_count;
+    u32 gang_count, gave_up;
+    Gang gangs[MAX_GANGS];
+    Record records[MAX_RECORDS];
+
+    struct {  // cleared for each dispatch
+        Stamp dispatch_start, group_start;
+        Stamp barrier[MEMORIES], any_barrier;
+        u32 barrier_flags, last_barrier, last_waiter;
+        u32 swept_root, swept_until, sweeps;
+        u32 has_knowledge;
+        u64 heap_used;
+        u16 record_slots[2 * MAX_RECORDS];
+        Plan *plans[MAX_PLANS];
+        Note *notes[MAX_ORIGINS];  // by origin, and then by thread
+    };
+    u32 knowledge[KNOWLEDGES][MAX_THREADS];
+    alignas(64) u8 heap[HEAP_BYTES];
+    struct {
+        Stamp start;
+        u64 number;
+    } groups[MAX_GROUPS];
+    Node nodes[MAX_NODES];
+} Checker;
+
+static_assert(sizeof(Checker) <= 1 << 30 && sizeof(Node) == 96 && sizeof(Gang) == 168 && sizeof(Record) == 104);
+
+INLINE Checker *checker_of(Worker *worker) { return (Checker *)worker->observer; }
+INLINE Gang *running_gang(Checker *checker) { return &checker->gangs[checker->observer.gang]; }
+INLINE u32 thread_in(const Checker *checker, u64 lane) { return checker->observer.gang * checker->width + lane; }
+INLINE u32 thread_of(Stamp stamp) { return (stamp & THREAD) >> THREAD_SHIFT; }
+INLINE Stamp tick(Checker *checker) { return checker->now += TICK; }
+
+// Zeroed memory that lasts for the dispatch, or null.
+static void *allocate(Checker *checker, u64 bytes) {
+    if (bytes > HEAP_BYTES - checker->heap_used) return nullptr;
+    u8 *memory = checker->heap + checker->heap_used;
+    checker->heap_used += (bytes + 63) & ~63ull;
+    return __builtin_memset(memory, 0, bytes);
+}
+
+// Counts an event. Returns its record if it is the first with that key, for the caller to fill in.
+static Record *record(Checker *checker, Key key, u32 thread, u64 count) {
+    u32 slot = (key.type + key.site * 0x9E37u + key.other * 0x85EBu + key.detail * 0xC2Bu + key.object * 0x27Du);
+    for (;; slot++) {
+        u16 *entry = &checker->record_slots[slot % (2 * MAX_RECORDS)];
+        if (!*entry) {
+            if (checker->record_count == MAX_RECORDS) return nullptr;
+            *entry = ++checker->record_count;
+            Record *fresh = &checker->records[*entry - 1];
+            *fresh = (Record){.key = key, .thread = thread, .count = count, .group = checker->group};
+            return fresh;
+        }
+        Record *known = &checker->records[*entry - 1];
+        if (known->key.type == key.type && known->key.site == key.site && known->key.other == key.other &&
+            known->key.detail == key.detail && known->key.object == key.object) {
+            known->count += count;
+            return nullptr;
+        }
+    }
+}

@@ -1,0 +1,98 @@
+"""What the instrumenting passes share: the tables that they fill, and what they know of objects."""
+
+from collections import defaultdict
+
+from metalloid.check.probes import ACTIONS, Action, Origin, Probe, Watch
+from metalloid.ir.builder import Builder
+from metalloid.ir.model import FALSE, Block, Constant, Function, Instruction, Value, constant
+from metalloid.ir.types import I32, THREADGROUP, VOID, Float, integer
+from metalloid.passes.lower_pointers import Objects
+
+ACCESSES = ("mtl.load", "mtl.store", "mtl.atomic")
+
+
+class Context:
+    def __init__(self, objects: Objects, watch: Watch, marks: list[Origin]) -> None:
+        self.objects = objects
+        self.watch = watch
+        self.marks = marks
+        self.probes: dict[Probe, int] = {}
+        self.origins: dict[int, Origin] = {}
+        self._numbers: dict[Origin, int] = {}
+        self._used: dict[range, int] = defaultdict(int)
+        parameters = enumerate(objects.signature.parameters, 1)
+        self.threadgroup = {number for number, each in parameters if each.role == "threadgroup"}
+        variables = enumerate(objects.globals, objects.first_global)
+        self.threadgroup |= {number for number, each in variables if each.space == THREADGROUP}
+
+    def event(self, builder: Builder, action: Action, probe: Probe, condition: Value, *figures: Value) -> None:
+        if condition is not FALSE:
+            number = self.probes.setdefault(probe, len(self.probes))
+            bits = (as_bits(builder, figure) for figure in figures)
+            builder.append("mtl.event", VOID, condition, *bits, detail=number * ACTIONS + action)
+
+    def note(self, builder: Builder, origin: int, condition: Value, *figures: Value) -> None:
+        self.event(builder, Action.NOTE, Probe("note", None), condition, constant(I32, origin), *figures)
+
+    def number(self, origin: Origin, numbers: range) -> int:
+        """The last of the numbers is for all origins that find no room."""
+        if origin not in self._numbers:
+            is_last = self._used[numbers] == len(numbers) - 1
+            number = self._numbers[origin] = numbers[self._used[numbers]]
+            self.origins[number] = Origin("unknown", None) if is_last else origin
+            self._used[numbers] += not is_last
+        return self._numbers[origin]
+
+    def marked(self, marker: Instruction, operand: int) -> Origin:
+        origin = self.marks[marker.fixed(operand)]
+        has_own_site = marker.site and (not origin.site or marker.site.place == origin.site.place)
+        return origin._replace(site=marker.site) if has_own_site else origin
+
+
+def as_bits(builder: Builder, value: Value) -> Value:
+    return builder.bitcast(value, integer(value.type.bits)) if isinstance(value.type, Float) else value
+
+
+def candidates(object_: Value) -> set[int | Instruction] | None:
+    """The numbers and local variables that an object may be, or None if it could be any."""
+    found: set[int | Instruction] = set()
+    unvisited, seen = [object_], {object_}
+    while unvisited:
+        value = unvisited.pop()
+        if isinstance(value, Constant):
+            found.add(value.bits)
+        elif isinstance(value, Instruction) and value.op == "mtl.local":
+            found.add(value)
+        elif isinstance(value, Instruction) and value.op in ("phi", "select"):
+            fresh = set(value.operands[value.op == "select" :]) - seen
+            seen |= fresh
+            unvisited += fresh
+        else:
+            return None
+    return found
+
+
+class Additions:
+    """Code to go around a function's instructions, which can be built in any order."""
+
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self._before: dict[Instruction, Builder] = {}
+        self._after: dict[Instruction, Builder] = {}
+
+    def before(self, instruction: Instruction) -> Builder:
+        return self._before.get(instruction) or self._before.setdefault(instruction, Builder(Block(), instruction.site))
+
+    def after(self, instruction: Instruction) -> Builder:
+        """Only phis may follow a phi."""
+        return self._after.get(instruction) or self._after.setdefault(instruction, Builder(Block(), instruction.site))
+
+    def apply(self) -> None:
+        for block in self.function.blocks:
+            instructions, block.instructions = block.instructions, []
+            for instruction in instructions:
+                block.instructions += (
+                    self._before[instruction].block.instructions if instruction in self._before else ()
+                )
+                block.instructions.append(instruction)
+                block.instructions += self._after[instruction].block.instructions if instruction in self._after else ()

@@ -1,0 +1,54 @@
+"""Arithmetic on labels. A value's labels are an integer as wide as it is, with a label in each byte.
+
+Where several meet, the highest wins, so an undefined value is never mistaken for one that is only non-finite.
+"""
+
+from functools import reduce
+
+from metalloid.ir.builder import Builder
+from metalloid.ir.model import Constant, Value, constant, is_constant
+from metalloid.ir.types import BFLOAT, HALF, Type, integer
+
+_EXPONENTS: dict[Type, int] = {HALF: 0x7C00, BFLOAT: 0x7F80}
+
+
+def type_for(type_: Type) -> Type:
+    return integer(8 * type_.size)
+
+
+def repeated(type_: Type, label: int) -> Constant:
+    """The labels of a value of that type, all alike."""
+    return constant(type_for(type_), int.from_bytes([label] * type_.size))
+
+
+def are_clean(labels: Value) -> bool:
+    return is_constant(labels, 0)
+
+
+def highest(builder: Builder, first: Value, *others: Value) -> Value:
+    possible = [each for each in dict.fromkeys((first, *others)) if not are_clean(each)] or [first]
+    return reduce(lambda left, right: builder.binary("llvm.umax", left, right), possible)
+
+
+def spread(builder: Builder, labels: Value, type_: Type) -> Value:
+    """The highest label, for every byte of a value of that type."""
+    while labels.type.bits > 8:
+        half = integer(labels.type.bits // 2)
+        upper = builder.resize(builder.binary("lshr", labels, half.bits), half)
+        labels = highest(builder, builder.resize(labels, half), upper)
+    return builder.mul(builder.resize(labels, type_for(type_)), repeated(type_, 1))
+
+
+def are_undefined(builder: Builder, labels: Value) -> Value:
+    return builder.compare("ne", builder.and_(labels, repeated(labels.type, 0x80)), 0)
+
+
+def only_undefined(builder: Builder, labels: Value) -> Value:
+    return builder.select(are_undefined(builder, labels), labels, 0)
+
+
+def is_non_finite(builder: Builder, number: Value) -> Value:
+    type_ = type_for(number.type)
+    exponent = _EXPONENTS.get(number.type, 0x7F800000)
+    bits = constant(type_, number.bits) if isinstance(number, Constant) else builder.bitcast(number, type_)
+    return builder.compare("eq", builder.and_(bits, exponent), exponent)

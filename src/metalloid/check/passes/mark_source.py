@@ -1,0 +1,259 @@
+"""Marks in Clang's output what inlining and SROA would erase. Later passes turn the markers into checks.
+
+    mtl.undefined  mark                               the value of a variable that has just been declared
+    mtl.spoil      value, condition, mark, figure     the value, which is undefined where the condition holds
+    mtl.clean      value                              the value, whatever is known against it
+    mtl.derived    result, mark, arguments            a function of the library, seen as one operation
+    mtl.subscript  index, length, may_be_end          of an array inside something larger
+    mtl.component  vector, size                       follows a store to a part of that vector
+
+A mark is an index into a list of Origins, whose sites lack the calls that inlining will add.
+"""
+
+import math
+from collections.abc import Iterator
+
+from metalloid.check.probes import Origin
+from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
+from metalloid.ir.mangling import unmangled
+from metalloid.ir.model import FALSE, Constant, Function, Global, Instruction, Module, Value, constant
+from metalloid.ir.operations import DIVISIONS, EFFECTS, SHIFTS, Effect
+from metalloid.ir.types import (
+    DEVICE,
+    I1,
+    I8,
+    I32,
+    I64,
+    THREADGROUP,
+    VOID,
+    Array,
+    Float,
+    Pointer,
+    Struct,
+    Type,
+    integer,
+    member,
+    members,
+)
+from metalloid.passes.call_graph import through_calls
+from metalloid.passes.pin_variables import holds_array
+
+_MAX_PADDED_BYTES = 512
+
+# These only pick or round their arguments, so following their instructions is exact and cheaper.
+_TRANSPARENT = frozenset(
+    "abs fabs min max fmin fmax min3 max3 fmin3 fmax3 clamp saturate floor ceil trunc round rint fma copysign".split()  # noqa: SIM905
+)
+
+
+def mark_source(module: Module) -> list[Origin]:
+    marker = _Marker(module)
+    for function in module.functions:
+        if function.blocks and function not in marker.operations:
+            marker.run(function)
+    return marker.marks
+
+
+class _Marker:
+    def __init__(self, module: Module) -> None:
+        self.marks: list[Origin] = []
+        self.library = {each for each in module.functions if not any(i.site for i in each.instructions())}
+        sees_lanes = through_calls(module, lambda each: EFFECTS.get(each.op) is Effect.LANES)
+        self.operations = {
+            each for each in self.library if _is_maths(each) and not any(map(sees_lanes, each.instructions()))
+        }
+        self.component_getters = {
+            function: each.detail.size
+            for function in self.library
+            if isinstance(function.result, Pointer) and function.arguments
+            for each in function.instructions()
+            if "component" in each.flags and "ix" in function.name
+        }
+
+    def mark(self, cause: str, instruction: Instruction, name: str = "", number: int = 0) -> Value:
+        self.marks.append(Origin(cause, instruction.site, name, number))
+        return constant(I32, len(self.marks) - 1)
+
+    def run(self, function: Function) -> None:
+        self.is_library = function in self.library
+        self.initialised = set(_initialised_variables(function))
+        # The library's compound assignments go component by component, but write the whole vector.
+        parts = [each.operands[1] for each in function.instructions() if each.op == "store"]
+        parts_of = [each for each in parts if isinstance(each, Instruction) and "component" in each.flags]
+        written = {each.operands[-1] for each in parts_of}
+        self.writes_whole = self.is_library and any(len(written) >= len(members(each.detail)) for each in parts_of)
+        rewrite(function, self.rule)
+
+    def rule(self, builder: Builder, instruction: Instruction) -> Value | None:
+        op, operands = instruction.op, instruction.operands
+        if op in ("load", "store", "call", "ret", "llvm.memcpy"):
+            may_be_end = op == "call" and operands[0] not in self.library
+            for pointer in operands[op == "store" :] if op != "ret" or self.is_library else ():
+                _mark_subscripts(builder, pointer, may_be_end)
+        if op == "mtl.declare":
+            if instruction not in self.initialised:
+                self.declare(builder, instruction)
+            return DROP
+        if op == "store" and (vector := self.vector_around(operands[1])):
+            builder.block.instructions.append(instruction)
+            builder.append("mtl.component", VOID, vector[0], constant(I32, vector[1]))
+            return DROP
+        if op == "llvm.memcpy":
+            return _copy_around_padding(builder, instruction)
+        if op == "call" and operands[0] in self.operations:
+            callee, *arguments = operands
+            cleaned = [builder.append("mtl.clean", each.type, each) for each in arguments]
+            result = builder.append("call", instruction.type, callee, *cleaned)
+            mark = self.mark("function", instruction, unmangled(callee.name))
+            return builder.append("mtl.derived", instruction.type, result, mark, *arguments)
+        if op in DIVISIONS:
+            return self.spoil(builder, instruction, builder.compare("eq", operands[1], 0), "division", operands[0])
+        if op in SHIFTS and not self.is_library:
+            is_oversized = builder.compare("uge", operands[1], instruction.type.bits)
+            return self.spoil(builder, instruction, is_oversized, "shift", operands[1])
+        return KEEP
+
+    def spoil(
+        self, builder: Builder, instruction: Instruction, condition: Value, cause: str, figure: Value
+    ) -> Value | None:
+        if condition is FALSE:
+            return KEEP
+        builder.block.instructions.append(result := instruction.copy(instruction.operands))
+        mark = self.mark(cause, instruction, number=instruction.type.bits)
+        return builder.append("mtl.spoil", result.type, result, condition, mark, figure)
+
+    def declare(self, builder: Builder, declaration: Instruction) -> None:
+        (variable,) = declaration.operands
+        assert isinstance(variable, Instruction)
+        type_, mark = variable.detail, self.mark("variable", declaration, variable.name)
+        if holds_array(type_):
+            blank = builder.append("mtl.undefined", I8, mark)
+            builder.append("llvm.memset", VOID, variable, blank, constant(I64, type_.size), FALSE).alignment = 1
+            return
+        for offset, leaf in _data(type_):
+            builder.store(builder.append("mtl.undefined", leaf, mark), builder.offset(variable, offset), 1)
+
+    def vector_around(self, pointer: Value) -> tuple[Value, int] | None:
+        if not isinstance(pointer, Instruction) or self.writes_whole:
+            return None
+        assert isinstance(pointer.type, Pointer)
+        if pointer.type.space not in (DEVICE, THREADGROUP):
+            return None
+        if "component" in pointer.flags:
+            return pointer.operands[0], pointer.detail.size
+        if (
+            pointer.op == "call"
+            and isinstance(callee := pointer.operands[0], Function)
+            and callee in self.component_getters
+        ):
+            return pointer.operands[1], self.component_getters[callee]
+        return None
+
+
+def _is_maths(function: Function) -> bool:
+    types = [argument.type for argument in function.arguments]
+    if not function.name.startswith("_ZN5metal") or unmangled(function.name).rpartition(":")[2] in _TRANSPARENT:
+        return False
+    takes_numbers = not any(type_ is I1 or isinstance(type_, Pointer) for type_ in types)
+    return isinstance(function.result, Float) and takes_numbers and any(isinstance(each, Float) for each in types)
+
+
+def _initialised_variables(function: Function) -> Iterator[Instruction]:
+    """The declarations of those whose first use writes them whole."""
+    for block in function.blocks:
+        declared: dict[Value, Instruction] = {}
+        for instruction in block.instructions:
+            op, operands = instruction.op, instruction.operands
+            if op == "mtl.declare":
+                declared[operands[0]] = instruction
+                continue
+            for variable in declared.keys() & operands:
+                assert isinstance(variable, Instruction)
+                size, declaration = variable.detail.size, declared.pop(variable)
+                if op == "store" and operands[1] is variable and operands[0].type.size == size:
+                    yield declaration
+                if (
+                    op in ("llvm.memcpy", "llvm.memset")
+                    and operands[0] is variable
+                    and operands[2] is constant(I64, size)
+                ):
+                    yield declaration
+
+
+def _mark_subscripts(builder: Builder, pointer: Value, may_be_end: bool) -> None:
+    """The guards see to an array that is a whole variable. An array of one element stands for a longer one."""
+    while isinstance(pointer, Instruction) and pointer.op in ("getelementptr", "addrspacecast"):
+        base, *indices = pointer.operands
+        if indices and not (isinstance(indices[0], Constant) and indices[0].bits == 0):
+            return
+        if (
+            isinstance(array := pointer.detail, Array)
+            and len(indices) == 2
+            and array.count > 1
+            and not _is_variable(base)
+        ):
+            index = builder.resize(indices[1], I64, signed=True)
+            if not isinstance(index, Constant) or index.bits >= array.count:
+                builder.append("mtl.subscript", VOID, index, constant(I64, array.count), constant(I1, may_be_end))
+        pointer, may_be_end = base, may_be_end and not indices
+
+
+def _is_variable(pointer: Value) -> bool:
+    while isinstance(pointer, Instruction) and pointer.op == "addrspacecast":
+        pointer = pointer.operands[0]
+    return isinstance(pointer, Global) or (isinstance(pointer, Instruction) and pointer.op == "alloca")
+
+
+def _data(type_: Type, offset: int = 0) -> Iterator[tuple[int, Type]]:
+    """The offset and type of each scalar that is not padding."""
+    if not isinstance(type_, Array | Struct):
+        yield offset, type_
+        return
+    for start, part in members(type_):
+        # Clang writes padding as an array of bytes that ends on a boundary larger than itself.
+        is_bytes = isinstance(type_, Struct) and isinstance(part, Array) and part.element is I8
+        if not (is_bytes and start and (start + part.size) % (1 << part.size.bit_length()) == 0):
+            yield from _data(part, offset + start)
+
+
+def _pointee(pointer: Value) -> Type | None:
+    if not isinstance(pointer, Instruction):
+        return None
+    if pointer.op == "addrspacecast":
+        return _pointee(pointer.operands[0])
+    if pointer.op not in ("alloca", "getelementptr"):
+        return None
+    type_: Type = pointer.detail
+    for index in pointer.operands[2:]:
+        type_ = member(type_, index.bits if isinstance(index, Constant) else 0)[1]
+    return type_
+
+
+def _copy_around_padding(builder: Builder, copy: Instruction) -> Value | None:
+    """Padding is never set, and copying it to a buffer is no fault."""
+    target, source, length = copy.operands[:3]
+    size = length.bits if isinstance(length, Constant) else 0
+    type_ = next(
+        (each for each in map(_pointee, (target, source)) if each and size <= each.size <= _MAX_PADDED_BYTES), None
+    )
+    is_data = [type_ is None] * size
+    for start, leaf in _data(type_) if type_ else ():
+        is_data[start : start + leaf.size] = [True] * len(is_data[start : start + leaf.size])
+    if all(is_data):
+        return KEEP
+    start = 0
+    while start < size:
+        end = next((at for at in range(start, size) if is_data[at] != is_data[start]), size)
+        to, from_, alignment = (
+            builder.offset(target, start),
+            builder.offset(source, start),
+            math.gcd(copy.alignment, start),
+        )
+        if is_data[start]:
+            builder.append("llvm.memcpy", VOID, to, from_, constant(I64, end - start), FALSE).alignment = alignment
+        else:
+            end = start + math.gcd(4, start, end)
+            padding = builder.load(integer(8 * (end - start)), from_, alignment)
+            builder.store(builder.append("mtl.clean", padding.type, padding), to, alignment)
+        start = end
+    return DROP

@@ -1,0 +1,67 @@
+"""Keeps labels in memory. An object's shadow is another object, so the back end treats both alike."""
+
+from dataclasses import replace
+
+from metalloid.check.passes import labels
+from metalloid.check.passes.context import Context, candidates
+from metalloid.ir.builder import Builder
+from metalloid.ir.model import FALSE, TRUE, Block, Constant, Instruction, Value, constant
+from metalloid.ir.types import I32, VOID
+
+
+class ShadowMemory:
+    def __init__(self, context: Context, blank_locals: set[int]) -> None:
+        """`blank_locals` are those that a declaration leaves unwritten."""
+        self.context = context
+        self.blank_locals = blank_locals
+        self.shadowed = context.threadgroup | set(context.watch.marked)
+        variables = context.objects.locals
+        self.local_count = len(variables)
+        for number, local in enumerate(list(variables)):
+            variables.append(replace(local, name=""))
+            entry = Builder(Block())
+            entry.append("mtl.clear", VOID, constant(I32, self.local_count + number))
+            local.function.blocks[0].instructions[:0] = entry.block.instructions
+
+    def covers(self, access: Instruction) -> bool:
+        """Whether its object may have a shadow. One that has none reads as clean."""
+        objects = candidates(access.operands[0])
+        if objects is None:
+            return "external" not in access.flags or bool(self.context.watch.marked)
+        return any(isinstance(each, Instruction) or each in self.shadowed for each in objects)
+
+    def may_be_blank(self, access: Instruction) -> bool:
+        objects = candidates(access.operands[0])
+        return objects is None or any(isinstance(each, int) or each.fixed(0) in self.blank_locals for each in objects)
+
+    def is_output(self, builder: Builder, access: Instruction) -> Value:
+        object_, written = access.operands[0], set(self.context.watch.written)
+        objects = candidates(object_)
+        if "external" in access.flags or (objects is not None and objects <= written):
+            return TRUE
+        is_output: Value = FALSE
+        for number in sorted(written if objects is None else written & objects):
+            is_output = builder.or_(is_output, builder.compare("eq", object_, number))
+        return is_output
+
+    def load(self, builder: Builder, access: Instruction) -> Value:
+        return self._access(builder, "mtl.load", access)
+
+    def store(self, builder: Builder, access: Instruction, own: Value) -> None:
+        self._access(builder, "mtl.store", access, own)
+
+    def _access(self, builder: Builder, op: str, access: Instruction, *values: Value) -> Value:
+        object_, offset = access.operands[:2]
+        type_ = VOID if values else labels.type_for(access.type)
+        twin = builder.append(op, type_, self._shadow_of(builder, object_), offset, *values)
+        twin.flags = ("silent", *(flag for flag in access.flags if flag == "private"))
+        return twin
+
+    def _shadow_of(self, builder: Builder, object_: Value) -> Value:
+        objects = self.context.objects
+        if isinstance(object_, Constant):
+            return constant(I32, object_.bits + objects.first_shadow)
+        if isinstance(object_, Instruction) and object_.op == "mtl.local":
+            return builder.append("mtl.local", I32, constant(I32, object_.fixed(0) + self.local_count))
+        is_local = builder.compare("uge", object_, objects.first_local)
+        return builder.add(object_, builder.select(is_local, constant(I32, self.local_count), objects.first_shadow))

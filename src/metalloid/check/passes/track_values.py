@@ -1,0 +1,355 @@
+"""Follows undefined and non-finite values from where they are made to where they matter.
+
+Each value gets labels, which are computed beside it and kept in a shadow of each variable. An undefined value is
+reported when it decides a branch or an address, and either kind when it is written to a buffer or a texture.
+Labels are built on demand, from those sinks backwards, and only for values that can be bad at all.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from metalloid.check.passes import labels
+from metalloid.check.passes.context import ACCESSES, Additions, Context
+from metalloid.check.passes.labels import are_clean, highest, is_non_finite, repeated, spread
+from metalloid.check.passes.shadow_memory import ShadowMemory
+from metalloid.check.probes import (
+    GIVEN_NON_FINITE,
+    NEVER_WRITTEN,
+    NON_FINITE_LABELS,
+    UNDEFINED_LABELS,
+    Action,
+    Origin,
+    Probe,
+)
+from metalloid.ir.builder import Builder
+from metalloid.ir.model import TRUE, Constant, Function, Instruction, Value, constant
+from metalloid.ir.operations import COMBINERS, SHIFTS
+from metalloid.ir.program import Site
+from metalloid.ir.types import FLOAT, I1, I32, I64, VOID, Float, Type
+
+# A result of these is not finite if any operand is not, so a whole expression of them needs only one test.
+_STICKY = frozenset({"fadd", "fsub", "fmul", "fneg", "llvm.fma", "llvm.fmuladd"})
+_MAX_TERMS = 16
+_MAKE_NON_FINITE = (_STICKY - {"fneg"}) | {"fdiv", "frem", "fptrunc", "sitofp", "uitofp", "llvm.sqrt"}
+_MAKE_NON_FINITE |= {"mtl.derived", "mtl.combine_float", "mtl.tile_multiply"}
+_COPIES = frozenset({"phi", "select", "bitcast"})
+_FORGET_NON_FINITE = frozenset({"icmp", "fcmp", "llvm.fptosi.sat", "llvm.fptoui.sat", "llvm.is.fpclass", "mtl.ballot"})
+_MAX_USES = 3
+
+
+def track_values(function: Function, context: Context, shadows: ShadowMemory, width: int) -> None:
+    _Tracker(function, context, shadows, width).run()
+
+
+def is_blank(value: Value) -> bool:
+    """Whether it is what a declaration stores: `mtl.undefined`, perhaps repeated."""
+    while isinstance(value, Instruction) and value.op in ("mul", "zext", "trunc", "bitcast"):
+        if value.op == "mul" and value.operands[1] is not repeated(value.type, 1):
+            return False
+        value = value.operands[0]
+    return isinstance(value, Instruction) and value.op == "mtl.undefined"
+
+
+class _Tracker:
+    def __init__(self, function: Function, context: Context, shadows: ShadowMemory, width: int) -> None:
+        self.function = function
+        self.context = context
+        self.shadows = shadows
+        self.width = width
+        self.additions = Additions(function)
+        self.known: dict[Value, Value] = {}
+        self.tiles: dict[Value, list[Value]] = {}
+        self.users: dict[Value, list[Instruction]] = defaultdict(list)
+        for instruction in function.instructions():
+            for operand in instruction.operands:
+                self.users[operand].append(instruction)
+        self.maybe_undefined = self.reached_from(filter(self.makes_undefined, function.instructions()), ())
+        makers = (each for each in function.instructions() if each.op in _MAKE_NON_FINITE)
+        self.maybe_bad = self.maybe_undefined | self.reached_from(makers, _FORGET_NON_FINITE)
+
+    def makes_undefined(self, instruction: Instruction) -> bool:
+        if instruction.op in ("mtl.load", "mtl.atomic"):
+            return self.shadows.covers(instruction)
+        return instruction.op in ("mtl.undefined", "mtl.spoil", "mtl.shuffle", "mtl.get")
+
+    def reached_from(self, sources: Iterable[Instruction], stops: Iterable[str]) -> set[Value]:
+        unvisited, ends = list(sources), {*stops, *ACCESSES, "mtl.clean"}
+        reached: set[Value] = set(unvisited)
+        while unvisited:
+            for user in self.users[unvisited.pop()]:
+                if user not in reached and user.op not in ends and user.type is not VOID:
+                    reached.add(user)
+                    unvisited.append(user)
+        return reached
+
+    def run(self) -> None:
+        for block in self.function.blocks:
+            reported: set[Value] = set()
+            for instruction in block.instructions:
+                op, operands = instruction.op, instruction.operands
+                if op in ACCESSES:
+                    for part in operands[:2]:
+                        self.require_defined(instruction, part, "address", reported)
+                if op == "br" and operands:
+                    self.require_defined(instruction, operands[0], "branch", reported)
+                elif op == "mtl.store":
+                    blank = repeated(operands[2].type, NEVER_WRITTEN)
+                    is_declaration = "private" in instruction.flags and is_blank(operands[2])
+                    self.write(instruction, blank if is_declaration else self.labels(operands[2]))
+                elif op == "mtl.atomic" and instruction.detail != "load":
+                    kept = [] if instruction.detail in ("store", "xchg") else [self.labels(instruction)]
+                    self.write(instruction, highest(self.additions.after(instruction), self.labels(operands[2]), *kept))
+                elif op == "mtl.put":
+                    self.additions.after(instruction).append(
+                        op, VOID, self.labels(operands[0]), detail=instruction.detail + 1
+                    )
+        self.additions.apply()
+
+    def require_defined(self, user: Instruction, value: Value, subject: str, reported: set[Value]) -> None:
+        if value in self.maybe_undefined and (own := self.labels(value)) not in reported:
+            reported.add(own)
+            builder = self.additions.before(user)
+            self.context.event(
+                builder, Action.LABEL_SINK, Probe(subject, user.site), labels.are_undefined(builder, own), own
+            )
+
+    def write(self, store: Instruction, own: Value) -> None:
+        if store.op == "mtl.atomic":
+            self.labels(store)  # which must be read before they are replaced
+        builder, (object_, offset) = self.additions.after(store), store.operands[:2]
+        is_output = self.shadows.is_output(builder, store)
+        is_bad = builder.compare("ne", builder.and_(own, repeated(own.type, 0xFF ^ GIVEN_NON_FINITE)), 0)
+        probe = Probe("output", store.site, own.type.size, store.operands[2].type.text)
+        self.context.event(
+            builder, Action.LABEL_SINK, probe, builder.and_(is_bad, is_output), own, object_, offset, store.operands[2]
+        )
+        if self.shadows.covers(store):
+            self.shadows.store(builder, store, builder.select(builder.not_(is_output), own, 0))
+
+    def labels(self, value: Value) -> Value:
+        if value not in self.maybe_bad:
+            return repeated(value.type, 0)
+        if value not in self.known:
+            assert isinstance(value, Instruction)
+            self.known[value] = self.derive(self.additions.after(value), value)
+        return self.known[value]
+
+    def undefined(self, builder: Builder, value: Value, type_: Type) -> Value:
+        """The labels of a value of that type which depends on `value`, but cannot pass on a NaN."""
+        if value not in self.maybe_undefined:
+            return repeated(type_, 0)
+        own = self.labels(value)
+        return spread(builder, own if value.type is I1 else labels.only_undefined(builder, own), type_)
+
+    def converted(self, builder: Builder, own: Value, type_: Type) -> Value:
+        return own if own.type.size == type_.size else spread(builder, own, type_)
+
+    def derive(self, builder: Builder, instruction: Instruction) -> Value:
+        op, operands, type_ = instruction.op, instruction.operands, instruction.type
+        match op:
+            case "phi":
+                self.known[instruction] = phi = builder.append("phi", labels.type_for(type_))
+                for block, value in zip(instruction.targets, operands, strict=True):
+                    phi.add_incoming(block, self.labels(value))
+                return phi
+            case "select":
+                chosen = builder.select(operands[0], self.labels(operands[1]), self.labels(operands[2]))
+                return highest(builder, chosen, self.undefined(builder, operands[0], type_))
+            case "bitcast":
+                return self.labels(operands[0])
+            case "mtl.get":
+                return builder.append(op, labels.type_for(type_), detail=instruction.detail + 1)
+            case "mtl.load" | "mtl.atomic":
+                return self.read(builder, instruction)
+            case "mtl.undefined":
+                origin = self.context.marked(instruction, 0)._replace(uses=self.first_uses(instruction))
+                return repeated(type_, self.context.number(origin, UNDEFINED_LABELS))
+            case "mtl.spoil":
+                origin = self.context.marked(instruction, 2)
+                return self.spoiled(builder, self.labels(operands[0]), operands[1], origin, operands[3])
+            case "mtl.shuffle":
+                return self.shuffled(builder, instruction)
+            case "mtl.combine_int":
+                return self.combined(builder, instruction, self.labels(operands[0]))
+            case "mtl.ballot":
+                votes = self.undefined(builder, operands[0], I32)
+                return spread(builder, self.highest_of_lanes(builder, votes, constant(I32, 0), constant(I1, 0)), type_)
+            case "extractvalue":
+                return self.tile_element(builder, instruction)
+        if op in _FORGET_NON_FINITE:
+            return highest(builder, *(self.undefined(builder, each, type_) for each in operands))
+        return (
+            self.of_float(builder, instruction) if isinstance(type_, Float) else self.of_integer(builder, instruction)
+        )
+
+    def read(self, builder: Builder, load: Instruction) -> Value:
+        held = self.shadows.load(builder, load)
+        if not self.shadows.may_be_blank(load):
+            return held
+        label = self.context.number(Origin("memory", load.site), UNDEFINED_LABELS)
+        is_unwritten = builder.compare("uge", held, NEVER_WRITTEN << (held.type.bits - 8))
+        self.context.note(builder, label, is_unwritten, *load.operands[:2], constant(I32, held.type.size))
+        return builder.select(is_unwritten, builder.and_(held, repeated(held.type, label)), held)
+
+    def first_uses(self, blank: Instruction) -> tuple[Site, ...]:
+        unvisited, seen, sites = [blank], {blank}, set()
+        while unvisited:
+            for user in self.users[unvisited.pop()]:
+                if user.op not in _COPIES:
+                    sites.add(user.site)
+                elif user not in seen:
+                    seen.add(user)
+                    unvisited.append(user)
+        ordered = sorted(filter(None, sites), key=lambda site: (*site.callers[::-1], site.place), reverse=True)
+        return tuple({site.place.line: site for site in ordered}.values())[::-1][:_MAX_USES]
+
+    def spoiled(self, builder: Builder, own: Value, condition: Value, origin: Origin, *figures: Value) -> Value:
+        if isinstance(condition, Constant) and not condition.bits:
+            return own
+        label = self.context.number(origin, UNDEFINED_LABELS)
+        is_new = builder.and_(condition, builder.not_(labels.are_undefined(builder, own)))
+        self.context.note(builder, label, is_new, *figures)
+        return builder.select(is_new, repeated(own.type, label), own)
+
+    def shuffled(self, builder: Builder, shuffle: Instruction) -> Value:
+        value, source = shuffle.operands
+        own = self.labels(value)
+        moved: Value = own if isinstance(own, Constant) else builder.append("mtl.shuffle", I32, own, source)
+        active = builder.append("mtl.ballot", I64, TRUE)
+        lane = builder.and_(source, self.width - 1)
+        bits = builder.resize(active, I32 if self.width <= 32 else I64)
+        is_idle = builder.compare(
+            "eq", builder.and_(builder.binary("lshr", bits, builder.resize(lane, bits.type)), 1), 0
+        )
+        moved = builder.select(builder.not_(is_idle), moved, 0)
+        read = self.spoiled(builder, moved, is_idle, Origin("lane", shuffle.site), lane, active)
+        return highest(builder, read, self.undefined(builder, source, I32))
+
+    def combined(self, builder: Builder, combination: Instruction, own: Value) -> Value:
+        return self.highest_of_lanes(builder, own, *combination.operands[2:4])
+
+    def highest_of_lanes(self, builder: Builder, own: Value, scan: Value, in_quads: Value) -> Value:
+        if are_clean(own):
+            return own
+        return builder.append("mtl.combine_int", I32, own, constant(I32, COMBINERS.index("umax")), scan, in_quads)
+
+    def of_integer(self, builder: Builder, instruction: Instruction) -> Value:
+        """Bytes that are only moved or masked keep their own labels, so a value may be built up part by part."""
+        op, operands, type_ = instruction.op, instruction.operands, instruction.type
+        own = [self.labels(operand) for operand in operands]
+        if op == "trunc" and type_ is I1:
+            return self.undefined(builder, operands[0], I1)
+        if op in ("zext", "sext", "trunc"):
+            return builder.resize(own[0], labels.type_for(type_))
+        if op in SHIFTS and isinstance(operands[1], Constant) and operands[1].bits % 8 == 0:
+            return builder.binary("shl" if op == "shl" else "lshr", own[0], operands[1].bits)
+        if op in ("and", "or", "mul"):
+            own = [
+                self.unless_absorbed(builder, op, own[index], operands[1 - index], own[1 - index]) for index in (0, 1)
+            ]
+        together = highest(builder, *(self.converted(builder, each, type_) for each in own))
+        return together if op in ("and", "or", "xor", "add", "sub") else spread(builder, together, type_)
+
+    def unless_absorbed(self, builder: Builder, op: str, own: Value, other: Value, others: Value) -> Value:
+        """A good operand can decide the result by itself: zero does for `and` and `mul`, and all ones for `or`."""
+        absorbing = -1 if op == "or" else 0
+        if isinstance(other, Constant) and op != "mul" and other.type.bits >= 8:
+            # A mask that clears a few bits is setting a bit-field, whose byte must then count as set.
+            masks = other.bits.to_bytes(other.type.size)
+            sets_field = op == "and" and other.signed < 0
+            kept = [0xFF * (byte == 0xFF if sets_field else byte != absorbing & 0xFF) for byte in masks]
+            return builder.and_(own, int.from_bytes(kept))
+        if are_clean(own):
+            return own
+        absorbs = builder.and_(builder.compare("eq", other, absorbing), builder.compare("eq", others, 0))
+        return builder.select(builder.not_(absorbs), own, 0)
+
+    def as_operand(self, builder: Builder, value: Value, type_: Type) -> Value:
+        """Its labels for a result of that type, where a NaN that came from outside has one too."""
+        if not isinstance(value.type, Float):
+            return self.undefined(builder, value, type_)
+        own = self.labels(value)
+        is_computed = isinstance(value, Instruction) and value.op in _MAKE_NON_FINITE
+        if not is_computed:
+            given = builder.select(is_non_finite(builder, value), repeated(value.type, GIVEN_NON_FINITE), 0)
+            own = highest(builder, own, given)
+        return self.converted(builder, own, type_)
+
+    def terms(self, root: Instruction) -> list[Value]:
+        """The operands of the largest sticky expression on one line that ends in `root`."""
+        terms, unvisited = list[Value](), list(root.operands)
+        while unvisited:
+            value = unvisited.pop()
+            is_part = isinstance(value, Instruction) and value.op in _STICKY and _line(value) == _line(root)
+            if (
+                isinstance(value, Instruction)
+                and is_part
+                and root.op in _STICKY
+                and len(terms) + len(unvisited) < _MAX_TERMS
+            ):
+                unvisited += value.operands
+            else:
+                terms.append(value)
+        return list(dict.fromkeys(terms))
+
+    def of_float(self, builder: Builder, instruction: Instruction) -> Value:
+        op, type_ = instruction.op, instruction.type
+        operands = instruction.operands[2:] if op == "mtl.derived" else self.terms(instruction)
+        if op == "mtl.combine_float":
+            inherited = self.combined(builder, instruction, self.as_operand(builder, instruction.operands[0], type_))
+        else:
+            inherited = highest(builder, *(self.as_operand(builder, each, type_) for each in operands))
+        if op not in _MAKE_NON_FINITE:
+            return self.result(builder, instruction, inherited, None)
+        if op == "mtl.derived":
+            origin = self.context.marked(instruction, 1)._replace(number=len(operands))
+        else:
+            origin = Origin(
+                "arithmetic" if op in _STICKY else op, instruction.site, type_.text, len(operands) * (op not in _STICKY)
+            )
+        has_figures = op not in _STICKY and op != "mtl.combine_float"
+        return self.result(builder, instruction, inherited, origin, operands[:2] if has_figures else [])
+
+    def result(
+        self, builder: Builder, number: Value, inherited: Value, origin: Origin | None, figures: Iterable[Value] = ()
+    ) -> Value:
+        is_bad, own = is_non_finite(builder, number), inherited
+        if origin:
+            label, is_first = self.context.number(origin, NON_FINITE_LABELS), builder.compare("eq", inherited, 0)
+            own = builder.select(is_first, repeated(number.type, label), inherited)
+            if figures:
+                floats = (_as_float(builder, each) for each in (number, *figures))
+                self.context.note(builder, label, builder.and_(is_bad, is_first), *floats)
+        if number in self.maybe_undefined:
+            is_bad = builder.or_(is_bad, labels.are_undefined(builder, inherited))
+        return builder.select(is_bad, own, 0)
+
+    def tile_element(self, builder: Builder, element: Instruction) -> Value:
+        product = element.operands[0]
+        assert isinstance(product, Instruction)
+        if product not in self.tiles:
+            self.tiles[product] = self.tile_inputs(self.additions.after(product), product)
+        inherited = self.tiles[product][element.detail[0]]
+        return self.result(builder, element, inherited, Origin("arithmetic", product.site, "float"))
+
+    def tile_inputs(self, builder: Builder, product: Instruction) -> list[Value]:
+        """An element depends on a row of a, a column of b, and itself in c."""
+        a0, a1, b0, b1, c0, c1 = (self.as_operand(builder, each, FLOAT) for each in product.operands[:6])
+
+        def across(own: Value, lane_bits: tuple[int, ...]) -> Value:
+            for bit in lane_bits:
+                partners = builder.append("mtl.lanes", I32, detail=tuple(lane ^ bit for lane in range(self.width)))
+                own = highest(builder, own, builder.append("mtl.shuffle", I32, own, partners))
+            return own
+
+        row = across(highest(builder, a0, a1), (1, 8))
+        return [highest(builder, row, across(b, (2, 4, 16)), c) for b, c in ((b0, c0), (b1, c1))]
+
+
+def _line(instruction: Instruction) -> object:
+    site = instruction.site
+    return site and (site.place.file, site.place.line, site.callers)
+
+
+def _as_float(builder: Builder, value: Value) -> Value:
+    return builder.cast("fpext" if isinstance(value.type, Float) else "sitofp", value, FLOAT)

@@ -1,0 +1,139 @@
+"""Finds the arithmetic that wraps around on its way into an address.
+
+LLVM's integers have no sign, so each expression takes that of the extension which makes it an offset. Wrapping is
+what hashes are for, so a remainder, a mask or a right shift ends the search.
+"""
+
+from metalloid.check.passes.context import ACCESSES, Additions, Context
+from metalloid.check.passes.labels import are_clean, highest
+from metalloid.check.probes import WRAP_ORIGINS, Action, Origin, Probe
+from metalloid.ir.builder import Builder
+from metalloid.ir.model import Constant, Function, Instruction, Value, constant
+from metalloid.ir.types import I16, I32, I64
+
+_ARITHMETIC = ("add", "sub", "mul", "shl")
+_CLEAN = constant(I16, 0)
+_THREAD_BITS = 11
+_WITHIN_GROUP = ("mtl.lanes", "mtl.gang_origin", "mtl.group_size", "mtl.full_group_size")
+_MAX_DEPTH = 12
+_TYPE_NAMES = {8: "char", 16: "short", 32: "int"}
+
+
+def track_wraps(function: Function, context: Context) -> None:
+    tracker = _Tracker(function, context)
+    for block in function.blocks:
+        reported: set[Value] = {_CLEAN}
+        for access in (each for each in block.instructions if each.op in ACCESSES):
+            object_, offset = access.operands[:2]
+            if (origin := tracker.origin(offset, True)) not in reported:
+                reported.add(origin)
+                builder = tracker.additions.before(access)
+                probe = Probe(
+                    "index", access.site, (access.operands[2] if access.op == "mtl.store" else access).type.size
+                )
+                context.event(
+                    builder, Action.ORIGIN_SINK, probe, builder.compare("ne", origin, 0), origin, object_, offset
+                )
+    tracker.additions.apply()
+
+
+class _Tracker:
+    def __init__(self, function: Function, context: Context) -> None:
+        self.context = context
+        self.additions = Additions(function)
+        self.known: dict[tuple[Value, bool], Value] = {}
+        self.magnitudes: dict[Value, int] = {}
+
+    def origin(self, value: Value, signed: bool) -> Value:
+        """The number of an operation that wrapped, or 0."""
+        if not isinstance(value, Instruction):
+            return _CLEAN
+        if (value, signed) not in self.known:
+            self.known[value, signed] = self.derive(self.additions.after(value), value, signed)
+        return self.known[value, signed]
+
+    def derive(self, builder: Builder, instruction: Instruction, signed: bool) -> Value:
+        op, operands = instruction.op, instruction.operands
+        if op in ("zext", "sext"):
+            return self.origin(operands[0], op == "sext")
+        if op == "select":
+            return builder.select(operands[0], *(self.origin(each, signed) for each in operands[1:]))
+        if op == "phi":
+            self.known[instruction, signed] = phi = builder.append("phi", I16)
+            for block, value in zip(instruction.targets, operands, strict=True):
+                phi.add_incoming(block, self.origin(value, signed))
+            return phi
+        if op == "trunc":
+            return self.narrowed(builder, instruction, signed)
+        if op not in _ARITHMETIC:
+            return _CLEAN
+        inherited = highest(builder, *(self.origin(each, signed) for each in operands[: 1 if op == "shl" else 2]))
+        if instruction.type is not I32 or self.magnitude(instruction) < 32 or (op == "sub" and not signed):
+            return inherited
+        # An unsigned operand may be a negative int in disguise, so there both readings must fail.
+        wraps = builder.all(_overflows(builder, instruction, reading) for reading in {True, signed})
+        return self.wrapped(builder, Origin(op, instruction.site, _type_name(32, signed)), wraps, inherited, *operands)
+
+    def narrowed(self, builder: Builder, trunc: Instruction, signed: bool) -> Value:
+        (wide,), bits = trunc.operands, trunc.type.bits
+        inherited = self.origin(wide, signed) if bits == 32 else _CLEAN
+        is_sum = isinstance(wide, Instruction) and wide.op in (*_ARITHMETIC, "phi")
+        if bits not in _TYPE_NAMES or not is_sum or self.magnitude(wide) < bits:
+            return inherited
+        readings = {signed, True} if bits == 32 else {signed}
+        is_lossy = builder.all(builder.compare("ne", builder.resize(trunc, wide.type, each), wide) for each in readings)
+        origin = Origin("narrowing", trunc.site, _type_name(bits, signed), bits)
+        return self.wrapped(builder, origin, is_lossy, inherited, builder.resize(wide, I64, signed=True))
+
+    def wrapped(self, builder: Builder, origin: Origin, wraps: Value, inherited: Value, *figures: Value) -> Value:
+        number = self.context.number(origin, WRAP_ORIGINS)
+        if origin.cause not in ("add", "sub"):  # there are too many of those
+            self.context.note(builder, number, wraps, *figures)
+        own = builder.select(wraps, constant(I16, number), 0)
+        return own if are_clean(inherited) else builder.select(builder.compare("ne", inherited, 0), inherited, own)
+
+    def magnitude(self, value: Value, depth: int = 0) -> int:
+        """How many bits its absolute value needs, at most."""
+        if isinstance(value, Constant):
+            return abs(value.signed).bit_length()
+        if not isinstance(value, Instruction) or value.op == "phi" or depth > _MAX_DEPTH:
+            return value.type.bits
+        if value not in self.magnitudes:
+            self.magnitudes[value] = self._magnitude(value, depth + 1)
+        return self.magnitudes[value]
+
+    def _magnitude(self, value: Instruction, depth: int) -> int:
+        op, bits = value.op, value.type.bits
+        if op in _WITHIN_GROUP:
+            return _THREAD_BITS
+        if op not in (*_ARITHMETIC, "zext", "sext", "trunc", "and", "lshr", "udiv", "sdiv", "urem", "srem"):
+            return bits
+        left, last = self.magnitude(value.operands[0], depth), value.operands[-1]
+        right = self.magnitude(last, depth)
+        if op in ("add", "sub"):
+            return max(left, right) + 1
+        if op == "mul":
+            return left + right
+        if op == "shl":
+            return left + last.bits if isinstance(last, Constant) else bits
+        if op in ("and", "urem", "srem"):
+            return right if isinstance(last, Constant) and last.signed >= 0 else left
+        return min(left, bits, value.operands[0].type.bits)
+
+
+def _overflows(builder: Builder, instruction: Instruction, signed: bool) -> Value:
+    op, (left, right) = instruction.op, instruction.operands
+    if op == "shl":
+        return builder.compare("ne", builder.binary("ashr" if signed else "lshr", instruction, right), left)
+    if op == "mul":
+        exact = builder.mul(builder.resize(left, I64, signed), builder.resize(right, I64, signed))
+        return builder.compare("ne", exact, builder.resize(instruction, I64, signed))
+    if not signed:
+        return builder.compare("ult", instruction, left)
+    changed = builder.binary("xor", left, instruction)
+    opposed = builder.binary("xor", right, instruction if op == "add" else left)
+    return builder.compare("slt", builder.and_(changed, opposed), 0)
+
+
+def _type_name(bits: int, signed: bool) -> str:
+    return "u" * (not signed) + _TYPE_NAMES[bits]

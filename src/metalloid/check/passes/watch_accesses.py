@@ -1,0 +1,83 @@
+"""Flags the accesses that could race, and tests the alignment of all."""
+
+from metalloid.check.passes.context import ACCESSES, Context, candidates
+from metalloid.check.probes import Action, Probe
+from metalloid.ir.builder import KEEP, Builder, rewrite
+from metalloid.ir.model import Constant, Function, Instruction, Value, constant
+from metalloid.ir.operations import PURE
+from metalloid.ir.types import I32
+
+_MAX_DEPTH = 16
+_MAX_VISITS = 64
+
+
+def watch_accesses(function: Function, context: Context) -> None:
+    observed = set(context.watch.observed) | (context.threadgroup if context.watch.races else set())
+    zeros = _TrailingZeros()
+
+    def rule(builder: Builder, access: Instruction) -> Value | None:
+        if access.op not in ACCESSES:
+            return KEEP
+        object_, offset = access.operands[:2]
+        objects = candidates(object_)
+        if objects is None or objects & observed:
+            access.flags += ("observed", *["update"] * _is_update(access))
+        alignment = access.type.size if access.op == "mtl.atomic" else access.alignment
+        if alignment > 1:
+            rest = builder.and_(zeros.remainder(builder, offset, alignment.bit_length() - 1), alignment - 1)
+            probe = Probe("alignment", access.site, alignment, "write" if access.op == "mtl.store" else "read")
+            context.event(builder, Action.REPORT, probe, builder.compare("ne", rest, 0), object_, offset)
+        return KEEP
+
+    rewrite(function, rule)
+
+
+def _is_update(store: Instruction) -> bool:
+    """Whether it stores something that was computed from what the same address held."""
+    unvisited = [store.operands[2]] if store.op == "mtl.store" else []
+    for _ in range(_MAX_VISITS):
+        if not unvisited:
+            break
+        value = unvisited.pop(0)
+        if isinstance(value, Instruction) and value.op == "mtl.load" and value.operands[:2] == store.operands[:2]:
+            return True
+        if isinstance(value, Instruction) and value.op in PURE:
+            unvisited += value.operands
+    return False
+
+
+class _TrailingZeros:
+    """Most offsets are multiples of their type's size by construction, and need no test."""
+
+    def __init__(self) -> None:
+        self.known: dict[Value, int] = {}
+
+    def count(self, value: Value, assumed: frozenset[Value] = frozenset(), depth: int = 0) -> int:
+        if isinstance(value, Constant):
+            return (value.bits & -value.bits).bit_length() - 1 if value.bits else 64
+        if value in assumed:
+            return 64
+        if not isinstance(value, Instruction) or depth > _MAX_DEPTH or len(assumed) > 2:
+            return 0
+        if value in self.known:
+            return self.known[value]
+        op, inner = value.op, assumed | {value} if value.op == "phi" else assumed
+        if op in ("add", "sub", "phi", "select", "zext", "sext", "trunc"):
+            zeros = min(self.count(each, inner, depth + 1) for each in value.operands[op == "select" :])
+        elif op == "mul":
+            zeros = sum(self.count(each, inner, depth + 1) for each in value.operands)
+        elif op == "shl" and isinstance(value.operands[1], Constant):
+            zeros = self.count(value.operands[0], inner, depth + 1) + value.operands[1].bits
+        else:
+            zeros = 0
+        if not assumed:
+            self.known[value] = zeros
+        return zeros
+
+    def remainder(self, builder: Builder, offset: Value, bits: int, depth: int = 0) -> Value:
+        """A number that has the offset's lowest bits, without the terms that cannot change them."""
+        if self.count(offset) >= bits:
+            return constant(I32, 0)
+        if isinstance(offset, Instruction) and offset.op == "add" and depth < _MAX_DEPTH:
+            return builder.add(*(self.remainder(builder, each, bits, depth + 1) for each in offset.operands))
+        return builder.resize(offset, I32)

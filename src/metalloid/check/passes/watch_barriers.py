@@ -1,0 +1,43 @@
+"""Tells the checker of each threadgroup barrier, and of the code that shows a thread to have gone round one."""
+
+from collections import defaultdict
+
+from metalloid.check.passes.context import Additions, Context
+from metalloid.check.probes import BARRIER_SLOTS, Action, Probe
+from metalloid.ir.cfg import Graph, Loops, postorder
+from metalloid.ir.model import TRUE, Block, Function, Instruction, constant
+from metalloid.ir.types import I32
+
+
+def watch_barriers(function: Function, context: Context, has_slots: bool) -> None:
+    graph, additions = Graph(function.blocks[0]), Additions(function)
+    loops = Loops(graph)
+    writes = {block: write for block in graph.order if (write := next(filter(_is_write, block.instructions), None))}
+    preceding: dict[Instruction, int] = defaultdict(int)
+    slots = iter(range(BARRIER_SLOTS if has_slots else 0))
+    for block in graph.order:
+        for barrier in (each for each in block.instructions if each.op == "mtl.threadgroup_barrier"):
+            witnesses = [writes[each] for each in _reached_around(block, graph, loops) if each in writes]
+            slot = next(slots, BARRIER_SLOTS) if witnesses else BARRIER_SLOTS
+            for witness in witnesses if slot < BARRIER_SLOTS else ():
+                preceding[witness] |= 1 << slot
+            figures = (barrier.operands[0], constant(I32, slot))
+            context.event(additions.before(barrier), Action.BARRIER, Probe("barrier", barrier.site), TRUE, *figures)
+    for write, bits in preceding.items():
+        context.event(additions.before(write), Action.BEYOND_BARRIER, Probe("beyond", None), TRUE, constant(I32, bits))
+    additions.apply()
+
+
+def _is_write(instruction: Instruction) -> bool:
+    return instruction.op in ("mtl.store", "mtl.atomic") and "private" not in instruction.flags
+
+
+def _reached_around(block: Block, graph: Graph, loops: Loops) -> list[Block]:
+    """The blocks after a barrier's, which a thread could reach without passing it as often as the others do."""
+    outermost = loops.innermost[block]
+    while outermost and outermost.parent:
+        outermost = outermost.parent
+    later = postorder(block, lambda each: each.successors)
+    if outermost:
+        return [each for each in later if each not in outermost.blocks]
+    return [each for each in later if not graph.dominates(block, each)]

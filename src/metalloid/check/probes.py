@@ -1,0 +1,102 @@
+"""The places at which a checked kernel tells the checker something, as plain data that can be cached."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from metalloid.backends.cpu.binary import Binary
+from metalloid.ir.program import Site
+
+
+class Action(IntEnum):
+    """What `native/checker.c` does on an event. Each says what the event's figures are."""
+
+    REPORT = 0
+    """Up to three, for the message."""
+    NOTE = 1
+    """An origin, and up to three to keep for it."""
+    LABEL_SINK = 2
+    """A value's labels, and up to three more."""
+    ORIGIN_SINK = 3
+    """An origin, and up to three more."""
+    BARRIER = 4
+    """Its flags, and its slot among the barriers that a thread could go round."""
+    SIMD_BARRIER = 5
+    """Its flags."""
+    SIMD_FUNCTION = 6
+    WHOLE_SIMD_FUNCTION = 7
+    FENCE = 8
+    """Its flags, order and scope."""
+    WAIT = 9
+    """The lanes that entered the loop."""
+    NEVER_ENDS = 10
+    COMPONENT = 11
+    """The object, offset and size of a vector of which a part was written."""
+    BEYOND_BARRIER = 12
+    """A bit for the slot of each barrier that comes before this code."""
+
+
+ACTIONS = 16
+BARRIER_SLOTS = 8
+
+# A label is a byte that says where a bad value came from. Each byte of a value has one, and 0 is a good byte.
+GIVEN_NON_FINITE = 1
+"""A NaN or an infinity that the kernel did not make."""
+NON_FINITE_LABELS = range(2, 0x80)
+UNDEFINED_LABELS = range(0x80, 0xFF)
+NEVER_WRITTEN = 0xFF
+"""Stands in memory. A load replaces it by a label of its own."""
+WRAP_ORIGINS = range(0x100, 0x8000)
+
+
+class Probe(NamedTuple):
+    subject: str
+    """Such as "branch" or "alignment". `explain/` has the words for each."""
+    site: Site | None
+    number: int = 0
+    """A size, length or alignment."""
+    name: str = ""
+
+
+class Origin(NamedTuple):
+    """An operation that can make a bad value."""
+
+    cause: str
+    site: Site | None
+    name: str = ""
+    """Of the variable, function or type."""
+    number: int = 0
+    uses: tuple[Site, ...] = ()
+    """Where a variable that lives in registers may be read before it is set."""
+
+
+class Watch(NamedTuple):
+    """What a checked binary is specialised on, beside its variant."""
+
+    races: bool
+    values: bool
+    """Whether undefined and non-finite values are followed."""
+    wraps: bool
+    observed: tuple[int, ...]
+    """The objects of the dispatch whose accesses the checker must see."""
+    marked: tuple[int, ...]
+    """Those that have bytes which were never written."""
+    written: tuple[int, ...]
+    """Those that the kernel may write."""
+
+
+class Variable(NamedTuple):
+    name: str
+    memory: str
+    """"threadgroup", "constant" or "thread"."""
+    size: int
+    element_size: int
+    site: Site | None = None
+
+
+class CheckedBinary(NamedTuple):
+    binary: Binary
+    probes: tuple[Probe, ...]
+    origins: dict[int, Origin]
+    variables: dict[int, Variable]
+    """By object number."""
+    first_shadow: int

@@ -1,0 +1,80 @@
+"""Compiles a kernel with its checks, runs one dispatch, and explains what went wrong in it."""
+
+from functools import cache
+from weakref import WeakKeyDictionary
+
+from metalloid.backends.cpu.launch import Launcher
+from metalloid.backends.cpu.machine import host_machine
+from metalloid.backends.cpu.variant import Dim3, Variant, choose_variant
+from metalloid.check.engine.memory_map import MemoryMap
+from metalloid.check.engine.run import Launch, run_checked
+from metalloid.check.explain import explain
+from metalloid.check.explain.scene import Scene
+from metalloid.check.finding import Finding
+from metalloid.check.probes import CheckedBinary, Watch
+from metalloid.runtime.compiler import Specialisation
+
+_RACES = {"data-race", "texture-hazard", "deadlock"}
+_VALUES = {
+    "uninitialized-read",
+    "unwritten-output",
+    "inactive-lane",
+    "division-by-zero",
+    "oversized-shift",
+    "non-finite",
+}
+
+_loaded: WeakKeyDictionary[Specialisation, dict[tuple[Variant, Watch], tuple[CheckedBinary, Launcher]]]
+_loaded = WeakKeyDictionary()
+
+
+def launch_checked(
+    specialisation: Specialisation,
+    target: object,
+    *,
+    grid: Dim3,
+    threadgroup: Dim3,
+    objects: list[int],
+    threadgroup_lengths: list[int],
+    timeout: float | None,
+    gang_width: object,
+    bound_lengths: list[int],
+    whole_references: bool,
+    checks: frozenset[str],
+    sample: int | None,
+) -> list[Finding]:
+    """The root cause comes first."""
+    program, launch = specialisation.outline, Launch(grid, threadgroup, objects, threadgroup_lengths, timeout)
+    memory = MemoryMap(program, launch.objects, bound_lengths)
+    variant = choose_variant(program, launch.grid, launch.threadgroup, whole_references=whole_references, observed=True)
+    checked, launcher = _load(specialisation, variant, _choose_watch(memory, checks))
+
+    def plain_launcher() -> Launcher:
+        plain = choose_variant(program, launch.grid, launch.threadgroup, whole_references=whole_references)
+        return Launcher(specialisation.compile("compile_variant", plain, host_machine()))
+
+    unwritten_before = memory.count_unwritten()
+    trace = run_checked(checked, launcher, cache(plain_launcher), launch, memory, sample)
+    return explain(Scene(program, checked, launch, memory, trace), unwritten_before if sample is None else {})
+
+
+def _choose_watch(memory: MemoryMap, checks: frozenset[str]) -> Watch:
+    races, values = bool(checks & _RACES), bool(checks & _VALUES)
+    observed = {each.number for cluster in memory.racing for each in cluster.members if races}
+    observed |= {each.number for each in memory.bound.values() if each.length < each.readable}
+    return Watch(
+        races=races,
+        values=values,
+        wraps="index-overflow" in checks,
+        observed=tuple(sorted(observed)),
+        marked=tuple(memory.marks) if values else (),
+        written=tuple(each.number for each in memory.bound.values() if each.may_be_written),
+    )
+
+
+def _load(specialisation: Specialisation, variant: Variant, watch: Watch) -> tuple[CheckedBinary, Launcher]:
+    loaded = _loaded.setdefault(specialisation, {})
+    if (variant, watch) not in loaded:
+        checked: CheckedBinary = specialisation.build("compile_checked", variant, watch, host_machine())
+        loaded[variant, watch] = checked, Launcher(checked.binary)
+    return loaded[variant, watch]
