@@ -56,7 +56,7 @@ CASES = [
     ("float2 g(float2 a) { return a % a; }", "invalid operands", "%"),
     ("void g(int2 a) { if (a == a) {} }", "'bool2' is not contextually convertible", "a == a"),
     (
-        "float4 g(float2 a) { return float4(a, 1); }",
+        "float4 g(float a) { return float4(a, 1, 2); }",
         "no matching constructor for initialization of 'float4'",
         "float4(a",
     ),

@@ -79,6 +79,8 @@ def _name_object(tokens: Tokens, member: int, text: str) -> Iterator[Repair]:
 def _make_strings_constant(tokens: Tokens, start: int) -> Iterator[Repair]:
     texts = tokens.texts
     for index in takewhile(lambda index: texts[index] != ";", range(start, tokens.end)):
+        if texts[index] in ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__"):
+            yield Repair(index, before="((__mtl_constant char*)", after=")")
         if texts[index].startswith('"') and not texts[index - 1].startswith('"'):
             yield Repair(index, before="((__mtl_constant char*)")
         if texts[index].startswith('"') and not texts[index + 1].startswith('"'):

@@ -169,6 +169,11 @@ struct alignas(Packed ? alignof(T) : power_of_two_above(sizeof(T[N]))) vector<T[
     }
   }
 
+  // The constructor from two pairs, one of which is a scalar that converts.
+  template <part_of<T> A, part_of<T> B>
+    requires(N == 4 && count_of<A> + count_of<B> == 3)
+  __MTL_INLINE constexpr vector(A a, B b) { __place<0>(vec<T, 2>(a), vec<T, 2>(b)); }
+
   template <class V>
     requires(__is_volatile(V) && !__is_const(V))
   __MTL_INLINE void operator=(this V& target, const vec<T, N>& other) {
