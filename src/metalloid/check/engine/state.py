@@ -63,7 +63,7 @@ class Watched(ctypes.Structure):
 
 class Record(ctypes.Structure):
     _fields_ = (
-        *_fields(c_uint32, "type site other detail object thread other_thread unused"),
+        *_fields(c_uint32, "type site other detail object thread other_thread visit"),
         *_fields(c_uint64, "count group other_group"),
         *_fields(c_int64 * 3, "figures origin_figures"),
     )

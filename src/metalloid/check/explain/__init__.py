@@ -12,6 +12,8 @@ _ORDER = (
     *("read-only-write", "data-race", "texture-hazard", "uninitialized-read", "oversized-shift", "undefined-behavior"),
     *("non-finite", "assertion", "stack-overflow", "deadlock", "unwritten-output"),
 )
+_MISLED = ("out-of-bounds", "data-race")
+"""What a wrapped index causes where it is used."""
 
 
 def explain(scene: Scene, unwritten_before: Mapping[int, int]) -> list[Finding]:
@@ -24,6 +26,10 @@ def explain(scene: Scene, unwritten_before: Mapping[int, int]) -> list[Finding]:
         *values.explain(scene),
         *stops.explain(scene),
     ]
+    for wrap, line in addresses.wraps(scene):
+        if wrap.severity == "error":
+            findings = [each for each in findings if each.kind not in _MISLED or (each.file, each.line) != line]
+        findings.append(wrap)
     if not scene.trace.stop:
         findings += values.unwritten_outputs(scene, unwritten_before)
     steering = values.steering_lines(scene)

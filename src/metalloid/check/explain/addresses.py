@@ -34,7 +34,6 @@ def explain(scene: Scene) -> Iterator[Finding]:
             yield _misaligned_on_host(scene, records)
     yield from _subscripts(scene, {line for line, _ in faults})
     yield from _reads_past_bindings(scene)
-    yield from _wraps(scene)
 
 
 def _kind(scene: Scene, fault: Record) -> str:
@@ -110,7 +109,8 @@ def _cure(scene: Scene, fault: Record, thing: Thing) -> str:
         name = parameter.data.name
         return f"a {name} takes {thing.element_size} bytes: declare {thing} as packed_{name}, or pad the host's rows to four"
     elements, element = thing.size // thing.element_size, offset // thing.element_size
-    if thing.memory in ("device", "constant") and parameter and math.prod(launch.grid) > elements:
+    excess = math.prod(launch.grid) - elements
+    if thing.memory in ("device", "constant") and parameter and 0 < excess <= 4 * fault.count:
         grid = scene.extent(launch.grid)
         return (
             f"the grid is {grid} but {thing} has {counted(elements, 'element')}: return early when the thread's position "
@@ -222,7 +222,8 @@ def _reads_past_bindings(scene: Scene) -> Iterator[Finding]:
         )
 
 
-def _wraps(scene: Scene) -> Iterator[Finding]:
+def wraps(scene: Scene) -> Iterator[tuple[Finding, _Line]]:
+    """Each with the line of the access that it misleads."""
     seen = set()
     for probe, record in scene.probed("index"):
         origin, thing = scene.checked.origins[record.other], scene.thing(record.figures[0])
@@ -231,7 +232,7 @@ def _wraps(scene: Scene) -> Iterator[Finding]:
         if line_of(origin.site) in seen or (is_narrow and thing.size == probe.number << origin.number):
             continue
         seen.add(line_of(origin.site))
-        yield _wrap(scene, origin, probe.site, record, thing)
+        yield _wrap(scene, origin, probe.site, record, thing), line_of(probe.site)
 
 
 def _wrap(scene: Scene, origin: Origin, access: Site | None, record: Record, thing: Thing) -> Finding:
@@ -246,6 +247,7 @@ def _wrap(scene: Scene, origin: Origin, access: Site | None, record: Record, thi
     elif record.other_group != UNKNOWN_GROUP:
         exact = as_read(left) * (as_read(right) if origin.cause == "mul" else 1 << right % 32)
         label = f"{as_read(left)} {_SYMBOLS[origin.cause]} {as_read(right)} is {exact}, which becomes {as_read(exact)}"
+    is_outside = not 0 <= (offset := record.figures[1]) < thing.size
     is_small = origin.cause == "narrowing" and origin.number < 32
     return scene.finding(
         "index-overflow",
@@ -254,6 +256,11 @@ def _wrap(scene: Scene, origin: Origin, access: Site | None, record: Record, thi
         severity="warning" if origin.name == "uchar" else "error",
         count=record.count,
         label=label,
-        others=[(access, f"so {scene.culprit(record)} reaches {thing.part(record.figures[1])}")],
+        others=[
+            (
+                access,
+                f"so {scene.culprit(record)} reaches {thing.part(offset)}" + ", which is out of bounds" * is_outside,
+            )
+        ],
         hint=f"keep the index in {'an int' if is_small else 'a long or ulong, from the first operand on'}",
     )

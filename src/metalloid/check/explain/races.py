@@ -14,7 +14,7 @@ _FLAGS = {"threadgroup": "mem_threadgroup", "texture": "mem_texture"}
 def explain(scene: Scene) -> Iterator[Finding]:
     causes: dict[Hashable, list[Record]] = defaultdict(list)
     for record in scene.records(RecordType.RACED, RecordType.RACED_IN_VECTOR, RecordType.READ_OWN_TEXEL):
-        causes[frozenset(map(line_of, _sites(scene, record))), record.object].append(record)
+        causes[frozenset(map(line_of, _sites(scene, record))), _aliases(scene, record.object)].append(record)
     worst = {key: max(records, key=_gravity) for key, records in causes.items()}
     for key, records in causes.items():
         finding = _own_texel if worst[key].type == RecordType.READ_OWN_TEXEL else _race
@@ -28,6 +28,12 @@ def racing_lines(scene: Scene) -> set[tuple[str, int]]:
     """Those of the reads that come before a write with which they race."""
     records = (each for each in scene.records(RecordType.RACED) if not each.detail & Race.EARLIER_WRITES)
     return {line_of(scene.site(each.other)) for each in records}
+
+
+def _aliases(scene: Scene, number: int) -> tuple[int, ...]:
+    """The objects that overlap one, itself included."""
+    clusters = (tuple(each.number for each in cluster.members) for cluster in scene.memory.racing)
+    return next((numbers for numbers in clusters if number in numbers), (number,))
 
 
 def _sites(scene: Scene, record: Record) -> tuple[Site | None, Site | None]:
@@ -76,6 +82,7 @@ def _race(scene: Scene, record: Record, count: int) -> Finding:
             (scene.checked.probes[record.figures[2]].site, f"this barrier does not order {thing.memory} memory")
         )
     is_texture = thing.memory == "texture"
+    aliases = [str(scene.thing(number)) for number in _aliases(scene, record.object)]
     note, hint = _advice(scene, record, thing)
     return scene.finding(
         "texture-hazard" if is_texture else "data-race",
@@ -85,7 +92,7 @@ def _race(scene: Scene, record: Record, count: int) -> Finding:
         count=count,
         label=label,
         others=others,
-        notes=[note],
+        notes=[f"{' and '.join(aliases)} overlap in memory" * (len(aliases) > 1), note],
         hint=hint,
     )
 

@@ -184,6 +184,11 @@ def _shift(scene: Scene, flow: _Flow) -> Finding:
     return replace(finding, severity="warning")
 
 
+def _result(scene: Scene, flow: _Flow) -> Finding:
+    message, label = "a function ends without returning its value", "a thread gets here"
+    return _finding(scene, flow, "undefined-behavior", flow.origin.site, message, label, "return a value on every path")
+
+
 def _unknown(scene: Scene, flow: _Flow) -> Finding:
     return _finding(
         scene,
@@ -195,7 +200,14 @@ def _unknown(scene: Scene, flow: _Flow) -> Finding:
     )
 
 
-_UNDEFINED = {"memory": _memory, "variable": _variable, "lane": _lane, "division": _division, "shift": _shift}
+_UNDEFINED = {
+    "memory": _memory,
+    "variable": _variable,
+    "lane": _lane,
+    "division": _division,
+    "shift": _shift,
+    "result": _result,
+}
 
 
 def _number(bits: int) -> float:

@@ -55,7 +55,7 @@ static Plan *list_chunks(Checker *checker, const Access *access, const Plan *out
     EACH_ACTIVE(lane, plan->lanes) {
         for (u32 part = 0; fits && part < access->count * access->size; part += 1 << shift) {
             const i32 *element = elements + 2 * (part / access->size);
-            i64 cell = (pattern[lane] + element[0] + part % access->size - plan->low) >> shift;
+            i64 cell = ((i64)pattern[lane] + element[0] + part % access->size - plan->low) >> shift;
             Chunk *chunk = plan->chunks + plan->count;
             while (--chunk >= plan->chunks && chunk->cell != cell - cell % CHUNK) {}
             if (chunk < plan->chunks) {

@@ -164,6 +164,7 @@ static void judge_lanes(Worker *worker, const Access *access, u64 mask, u32 obje
     EACH_ACTIVE(lane, mask) {
         Touch touch = {access->objects_vary ? scratch->objects[lane] : object, .lane = lane, .size = access->size};
         if (touch.object >= checker->object_count) continue;
+        checker->visit++;
         touch.updates = access->flags & UPDATES;
         if (offsets[lane] > highest) highest = offsets[lane];
         else for (u64 other = 0; writes && other < lane; other++) touch.twins |= (u64)(offsets[other] == offsets[lane]) << other;
@@ -193,6 +194,7 @@ static void judge_atomic(Worker *worker, u32 site, u32 object, i64 offset, u32 s
     Region *region = region_for(worker, object, offset, size, flags & WRITES_ATOMICALLY);
     if (!region) return;
     region->has_atomics = true;
+    checker->visit++;
     const i64 start = checker->objects[object].start + offset;
     prepare_cells(checker, region, start, start + size, start | size);
 
@@ -226,6 +228,7 @@ static void judge_vector(Worker *worker, u32 probe, u32 lane, u32 object, i64 of
     Checker *checker = checker_of(worker);
     Region *region = region_for(worker, object, offset, size, true);
     if (!region) return;
+    checker->visit++;
     const i64 start = checker->objects[object].start + offset;
     for (i64 cell = start >> region->shift; cell << region->shift < start + size; cell++) {
         Stamp write = region->planes[WRITE][cell];

@@ -57,7 +57,8 @@ typedef struct {
 } Key;
 typedef struct {
     Key key;
-    u32 thread, other_thread, unused;
+    u32 thread, other_thread;
+    u32 visit;  // the latest that was counted
     u64 count, group, other_group;
     i64 figures[3], origin_figures[3];
 } Record;
@@ -113,6 +114,7 @@ typedef struct {
         u32 barrier_flags, last_barrier, last_waiter;
         u32 swept_root, swept_until, sweeps;
         u32 has_knowledge;
+        u32 visit;  // counts lanes' accesses, each of which may meet one race in many cells
         u64 heap_used;
         u16 record_slots[2 * MAX_RECORDS];
         Plan *plans[MAX_PLANS];
@@ -152,13 +154,14 @@ static Record *record(Checker *checker, Key key, u32 thread, u64 count) {
             if (checker->record_count == MAX_RECORDS) return nullptr;
             *entry = ++checker->record_count;
             Record *fresh = &checker->records[*entry - 1];
-            *fresh = (Record){.key = key, .thread = thread, .count = count, .group = checker->group};
+            *fresh = (Record){.key = key, .thread = thread, .visit = checker->visit, .count = count, .group = checker->group};
             return fresh;
         }
         Record *known = &checker->records[*entry - 1];
         if (known->key.type == key.type && known->key.site == key.site && known->key.other == key.other &&
             known->key.detail == key.detail && known->key.object == key.object) {
-            known->count += count;
+            if (key.type < RACED || key.type > READ_OWN_TEXEL || known->visit != checker->visit) known->count += count;
+            known->visit = checker->visit;
             return nullptr;
         }
     }

@@ -76,6 +76,7 @@ class _Marker:
 
     def run(self, function: Function) -> None:
         self.is_library = function in self.library
+        self.end = function.blocks[-1].terminator
         self.initialised = set(_initialised_variables(function))
         # The library's compound assignments go component by component, but write the whole vector.
         parts = [each.operands[1] for each in function.instructions() if each.op == "store"]
@@ -92,7 +93,16 @@ class _Marker:
                 _mark_subscripts(builder, pointer, may_be_end)
         if op == "mtl.declare":
             if instruction not in self.initialised:
-                self.declare(builder, instruction)
+                self.leave_unset(builder, operands[0], self.mark("variable", instruction, operands[0].name))
+            return DROP
+        if (
+            op == "alloca"
+            and instruction.name == "retval"
+            and not self.is_library
+            and not isinstance(instruction.detail, Struct)
+        ):
+            builder.block.instructions.append(instruction)
+            self.leave_unset(builder, instruction, self.mark("result", self.end))
             return DROP
         if op == "store" and (vector := self.vector_around(operands[1])):
             builder.block.instructions.append(instruction)
@@ -122,10 +132,9 @@ class _Marker:
         mark = self.mark(cause, instruction, number=instruction.type.bits)
         return builder.append("mtl.spoil", result.type, result, condition, mark, figure)
 
-    def declare(self, builder: Builder, declaration: Instruction) -> None:
-        (variable,) = declaration.operands
+    def leave_unset(self, builder: Builder, variable: Value, mark: Value) -> None:
         assert isinstance(variable, Instruction)
-        type_, mark = variable.detail, self.mark("variable", declaration, variable.name)
+        type_ = variable.detail
         if holds_array(type_):
             blank = builder.append("mtl.undefined", I8, mark)
             builder.append("llvm.memset", VOID, variable, blank, constant(I64, type_.size), FALSE).alignment = 1
@@ -190,7 +199,7 @@ def _mark_subscripts(builder: Builder, pointer: Value, may_be_end: bool) -> None
             isinstance(array := pointer.detail, Array)
             and len(indices) == 2
             and array.count > 1
-            and not _is_variable(base)
+            and array.size != _variable_size(base)
         ):
             index = builder.resize(indices[1], I64, signed=True)
             if not isinstance(index, Constant) or index.bits >= array.count:
@@ -198,10 +207,12 @@ def _mark_subscripts(builder: Builder, pointer: Value, may_be_end: bool) -> None
         pointer, may_be_end = base, may_be_end and not indices
 
 
-def _is_variable(pointer: Value) -> bool:
+def _variable_size(pointer: Value) -> int | None:
     while isinstance(pointer, Instruction) and pointer.op == "addrspacecast":
         pointer = pointer.operands[0]
-    return isinstance(pointer, Global) or (isinstance(pointer, Instruction) and pointer.op == "alloca")
+    if isinstance(pointer, Instruction):
+        return pointer.detail.size if pointer.op == "alloca" else None
+    return pointer.size if isinstance(pointer, Global) else None
 
 
 def _data(type_: Type, offset: int = 0) -> Iterator[tuple[int, Type]]:

@@ -73,13 +73,15 @@ static void move_carefully(Worker *worker, const Access *access, u64 mask, u32 o
     EACH_ACTIVE(lane, mask) {
         if (access->objects_vary) object = scratch->objects[lane];
         View view = view_of(scratch, object, lane, writes);
-        for (u32 element = 0; element < access->count; element++) {
+        for (u32 element = 0, reported = ~0u; element < access->count; element++) {
             const i32 *words = access->words + width + 2 * element;
             i64 offset = (u64)offsets[lane] + words[0];
             u8 *data = scratch->data + (element * width + lane) * size;
             if (!holds(view, offset, size)) {
                 u32 kind = writes ? FAULT_WRITE : FAULT_READ;
-                if (!(access->flags & SILENT)) report(worker, words[1], kind, object, offset, size, view, lane);
+                // The components of a vector are one access to the user.
+                if (!(access->flags & SILENT) && reported != (u32)words[1])
+                    report(worker, reported = words[1], kind, object, offset, size, view, lane);
                 if (!writes) __builtin_memset(data, 0, size);
             } else if (size == WORD && offset % WORD == 0) {
                 copy(byte_at(view, offset), data, WORD, writes);
