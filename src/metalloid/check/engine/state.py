@@ -53,7 +53,8 @@ class Region(ctypes.Structure):
     _fields_ = (
         ("planes", c_void_p * PLANES),
         *_fields(c_int64, "low high"),
-        *_fields(c_uint32, "memory shift has_atomics unused"),
+        *_fields(c_uint32, "memory shift has_atomics has_reads"),
+        ("private", c_uint64 * 3),
     )
 
 

@@ -75,9 +75,9 @@ class Workspace:
         ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_image().address)(self.address)
 
     def is_worth_keeping(self) -> bool:
-        cells = sum(max(each.high - each.low, 0) >> each.shift for each in self._regions)
+        cells = sum((1 + 2 * each.has_reads) * max(each.high - each.low, 0) >> each.shift for each in self._regions)
         used = (
-            3 * state.STAMP_BYTES * cells + state.NODE_BYTES * self.checker.node_count + 16 * self.checker.group_count
+            state.STAMP_BYTES * cells + state.NODE_BYTES * self.checker.node_count + 16 * self.checker.group_count
         )
         layout = tuple(each.planes[1] for each in self._regions)
         self._used[layout] = max(self._used.get(layout, 0), used)

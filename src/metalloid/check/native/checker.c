@@ -104,7 +104,7 @@ static void note_wait(Checker *checker, u32 probe, u64 mask, u64 entered) {
 static void note_origin(Worker *worker, u32 origin, u64 mask) {
     Checker *checker = checker_of(worker);
     if (origin >= MAX_ORIGINS) return;
-    Note *notes = checker->notes[origin] ?: (checker->notes[origin] = allocate(checker, MAX_THREADS * sizeof(Note)));
+    Note *notes = checker->notes[origin] ?: (checker->notes[origin] = allocate(checker, MAX_THREADS * sizeof(Note), true));
     EACH_ACTIVE(lane, (notes ? mask : 0)) {
         Note *note = &notes[thread_in(checker, lane)];
         if (note->group_start == checker->group_start) continue;

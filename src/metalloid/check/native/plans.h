@@ -25,8 +25,8 @@ struct Plan {
     Chunk chunks[];
 };
 
-static Plan *make_plan(Checker *checker, const Access *access) {
-    Plan *plan = allocate(checker, sizeof(Plan));
+[[gnu::noinline]] static Plan *make_plan(Checker *checker, const Access *access) {
+    Plan *plan = allocate(checker, sizeof(Plan), true);
     if (!plan) return nullptr;
     const i32 *pattern = access->words, *elements = pattern + checker->width;
     plan->low = plan->high = pattern[access->first_lane];
@@ -43,7 +43,7 @@ static Plan *make_plan(Checker *checker, const Access *access) {
 }
 
 // A plan with no chunks stands for one that would have too many.
-static Plan *list_chunks(Checker *checker, const Access *access, const Plan *outline, u32 shift) {
+[[gnu::noinline]] static Plan *list_chunks(Checker *checker, const Access *access, const Plan *outline, u32 shift) {
     const u64 mark = checker->heap_used;
     if (HEAP_BYTES - mark < sizeof(Plan) + MAX_CHUNKS * sizeof(Chunk)) return nullptr;
     Plan *plan = (Plan *)(checker->heap + mark);
@@ -78,60 +78,102 @@ typedef struct {
     Stamp horizon, group_start, barrier, synchronised, gang;
 } Times;
 
+INLINE Times times_of(Checker *checker, u32 memory) {
+    return (Times){horizon(checker, memory), checker->group_start, checker->barrier[memory],
+                   running_gang(checker)->synchronised[memory], THREAD & -((Stamp)checker->width << THREAD_SHIFT)};
+}
+
 // The same test as `is_plainly_ordered`.
 #define ARE_ORDERED(earlier, own, times)                                                       \
     ((earlier < times.horizon) |                                                               \
      ((earlier >= times.group_start) & ((earlier < times.barrier) | (((earlier ^ own) & THREAD) == 0) | \
                                         ((((earlier ^ own) & times.gang) == 0) & (earlier < times.synchronised)))))
-#define ANY(conditions) (__builtin_reduce_or(conditions) < 0)
+#define ANY(conditions) (__builtin_bit_cast(u8, __builtin_convertvector(conditions, Bits)) != 0)
+#define CELLS(plane) (*(Stamps *)(planes[plane] + first_cell + chunk->cell))
+#define WIDE [[clang::min_vector_width(512)]]
 
-// Returns whether that was all there was to do.
-INLINE bool follow_plan(Checker *checker, const Region *region, const Plan *plan, u64 mask, i64 first_cell, bool writes) {
-    const u32 memory = region->memory;
-    const Times times = {
-        horizon(checker, memory), checker->group_start, checker->barrier[memory],
-        running_gang(checker)->synchronised[memory], THREAD & -((Stamp)checker->width << THREAD_SHIFT),
-    };
-    const Stamp now = checker->now | (Stamp)thread_in(checker, 0) << THREAD_SHIFT;
-    const bool narrows = plan->has_shared_cells && mask != plan->lanes;
-    Stamp *const plane = region->planes[WRITE], *const first_plane = region->planes[FIRST_READ];
-    Stamp *const last_plane = region->planes[LAST_READ];
+typedef bool Bits __attribute__((ext_vector_type(CHUNK)));
+
+// Declares `touched`, and the stamps of the lowest and the highest active lane for each cell.
+#define FIND_STAMPS(touched, lowest, highest)                                                                     \
+    const Stamps lanes = chunk->lanes & (Stamp)mask, touched = lanes != 0;                                        \
+    Stamps lowest = chunk->first | gang, highest = chunk->last | gang;                                            \
+    if (__builtin_expect(plan->has_shared_cells && (u64)mask != plan->lanes, 0)) narrow(chunk, mask, gang, &lowest, &highest)
+
+[[gnu::noinline]] static void narrow(const Chunk *chunk, u64 mask, Stamp gang, Stamps *lowest, Stamps *highest) {
+    for (u32 i = 0; i < CHUNK; i++) {
+        const u64 lanes = chunk->lanes[i] & mask;
+        if (!lanes) continue;
+        (*lowest)[i] = gang | (chunk->first[i] & SITE) | (Stamp)__builtin_ctzll(lanes) << THREAD_SHIFT;
+        (*highest)[i] = gang | (chunk->last[i] & SITE) | (Stamp)(63 - __builtin_clzll(lanes)) << THREAD_SHIFT;
+    }
+}
+
+// Like the two below, it returns whether that was all there was to do.
+WIDE static bool stamp_reads(const Region *region, const LoggedRead *read, Times times, bool may_race) {
+    const Plan *const plan = read->plan;
+    const i64 first_cell = read->cell, mask = read->mask, gang = read->gang;
+    Stamp *const planes[] = {region->planes[WRITE], region->planes[FIRST_READ], region->planes[LAST_READ]};
     for (const Chunk *chunk = plan->chunks, *end = chunk + plan->count; chunk < end; chunk++) {
-        const Stamps lanes = chunk->lanes & (Stamp)mask, touched = lanes != 0;
-        Stamps own = chunk->first | now, newest = chunk->last | now;
-        if (__builtin_expect(narrows, 0)) {
-            for (u32 i = 0; i < CHUNK; i++) {
-                if (!lanes[i]) continue;
-                own[i] = now | (own[i] & SITE) | (Stamp)__builtin_ctzll(lanes[i]) << THREAD_SHIFT;
-                newest[i] = now | (newest[i] & SITE) | (Stamp)(63 - __builtin_clzll(lanes[i])) << THREAD_SHIFT;
-            }
+        FIND_STAMPS(touched, own, newest);
+        if (may_race) {
+            const Stamps written = CELLS(WRITE);
+            if (ANY(touched & ~ARE_ORDERED(written, own, times))) return false;
+            if (plan->has_shared_cells && ANY(touched & ~ARE_ORDERED(written, newest, times))) return false;
         }
-        const i64 cell = first_cell + chunk->cell;
-        Stamps *write = (Stamps *)(plane + cell), *first = (Stamps *)(first_plane + cell), *last = (Stamps *)(last_plane + cell);
-        const Stamps written = *write, oldest = *first, is_shared = own != newest;
-        const Stamps is_replaced = ARE_ORDERED(oldest, own, times);
-        Stamps is_fine = ARE_ORDERED(written, own, times);
-        if (writes) {
-            is_fine &= is_replaced & ~is_shared;
-            if (ANY(oldest >= times.horizon)) {
-                const Stamps latest = *last;
-                is_fine &= ARE_ORDERED(latest, own, times);
-            }
-            if (ANY(touched & ~is_fine)) return false;
-            *write = touched ? own : written;
-        } else {
-            if (plan->has_shared_cells) is_fine &= ARE_ORDERED(written, newest, times);
-            if (ANY(touched & ~is_fine)) return false;
-            if (ANY(touched & is_replaced)) *first = touched & is_replaced ? own : oldest;
-            const Stamps is_last = touched & (is_shared | ~is_replaced);
-            const Stamps is_repeated = (((oldest ^ newest) & THREAD) == 0) & ~is_replaced;
-            if (ANY(is_last)) *last = is_last ? (is_repeated ? own : newest) : *last;
-        }
+        const Stamps oldest = CELLS(FIRST_READ), is_replaced = ARE_ORDERED(oldest, own, times);
+        CELLS(FIRST_READ) = touched & is_replaced ? own : oldest;
+        const Stamps is_last = touched & ((own != newest) | ~is_replaced);
+        const Stamps is_repeated = (((oldest ^ newest) & THREAD) == 0) & ~is_replaced;
+        if (ANY(is_last)) CELLS(LAST_READ) = is_last ? (is_repeated ? own : newest) : CELLS(LAST_READ);
     }
     return true;
 }
 
-static bool judge_by_plan(Worker *worker, const Access *access, u64 mask, u32 object, i64 base) {
+WIDE static bool stamp_writes(const Region *region, const Plan *plan, i64 first_cell, i64 mask, Stamp gang, Times times) {
+    Stamp *const planes[] = {region->planes[WRITE], region->planes[FIRST_READ], region->planes[LAST_READ]};
+    for (const Chunk *chunk = plan->chunks, *end = chunk + plan->count; chunk < end; chunk++) {
+        FIND_STAMPS(touched, own, newest);
+        const Stamps written = CELLS(WRITE);
+        Stamps is_fine = ARE_ORDERED(written, own, times) & (own == newest);
+        if (region->has_reads && ANY(CELLS(FIRST_READ) >= times.horizon)) {
+            const Stamps oldest = CELLS(FIRST_READ), latest = CELLS(LAST_READ);
+            is_fine &= ARE_ORDERED(oldest, own, times) & ARE_ORDERED(latest, own, times);
+        }
+        if (ANY(touched & ~is_fine)) return false;
+        CELLS(WRITE) = touched ? own : written;
+    }
+    return true;
+}
+
+// For cells beyond all that were touched. Reading a fresh page before writing it would cost a second fault.
+WIDE static bool stamp_fresh_writes(const Region *region, const Plan *plan, i64 first_cell, i64 mask, Stamp gang) {
+    Stamp *const planes[] = {region->planes[WRITE]};
+    for (const Chunk *chunk = plan->chunks, *end = chunk + plan->count; chunk < end; chunk++)
+        CELLS(WRITE) = (chunk->lanes & mask) != 0 ? chunk->first | gang : (Stamps)0;
+    return true;
+}
+
+static void stamp_logged_reads(Checker *checker, Region *region) {
+    Times times = times_of(checker, region->memory);
+    times.synchronised = 0;
+    for (const LoggedRead *read = region->log; read < region->log + region->logged && read->gang >= times.horizon; read++)
+        stamp_reads(region, read, times, false);
+    region->logged = 0;
+}
+
+INLINE bool judge_read(Checker *checker, Region *region, LoggedRead read) {
+    region->has_reads = true;
+    if (region->memory != THREADGROUP || region->latest_write >= checker->barrier[THREADGROUP])
+        return stamp_reads(region, &read, times_of(checker, region->memory), region->latest_write);
+    if (region->logged == MAX_LOGGED || (region->logged && region->log->gang < checker->barrier[THREADGROUP]))
+        stamp_logged_reads(checker, region);
+    if (!region->log && !(region->log = allocate(checker, MAX_LOGGED * sizeof read, false))) return false;
+    region->log[region->logged++] = read;
+    return true;
+}
+
+INLINE bool judge_by_plan(Worker *worker, const Access *access, u64 mask, u32 object, i64 base) {
     Checker *checker = checker_of(worker);
     if (access->index != NO_INDEX || access->objects_vary || access->number >= MAX_PLANS) return false;
     Plan **slot = &checker->plans[access->number], *plan = *slot ?: (*slot = make_plan(checker, access));
@@ -144,9 +186,15 @@ static bool judge_by_plan(Worker *worker, const Access *access, u64 mask, u32 ob
     if ((u64)(low + span) > watched->length) return false;
 
     const i64 start = watched->start + low;
+    const bool is_fresh = start >= region->high;
     prepare_cells(checker, region, start, start + span, start | plan->grain);
     if (plan->shift != region->shift && !(plan = *slot = list_chunks(checker, access, plan, region->shift))) return false;
     if (!plan->count) return false;
     const i64 cell = start >> region->shift;
-    return writes ? follow_plan(checker, region, plan, mask, cell, true) : follow_plan(checker, region, plan, mask, cell, false);
+    const Stamp gang = checker->now | (Stamp)thread_in(checker, 0) << THREAD_SHIFT;
+    if (!writes) return judge_read(checker, region, (LoggedRead){plan, cell, mask, gang});
+    if (region->logged) stamp_logged_reads(checker, region);
+    region->latest_write = checker->now;
+    if (is_fresh && !plan->has_shared_cells) return stamp_fresh_writes(region, plan, cell, mask, gang);
+    return stamp_writes(region, plan, cell, mask, gang, times_of(checker, region->memory));
 }

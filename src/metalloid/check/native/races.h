@@ -60,9 +60,12 @@ static void report_race(Checker *checker, u32 type, const Touch *touch, Stamp ea
     first->figures[2] = checker->last_barrier;
 }
 
+static void stamp_logged_reads(Checker *, Region *);
+
 // Spreads each cell over several narrower ones.
-static void split_cells(Checker *checker, Region *region, u32 shift) {
+[[gnu::noinline]] static void split_cells(Checker *checker, Region *region, u32 shift) {
     const i64 factor = 1 << (region->shift - shift);
+    stamp_logged_reads(checker, region);
     for (u32 number = 0; number < PLANES && region->low < region->high; number++) {
         Stamp *plane = region->planes[number];
         for (i64 cell = (region->high - 1) >> region->shift; cell >= region->low >> region->shift; cell--) {
@@ -126,11 +129,14 @@ static void judge_shared(Checker *checker, Region *region, const Touch *touch, i
     }
 }
 
-static void judge(Checker *checker, const Touch *touch) {
+[[gnu::noinline]] static void judge(Checker *checker, const Touch *touch) {
     const Watched *watched = &checker->objects[touch->object];
     Region *region = watched->region;
     const i64 start = watched->start + touch->offset, end = start + touch->size;
     prepare_cells(checker, region, start, end, start | touch->size);
+    if (region->logged) stamp_logged_reads(checker, region);
+    if (touch->value || touch->kind & CHANGING) region->latest_write = checker->now;
+    region->has_reads |= !touch->value;
     Stamp stamp = checker->now | (Stamp)thread_in(checker, touch->lane) << THREAD_SHIFT | touch->kind;
     stamp |= touch->site <= SITE ? touch->site : 0;
     // Writing it at once lets the next lane compare its own value with this one's.
@@ -154,7 +160,7 @@ INLINE Region *region_for(Worker *worker, u32 object, i64 offset, u64 size, bool
     return size <= limit && (u64)offset <= limit - size ? checker->objects[object].region : nullptr;
 }
 
-static void judge_lanes(Worker *worker, const Access *access, u64 mask, u32 object, i64 base) {
+[[gnu::noinline]] static void judge_lanes(Worker *worker, const Access *access, u64 mask, u32 object, i64 base) {
     Checker *checker = checker_of(worker);
     const Scratch *scratch = (const Scratch *)worker->arena;
     const bool writes = access->flags & WRITES;
@@ -197,6 +203,19 @@ static void judge_atomic(Worker *worker, u32 site, u32 object, i64 offset, u32 s
     checker->visit++;
     const i64 start = checker->objects[object].start + offset;
     prepare_cells(checker, region, start, start + size, start | size);
+
+    // Counters and histograms: nothing is released, and the cell has seen only other atomic writes.
+    if (flags == (READS_ATOMICALLY | WRITES_ATOMICALLY) && !checker->node_count && size == 1u << region->shift && !region->logged) {
+        const i64 cell = start >> region->shift;
+        const Stamp oldest = horizon(checker, region->memory), first = region->planes[FIRST_READ][cell];
+        Stamp *last = &region->planes[LAST_READ][cell];
+        if (region->planes[WRITE][cell] < oldest && first >= checker->barrier[region->memory] &&
+            (first & (ATOMIC | CHANGING)) == (ATOMIC | CHANGING) && (*last & ATOMIC || *last < oldest)) {
+            const Stamp stamp = checker->now | (Stamp)thread_in(checker, lane) << THREAD_SHIFT | ATOMIC | CHANGING | (site <= SITE ? site : 0);
+            if ((stamp ^ first) & THREAD) *last = stamp;
+            return;
+        }
+    }
 
     // A location's node is kept as a time, so that those of earlier dispatches count as none.
     const u32 thread = thread_in(checker, lane);

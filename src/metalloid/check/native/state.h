@@ -9,6 +9,7 @@ enum {
     MAX_BYPASSED = 8,
     MAX_RECORDS = 4096,
     MAX_PLANS = 8192,
+    MAX_LOGGED = 8192,
     MAX_ORIGINS = 4096,
     MAX_NODES = 4 << 20,
     MAX_GROUPS = 16 << 20,
@@ -35,11 +36,26 @@ enum Memory { DEVICE, THREADGROUP, TEXTURE, MEMORIES };
 // The shadow of a range of memory, which buffers that overlap share. A cell covers 1 << shift bytes: as many as the
 // narrowest access so far. Each plane has room for a stamp a byte, but only the pages in use take memory.
 enum Plane { WRITE, FIRST_READ, LAST_READ, RELEASE, PLANES };
+typedef struct Plan Plan;
+
+// A read whose cells have not been stamped yet.
+typedef struct {
+    const Plan *plan;
+    i64 cell;
+    u64 mask;
+    Stamp gang;  // when it happened, with the gang's first thread
+} LoggedRead;
+
 typedef struct {
     Stamp *planes[PLANES];
     i64 low, high;  // the bytes that were touched lie between these
     u32 memory, shift;
-    u32 has_atomics, unused;
+    u32 has_atomics, has_reads;
+    // Threadgroup memory is mostly either written or read between two barriers. While nothing writes it, reads
+    // cannot race, so they are only logged, and the next barrier drops the log.
+    Stamp latest_write;
+    LoggedRead *log;
+    u64 logged;
 } Region;
 
 typedef struct {
@@ -93,8 +109,6 @@ typedef struct {
     i64 figures[3];
 } Note;
 
-typedef struct Plan Plan;
-
 typedef struct {
     Observer observer;
     // The host sets these.
@@ -137,12 +151,12 @@ INLINE u32 thread_in(const Checker *checker, u64 lane) { return checker->observe
 INLINE u32 thread_of(Stamp stamp) { return (stamp & THREAD) >> THREAD_SHIFT; }
 INLINE Stamp tick(Checker *checker) { return checker->now += TICK; }
 
-// Zeroed memory that lasts for the dispatch, or null.
-static void *allocate(Checker *checker, u64 bytes) {
+// Memory that lasts for the dispatch, or null.
+static void *allocate(Checker *checker, u64 bytes, bool zeroed) {
     if (bytes > HEAP_BYTES - checker->heap_used) return nullptr;
     u8 *memory = checker->heap + checker->heap_used;
     checker->heap_used += (bytes + 63) & ~63ull;
-    return __builtin_memset(memory, 0, bytes);
+    return zeroed ? __builtin_memset(memory, 0, bytes) : memory;
 }
 
 // Counts an event. Returns its record if it is the first with that key, for the caller to fill in.

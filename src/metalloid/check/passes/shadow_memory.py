@@ -55,6 +55,8 @@ class ShadowMemory:
         type_ = VOID if values else labels.type_for(access.type)
         twin = builder.append(op, type_, self._shadow_of(builder, object_), offset, *values)
         twin.flags = ("silent", *(flag for flag in access.flags if flag == "private"))
+        if values and access.op == "mtl.atomic" and access.detail not in ("store", "xchg"):
+            twin.flags += ("sparse",)  # such an operation never makes a bad value good
         return twin
 
     def _shadow_of(self, builder: Builder, object_: Value) -> Value:

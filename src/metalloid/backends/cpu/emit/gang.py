@@ -142,7 +142,7 @@ class Gang:
         builder.block, self.vectors = end, outer
         return [builder.phi(incoming) for incoming in zip(*results, strict=True)]
 
-    def only_if(self, condition: Value, emit: Callable[[], None], is_rare: bool = True) -> None:
+    def only_if(self, condition: Value, emit: Callable[[], object], is_rare: bool = True) -> None:
         def emit_with_no_result() -> list[Value]:
             emit()
             return []

@@ -4,10 +4,12 @@ Where the lanes' addresses follow a pattern, a few scalar tests lead to whole ve
 since all its lanes are in bounds. Everything else goes to `lanes.c`, which also reports the faults.
 
 An access that is flagged `observed` is shown to the observer first, and the faults of a `silent` one go unreported.
+A `sparse` store may be left out where it would write only zeros.
 """
 
 import struct
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from metalloid.backends.cpu import abi
@@ -70,7 +72,12 @@ class Transfer:
         ]
 
     def store(self) -> None:
-        self._emit()
+        if "sparse" in self.instruction.flags:
+            builder, values = self.builder, [*map(self._bits, self.values)]
+            is_set = builder.compare("ne", reduce(builder.or_, values), 0)
+            self.gang.only_if(builder.compare("ne", self.gang.mask_of(is_set), 0), self._emit)
+        else:
+            self._emit()
         if "silent" not in self.instruction.flags:
             self.gang.note_progress()
 
