@@ -1,6 +1,7 @@
 """Reading and writing textures: every type, every pixel format, and the errors of binding."""
 
 import re
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,7 +17,9 @@ COPY = """kernel void k(texture2d<{0}, access::read> source, texture2d<{0}, acce
 
 
 def convert(source, target, kind="float"):
-    kernel(COPY.format(kind))(textures=[source, target], grid=target.array.shape[1::-1])
+    # One kernel for any format saves compiling one for each.
+    with mock.patch("metalloid.runtime.texture._MOST_KNOWN_FORMATS", -1):
+        kernel(COPY.format(kind))(textures=[source, target], grid=target.array.shape[1::-1])
     return target.array
 
 
@@ -263,3 +266,17 @@ def test_reads_of_two_pixels_and_atomics_with_offsets():
     np.testing.assert_array_equal(out, np.stack([padded[1:-1, 2:], padded[2:, :-2]], axis=-1))
     assert counts.tolist() == [[0] * 4, [0] * 4, [6] * 4]
     assert largest[1, 3] == largest.sum() == 3 << 40
+
+
+@pytest.mark.parametrize("count", [1, 3, 5])
+def test_a_dispatch_may_mix_formats(count):
+    dtypes = [np.uint8, np.float16, np.int16, np.float32, np.int8][:count]
+    scales = [np.iinfo(dtype).max if np.issubdtype(dtype, np.integer) else 1 for dtype in dtypes]
+    sources = [np.array([[[scale, 0, scale, 0]]], dtype) for dtype, scale in zip(dtypes, scales, strict=True)]
+    targets = [np.zeros_like(source) for source in reversed(sources)]
+    kernel("""
+        kernel void k(array<texture2d<float>, 5> sources, array<texture2d<float, access::write>, 5> targets,
+                      uint i [[thread_position_in_grid]]) {
+            targets[i].write(sources[i].read(uint2(0)).wzyx, uint2(0));
+        }""")(textures={"sources": sources, "targets": targets}, grid=count)
+    assert [target.ravel().tolist() for target in targets] == [[0, scale, 0, scale] for scale in reversed(scales)]

@@ -149,7 +149,7 @@ class _Resolver:
         if data.name.startswith(("texture", "depth")):
             type_, texture = TextureType.of(data.name), as_texture(value)
             image = type_.image(texture, self._object(path, *type_.texels(texture), texture))
-            return self._object(path, bytes_address(image), len(image), 0, image)
+            return self._object(path, bytes_address(image.description), len(image.description), 0, image)
         return self._buffer(path, data, value)
 
     def _buffer(self, path: str, pointer: DataType, value: Any) -> int:

@@ -28,6 +28,11 @@ class PixelFormat(NamedTuple):
     """Zero for a channel that is absent."""
 
     @property
+    def code(self) -> int:
+        channels = (offset | width << 7 for offset, width in zip(self.offsets, self.widths, strict=True))
+        return self.encoding | self.size << 4 | sum(bits << 9 + 13 * rank for rank, bits in enumerate(channels))
+
+    @property
     def reads_as(self) -> str:
         """The kind of number that a kernel sees: "float", "int" or "uint"."""
         return {Encoding.SIGNED_INTEGER: "int", Encoding.UNSIGNED_INTEGER: "uint"}.get(self.encoding, "float")

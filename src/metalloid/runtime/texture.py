@@ -7,6 +7,7 @@ points into the second: the texels.
 import math
 import re
 import struct
+from collections.abc import Iterable
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -27,8 +28,10 @@ _MOST_LEVELS = 16
 _MOST_TEXELS = 1 << 31
 _LARGEST_SAMPLED_SIZE = 1 << 22
 _OFFSET_BITS = 40
-_IMAGE = struct.Struct(f"=Q6I10I{_MOST_LEVELS}I")
-_NULL_IMAGE = bytes(_IMAGE.size)
+_IMAGE = struct.Struct(f"=Q6IQ{_MOST_LEVELS}I")
+_KNOWN_FORMATS = 65536
+"""The index of the first of the two function constants that `image.h` describes."""
+_MOST_KNOWN_FORMATS = 4
 
 _AXES = {
     "_buffer": ("width",),
@@ -113,11 +116,33 @@ def _joined(levels: list[NDArray[Any]]) -> tuple[NDArray[Any], tuple[NDArray[Any
     )
 
 
+class Image(NamedTuple):
+    description: bytes
+    read_format: int = 0
+    """The format's code, or zero if the kernel cannot read it."""
+    written_format: int = 0
+
+
+_NULL_IMAGE = Image(bytes(_IMAGE.size))
+
+
+def format_constants(owners: Iterable[object]) -> tuple[tuple[int, tuple[int, ...]], ...]:
+    """Function constants, by index, with which a kernel handles only the pixel formats that this dispatch binds."""
+    images = [owner for owner in owners if isinstance(owner, Image)]
+    formats = {image.read_format for image in images} - {0}, {image.written_format for image in images} - {0}
+    return tuple(
+        (_KNOWN_FORMATS + rank, (*sorted(codes), 0, 0, 0, 0)[:_MOST_KNOWN_FORMATS])
+        for rank, codes in enumerate(formats if images else ())
+        if len(codes) <= _MOST_KNOWN_FORMATS
+    )
+
+
 class TextureType(NamedTuple):
     """What a parameter's type asks of a texture."""
 
     axes: tuple[str, ...]
     reads_as: str
+    is_read: bool
     is_written: bool
     is_sampled: bool
 
@@ -127,14 +152,14 @@ class TextureType(NamedTuple):
         assert match, name
         kind, element = match[1], match[2].strip()
         reads_as = "float" if element in ("float", "half") else "uint" if element.startswith("u") else "int"
-        return TextureType(_AXES[kind], reads_as, "write" in name, kind != "_buffer")
+        return TextureType(_AXES[kind], reads_as, "::write" not in name, "write" in name, kind != "_buffer")
 
     def texels(self, texture: Texture) -> tuple[int, int, int]:
         """Their address, and how many bytes may be read and written."""
         length = texture._memory.nbytes
         return array_address(texture._memory), length, length * self.is_written
 
-    def image(self, texture: Texture, texels: int) -> bytes:
+    def image(self, texture: Texture, texels: int) -> "Image":
         """The description of `texture`, whose texels are at the packed pointer `texels`."""
         array = texture.array
         if array.ndim - len(self.axes) not in (0, 1):
@@ -148,19 +173,17 @@ class TextureType(NamedTuple):
         sizes = dict(zip(self.axes, array.shape, strict=False))
         self._check_sizes(sizes, texture)
         starts = list(accumulate((level.size // channels for level in texture.levels[:-1]), initial=0))
-        return _IMAGE.pack(
+        description = _IMAGE.pack(
             texels,
             *(sizes.get(axis, 1) for axis in _SHRINKING_AXES),
             sizes.get("faces") or sizes.get("samples", 1),
             sizes.get("slices", 1),
             len(starts),
-            format.encoding,
-            format.size,
-            *format.offsets,
-            *format.widths,
+            format.code,
             *starts,
             *[0] * (_MOST_LEVELS - len(starts)),
         )
+        return Image(description, format.code * self.is_read, format.code * self.is_written)
 
     def _infer_format(self, dtype: np.dtype[Any], channels: int) -> PixelFormat:
         if channels not in _CHANNELS:
@@ -228,7 +251,7 @@ class Textures:
                 image = type_.image(texture, packed_pointer(texel_position)) if texture else _NULL_IMAGE
             except Misfit as misfit:
                 raise DispatchError(f"{self._kernel}: {describe(parameter)}: {misfit}") from None
-            set_object(objects, position, bytes_address(image), len(image), 0)
+            set_object(objects, position, bytes_address(image.description), _IMAGE.size, 0)
             if texture:
                 set_object(objects, texel_position, *type_.texels(texture))
             owners += image, texture

@@ -5,14 +5,15 @@
 
 namespace __mtl {
 
-// `count` channels of `width` bits each, in order.
+// The channels follow each other, and have these widths.
+consteval PixelFormat format_of(Encoding encoding, uint bytes, uint red, uint green, uint blue, uint alpha) {
+  ulong code = uint(encoding) | bytes << 4, offset = 0, shift = 9;
+  for (uint width : {red, green, blue, alpha}) code |= (offset | width << 7) << shift, offset += width, shift += 13;
+  return {code};
+}
+
 consteval PixelFormat even_format(Encoding encoding, uint count, uint width) {
-  PixelFormat format = {encoding, count * width / 8, {}, {}};
-  for (uint channel = 0; channel < count; ++channel) {
-    format.offsets[channel] = channel * width;
-    format.widths[channel] = width;
-  }
-  return format;
+  return format_of(encoding, count * width / 8, width, width * (count > 1), width * (count > 2), width * (count > 3));
 }
 
 // `Unit` sets the alignment.
@@ -40,7 +41,7 @@ struct pixel {
     return T(value);
   }
 
-  Unit __units[Format.bytes / sizeof(Unit)];
+  Unit __units[Format.bytes() / sizeof(Unit)];
 
  private:
   using Floats = metal::conditional_t<Channels == 1, float, vec<float, Channels>>;
@@ -57,7 +58,7 @@ namespace metal {
 #define __MTL_EVEN_PIXEL(name, channels, Unit, encoding) \
   __MTL_PIXEL(name, channels, Unit, __mtl::even_format(__mtl::Encoding::encoding, channels, 8 * sizeof(Unit)))
 #define __MTL_WORD_PIXEL(name, channels, encoding, ...) \
-  __MTL_PIXEL(name, channels, uint, __mtl::PixelFormat{__mtl::Encoding::encoding, 4, __VA_ARGS__})
+  __MTL_PIXEL(name, channels, uint, __mtl::format_of(__mtl::Encoding::encoding, 4, __VA_ARGS__))
 
 __MTL_EVEN_PIXEL(r8unorm, 1, uchar, unorm)
 __MTL_EVEN_PIXEL(r8snorm, 1, uchar, snorm)
@@ -72,8 +73,8 @@ __MTL_EVEN_PIXEL(srgba8unorm, 4, uchar, srgb)
 __MTL_EVEN_PIXEL(rgba8snorm, 4, uchar, snorm)
 __MTL_EVEN_PIXEL(rgba16unorm, 4, ushort, unorm)
 __MTL_EVEN_PIXEL(rgba16snorm, 4, ushort, snorm)
-__MTL_WORD_PIXEL(rgb10a2, 4, unorm, {0, 10, 20, 30}, {10, 10, 10, 2})
-__MTL_WORD_PIXEL(rg11b10f, 3, small_float, {0, 11, 22, 0}, {11, 11, 10, 0})
-__MTL_WORD_PIXEL(rgb9e5, 3, shared_exponent, {0, 9, 18, 0}, {9, 9, 9, 0})
+__MTL_WORD_PIXEL(rgb10a2, 4, unorm, 10, 10, 10, 2)
+__MTL_WORD_PIXEL(rg11b10f, 3, small_float, 11, 11, 10, 0)
+__MTL_WORD_PIXEL(rgb9e5, 3, shared_exponent, 9, 9, 9, 0)
 
 }  // namespace metal

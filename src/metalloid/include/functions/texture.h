@@ -141,7 +141,7 @@ class texture<T, Access, N, Kind, IsDepth, Indices<Layers...>, Indices<Slice...>
   }
 
   __MTL_INLINE void write(Colour colour, Coordinate coordinate, Layers... layers, uint lod = 0) const requires(is_writable) {
-    store_texel(*__image, place(coordinate, lod, layers...), encode<Working>(vec<Working, 4>(colour), __image->format));
+    store_colour(*__image, place(coordinate, lod, layers...), vec<Working, 4>(colour));
   }
 
   __MTL_INLINE void fence() const requires(Access == access::read_write) {
@@ -301,7 +301,7 @@ class texture<T, Access, N, Kind, IsDepth, Indices<Layers...>, Indices<Slice...>
   // Atomics are defined only for formats whose texel is one T.
   template <__mtl_atomic Operation> __MTL_INLINE Colour update_texel(Place at, T operand, T expected = 0) const {
     T before = 0;
-    bool has_right_format = __image->format.bytes == sizeof(T) && __image->format.widths[0] == 32;
+    bool has_right_format = __image->format.bytes() == sizeof(T) && __image->format.width(0) == 32;
     if (!has_right_format && __image->levels != 0) {
       __mtl_failed_assertion();
     } else if (contains(*__image, at)) {

@@ -1,7 +1,7 @@
 // Pixel formats: between the bits of a texel and its colour (section 8.7).
 //
-// A format is data, so that one short routine serves them all. It is the same in every lane, so its
-// branches are cheap. `runtime/pixel_formats.py` mirrors the enumeration and the structure.
+// A format is data, so that one short routine serves them all. It folds away when the format
+// is a constant. `runtime/pixel_formats.py` mirrors the enumeration and the structure.
 #pragma once
 
 #include "../pack.h"
@@ -11,12 +11,15 @@ namespace __mtl {
 
 enum class Encoding : uint { float32, float16, small_float, shared_exponent, unorm, srgb, snorm, unsigned_integer, signed_integer };
 
+// From the lowest bits up: the encoding, the texel's bytes, and the first bit and the width of red, green, blue and alpha.
+// No field crosses a 32-bit word, and an absent one has no width.
 struct PixelFormat {
-  Encoding encoding;
-  uint bytes;
-  // The bits of red, green, blue and alpha. No field crosses a 32-bit word, and an absent one has no width.
-  uint offsets[4];
-  uint widths[4];
+  __MTL_INLINE constexpr Encoding encoding() const { return Encoding(code & 15); }
+  __MTL_INLINE constexpr uint bytes() const { return code >> 4 & 31; }
+  __MTL_INLINE constexpr uint offset(uint channel) const { return code >> (9 + 13 * channel) & 127; }
+  __MTL_INLINE constexpr uint width(uint channel) const { return code >> (16 + 13 * channel) & 63; }
+
+  ulong code;
 };
 
 // A texel's bits, lowest word first.
@@ -61,37 +64,30 @@ __MTL_INLINE uint to_shared_exponent(float red, float green, float blue) {
          nearest_integer(math::round(blue * scale)) << 18 | uint(exponent) << 27;
 }
 
-// Runs STEP(component, index) for each channel of a colour.
-#define __MTL_EACH_CHANNEL(STEP) STEP(x, 0), STEP(y, 1), STEP(z, 2), STEP(w, 3)
-
-// T is float, int or uint. An absent channel is zero, but an absent alpha is one.
-template <class T> __MTL_INLINE vec<T, 4> decode(const Texel& texel, const PixelFormat& format) {
-  uint4 field;
-  vec<T, 4> colour;
-#define __MTL_FIELD(c, i) field.c = field_of(texel, format.offsets[i], format.widths[i])
-#define __MTL_FROM_INTEGER(c, i) colour.c = metal::extract_bits(T(field.c), 0, format.widths[i])
-#define __MTL_FROM_FLOAT(c, i) colour.c = math::from_bits(field.c)
-#define __MTL_FROM_SMALL_FLOAT(c, i) colour.c = from_small_float(field.c, format.widths[i])
-#define __MTL_FROM_SHARED(c, i) colour.c = float(int(field.c)) * math::power_of_two(int(texel.x >> 27) - 24)
-#define __MTL_FROM_UNORM(c, i) colour.c = from_unorm(field.c, 0, metal::max(format.widths[i], 1u))
-#define __MTL_FROM_SNORM(c, i) colour.c = from_snorm(field.c, 0, metal::max(format.widths[i], 2u))
-  __MTL_EACH_CHANNEL(__MTL_FIELD);
+// T is float, int or uint.
+template <class T> __MTL_INLINE T decode_channel(const Texel& texel, PixelFormat format, uint channel) {
+  uint width = format.width(channel), field = field_of(texel, format.offset(channel), width);
   if constexpr (integer<T>) {
-    __MTL_EACH_CHANNEL(__MTL_FROM_INTEGER);
-  } else if (format.encoding == Encoding::float32) {
-    __MTL_EACH_CHANNEL(__MTL_FROM_FLOAT);
-  } else if (format.encoding <= Encoding::small_float) {
-    __MTL_EACH_CHANNEL(__MTL_FROM_SMALL_FLOAT);
-  } else if (format.encoding == Encoding::shared_exponent) {
-    __MTL_EACH_CHANNEL(__MTL_FROM_SHARED);
-  } else if (format.encoding == Encoding::snorm) {
-    __MTL_EACH_CHANNEL(__MTL_FROM_SNORM);
+    return metal::extract_bits(T(field), 0, width);
   } else {
-    __MTL_EACH_CHANNEL(__MTL_FROM_UNORM);
-    if (format.encoding == Encoding::srgb) colour = srgb_to_linear(colour);
+    if (format.encoding() == Encoding::float32) return math::from_bits(field);
+    if (format.encoding() <= Encoding::small_float) return from_small_float(field, width);
+    if (format.encoding() == Encoding::shared_exponent) return int(field) * math::power_of_two(int(texel.x >> 27) - 24);
+    if (format.encoding() == Encoding::snorm) return from_snorm(field, 0, width);
+    float value = from_unorm(field, 0, width);
+    if (format.encoding() == Encoding::srgb && channel < 3) value = srgb_to_linear(value);
+    return value;
   }
-  colour.w = format.widths[3] == 0 ? T(1) : colour.w;
-  return colour;
+}
+
+// An absent channel is zero, but an absent alpha is one.
+template <class T> __MTL_INLINE vec<T, 4> decode(const Texel& texel, PixelFormat format) {
+  T red = 0, green = 0, blue = 0, alpha = 0;
+  for (uint channel = 0; channel < 4; ++channel) {
+    red = green, green = blue, blue = alpha, alpha = channel == 3;
+    if (format.width(channel) != 0) alpha = decode_channel<T>(texel, format, channel);
+  }
+  return {red, green, blue, alpha};
 }
 
 template <word T> __MTL_INLINE T saturate_to_width(T x, uint width) {
@@ -99,33 +95,30 @@ template <word T> __MTL_INLINE T saturate_to_width(T x, uint width) {
   return metal::clamp(x, __is_signed(T) ? ~largest : T(0), largest);
 }
 
-template <class T> __MTL_INLINE Texel encode(vec<T, 4> colour, const PixelFormat& format) {
-  uint4 field;
-#define __MTL_TO_INTEGER(c, i) field.c = saturate_to_width(colour.c, format.widths[i])
-#define __MTL_TO_FLOAT(c, i) field.c = math::bits_of(colour.c)
-#define __MTL_TO_HALF(c, i) field.c = __builtin_bit_cast(ushort, half(colour.c))
-#define __MTL_TO_SMALL_FLOAT(c, i) field.c = to_small_float(colour.c, format.widths[i])
-#define __MTL_TO_UNORM(c, i) field.c = to_unorm(colour.c, 0, format.widths[i])
-#define __MTL_TO_SNORM(c, i) field.c = to_snorm(colour.c, 0, metal::max(format.widths[i], 2u))
-#define __MTL_SET_FIELD(c, i) set_field(texel, format.offsets[i], format.widths[i], field.c)
+template <class T> __MTL_INLINE uint encode_channel(T value, PixelFormat format, uint channel) {
+  uint width = format.width(channel);
   if constexpr (integer<T>) {
-    __MTL_EACH_CHANNEL(__MTL_TO_INTEGER);
-  } else if (format.encoding == Encoding::float32) {
-    __MTL_EACH_CHANNEL(__MTL_TO_FLOAT);
-  } else if (format.encoding == Encoding::float16) {
-    __MTL_EACH_CHANNEL(__MTL_TO_HALF);
-  } else if (format.encoding == Encoding::small_float) {
-    __MTL_EACH_CHANNEL(__MTL_TO_SMALL_FLOAT);
-  } else if (format.encoding == Encoding::shared_exponent) {
-    return Texel(to_shared_exponent(colour.x, colour.y, colour.z), 0, 0, 0);
-  } else if (format.encoding == Encoding::snorm) {
-    __MTL_EACH_CHANNEL(__MTL_TO_SNORM);
+    return saturate_to_width(value, width);
   } else {
-    if (format.encoding == Encoding::srgb) colour = linear_to_srgb(colour);
-    __MTL_EACH_CHANNEL(__MTL_TO_UNORM);
+    if (format.encoding() == Encoding::float32) return math::bits_of(value);
+    if (format.encoding() == Encoding::float16) return __builtin_bit_cast(ushort, half(value));
+    if (format.encoding() == Encoding::small_float) return to_small_float(value, width);
+    if (format.encoding() == Encoding::snorm) return to_snorm(value, 0, width);
+    if (format.encoding() == Encoding::srgb && channel < 3) value = linear_to_srgb(value);
+    return to_unorm(value, 0, width);
   }
+}
+
+template <class T> __MTL_INLINE Texel encode(vec<T, 4> colour, PixelFormat format) {
   Texel texel = 0;
-  __MTL_EACH_CHANNEL(__MTL_SET_FIELD);
+  if constexpr (floating<T>) {
+    if (format.encoding() == Encoding::shared_exponent) return {to_shared_exponent(colour.x, colour.y, colour.z), 0, 0, 0};
+  }
+  for (uint channel = 0; channel < 4; ++channel) {
+    uint width = format.width(channel);
+    if (width != 0) set_field(texel, format.offset(channel), width, encode_channel(colour.x, format, channel));
+    colour = colour.yzww;
+  }
   return texel;
 }
 

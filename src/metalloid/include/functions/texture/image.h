@@ -37,11 +37,11 @@ __MTL_INLINE uint index_of(constant Image& image, const Place& at) {
 }
 
 // Outside the image, all bits are zero.
-__MTL_INLINE Texel load_texel(constant Image& image, const Place& at) {
+__MTL_INLINE Texel load_texel(constant Image& image, const Place& at, PixelFormat format) {
   Texel texel = 0;
   ulong index = index_of(image, at);
   if (!contains(image, at)) return texel;
-  switch (image.format.bytes) {
+  switch (format.bytes()) {
     case 1: texel.x = image.texels[index]; break;
     case 2: texel.x = ((device ushort*)image.texels)[index]; break;
     case 4: texel.x = ((device uint*)image.texels)[index]; break;
@@ -52,10 +52,10 @@ __MTL_INLINE Texel load_texel(constant Image& image, const Place& at) {
 }
 
 // Outside the image, nothing happens.
-__MTL_INLINE void store_texel(constant Image& image, const Place& at, Texel texel) {
+__MTL_INLINE void store_texel(constant Image& image, const Place& at, PixelFormat format, Texel texel) {
   ulong index = index_of(image, at);
   if (!contains(image, at)) return;
-  switch (image.format.bytes) {
+  switch (format.bytes()) {
     case 1: image.texels[index] = texel.x; break;
     case 2: ((device ushort*)image.texels)[index] = texel.x; break;
     case 4: ((device uint*)image.texels)[index] = texel.x; break;
@@ -67,8 +67,46 @@ __MTL_INLINE void store_texel(constant Image& image, const Place& at, Texel texe
 // The type in which colours of T are converted and filtered.
 template <class T> using working_type = metal::conditional_t<floating<T>, float, metal::conditional_t<__is_signed(T), int, uint>>;
 
+// A dispatch may give the formats that it reads, and those that it writes, as function constants. Each is four codes.
+// Then an access holds only the code for these, which is a small part of that for any format.
+enum KnownFormats : long { read_formats = 65536, written_formats };
+
+template <class T>
+consteval bool is_read_as(ulong code) {
+  Encoding encoding = PixelFormat{code}.encoding();
+  if (floating<T>) return code != 0 && encoding < Encoding::unsigned_integer;
+  return encoding == (__is_signed(T) ? Encoding::signed_integer : Encoding::unsigned_integer);
+}
+
+// Calls `access` with the image's format.
+template <class T, KnownFormats Which, class Access>
+__MTL_INLINE void with_format(constant Image& image, Access access) {
+  using Known = function_constant<Which>;
+  if constexpr (Known::is_defined) {
+    constexpr ulong4 codes = Known::template get<ulong4>();
+#define __MTL_TRY_FORMAT(c) \
+  if constexpr (is_read_as<T>(codes.c)) if (image.format.code == codes.c) return access(PixelFormat{codes.c})
+    __MTL_TRY_FORMAT(x);
+    __MTL_TRY_FORMAT(y);
+    __MTL_TRY_FORMAT(z);
+    __MTL_TRY_FORMAT(w);
+  } else {
+    access(image.format);
+  }
+}
+
 template <class T> __MTL_INLINE vec<T, 4> load_colour(constant Image& image, const Place& at) {
-  return decode<T>(load_texel(image, at), image.format);
+  vec<T, 4> colour = 0;
+  with_format<T, read_formats>(image, [&](PixelFormat format) __attribute__((always_inline, nodebug)) {
+    colour = decode<T>(load_texel(image, at, format), format);
+  });
+  return colour;
+}
+
+template <class T> __MTL_INLINE void store_colour(constant Image& image, const Place& at, vec<T, 4> colour) {
+  with_format<T, written_formats>(image, [&](PixelFormat format) __attribute__((always_inline, nodebug)) {
+    store_texel(image, at, format, encode<T>(colour, format));
+  });
 }
 
 }  // namespace __mtl
