@@ -6,8 +6,10 @@ from metalloid.backends.cuda.abi import DispatchLayout
 from metalloid.backends.cuda.binary import Binary, Stack
 from metalloid.backends.cuda.emit.atomics import lower_atomics
 from metalloid.backends.cuda.emit.calls import CallLowering
+from metalloid.backends.cuda.emit.clusters import Survey
+from metalloid.backends.cuda.emit.fast_loops import add_fast_loops
 from metalloid.backends.cuda.emit.frame import Frame, Unit
-from metalloid.backends.cuda.emit.memory import lower_memory, survey_offsets
+from metalloid.backends.cuda.emit.memory import lower_memory
 from metalloid.backends.cuda.emit.objects import ObjectTable
 from metalloid.backends.cuda.emit.operations import lower_operations
 from metalloid.backends.cuda.emit.simd import lower_simd
@@ -20,10 +22,10 @@ from metalloid.backends.cuda.passes.keep_lock_step import keep_lock_step
 from metalloid.backends.cuda.passes.name_calls import name_calls
 from metalloid.backends.cuda.passes.place_threads import place_threads
 from metalloid.backends.cuda.passes.split_unaligned import split_unaligned
+from metalloid.backends.cuda.passes.unroll_products import unroll_products
 from metalloid.backends.cuda.passes.watch_loops import watch_loops
 from metalloid.backends.cuda.ptx import FUNCTION_ATTRIBUTES, emit_ptx
 from metalloid.backends.cuda.variant import Variant
-from metalloid.ir.cfg import Graph
 from metalloid.ir.model import Function, Module
 from metalloid.ir.printer import format_module
 from metalloid.ir.program import Program
@@ -39,13 +41,15 @@ from metalloid.passes.stages import Dump, finish_stage
 from metalloid.passes.tidy import tidy
 
 MAX_THREAD_BYTES = 256 << 10
-_SAVED_BYTES_A_CALL = 96
+_SAVED_BYTES_A_CALL = 512
 _SPILLED_BYTES = 8 << 10
 
 
 def compile_variant(program: Program, variant: Variant, dump: Dump | None = None) -> Binary:
     with refusals_as_errors(program.signature):
         module = load_program(program)
+        if has_tiles := any(each.op == "mtl.tile_multiply" for each in module.instructions()):
+            module = unroll_products(module)
         resolve_calls(module)
         order, recursive = callees_first(module)
         # Only recursion counts against the limit: other calls are mostly our own choice.
@@ -53,30 +57,29 @@ def compile_variant(program: Program, variant: Variant, dump: Dump | None = None
         objects = _lower(module, program, variant)
         _check_locals(objects)
         is_collective = through_calls(module, lambda each: each.op in COLLECTIVE)
-        for function in module.functions:
-            name_calls(function)
         finish_stage("lowered", module, dump)
 
         for function in module.functions:
             converge(function, is_collective, private_globals(objects), is_kernel=function is module.kernel)
-            function.blocks = Graph(function.blocks[0]).order
+            canonicalise_loops(function)
         finish_stage("converged", module, dump)
 
         unit = Unit(objects, variant)
-        has_tiles = any(each.op == "mtl.tile_multiply" for each in module.instructions())
         for function in module.functions:
             frame = Frame(unit, function, is_kernel=function is module.kernel)
             table, warp = ObjectTable(frame), Warp(frame, has_tiles)
-            offsets = survey_offsets(table)
+            if variant.stoppable:
+                watch_loops(function, short=add_fast_loops(table, is_collective))
+            survey = Survey(table)
             lower_tiles(warp)
-            lower_memory(table, warp, offsets)
-            lower_atomics(table, warp, offsets)
+            lower_memory(table, warp, survey)
+            lower_atomics(table, warp, survey)
             CallLowering(table, warp, is_collective, recursive, max_depth).run()
             lower_simd(warp)
             lower_operations(table, warp)
             frame.close()
             function.attributes += (*FUNCTION_ATTRIBUTES, *["alwaysinline"] * frame.is_kernel)
-        module = Module([*module.functions, *unit.routines.values()], [unit.shared_memory, *unit.tables.values()])
+        module = Module([*module.functions, *unit.routines.values()], unit.globals)
         finish_stage("emitted", module, dump)
 
     entry = "metal_" + re.sub(r"\W", "_", program.signature.name, flags=re.ASCII)
@@ -97,6 +100,7 @@ def _lower(module: Module, program: Program, variant: Variant) -> Objects:
         split_aggregates(function)
         place_threads(function, variant, program.traits.lock_step, is_kernel=function is module.kernel)
         unify_exits(function)
+        name_calls(function)
         expand_memory(function)
         split_unaligned(function)
     objects = lower_pointers(module, program.signature)
@@ -108,8 +112,6 @@ def _lower(module: Module, program: Program, variant: Variant) -> Objects:
         if program.traits.lock_step:
             keep_lock_step(function, threadgroup_objects(objects))
         canonicalise_loops(function)
-        if variant.stoppable:
-            watch_loops(function)
     return objects
 
 

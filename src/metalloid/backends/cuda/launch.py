@@ -220,9 +220,12 @@ def _deep_stack(gpu: Gpu, stack: Stack, frame_bytes: int) -> Iterator[int]:
     """The driver sets a stack aside for every thread that the GPU can hold, so it is only deep while it must be."""
     limit = cu.CUlimit.CU_LIMIT_STACK_SIZE
     with gpu.stack_lock:
-        usual, affordable = call(cu.cuCtxGetLimit, limit), call(cu.cuMemGetInfo) // 2 // gpu.resident_threads
-        size = min(stack.wanted, affordable, _MOST_STACK_BYTES - frame_bytes - stack.margin)
-        call(cu.cuCtxSetLimit, limit, frame_bytes + size + stack.margin)
+        usual, affordable = call(cu.cuCtxGetLimit, limit), call(cu.cuMemGetInfo) // 4 // gpu.resident_threads
+        size = max(min(stack.wanted, affordable, _MOST_STACK_BYTES - frame_bytes - stack.margin), 0)
+        while error := cu.cuCtxSetLimit(limit, frame_bytes + size + stack.margin)[0]:
+            if size == 0:
+                raise failure(error)
+            size //= 2  # another process has taken the memory meanwhile
         try:
             yield size
         finally:

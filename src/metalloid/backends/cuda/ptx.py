@@ -18,7 +18,7 @@ FUNCTION_ATTRIBUTES = ("convergent", "nounwind", "null_pointer_is_valid", '"deno
 _TRIPLE = "nvptx64-nvidia-cuda"
 _PTX_VERSION = "+ptx81"
 _UNROLL_THRESHOLD = 600
-_FLUSHES_HALVES = re.compile(r"\.ftz(?=(\.NaN)?\.f16(x2)?\s)")
+_FLUSHES_HALVES = re.compile(r"\.ftz(?=(\.NaN)?\.b?f16(x2)?\s)")
 
 
 @cache
@@ -36,6 +36,18 @@ def _entry(name: str, variant: Variant, dispatch_bytes: int) -> str:
     )
 
 
+def _optimise(code: Any, machine: Any) -> None:
+    set_unrolling(_UNROLL_THRESHOLD)
+    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+    tuning.loop_vectorization = tuning.slp_vectorization = False
+    passes = llvm.create_pass_builder(machine, tuning)
+    llvm.set_option("metalloid", "-disable-vector-combine=1")  # it would take our wide loads apart
+    try:
+        passes.getModulePassManager().run(code, passes)
+    finally:
+        llvm.set_option("metalloid", "-disable-vector-combine=0")
+
+
 def emit_ptx(text: str, entry: str, variant: Variant, dispatch_bytes: int, dump: Dump | None) -> str:
     machine, context = _target_machine(variant.architecture), llvm.create_context()
     header = f'target triple = "{_TRIPLE}"\ntarget datalayout = "{machine.target_data}"\n'
@@ -48,11 +60,7 @@ def emit_ptx(text: str, entry: str, variant: Variant, dispatch_bytes: int, dump:
         if variable.is_declaration:  # the shared memory, whose size each launch gives
             variable.name, variable.linkage = "shared_memory", "external"
     code.verify()
-    set_unrolling(_UNROLL_THRESHOLD)
-    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
-    tuning.loop_vectorization = tuning.slp_vectorization = False
-    passes = llvm.create_pass_builder(machine, tuning)
-    passes.getModulePassManager().run(code, passes)
+    _optimise(code, machine)
     if dump:
         dump("optimised", str(code))
     # LLVM takes the flushing of floats to mean halves too, whose denormals Apple's GPUs keep.

@@ -8,7 +8,6 @@ from metalloid.ir.program import Settings
 
 NATIVE_FUNCTIONS = {
     "mtl.fast_exp2": "llvm.nvvm.ex2.approx.ftz",
-    "mtl.fast_log2": "llvm.nvvm.lg2.approx.ftz.f",
     "mtl.fast_rsqrt": "llvm.nvvm.rsqrt.approx.ftz.f",
 }
 """Those whose instruction is within the error that Metal allows its fast maths."""

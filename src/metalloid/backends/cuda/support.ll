@@ -1,7 +1,14 @@
 ; What generated code calls on its rare paths. `abi.py` describes the status.
+;
+; A kernel is given the registers that it holds at a call plus those of the callee, and more registers mean fewer
+; threads at once. So faults and careful moves take their arguments in a request in thread memory, and read each of
+; them only where it is used.
 
 %Status = type { ptr addrspace(1), i32, i32, i32, [3 x i32], [0 x %Record] }
 %Record = type { i64, i64, i64, i32 }
+; The status, the object's size and number, the probe, the offset; for a move, the base, the table and the position.
+%Request = type { ptr addrspace(1), i64, i32, i32, i64, ptr, ptr addrspace(1), i64, [8 x i8], [0 x i8] }
+%Access = type { i64, i32, i16, i8, i8 }
 %Local = type { ptr, ptr, i64, i32 }
 
 define void @mtl_raise_alarm(ptr addrspace(1) %status) alwaysinline {
@@ -11,82 +18,123 @@ define void @mtl_raise_alarm(ptr addrspace(1) %status) alwaysinline {
 }
 
 ; Counts a fault. The example with the lowest offset is kept, since it lies just past the object's end.
-define void @mtl_fault(ptr addrspace(1) %status, i32 %probe, i32 %object, i64 %offset, i64 %limit) noinline cold {
+define void @mtl_count_fault(ptr addrspace(5) %request) alwaysinline {
 entry:
-  %count.at = getelementptr %Status, ptr addrspace(1) %status, i32 0, i32 5, i32 %probe
-  %offset.at = getelementptr %Record, ptr addrspace(1) %count.at, i32 0, i32 1
-  %limit.at = getelementptr %Record, ptr addrspace(1) %count.at, i32 0, i32 2
-  %object.at = getelementptr %Record, ptr addrspace(1) %count.at, i32 0, i32 3
-  %count = atomicrmw add ptr addrspace(1) %count.at, i64 1 syncscope("device") monotonic
+  %limit.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 1
+  %object.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 2
+  %probe.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 3
+  %offset.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 4
+  %status = load volatile ptr addrspace(1), ptr addrspace(5) %request
+  %probe = load volatile i32, ptr addrspace(5) %probe.in
+  %record = getelementptr %Status, ptr addrspace(1) %status, i32 0, i32 5, i32 %probe
+  %offset.out = getelementptr %Record, ptr addrspace(1) %record, i32 0, i32 1
+  %limit.out = getelementptr %Record, ptr addrspace(1) %record, i32 0, i32 2
+  %object.out = getelementptr %Record, ptr addrspace(1) %record, i32 0, i32 3
+  %offset = load volatile i64, ptr addrspace(5) %offset.in
   %inverted = xor i64 %offset, -1
-  %best = atomicrmw umax ptr addrspace(1) %offset.at, i64 %inverted syncscope("device") monotonic
+  %best = atomicrmw umax ptr addrspace(1) %offset.out, i64 %inverted syncscope("device") monotonic
   %is.best = icmp uge i64 %inverted, %best
-  br i1 %is.best, label %example, label %counted
+  br i1 %is.best, label %example, label %count
 example:
-  store i64 %limit, ptr addrspace(1) %limit.at
-  store i32 %object, ptr addrspace(1) %object.at
-  br label %counted
-counted:
-  %is.first = icmp eq i64 %count, 0
+  %limit = load volatile i64, ptr addrspace(5) %limit.in
+  store i64 %limit, ptr addrspace(1) %limit.out
+  %object = load volatile i32, ptr addrspace(5) %object.in
+  store i32 %object, ptr addrspace(1) %object.out
+  br label %count
+count:
+  %before = atomicrmw add ptr addrspace(1) %record, i64 1 syncscope("device") monotonic
+  %is.first = icmp eq i64 %before, 0
   br i1 %is.first, label %first, label %done
 first:
-  call void @mtl_raise_alarm(ptr addrspace(1) %status)
+  %status.again = load volatile ptr addrspace(1), ptr addrspace(5) %request
+  call void @mtl_raise_alarm(ptr addrspace(1) %status.again)
   br label %done
 done:
   ret void
 }
 
-; Whether an access lies inside its object. Reports it if not.
-define i1 @mtl_allows(ptr addrspace(1) %status, i32 %probe, i32 %object, i64 %offset, i64 %limit, i32 %size) alwaysinline {
+define void @mtl_fault(ptr addrspace(5) %request) noinline cold {
+  call void @mtl_count_fault(ptr addrspace(5) %request)
+  ret void
+}
+
+; Checks the accesses that the table lists, and moves their bytes to or from the end of the request.
+; `emit/careful.py` describes the table.
+define void @mtl_move(ptr addrspace(5) %request) noinline cold {
 entry:
-  %last = sub i32 %size, 1
-  %last.wide = zext i32 %last to i64
-  %starts = call i64 @llvm.usub.sat(i64 %limit, i64 %last.wide)
-  %inside = icmp ult i64 %offset, %starts
-  br i1 %inside, label %done, label %outside
+  %limit.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 1
+  %probe.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 3
+  %offset.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 4
+  %base.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 5
+  %row.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 6
+  %position.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 7
+  br label %locate
+locate:
+  %row = load volatile ptr addrspace(1), ptr addrspace(5) %row.in
+  %probe.at = getelementptr %Access, ptr addrspace(1) %row, i32 0, i32 1
+  %place.at = getelementptr %Access, ptr addrspace(1) %row, i32 0, i32 2
+  %size.at = getelementptr %Access, ptr addrspace(1) %row, i32 0, i32 3
+  %flags.at = getelementptr %Access, ptr addrspace(1) %row, i32 0, i32 4
+  %flags = load i8, ptr addrspace(1) %flags.at
+  %writes = trunc i8 %flags to i1
+  %address.flag = and i8 %flags, 2
+  %is.address = icmp ne i8 %address.flag, 0
+  %is.last = icmp uge i8 %flags, 4
+  %distance = load i64, ptr addrspace(1) %row
+  %position = load volatile i64, ptr addrspace(5) %position.in
+  %target = add i64 %position, %distance
+  br i1 %is.address, label %relative, label %check
+relative:
+  %origin = load volatile i64, ptr addrspace(5) %base.in
+  %difference = sub i64 %target, %origin
+  br label %check
+check:
+  %offset = phi i64 [ %target, %locate ], [ %difference, %relative ]
+  store volatile i64 %offset, ptr addrspace(5) %offset.in
+  %probe = load i32, ptr addrspace(1) %probe.at
+  store volatile i32 %probe, ptr addrspace(5) %probe.in
+  %size = load i8, ptr addrspace(1) %size.at
+  %place = load i16, ptr addrspace(1) %place.at
+  %value = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 9, i16 %place
+  %next.row = getelementptr %Access, ptr addrspace(1) %row, i32 1
+  store volatile ptr addrspace(1) %next.row, ptr addrspace(5) %row.in
+  %limit = load volatile i64, ptr addrspace(5) %limit.in
+  %size.wide = zext i8 %size to i64
+  %end = call i64 @llvm.uadd.sat(i64 %offset, i64 %size.wide)
+  %inside = icmp ule i64 %end, %limit
+  br label %byte
+byte:
+  %left = phi i8 [ %size, %check ], [ %index, %next.byte ]
+  %index = sub i8 %left, 1
+  %value.at = getelementptr i8, ptr addrspace(5) %value, i8 %index
+  br i1 %inside, label %copy, label %clear
+copy:
+  %base = load volatile ptr, ptr addrspace(5) %base.in
+  %start = load volatile i64, ptr addrspace(5) %offset.in
+  %memory = getelementptr i8, ptr %base, i64 %start
+  %memory.at = getelementptr i8, ptr %memory, i8 %index
+  br i1 %writes, label %write, label %read
+write:
+  %given = load i8, ptr addrspace(5) %value.at
+  store i8 %given, ptr %memory.at
+  br label %next.byte
+read:
+  %found = load i8, ptr %memory.at
+  store i8 %found, ptr addrspace(5) %value.at
+  br label %next.byte
+clear:
+  store i8 0, ptr addrspace(5) %value.at
+  br label %next.byte
+next.byte:
+  %more.bytes = icmp ne i8 %index, 0
+  br i1 %more.bytes, label %byte, label %moved, !llvm.loop !0
+moved:
+  br i1 %inside, label %next, label %outside
 outside:
-  call void @mtl_fault(ptr addrspace(1) %status, i32 %probe, i32 %object, i64 %offset, i64 %limit)
-  br label %done
-done:
-  ret i1 %inside
-}
-
-define i64 @mtl_read(ptr addrspace(1) %status, i32 %probe, i32 %object, i64 %offset, i64 %limit, ptr %base, i32 %size) noinline cold {
-entry:
-  %start = getelementptr i8, ptr %base, i64 %offset
-  %inside = call i1 @mtl_allows(ptr addrspace(1) %status, i32 %probe, i32 %object, i64 %offset, i64 %limit, i32 %size)
-  br i1 %inside, label %byte, label %done
-byte:
-  %left = phi i32 [ %size, %entry ], [ %index, %byte ]
-  %high = phi i64 [ 0, %entry ], [ %bits, %byte ]
-  %index = sub i32 %left, 1
-  %at = getelementptr i8, ptr %start, i32 %index
-  %narrow = load i8, ptr %at
-  %low = zext i8 %narrow to i64
-  %shifted = shl i64 %high, 8
-  %bits = or i64 %shifted, %low
-  %more = icmp ne i32 %index, 0
-  br i1 %more, label %byte, label %done, !llvm.loop !0
-done:
-  %result = phi i64 [ 0, %entry ], [ %bits, %byte ]
-  ret i64 %result
-}
-
-define void @mtl_write(ptr addrspace(1) %status, i32 %probe, i32 %object, i64 %offset, i64 %limit, ptr %base, i32 %size, i64 %value) noinline cold {
-entry:
-  %start = getelementptr i8, ptr %base, i64 %offset
-  %inside = call i1 @mtl_allows(ptr addrspace(1) %status, i32 %probe, i32 %object, i64 %offset, i64 %limit, i32 %size)
-  br i1 %inside, label %byte, label %done
-byte:
-  %index = phi i32 [ 0, %entry ], [ %next, %byte ]
-  %bits = phi i64 [ %value, %entry ], [ %rest, %byte ]
-  %at = getelementptr i8, ptr %start, i32 %index
-  %low = trunc i64 %bits to i8
-  store i8 %low, ptr %at
-  %rest = lshr i64 %bits, 8
-  %next = add i32 %index, 1
-  %more = icmp ult i32 %next, %size
-  br i1 %more, label %byte, label %done, !llvm.loop !0
+  call void @mtl_count_fault(ptr addrspace(5) %request)
+  br label %next
+next:
+  br i1 %is.last, label %done, label %locate, !llvm.loop !0
 done:
   ret void
 }

@@ -1,10 +1,9 @@
 """Lowers atomic operations and fences."""
 
 from metalloid.backends.cuda.binary import Probe
-from metalloid.backends.cuda.emit.clusters import Cluster
+from metalloid.backends.cuda.emit.clusters import Cluster, Survey
 from metalloid.backends.cuda.emit.objects import ObjectTable, supports_atomics
 from metalloid.backends.cuda.emit.warp import Warp
-from metalloid.backends.cuda.offsets import Offsets
 from metalloid.backends.outcome import FaultKind
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import TRUE, Constant, Instruction, Value, constant
@@ -16,7 +15,7 @@ _SCOPES = ("thread", "simdgroup", "threadgroup", "device")
 """Metal's enumerations, by value."""
 
 
-def lower_atomics(table: ObjectTable, warp: Warp, offsets: Offsets) -> None:
+def lower_atomics(table: ObjectTable, warp: Warp, survey: Survey) -> None:
     def rule(builder: Builder, instruction: Instruction) -> Value | None:
         if instruction.op == "mtl.fence":
             _fence(builder, _choice(_ORDERS, instruction.operands[1]), _choice(_SCOPES, instruction.operands[2]))
@@ -26,7 +25,7 @@ def lower_atomics(table: ObjectTable, warp: Warp, offsets: Offsets) -> None:
         return table.frame.choose(
             builder,
             warp.is_active(builder, instruction.operands[-1]),
-            lambda: _guarded(table, builder, instruction, offsets),
+            lambda: _guarded(table, builder, instruction, survey),
             lambda: [constant(instruction.type, 0)],
         )[0]
 
@@ -44,18 +43,18 @@ def _fence(builder: Builder, order: str, scope: str) -> None:
         builder.append("fence", detail=f'syncscope("{reach}") {"seq_cst" if order == "seq_cst" else "acq_rel"}')
 
 
-def _guarded(table: ObjectTable, builder: Builder, atomic: Instruction, offsets: Offsets) -> list[Value]:
+def _guarded(table: ObjectTable, builder: Builder, atomic: Instruction, survey: Survey) -> list[Value]:
     frame, writes = table.frame, atomic.detail != "load"
     object_, offset, value, expected, _ = atomic.operands
     extent = table.extent(builder, object_, in_reach_of_atomics=True)
     if table.memory_of(object_) is not None and not supports_atomics(extent):
         raise Unsupported("on an NVIDIA GPU, an atomic object must be in device or threadgroup memory", atomic.site)
-    cluster = Cluster([atomic], extent, offsets)
+    cluster = Cluster([atomic], extent, survey)
     is_inside: Value = TRUE
     is_aligned: Value = TRUE
-    if frame.variant.guards:
-        is_inside = cluster.is_inside(builder, writes, not frame.variant.huge)
-        is_aligned = cluster.is_aligned(builder, cluster.singles)
+    if frame.variant.guards and not cluster.is_safe:
+        is_inside = cluster.is_inside(builder, offset, writes)
+        is_aligned = cluster.is_aligned(builder, offset, cluster.singles)
 
     def report(kind: FaultKind) -> list[Value]:
         limit = extent.writable if writes else extent.readable

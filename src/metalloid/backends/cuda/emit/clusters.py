@@ -3,13 +3,36 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from metalloid.backends.cuda.emit.objects import Extent, is_local
-from metalloid.backends.cuda.offsets import Offsets
-from metalloid.backends.cuda.passes.batch_accesses import moved_type_size
+from metalloid.backends.cuda.alignment import Alignment
+from metalloid.backends.cuda.emit.objects import Extent, ObjectTable, is_local
+from metalloid.backends.cuda.memories import constant_parameters
+from metalloid.backends.cuda.passes.batch_accesses import moved_bytes
+from metalloid.backends.cuda.sums import Sums
 from metalloid.backends.cuda.variant import HUGE_BYTES, VECTOR_BYTES
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import FALSE, Constant, Instruction, Value, constant
-from metalloid.ir.types import I32, I64
+from metalloid.ir.types import I32
+
+SAFE = "safe"
+"""The flag of an access that an earlier test has shown to be inside its object, and aligned."""
+
+
+class Survey:
+    """What is known of a function's offsets."""
+
+    def __init__(self, table: ObjectTable, exact: bool = False) -> None:
+        function, sizes = table.frame.function, constant_parameters(table.objects)
+
+        def is_size(value: Instruction) -> bool:
+            """The sizes and strides among a kernel's arguments are mostly round numbers."""
+            object_ = value.operands[0] if value.op == "mtl.load" else None
+            return value.op == "mtl.argument" or (isinstance(object_, Constant) and object_.bits in sizes)
+
+        self.small_objects = not table.frame.variant.huge
+        self.sums = Sums(ignore_wraps=self.small_objects and not exact)
+        self.exact_sums = Sums(ignore_wraps=False)
+        self.sure_alignment = Alignment(function)
+        self.likely_alignment = Alignment(function, is_size)
 
 
 class Piece(NamedTuple):
@@ -21,20 +44,21 @@ class Piece(NamedTuple):
 
 
 class Cluster:
-    def __init__(self, accesses: list[Instruction], extent: Extent, offsets: Offsets) -> None:
-        sums = {each: offsets.sum_of(each.operands[1]) for each in accesses}
-        accesses = sorted(accesses, key=lambda each: sums[each].constant)
+    def __init__(self, accesses: list[Instruction], extent: Extent, survey: Survey) -> None:
+        """The accesses are from the lowest offset up."""
         self.extent = extent
         self.object, self.offset = accesses[0].operands[:2]
-        terms, self._start = sums[accesses[0]]
-        self._sure_alignment = offsets.sure_alignment(terms) if extent.is_aligned else 1
+        self.is_safe = all(SAFE in each.flags for each in accesses)
+        self._small_objects = survey.small_objects
+        terms, self._start = survey.sums[self.offset]
+        self._sure_alignment = survey.sure_alignment.of(terms) if extent.is_aligned else 1
 
-        members = [(sums[each].constant - self._start, each) for each in accesses]
-        self.singles = [Piece(distance, moved_type_size(each), [(distance, each)]) for distance, each in members]
+        members = [(survey.sums[each.operands[1]].constant - self._start, each) for each in accesses]
+        self.singles = [Piece(distance, moved_bytes(each), [(distance, each)]) for distance, each in members]
         self.span = max(single.distance + single.size for single in self.singles)
         # Thread memory is left in single pieces, which LLVM may yet keep in registers.
         widens = extent.is_aligned and not is_local(self.object)
-        self.pieces = [*self._merge(min(offsets.likely_alignment(terms), VECTOR_BYTES) if widens else 1)]
+        self.pieces = [*self._merge(min(survey.likely_alignment.of(terms), VECTOR_BYTES) if widens else 1)]
 
     def _merge(self, widest: int) -> Iterator[Piece]:
         rest = self.singles
@@ -52,7 +76,7 @@ class Cluster:
             yield piece
             rest = rest[len(piece.members) :]
 
-    def is_aligned(self, builder: Builder, pieces: list[Piece]) -> Value:
+    def is_aligned(self, builder: Builder, offset: Value, pieces: list[Piece]) -> Value:
         tests: list[Value] = []
         tested: list[Piece] = []
         for piece in sorted(pieces, key=lambda each: -each.size):
@@ -60,17 +84,17 @@ class Cluster:
             if piece.size == 1 or is_sure or any((piece.distance - each.distance) % piece.size == 0 for each in tested):
                 continue
             tested.append(piece)
-            low_bits = builder.add(builder.resize(self.offset, I32), piece.distance % piece.size)
+            low_bits = builder.add(builder.resize(offset, I32), piece.distance % piece.size)
             if not self.extent.is_aligned:
                 low_bits = builder.add(low_bits, builder.cast("ptrtoint", self.extent.base, I32))
             tests.append(builder.compare("eq", builder.and_(low_bits, piece.size - 1), 0))
         return builder.all(tests)
 
-    def is_inside(self, builder: Builder, writes: bool, small_objects: bool) -> Value:
-        offset, limit = self.offset, self.extent.writable if writes else self.extent.readable
+    def is_inside(self, builder: Builder, offset: Value, writes: bool) -> Value:
+        limit = self.extent.writable if writes else self.extent.readable
         if self.span >= HUGE_BYTES // 2:
             return FALSE
-        if small_objects and (element := _as_element(offset)):
+        if self._small_objects and (element := _as_element(offset)):
             # The GPU's integers have 32 bits, and the bound is the same for all threads.
             index, scale, start = element
             room = builder.binary("llvm.usub.sat", builder.add(builder.resize(limit, I32), scale), start + self.span)
@@ -92,5 +116,4 @@ def _as_element(offset: Value) -> tuple[Value, int, int] | None:
     wide, scale = split(scaled, "mul", 1)
     if not (isinstance(wide, Instruction) and wide.op in ("zext", "sext") and wide.operands[0].type is I32):
         return None
-    assert wide.type is I64
     return (wide.operands[0], scale, start) if start < scale < HUGE_BYTES // 2 else None

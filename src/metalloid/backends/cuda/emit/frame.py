@@ -7,12 +7,23 @@ from metalloid.backends.cuda import abi
 from metalloid.backends.cuda.binary import Probe
 from metalloid.backends.cuda.variant import VECTOR_BYTES, Variant
 from metalloid.ir.builder import Builder
-from metalloid.ir.model import Argument, Block, Constant, Function, Global, Value, constant
-from metalloid.ir.types import DEVICE, I32, I64, PTR, THREADGROUP, VOID, Type, align_up, pointer
+from metalloid.ir.model import Argument, Block, Constant, Function, Global, Instruction, Value, constant
+from metalloid.ir.types import DEVICE, I8, I32, I64, PTR, THREADGROUP, VOID, Type, align_up, array, pointer
 from metalloid.passes.lower_pointers import Objects
 
-PARAMETER = 101
-"""LLVM's address space for a kernel's parameters."""
+_THREAD, _PARAMETER = 5, 101
+"""LLVM's address spaces for thread memory, and for a kernel's parameters."""
+_REQUEST_FIELDS = {
+    "status": 0,
+    "limit": 8,
+    "object": 16,
+    "probe": 20,
+    "offset": 24,
+    "base": 32,
+    "table": 40,
+    "position": 48,
+}
+_REQUEST_BYTES = 64
 
 Arm = Callable[[], Sequence[Value]]
 
@@ -27,19 +38,24 @@ class Unit:
         self.probes: dict[Probe, int] = {}
         self.routines: dict[str, Function] = {}
         self.shared_memory = Global("shared_memory", THREADGROUP, 0, VECTOR_BYTES, is_constant=False)
+        self.globals = [self.shared_memory]
         self.shared_bytes = 0
         self.shared_offsets: dict[Global, int] = {}
         self.tables: dict[Global, Global] = {}
-        """Constants go to device memory, which serves lanes that read different entries at once."""
         for variable in objects.globals:
             if variable.space == THREADGROUP:
                 self.shared_offsets[variable] = self.shared_bytes
                 self.shared_bytes += align_up(variable.size, VECTOR_BYTES)
             elif variable.is_constant:
-                table = self.tables[variable] = Global("table", DEVICE, variable.size, VECTOR_BYTES, is_constant=True)
-                table.data = variable.data
+                self.tables[variable] = self.table(variable.data or bytes(variable.size))
 
-    def probe(self, probe: Probe) -> Value:
+    def table(self, data: bytes | bytearray) -> Global:
+        """Constants go to device memory, which serves lanes that read different entries at once."""
+        self.globals.append(table := Global("table", DEVICE, len(data), VECTOR_BYTES, is_constant=True))
+        table.data = bytearray(data) or None
+        return table
+
+    def probe(self, probe: Probe) -> Constant:
         return constant(I32, self.probes.setdefault(probe, len(self.probes)))
 
 
@@ -68,7 +84,7 @@ class Frame:
     @cached_property
     def own_dispatch(self) -> Value:
         """The dispatch by the fastest way to it, which only the kernel has."""
-        return self.prologue.cast("addrspacecast", self.dispatch, pointer(PARAMETER) if self.is_kernel else PTR)
+        return self.prologue.cast("addrspacecast", self.dispatch, pointer(_PARAMETER) if self.is_kernel else PTR)
 
     def field(self, type_: Type, offset: int) -> Value:
         return self.prologue.load(type_, self.prologue.offset(self.own_dispatch, offset))
@@ -77,13 +93,28 @@ class Frame:
     def status(self) -> Value:
         return self.field(pointer(DEVICE), abi.DISPATCH_STATUS)
 
+    @cached_property
+    def request(self) -> Instruction:
+        """Holds the arguments of the routines for faults, and then the values that they move."""
+        return self.prologue.variable(array(I8, _REQUEST_BYTES), "request", VECTOR_BYTES)
+
+    def reserve_values(self, builder: Builder, size: int) -> Value:
+        self.request.detail = array(I8, max(_REQUEST_BYTES + size, self.request.detail.size))
+        return builder.offset(self.request, _REQUEST_BYTES)
+
+    def ask(self, builder: Builder, routine: str, **fields: Value) -> None:
+        request = builder.cast("addrspacecast", self.request, pointer(_THREAD))
+        for name, value in {"status": self.status, **fields}.items():
+            builder.store(value, builder.offset(request, _REQUEST_FIELDS[name]))
+        self.call(builder, routine, VOID, request)
+
     def call(self, builder: Builder, name: str, result: Type, *arguments: Value) -> Value:
         """Calls a routine of `support.ll`."""
         routine = Function(name, result, (Argument(each.type) for each in arguments))
         return builder.append("call", result, self.unit.routines.setdefault(name, routine), *arguments)
 
     def report(self, builder: Builder, probe: Probe, object_: Value, offset: Value, limit: Value) -> list[Value]:
-        self.call(builder, "mtl_fault", VOID, self.status, self.unit.probe(probe), object_, offset, limit)
+        self.ask(builder, "mtl_fault", probe=self.unit.probe(probe), object=object_, offset=offset, limit=limit)
         return []
 
     def choose(self, builder: Builder, condition: Value, yes: Arm, no: Arm = list, likely: bool = False) -> list[Value]:

@@ -6,7 +6,7 @@ one after another. So within a block loads move up to the first of their batch, 
 
 from collections.abc import Callable, Hashable
 
-from metalloid.backends.cuda.offsets import Offsets
+from metalloid.backends.cuda.sums import Sums
 from metalloid.ir.model import Function, Instruction, Value
 from metalloid.ir.operations import PURE
 
@@ -14,21 +14,21 @@ Batch = list[Instruction]
 MemoryOf = Callable[[Value], Hashable | None]
 """Objects in different memories cannot overlap. None stands for any."""
 
-_MOST_BYTES = 256
+MOST_BYTES = 256
 """Of a batch's values, which are all in registers at once."""
 _LEAVE_MEMORY_ALONE = PURE | {"phi", "mtl.shuffle", "mtl.ballot", "mtl.combine_float", "mtl.combine_int"}
 
 
-def batch_accesses(function: Function, offsets: Offsets, memory_of: MemoryOf) -> list[Batch]:
+def batch_accesses(function: Function, sums: Sums, memory_of: MemoryOf) -> list[Batch]:
     """Every load and store is in one batch, whose members now follow each other and have one mask."""
     batches: list[Batch] = []
     for block in function.blocks:
         block.instructions = _raise_loads(block.instructions, memory_of, batches)
-        block.instructions = _sink_stores(block.instructions, offsets, memory_of, batches)
+        block.instructions = _sink_stores(block.instructions, sums, memory_of, batches)
     return batches
 
 
-def moved_type_size(access: Instruction) -> int:
+def moved_bytes(access: Instruction) -> int:
     return (access.operands[2] if access.op == "mtl.store" else access).type.size
 
 
@@ -38,7 +38,7 @@ def _is_plain(instruction: Instruction, op: str) -> bool:
 
 def _has_room(batch: Batch, access: Instruction) -> bool:
     same_mask = batch[0].operands[-1] is access.operands[-1]
-    return same_mask and sum(map(moved_type_size, batch)) < _MOST_BYTES
+    return same_mask and sum(map(moved_bytes, (*batch, access))) <= MOST_BYTES
 
 
 def _may_overlap(first: Hashable | None, second: Hashable | None) -> bool:
@@ -78,7 +78,7 @@ def _batch_first(batch: Batch, after: dict[Value, Instruction]) -> list[Instruct
 
 
 def _sink_stores(
-    instructions: list[Instruction], offsets: Offsets, memory_of: MemoryOf, batches: list[Batch]
+    instructions: list[Instruction], sums: Sums, memory_of: MemoryOf, batches: list[Batch]
 ) -> list[Instruction]:
     """Stores of a batch lie at known distances and do not overlap, so their order does not matter."""
     mine: list[Batch] = []
@@ -91,7 +91,7 @@ def _sink_stores(
         batch = open_.get(memory) if _is_plain(each, "mtl.store") else None
         open_ = {other: stores for other, stores in open_.items() if not _may_overlap(memory, other)}
         if each.op == "mtl.store":
-            if not (batch and _has_room(batch, each) and all(_are_apart(offsets, each, other) for other in batch)):
+            if not (batch and _has_room(batch, each) and all(_are_apart(sums, each, other) for other in batch)):
                 mine.append(batch := [])
             batch.append(each)
             if is_plain:
@@ -101,8 +101,8 @@ def _sink_stores(
     return [moved for each in instructions for moved in (ends.get(each, ()) if each.op == "mtl.store" else (each,))]
 
 
-def _are_apart(offsets: Offsets, first: Instruction, second: Instruction) -> bool:
-    one, other = offsets.sum_of(first.operands[1]), offsets.sum_of(second.operands[1])
+def _are_apart(sums: Sums, first: Instruction, second: Instruction) -> bool:
+    one, other = sums[first.operands[1]], sums[second.operands[1]]
     if first.operands[0] is not second.operands[0] or one.terms != other.terms:
         return False
-    return not -moved_type_size(first) < one.constant - other.constant < moved_type_size(second)
+    return not -moved_bytes(first) < one.constant - other.constant < moved_bytes(second)

@@ -22,7 +22,7 @@ from metalloid.passes.shape import VARYING, Shape
 ALL_LANES = constant(I32, -1)
 COLLECTIVE = frozenset(
     {op for op, effect in EFFECTS.items() if effect is Effect.LANES}
-    | {"mtl.threadgroup_barrier", "mtl.simdgroup_barrier"}
+    | {"mtl.threadgroup_barrier", "mtl.simdgroup_barrier", "mtl.mask"}
 )
 
 

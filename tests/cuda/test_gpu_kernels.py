@@ -1,0 +1,207 @@
+"""What is particular to running on an NVIDIA GPU. The rest of the suite runs there too, with `--device cuda`."""
+
+import os
+import signal
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import ml_dtypes
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import metalloid
+from metalloid import FaultWarning, KernelError, KernelTimeout
+from tests.random_kernels.comparison import Configuration, compare
+from tests.random_kernels.generator import generate
+
+RANDOM_KERNELS = int(os.environ.get("METALLOID_TEST_GPU_SEEDS", "400"))
+
+
+def still_works(kernel):
+    result = np.zeros(1000, np.float32)
+    kernel("scale")(np.arange(1000, dtype=np.float32), result, 2, grid=1000)
+    return np.array_equal(result, 2 * np.arange(1000))
+
+
+@pytest.mark.parametrize("first", range(0, RANDOM_KERNELS, 5))
+def test_random_kernels_agree_with_the_oracle(first, device):
+    failures = {
+        seed: compare(generate(seed).program, [Configuration(32, None, guards=seed % 3 > 0)])
+        for seed in range(first, first + 5)
+    }
+    assert not any(failures.values()), failures
+
+
+@pytest.mark.parametrize(("guards", "offsets"), [(True, (0, 16)), (True, (1, 6)), (True, (4, 8)), (False, (4, 8))])
+def test_vectors_need_not_be_aligned(kernel, guards, offsets):
+    source, result = np.arange(1100).astype(np.uint8), np.zeros(1100, np.uint8)
+    kernel("copy_vectors", guards=guards)(source, result, offsets, grid=64)
+    assert_array_equal(result[offsets[1] :][:1024], source[offsets[0] :][:1024])
+    assert not result[: offsets[1]].any() and not result[offsets[1] + 1024 :].any()
+
+
+@pytest.mark.parametrize("guards", [True, False])
+def test_arrays_that_overlap_still_alias(kernel, guards):
+    memory = np.int32([0, 5, 0])
+    kernel("through_aliases", guards=guards)(memory, memory[1:], grid=1)
+    assert memory.tolist() == [0, 7, 12]
+    memory = np.arange(90, dtype=np.uint8)
+    kernel("copy_packed", guards=guards)(memory[:80], memory[41:81], grid=10)
+    assert memory.tolist() == [*range(41), *range(40), *range(81, 90)]
+
+
+def test_each_of_neighbouring_reads_is_guarded_by_itself(kernel):
+    result = np.zeros(3, np.float32)
+    with pytest.warns(FaultWarning, match=r"(?s)element 4294967295 of 'source'.*element 3 of 'source'"):
+        kernel("neighbours")(np.float32([1, 2, 3]), result, grid=3)
+    assert result.tolist() == [210, 321, 32]
+
+
+@pytest.mark.parametrize("counter", ["int", "uint", "ushort", "long"])
+def test_loops_stray_just_as_on_the_cpu(kernel, library, counter):
+    kernels = kernel(f"walk_{counter}"), library.kernel(f"walk_{counter}", device="cpu")
+    random, strayed = np.random.default_rng(0), []
+    source = random.integers(1, 1000, 64, np.uint32)
+    for _ in range(400):
+        first, step = int(random.integers(8, 14)), int(random.integers(1, 6))
+        way = first, first + int(random.integers(0, 26)), step, int(random.integers(-14, 14))
+        results, messages = np.zeros((2, 4), np.uint32), []
+        for each, result in zip(kernels, results, strict=True):
+            with warnings.catch_warnings(record=True, action="always") as caught:
+                each(source, result, way, grid=1)
+            messages.append([str(warning.message) for warning in caught])
+        assert results[0].tolist() == results[1].tolist() and messages[0] == messages[1], way
+        strayed.append(bool(messages[0]))
+    assert 0.05 < np.mean(strayed) < 0.95
+
+
+def test_denormal_halves_are_kept(kernel):
+    tiny, sums = np.arange(64, dtype=np.uint16).view(np.float16), np.zeros(64, np.float16)
+    kernel("add_halves")(tiny, tiny, sums, grid=64)
+    assert_array_equal(sums.view(np.uint16), 2 * np.arange(64))
+
+
+@pytest.mark.parametrize("at", [3, 4, -1, 2**31 - 1])
+def test_guards_hold_in_every_memory(kernel, at):
+    result, counts = np.zeros(5, np.float32), np.uint32([9] * 4)
+    arguments, sizes = (result, at, np.float32([8] * 4), counts), {"grid": 1, "threadgroup_memory": 16}
+    if at == 3:
+        kernel("stray_everywhere")(*arguments, **sizes)
+        assert result.tolist() == [5, 6, 7, 8, 9] and counts[3] == 10
+        return
+    with pytest.warns(FaultWarning) as caught:
+        kernel("stray_everywhere")(*arguments, **sizes)
+    assert all(f"'{name}'" in str(caught[0].message) for name in ("own", "shared", "dynamic", "table", "counts"))
+    assert not result[[0, 3, 4]].any() and (counts == 9).all() and still_works(kernel)
+
+
+def test_forged_pointers_are_caught(kernel):
+    addresses, result = np.random.default_rng(0).integers(1 << 50, 1 << 63, 500, np.uint64), np.ones(500, np.float32)
+    with pytest.warns(FaultWarning, match="500 times"):
+        kernel("forged")(addresses, result, grid=500)
+    assert not result.any() and still_works(kernel)
+
+
+def test_a_misaligned_atomic_is_skipped(kernel):
+    memory = np.zeros(16, np.uint8)
+    with pytest.warns(FaultWarning, match="atomic access at offset 2"):
+        kernel("misaligned_atomic")(memory, 2, grid=1)
+    assert not memory.any() and still_works(kernel)
+
+
+@pytest.mark.parametrize("guards", [True, False])
+@pytest.mark.parametrize(
+    ("name", "arguments", "threads"),
+    [
+        ("endless", (np.zeros(2, np.uint32),), 1 << 22),
+        ("counts_long", (np.zeros(2, np.uint64), 2**32 - 1), 1),
+        ("endless_recursion", (np.zeros(1, np.uint32), 90), 64),
+    ],
+)
+def test_timeouts(kernel, name, arguments, threads, guards):
+    with pytest.raises(KernelTimeout, match=r"kernels\.metal:\d+.*timeout of 0.1 s"):
+        kernel(name, guards=guards, max_call_stack_depth=100)(*arguments, grid=threads, timeout=0.1)
+    assert still_works(kernel)
+
+
+def test_ctrl_c_ends_a_kernel(kernel):
+    kernel("endless")(np.uint32([1, 0]), grid=1)
+    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        kernel("endless")(np.zeros(2, np.uint32), grid=1)
+    assert still_works(kernel)
+
+
+def test_a_divergent_barrier_does_not_hang(kernel):
+    result, i = np.zeros(96, np.uint32), np.arange(96)
+    kernel("divergent_barrier")(result, grid=96, threadgroup=96)
+    assert_array_equal(result, i % 2 * (95 - i) + 32000)
+
+
+def test_a_simdgroup_runs_in_lock_step(kernel):
+    values = np.arange(32, dtype=np.uint32) ** 2
+    total = values.sum()
+    kernel("lock_step_sum")(values, grid=32, threadgroup=32)
+    assert (values == total).all()
+
+
+def test_lanes_keep_their_numbers_beside_tensor_cores(kernel):
+    tile = np.random.default_rng(0).integers(-5, 5, (8, 8)).astype(np.float16)
+    seen, elements = np.zeros((64, 8), np.uint32), np.zeros((64, 2), np.float32)
+    kernel("lanes_beside_tiles")(tile, seen, elements, grid=64, threadgroup=64)
+    quarters = (tile @ tile).reshape(2, 4, 2, 4).swapaxes(1, 2).reshape(32, 2)
+    assert_array_equal(elements, np.tile(quarters, (2, 1)))
+    for i, (lane, first) in enumerate((i % 32, i - i % 32) for i in range(64)):
+        votes, chosen = sum(1 << n for n in range(0, 32, 3)), lane % 5 == 2
+        moved = [first + (lane * 7 + 3) % 32, i + 3 * (lane < 29)]
+        sums = [sum(range(lane)), lane // 4 * 16 + 6]
+        assert seen[i].tolist() == [lane, *moved, votes, *sums, chosen * (first + 2), chosen * (lane // 5 + 1)]
+
+
+@pytest.mark.parametrize(
+    ("name", "stored", "summed", "tf32", "tolerance"),
+    [
+        ("half", np.float16, np.float32, False, 1e-5),
+        ("half_sums", np.float16, np.float16, False, 2e-2),
+        ("widened", np.float16, np.float32, False, 1e-5),
+        ("bfloat", ml_dtypes.bfloat16, np.float32, False, 1e-5),
+        ("float", np.float32, np.float32, False, 1e-5),
+        ("float", np.float32, np.float32, True, 2e-2),
+    ],
+)
+def test_fused_products(kernel, name, stored, summed, tf32, tolerance):
+    random = np.random.default_rng(0)
+    a, b = random.standard_normal((24, 24)).astype(stored), random.standard_normal((24, 16)).astype(stored)
+    c = random.standard_normal((24, 16)).astype(summed)
+    expected = np.float64(a) @ np.float64(b) + c
+    kernel(f"product_{name}", tf32=tf32)(a, b, c, grid=32, threadgroup=32)
+    assert_allclose(c, expected, rtol=0, atol=tolerance)
+
+
+def test_recursion(kernel):
+    result = np.zeros(50, np.uint32)
+    kernel("recursive", max_call_stack_depth=64)(result, 50, grid=50)
+    assert result.tolist() == [sum(range(51 + i % 3)) for i in range(50)]
+    with pytest.raises(KernelError, match="more than 64 deep"):
+        kernel("recursive", max_call_stack_depth=64)(result, 100, grid=50)
+    assert still_works(kernel)
+
+
+@pytest.mark.parametrize("grid", [(9_000_001, 1, 1), (3, 70_001, 1), (1, 2, 70_001), (2001, 3000, 2)])
+def test_grids_that_need_several_launches(kernel, grid):
+    counts = np.zeros(2, np.uint32)
+    kernel("corners")(counts, grid=grid, threadgroup=(2, 1, 1))
+    assert counts.tolist() == [1, -(-grid[0] // 1000) * grid[1] * grid[2]]
+
+
+def test_threads_share_a_kernel(kernel):
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(still_works, [kernel] * 200))
+
+
+def test_a_gpu_that_is_not_there(library, device):
+    assert library.kernel("scale", device="cuda").device == "cuda:0"
+    with pytest.raises(metalloid.Error, match="no device 'cuda:99'"):
+        library.kernel("scale", device="cuda:99")
