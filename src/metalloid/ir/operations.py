@@ -39,7 +39,6 @@ EFFECTS = {
     "mtl.atomic_64": Effect.MEMORY,
     # Functions of the library, where `Settings.native_functions` names them.
     "mtl.fast_exp2": Effect.NONE,
-    "mtl.fast_log2": Effect.NONE,
     "mtl.fast_rsqrt": Effect.NONE,
     # The dispatch. The operand is a position in the signature, or an axis.
     "mtl.parameter": Effect.NONE,

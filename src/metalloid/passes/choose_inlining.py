@@ -8,6 +8,8 @@ from metalloid.passes.call_graph import callees_first
 # Both count Clang's raw instructions, of which about a tenth survive.
 _ALWAYS_SMALL = 2_000
 _MAX_GROWTH = 60_000
+_CASE_SIZE = 300
+"""A case of a switch survives whole, and brings a mask and blends."""
 
 
 def choose_inlining(module: Module) -> None:
@@ -16,6 +18,7 @@ def choose_inlining(module: Module) -> None:
     inlined_size: dict[Function, int] = {}
     for function in order:
         size = sum(len(block.instructions) for block in function.blocks)
+        size += _CASE_SIZE * sum(len(block.successors) for block in function.blocks if block.terminator.op == "switch")
         size += sum(inlined_size.get(callee, 0) for callee in function.callees())
         too_large = size > _ALWAYS_SMALL and size * (calls[function] - 1) > _MAX_GROWTH
         if "noinline" in function.attributes or function is module.kernel or not function.blocks:

@@ -56,9 +56,9 @@ def split_aggregates(function: Function) -> None:
         result: dict[tuple[int, ...], Value] = {}
         if op == "extractvalue":
             depth = len(instruction.detail)
-            result = {p[depth:]: part for p, part in parts_of(operands[0]).items() if p[:depth] == instruction.detail}
+            result = {p[depth:]: each for p, each in parts_of(operands[0]).items() if p[:depth] == instruction.detail}
         elif op == "insertvalue":
-            inserted = {instruction.detail + path: part for path, part in parts_of(operands[1]).items()}
+            inserted = {instruction.detail + path: each for path, each in parts_of(operands[1]).items()}
             result = parts_of(operands[0]) | inserted
         elif op == "freeze":
             result = parts_of(operands[0])

@@ -14,6 +14,7 @@ from metalloid.backends.cpu.passes.fold_lanes import fold_lanes
 from metalloid.backends.cpu.passes.group_accesses import group_accesses
 from metalloid.backends.cpu.passes.lower_calls import lower_calls
 from metalloid.backends.cpu.passes.place_lanes import place_lanes
+from metalloid.backends.cpu.passes.reveal_shapes import reveal_shapes
 from metalloid.backends.cpu.passes.soften_bfloat import soften_bfloat
 from metalloid.backends.cpu.passes.split_offsets import split_offsets
 from metalloid.backends.cpu.passes.suspend import suspend
@@ -95,6 +96,7 @@ def _lower(module: Module, signature: Signature, variant: Variant, instrument: I
     for function in module.functions:
         split_aggregates(function)
         place_lanes(function, variant, is_kernel=function is module.kernel)
+        reveal_shapes(function)
         unify_exits(function)
         lower_calls(function)
         expand_memory(function)

@@ -74,7 +74,7 @@ class Gang(ctypes.Structure):
     _fields_ = (
         *_fields(c_uint64, "lanes arrived absent waiting entered"),
         *_fields(c_uint32, "barrier missed wait barrier_slot missed_slot atomic_object has_news unused"),
-        ("private", c_uint64 * 12),
+        ("private", c_uint64 * 13),
     )
 
 

@@ -76,9 +76,7 @@ class Workspace:
 
     def is_worth_keeping(self) -> bool:
         cells = sum((1 + 2 * each.has_reads) * max(each.high - each.low, 0) >> each.shift for each in self._regions)
-        used = (
-            state.STAMP_BYTES * cells + state.NODE_BYTES * self.checker.node_count + 16 * self.checker.group_count
-        )
+        used = state.STAMP_BYTES * cells + state.NODE_BYTES * self.checker.node_count + 16 * self.checker.group_count
         layout = tuple(each.planes[1] for each in self._regions)
         self._used[layout] = max(self._used.get(layout, 0), used)
         return sum(self._used.values()) <= _MOST_KEPT_BYTES and self.checker.now < _LATEST_START

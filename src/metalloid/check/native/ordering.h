@@ -24,6 +24,12 @@ INLINE bool is_plainly_ordered(Checker *checker, u32 memory, Stamp earlier, u32 
            ((other ^ thread) < checker->width && earlier < running_gang(checker)->synchronised[memory]);
 }
 
+// A read has its value before its thread comes to a barrier, so any barrier puts it before a later write.
+INLINE bool has_finished_reading(Checker *checker, Stamp read, u32 thread) {
+    if (read < checker->group_start || read & CHANGING) return false;
+    return read < checker->any_barrier || ((thread_of(read) ^ thread) < checker->width && read < running_gang(checker)->any_barrier);
+}
+
 static u32 add_node(Checker *checker, u32 first_parent, u32 second_parent) {
     if (checker->node_count == MAX_NODES - 1) {
         checker->gave_up = true;
@@ -100,7 +106,7 @@ static void share_knowledge(Checker *checker, u32 first, u32 count, u32 memories
 
 static void synchronise_gang(Checker *checker, u32 memories) {
     Gang *gang = running_gang(checker);
-    Stamp now = tick(checker);
+    Stamp now = gang->any_barrier = tick(checker);
     for (u32 memory = 0; memory < MEMORIES; memory++)
         if (memories >> memory & 1) gang->synchronised[memory] = now;
     if (memories & 1 << TEXTURE) gang->texture_fence = now;

@@ -96,7 +96,7 @@ static void judge_write(Checker *checker, Region *region, const Touch *touch, i6
     for (u32 plane = FIRST_READ; plane <= LAST_READ; plane++) {
         Stamp *read = &region->planes[plane][cell];
         if (*read < horizon(checker, region->memory)) continue;
-        if (happens_before(checker, region->memory, *read, thread)) *read = 0;
+        if (has_finished_reading(checker, *read, thread) || happens_before(checker, region->memory, *read, thread)) *read = 0;
         else report_race(checker, RACED, touch, *read, *read & CHANGING ? 0 : same);
     }
     Stamp *first = &region->planes[FIRST_READ][cell], *last = &region->planes[LAST_READ][cell];
@@ -117,7 +117,7 @@ static void judge_shared(Checker *checker, Region *region, const Touch *touch, i
     for (u32 plane = FIRST_READ; plane <= LAST_READ && region->has_atomics; plane++) {
         Stamp other = region->planes[plane][cell];
         bool conflicts = (other ^ stamp) & ATOMIC && (other | stamp) & CHANGING;
-        if (conflicts && !happens_before(checker, memory, other, thread)) report_race(checker, RACED, touch, other, 0);
+        if (conflicts && !has_finished_reading(checker, other, thread) && !happens_before(checker, memory, other, thread)) report_race(checker, RACED, touch, other, 0);
     }
     // A write is worth more than a read, since it races with more.
     bool keeps_write = *first & CHANGING && !(stamp & CHANGING) && *first >= checker->barrier[memory];

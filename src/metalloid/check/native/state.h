@@ -88,7 +88,7 @@ typedef struct {
     u32 atomic_object;  // of its latest atomic operation
     u32 has_news, unused;                   // whether a lane has synchronised since the gang last shared what it knows
     Stamp synchronised[MEMORIES];     // its lanes' accesses before these times are ordered among them
-    Stamp texture_fence;
+    Stamp any_barrier, texture_fence;
     u64 beyond[MAX_BYPASSED];  // the lanes that have run code after a barrier, with or without passing it
 } Gang;
 
@@ -143,7 +143,7 @@ typedef struct {
     Node nodes[MAX_NODES];
 } Checker;
 
-static_assert(sizeof(Checker) <= 1 << 30 && sizeof(Node) == 96 && sizeof(Gang) == 168 && sizeof(Record) == 104);
+static_assert(sizeof(Checker) <= 1 << 30 && sizeof(Node) == 96 && sizeof(Gang) == 176 && sizeof(Record) == 104);
 
 INLINE Checker *checker_of(Worker *worker) { return (Checker *)worker->observer; }
 INLINE Gang *running_gang(Checker *checker) { return &checker->gangs[checker->observer.gang]; }

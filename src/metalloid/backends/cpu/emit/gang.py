@@ -27,6 +27,7 @@ from metalloid.ir.types import GENERIC, I1, I32, I64, PTR, VOID, Type, Vector, i
 from metalloid.passes.divergence import Divergence
 
 Emit = Callable[[], Sequence[Value]]
+Action = Callable[[], object]
 
 
 class Gang:
@@ -59,7 +60,7 @@ class Gang:
         self.vectors: dict[Value, Value] = {}
         """The vectors that were made on demand, and dominate the current block."""
         self.sites: dict[Site | None, int] = {None: 0}
-        self.observed_accesses = 0
+        self.observed_accesses = self.gathered_lanes = 0
         self._routines: dict[str, Function] = {}
         self._tables: dict[bytes, Global] = {}
 
@@ -142,12 +143,20 @@ class Gang:
         builder.block, self.vectors = end, outer
         return [builder.phi(incoming) for incoming in zip(*results, strict=True)]
 
-    def only_if(self, condition: Value, emit: Callable[[], object], is_rare: bool = True) -> None:
-        def emit_with_no_result() -> list[Value]:
-            emit()
-            return []
+    def either(self, condition: Value, usual: Action, rare: Action, likely: bool = True) -> None:
+        """Like `choose`, for paths that give no values."""
 
-        self.choose(self.builder.not_(condition), list, emit_with_no_result, likely=is_rare)
+        def without_values(action: Action) -> Emit:
+            def emit() -> list[Value]:
+                action()
+                return []
+
+            return emit
+
+        self.choose(condition, without_values(usual), without_values(rare), likely)
+
+    def only_if(self, condition: Value, action: Action, is_rare: bool = True) -> None:
+        self.either(self.builder.not_(condition), lambda: None, action, likely=is_rare)
 
     def scratch(self, offset: int) -> Value:
         return self.builder.offset(self.arena, offset)

@@ -1,7 +1,8 @@
 """Widens loads and stores, with their guards.
 
 Where the lanes' addresses follow a pattern, a few scalar tests lead to whole vectors. A load then ignores the mask,
-since all its lanes are in bounds. Everything else goes to `lanes.c`, which also reports the faults.
+since all its lanes are in bounds. Other addresses are gathered. What is left goes to `lanes.c`, which also reports
+the faults.
 
 An access that is flagged `observed` is shown to the observer first, and the faults of a `silent` one go unreported.
 A `sparse` store may be left out where it would write only zeros.
@@ -14,6 +15,7 @@ from typing import NamedTuple
 
 from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.emit.gang import Gang
+from metalloid.backends.cpu.emit.gathers import Gather, may_gather
 from metalloid.backends.cpu.emit.objects import ObjectTable
 from metalloid.backends.cpu.emit.windows import Windows, cover
 from metalloid.backends.cpu.layout import SCRATCH_DATA, SCRATCH_GANG, SCRATCH_INDICES, SCRATCH_OBJECTS, WORD
@@ -86,16 +88,31 @@ class Transfer:
         if isinstance(self.object, Instruction) and self.object.op == "mtl.local":
             if gang.is_uniform(self.base) and gang.is_uniform(self.index):
                 return self._thread_memory(self.object.fixed(0))
-            return self._lane_by_lane()
+            size = self.table.objects.locals[self.object.fixed(0)].size
+            return self._gather(self.local_address(self.object.fixed(0)), constant(I64, size), is_interleaved=True)
         if not gang.is_uniform(self.object):
             return self._lane_by_lane()
         conditions: list[Value] = []
         runs = self._find_runs(conditions)
-        if runs is None:
-            return self._lane_by_lane()
         extent = self.table.extent(gang.scalar(self.object))
+        if runs is None:
+            return self._gather(extent.base, extent.limit(self.writes))
         conditions.append(self._may_skip_guard(runs, extent.limit(self.writes)))
         return gang.choose(self.builder.all(conditions), lambda: self._move(extent.base, runs), self._lane_by_lane)
+
+    def _gather(self, memory: Value, limit: Value, is_interleaved: bool = False) -> Sequence[Value]:
+        gang, access = self.gang, self.access
+        is_special = {"observed", "volatile"} & {*self.instruction.flags} or (is_interleaved and access.size != WORD)
+        if is_special or (not self.writes and gang.is_uniform(self.instruction)) or not may_gather(gang, access):
+            return self._lane_by_lane()
+        gather = Gather(gang, access, self.base, self.index, self.mask, limit)
+
+        def move() -> list[Value]:
+            if is_interleaved:
+                gather.interleave()
+            return gather.store(memory, [*map(self._bits, self.values)]) if self.writes else gather.load(memory)
+
+        return gang.choose(gather.is_possible(WORD if is_interleaved else 1), move, self._lane_by_lane)
 
     def _move(self, memory: Value, runs: list[_Run]) -> list[Value]:
         if "observed" in self.instruction.flags:
@@ -159,9 +176,8 @@ class Transfer:
         builder, gang, size = self.builder, self.gang, self.access.size
         all_active = builder.compare("eq", self.mask, -1)
         one_address = len(runs) == 1 and not any(runs[0].steps)
-        # Only this thread runs the threadgroup, so it may write back what idle lanes found in threadgroup memory.
-        can_blend = self.table.is_unshared(self.object) and not any(run.windows for run in runs)
-        needs_all = self.writes and not one_address and not can_blend
+        can_mask = (size >= WORD or self.table.is_unshared(self.object)) and not any(run.windows for run in runs)
+        needs_all = self.writes and not one_address and not can_mask
         shape = gang.divergence[self.base]
         is_trusted = not gang.variant.guards and "private" not in self.instruction.flags
         if (is_trusted and (one_address or needs_all)) or (
@@ -233,16 +249,17 @@ class Transfer:
         return []
 
     def _store_row(self, row: Value, lanes: range, start: Value, delta: int) -> None:
-        builder = self.builder
-        if self.table.is_unshared(self.object):
+        builder, is_unshared = self.builder, self.table.is_unshared(self.object)
+
+        def store_active_lanes() -> None:
             active = builder.shuffle(builder.bitcast(self.mask, self.gang.lanes_of(integer(1))), lanes)
-            (row,) = self.gang.choose(
-                builder.compare("eq", self.mask, -1),
-                lambda: [row],
-                lambda: [builder.select(active, row, self._read(row.type, start, delta))],
-                likely=False,
-            )
-        self._write(row, start, delta)
+            if is_unshared:  # only this thread runs the threadgroup, so it may write back what idle lanes found
+                self._write(builder.select(active, row, self._read(row.type, start, delta)), start, delta)
+            else:
+                builder.append("llvm.masked.store", VOID, row, builder.offset(start, delta * self.access.size), active)
+
+        all_active = builder.compare("eq", self.mask, -1) if is_unshared or self.access.size >= WORD else TRUE
+        self.gang.either(all_active, lambda: self._write(row, start, delta), store_active_lanes, likely=not is_unshared)
 
     def _last_lane(self) -> Value:
         idle = self.builder.append("llvm.ctlz", self.mask.type, self.mask, TRUE)

@@ -44,7 +44,7 @@ typedef struct {
 } Access;
 
 #define INLINE static inline __attribute__((always_inline))
-#define EACH_ACTIVE(lane, mask) for (u64 rest = mask, lane; rest && (lane = __builtin_ctzll(rest), 1); rest &= rest - 1)
+#define EACH_ACTIVE(lane, mask) for (u64 rest = (mask), lane; rest && (lane = __builtin_ctzll(rest), 1); rest &= rest - 1)
 
 INLINE void find_offsets(const Scratch *scratch, const Access *access, i64 base, i64 *restrict offsets) {
     const i32 *pattern = access->words;

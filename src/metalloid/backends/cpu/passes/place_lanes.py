@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from metalloid.backends.cpu.variant import Variant
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
-from metalloid.ir.model import Block, Constant, Function, Instruction, Value, constant
+from metalloid.ir.model import Block, Function, Instruction, Value, constant
 from metalloid.ir.types import I32, align_up
 from metalloid.passes.shape import Shape
 
@@ -29,13 +29,6 @@ def place_lanes(function: Function, variant: Variant, is_kernel: bool) -> None:
                 return lanes.local_id(instruction.fixed(0))
             case "mtl.group_size" | "mtl.full_group_size":
                 return lanes.size(instruction.fixed(0), instruction.op)
-            case "freeze":  # no lane will hold poison
-                return instruction.operands[0]
-            case "or" if "disjoint" in instruction.flags:  # LLVM's way to write some sums, which hides their shape
-                instruction.op, instruction.flags = "add", ("nuw", "nsw")
-            case "udiv" | "urem" if isinstance(by := instruction.operands[1], Constant) and by.bits.bit_count() == 1:
-                op, number = ("lshr", by.bits.bit_length() - 1) if instruction.op == "udiv" else ("and", by.bits - 1)
-                return builder.binary(op, instruction.operands[0], number)
             case "mtl.reconverge":
                 return DROP
             case "mtl.needs_all_lanes" if not variant.observed:

@@ -41,32 +41,61 @@ INLINE void copy(u8 *memory, u8 *data, u32 size, bool writes) {
     __builtin_memcpy(writes ? memory : data, writes ? data : memory, size);
 }
 
+// Reads eight lanes into one vector, so that the kernel's load of it need not wait for eight stores.
+#define GATHER(Element)                                                                        \
+    for (u32 lane = 0; lane < width; lane += 8) {                                              \
+        typedef Element Unaligned __attribute__((aligned(1)));                                 \
+        typedef Element Lanes __attribute__((ext_vector_type(8), aligned(1)));                 \
+        Lanes lanes;                                                                           \
+        _Pragma("unroll") for (u32 i = 0; i < 8; i++) lanes[i] = *(Unaligned *)(start + offsets[lane + i]); \
+        *(Lanes *)(data + lane * size) = lanes;                                                \
+    }
+
 // Moves the lanes that lie wholly inside one linear object, and returns the others.
-INLINE u64 move_inside(Scratch *scratch, const Access *access, u64 mask, View view, const i64 *offsets, u32 size,
-                       bool writes) {
+INLINE u64 move_inside(Scratch *scratch, const Access *access, u64 mask, View view, i64 *offsets, u32 size, bool writes) {
     const u64 width = scratch->width, count = access->count;
     const i32 *elements = access->words + width;
     const u64 span = elements[2 * (count - 1)] + size;
     if (span > view.limit) return mask;
-    const u64 last = view.limit - span;
-    u64 outside = 0;
-    EACH_ACTIVE(lane, mask) {
-        u64 offset = offsets[lane];
-        if (__builtin_expect(offset > last, 0)) {
-            outside |= 1ull << lane;
-            continue;
-        }
-        u8 *data = scratch->data + lane * size;
-        copy(view.base + offset, data, size, writes);
-#pragma clang loop unroll(disable) vectorize(disable)
-        for (u64 element = 1; element < count; element++) {
-            copy(view.base + offset + elements[2 * element], data + element * width * size, size, writes);
+    u64 inside = 0;
+#pragma clang loop unroll(disable)
+    for (u32 lane = 0; lane < width; lane += 4) {
+        typedef u64 Wide __attribute__((ext_vector_type(4), aligned(8)));
+        typedef bool Bits __attribute__((ext_vector_type(4)));
+        inside |= (u64)(__builtin_bit_cast(u8, __builtin_convertvector(*(Wide *)&offsets[lane] <= view.limit - span, Bits)) & 15) << lane;
+    }
+    const bool takes_all = !writes && width >= 8 && !(mask & ~inside) && 4 * __builtin_popcountll(mask) > (i32)width;
+    if (takes_all) EACH_ACTIVE(lane, ~inside << (64 - width) >> (64 - width)) offsets[lane] = 0;
+#pragma clang loop unroll(disable)
+    for (u64 element = 0; element < count; element++) {
+        u8 *start = view.base + elements[2 * element], *data = scratch->data + element * width * size;
+        if (!takes_all) {
+            EACH_ACTIVE(lane, mask & inside) copy(start + offsets[lane], data + lane * size, size, writes);
+        } else if (size == 1) {
+            GATHER(u8)
+        } else if (size == 2) {
+            GATHER(u16)
+        } else if (size == 4) {
+            GATHER(u32)
+        } else {
+            GATHER(u64)
         }
     }
-    return outside;
+    return mask & ~inside;
 }
 
-static void move_carefully(Worker *worker, const Access *access, u64 mask, u32 object, const i64 *offsets,
+// Likewise for a local variable, where an access is one element within one word.
+INLINE u64 move_local(Scratch *scratch, u64 mask, View view, const i64 *offsets, u32 size, bool writes) {
+    u64 others = 0;
+    EACH_ACTIVE(lane, mask) {
+        if (holds(view, offsets[lane], size) && offsets[lane] % size == 0)
+            copy(byte_at(view, offsets[lane]) + lane * WORD, scratch->data + lane * size, size, writes);
+        else others |= 1ull << lane;
+    }
+    return others;
+}
+
+[[gnu::noinline]] static void move_carefully(Worker *worker, const Access *access, u64 mask, u32 object, const i64 *offsets,
                            bool writes) {
     Scratch *scratch = (Scratch *)worker->arena;
     const u32 width = scratch->width, size = access->size;
@@ -97,13 +126,25 @@ INLINE void move(Worker *worker, const Access *access, u64 mask, u32 object, i64
     Scratch *scratch = (Scratch *)worker->arena;
     i64 offsets[MAX_LANES];
     find_offsets(scratch, access, base, offsets);
-    if (!access->objects_vary && object < scratch->first_local) {
-        View view = view_of(scratch, object, 0, writes);
+    // A pointer that comes from memory mostly leads into one object all the same.
+    u32 differences = 0;
+    if (access->objects_vary && mask) {
+        object = scratch->objects[__builtin_ctzll(mask)];
+        EACH_ACTIVE(lane, mask) differences |= scratch->objects[lane] ^ object;
+    }
+    const View view = differences ? (View){0} : view_of(scratch, object, 0, writes);
+    if (view.word_stride == WORD) {
         switch (access->size) {
             case 1: mask = move_inside(scratch, access, mask, view, offsets, 1, writes); break;
             case 2: mask = move_inside(scratch, access, mask, view, offsets, 2, writes); break;
             case 4: mask = move_inside(scratch, access, mask, view, offsets, 4, writes); break;
             case 8: mask = move_inside(scratch, access, mask, view, offsets, 8, writes); break;
+        }
+    } else if (view.base && access->count == 1) {
+        switch (access->size) {
+            case 1: mask = move_local(scratch, mask, view, offsets, 1, writes); break;
+            case 2: mask = move_local(scratch, mask, view, offsets, 2, writes); break;
+            case 4: mask = move_local(scratch, mask, view, offsets, 4, writes); break;
         }
     }
     if (mask) move_carefully(worker, access, mask, object, offsets, writes);

@@ -1,0 +1,35 @@
+"""Rewrites the idioms that would hide from the analysis how a value differs from lane to lane."""
+
+from metalloid.ir.builder import KEEP, Builder, rewrite
+from metalloid.ir.model import Constant, Function, Instruction, Value
+from metalloid.ir.types import integer
+
+
+def reveal_shapes(function: Function) -> None:
+    rewrite(function, _rule)
+
+
+def _rule(builder: Builder, instruction: Instruction) -> Value | None:
+    match instruction.op:
+        case "freeze":  # no lane will hold poison
+            return instruction.operands[0]
+        case "or" if "disjoint" in instruction.flags:  # LLVM's way to write some sums
+            instruction.op, instruction.flags = "add", ("nuw", "nsw")
+        case "udiv" | "urem" if isinstance(by := instruction.operands[1], Constant) and by.bits.bit_count() == 1:
+            op, number = ("lshr", by.bits.bit_length() - 1) if instruction.op == "udiv" else ("and", by.bits - 1)
+            return builder.binary(op, instruction.operands[0], number)
+        case "ashr":
+            return _sign_extension(builder, instruction)
+    return KEEP
+
+
+def _sign_extension(builder: Builder, shift: Instruction) -> Value | None:
+    """LLVM writes a conversion to a narrower signed type as two shifts."""
+    raised, down = shift.operands
+    if not (isinstance(raised, Instruction) and raised.op == "shl" and isinstance(down, Constant)):
+        return KEEP
+    value, up = raised.operands
+    if not isinstance(up, Constant) or up.bits < down.bits or value.type.bits - up.bits not in (8, 16, 32):
+        return KEEP
+    narrow = builder.resize(value, integer(value.type.bits - up.bits))
+    return builder.binary("shl", builder.resize(narrow, value.type, signed=True), up.bits - down.bits)
