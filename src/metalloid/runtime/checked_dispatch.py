@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from metalloid.check.dispatch import Dispatch, with_sources
+from metalloid.check.engine.run import Launch
 from metalloid.check.features import missing_features
 from metalloid.check.finding import Finding
 from metalloid.check.options import Options
 from metalloid.errors import LimitError
 from metalloid.ir.signature import Place, Signature
 from metalloid.runtime import indirect
+from metalloid.runtime.checked_launch import launch_checked
 from metalloid.runtime.checking import Block
 from metalloid.runtime.compiler import Module
 
@@ -54,25 +56,17 @@ def _launch(
     kernel._geometry.check_lengths(lengths)
     if not all(grid):
         return Dispatch()
-    from metalloid.runtime.checked_launch import launch_checked
-
+    launch = Launch(grid, threadgroup, objects, list(lengths), timeout)
     findings = launch_checked(
         kernel._specialisation,
-        kernel._target,
-        grid=grid,
-        threadgroup=threadgroup,
-        objects=objects,
+        launch,
         bound_lengths=kernel._buffers.bound_lengths(objects, owners),
-        threadgroup_lengths=list(lengths),
         whole_references=whole_references,
-        timeout=timeout,
         checks=options.checks,
         sample=options.sample,
-        gang_width=kernel._gang_width,
     )
     indirect.finish(owners)
-    groups = math.prod(-(-threads // size) for threads, size in zip(grid, threadgroup, strict=True))
-    is_sampled = options.sample is not None and groups > options.sample
+    is_sampled = options.sample is not None and math.prod(launch.groups) > options.sample
     findings = [*missing_features(kernel._program, kernel._target), *findings]
     return with_sources(findings, kernel.name, kernel._specialisation.module.lines, is_sampled)
 

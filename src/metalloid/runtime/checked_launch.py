@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 from metalloid.backends.cpu.launch import Launcher
 from metalloid.backends.cpu.machine import host_machine
-from metalloid.backends.cpu.variant import Dim3, Variant, choose_variant
+from metalloid.backends.cpu.variant import Variant, choose_variant
 from metalloid.check.engine.memory_map import MemoryMap
 from metalloid.check.engine.run import Launch, run_checked
 from metalloid.check.explain import explain
@@ -30,21 +30,15 @@ _loaded = WeakKeyDictionary()
 
 def launch_checked(
     specialisation: Specialisation,
-    target: object,
+    launch: Launch,
     *,
-    grid: Dim3,
-    threadgroup: Dim3,
-    objects: list[int],
-    threadgroup_lengths: list[int],
-    timeout: float | None,
-    gang_width: object,
     bound_lengths: list[int],
     whole_references: bool,
     checks: frozenset[str],
     sample: int | None,
 ) -> list[Finding]:
     """The root cause comes first."""
-    program, launch = specialisation.outline, Launch(grid, threadgroup, objects, threadgroup_lengths, timeout)
+    program = specialisation.outline
     memory = MemoryMap(program, launch.objects, bound_lengths)
     variant = choose_variant(program, launch.grid, launch.threadgroup, whole_references=whole_references, observed=True)
     checked, launcher = _load(specialisation, variant, _choose_watch(memory, checks))

@@ -1,94 +1,102 @@
 """Explains data races and texture hazards."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from metalloid.check.engine.state import Race, Record, RecordType
-from metalloid.check.explain.scene import Scene, Thing, line_of
+from metalloid.check.explain.scene import Line, Remark, Scene, line_of
+from metalloid.check.explain.things import Thing
+from metalloid.check.explain.words import grouped
 from metalloid.check.finding import Finding
 from metalloid.ir.program import Site
 
 _FLAGS = {"threadgroup": "mem_threadgroup", "texture": "mem_texture"}
+_ATOMICS = "use an atomic such as atomic_fetch_add_explicit"
 
 
 def explain(scene: Scene) -> Iterator[Finding]:
-    causes: dict[Hashable, list[Record]] = defaultdict(list)
-    for record in scene.records(RecordType.RACED, RecordType.RACED_IN_VECTOR, RecordType.READ_OWN_TEXEL):
-        causes[frozenset(map(line_of, _sites(scene, record))), _aliases(scene, record.object)].append(record)
-    worst = {key: max(records, key=_gravity) for key, records in causes.items()}
-    for key, records in causes.items():
-        finding = _own_texel if worst[key].type == RecordType.READ_OWN_TEXEL else _race
-        yield finding(scene, worst[key], max(each.count for each in records))
+    records = scene.records(RecordType.RACED, RecordType.RACED_IN_VECTOR, RecordType.READ_OWN_TEXEL)
+    pairs = (_Pair(scene, record) for record in records)
+    for cause in grouped(pairs, lambda pair: (frozenset(map(line_of, pair.sites)), pair.aliases)).values():
+        worst, count = max(cause, key=_Pair.gravity), max(pair.record.count for pair in cause)
+        yield _own_texel(worst, count) if worst.record.type == RecordType.READ_OWN_TEXEL else _race(worst, count)
     if scene.trace.gave_up:
         message = "the dispatch has too many releases to follow, so its later races went unnoticed"
         yield scene.finding("data-race", None, message, severity="warning", hint="check a smaller dispatch")
 
 
-def racing_lines(scene: Scene) -> set[tuple[str, int]]:
+def racing_lines(scene: Scene) -> set[Line]:
     """Those of the reads that come before a write with which they race."""
     records = (each for each in scene.records(RecordType.RACED) if not each.detail & Race.EARLIER_WRITES)
     return {line_of(scene.site(each.other)) for each in records}
 
 
-def _aliases(scene: Scene, number: int) -> tuple[int, ...]:
-    """The objects that overlap one, itself included."""
-    clusters = (tuple(each.number for each in cluster.members) for cluster in scene.memory.racing)
-    return next((numbers for numbers in clusters if number in numbers), (number,))
+@dataclass(frozen=True)
+class _Pair:
+    """Two accesses that nothing orders."""
 
+    scene: Scene
+    record: Record
 
-def _sites(scene: Scene, record: Record) -> tuple[Site | None, Site | None]:
-    is_probe = record.type == RecordType.RACED_IN_VECTOR
-    return scene.checked.probes[record.site].site if is_probe else scene.site(record.site), scene.site(record.other)
+    def has(self, flags: Race) -> bool:
+        return bool(self.record.detail & flags)
 
+    @property
+    def thing(self) -> Thing:
+        return self.scene.thing(self.record.object)
 
-def _is_in_lock_step(record: Record) -> bool:
-    is_in_gang = record.detail & (Race.SAME_GANG | Race.SAME_INSTANT) == Race.SAME_GANG
-    return bool(is_in_gang and record.type == RecordType.RACED)
+    @property
+    def aliases(self) -> tuple[int, ...]:
+        """The objects that overlap the one accessed, itself included."""
+        clusters = (tuple(each.number for each in cluster.members) for cluster in self.scene.memory.racing)
+        return next((numbers for numbers in clusters if self.record.object in numbers), (self.record.object,))
 
-
-def _is_error(record: Record) -> bool:
-    return not record.detail & Race.SAME_VALUE and not _is_in_lock_step(record)
-
-
-def _gravity(record: Record) -> tuple[bool, ...]:
-    detail = record.detail
-    return (
-        _is_error(record),
-        record.type == RecordType.RACED,
-        not detail & Race.SAME_VALUE,
-        not detail & Race.SAME_GROUP,
-    )
-
-
-def _verb(writes: int, is_atomic: int) -> str:
-    return ("atomically " if is_atomic else "") + ("writes" if writes else "reads")
-
-
-def _race(scene: Scene, record: Record, count: int) -> Finding:
-    detail, thing, (site, other_site) = record.detail, scene.thing(record.object), _sites(scene, record)
-    across_groups = not detail & Race.SAME_GROUP
-    later = scene.thread(record.group, record.thread, across_groups)
-    earlier = scene.thread(record.other_group, record.other_thread, across_groups)
-    verb = _verb(detail & Race.LATER_WRITES, detail & Race.LATER_ATOMIC)
-    other_verb = _verb(detail & Race.EARLIER_WRITES, detail & Race.EARLIER_ATOMIC)
-    part, is_vector = thing.part(record.figures[0]), record.type == RecordType.RACED_IN_VECTOR
-    label = f"{later} {verb} {'a component of ' * is_vector}{part}"
-    other = f"{earlier} {other_verb} {'another' if is_vector else 'it'}"
-    others = [(other_site, f"{other}, and nothing orders the two")]
-    if other_site == site:
-        label, others = f"{label}, and {other}", []
-    if detail & Race.ACROSS_BARRIER and not is_vector:
-        others.append(
-            (scene.checked.probes[record.figures[2]].site, f"this barrier does not order {thing.memory} memory")
+    @property
+    def sites(self) -> tuple[Site | None, Site | None]:
+        """The later access's, and the earlier one's."""
+        scene, later = self.scene, self.record.site
+        return scene.checked.probes[later].site if self.is_in_vector else scene.site(later), scene.site(
+            self.record.other
         )
-    is_texture = thing.memory == "texture"
-    aliases = [str(scene.thing(number)) for number in _aliases(scene, record.object)]
-    note, hint = _advice(scene, record, thing)
+
+    @property
+    def is_in_vector(self) -> bool:
+        return bool(self.record.type == RecordType.RACED_IN_VECTOR)
+
+    @property
+    def is_in_lock_step(self) -> bool:
+        return self.record.type == RecordType.RACED and self.has(Race.SAME_GANG) and not self.has(Race.SAME_INSTANT)
+
+    @property
+    def is_error(self) -> bool:
+        return not self.has(Race.SAME_VALUE) and not self.is_in_lock_step
+
+    @property
+    def flag(self) -> str:
+        return f"mem_flags::{_FLAGS.get(self.thing.memory, 'mem_device')}"
+
+    def gravity(self) -> tuple[bool, ...]:
+        is_direct = self.record.type == RecordType.RACED
+        return self.is_error, is_direct, not self.has(Race.SAME_VALUE), not self.has(Race.SAME_GROUP)
+
+    def verb(self, writes: Race, is_atomic: Race) -> str:
+        return "atomically " * self.has(is_atomic) + ("writes" if self.has(writes) else "reads")
+
+
+def _race(pair: _Pair, count: int) -> Finding:
+    scene, thing = pair.scene, pair.thing
+    label, others = _sides(pair)
+    if pair.has(Race.ACROSS_BARRIER) and not pair.is_in_vector:
+        barrier = scene.checked.probes[pair.record.figures[2]].site
+        others.append((barrier, f"this barrier does not order {thing.memory} memory"))
+    aliases = [str(scene.thing(number)) for number in pair.aliases]
+    kind = "texture-hazard" if thing.memory == "texture" else "data-race"
+    note, hint = _advice(pair)
     return scene.finding(
-        "texture-hazard" if is_texture else "data-race",
-        site,
-        f"{'texture hazard' if is_texture else 'data race'} on {thing}" + " between threadgroups" * across_groups,
-        severity="error" if _is_error(record) else "warning",
+        kind,
+        pair.sites[0],
+        f"{kind.replace('-', ' ')} on {thing}" + " between threadgroups" * (not pair.has(Race.SAME_GROUP)),
+        severity="error" if pair.is_error else "warning",
         count=count,
         label=label,
         others=others,
@@ -97,54 +105,89 @@ def _race(scene: Scene, record: Record, count: int) -> Finding:
     )
 
 
-def _advice(scene: Scene, record: Record, thing: Thing) -> tuple[str, str]:
+def _sides(pair: _Pair) -> tuple[str, list[Remark]]:
+    scene, record, (site, other_site) = pair.scene, pair.record, pair.sites
+    names_groups = not pair.has(Race.SAME_GROUP)
+    later = scene.thread(record.group, record.thread, names_groups)
+    earlier = scene.thread(record.other_group, record.other_thread, names_groups)
+    part, same = pair.thing.part(record.figures[0]), "the same bytes" if len(pair.aliases) > 1 else "it"
+    if pair.is_in_vector:
+        part, same = f"a component of {part}", "another component"
+    elif line_of(other_site) != line_of(site) and same == "it":
+        same = "the same texel" if pair.thing.memory == "texture" else part  # It may be shown first.
+    label = f"{later} {pair.verb(Race.LATER_WRITES, Race.LATER_ATOMIC)} {part}"
+    other = f"{earlier} {pair.verb(Race.EARLIER_WRITES, Race.EARLIER_ATOMIC)} {same}"
+    if other_site == site:
+        return f"{label}, and {other}", []
+    return label, [(other_site, f"{other}, and nothing orders the two")]
+
+
+def _advice(pair: _Pair) -> tuple[str, str]:
     """Why it is a fault, and its cure."""
-    detail, flag = record.detail, f"mem_flags::{_FLAGS.get(thing.memory, 'mem_device')}"
-    both_write = detail & Race.EARLIER_WRITES and detail & Race.LATER_WRITES
-    if record.type == RecordType.RACED_IN_VECTOR:
+    if pair.is_in_vector:
         return "writing one component of a vector may rewrite all of it", "use a packed vector or separate scalars"
-    if detail & Race.SAME_VALUE:
-        return (
-            "the value is the same in either order, so this is mostly harmless",
-            "let one thread write it, or use an atomic",
-        )
-    if detail & Race.ACROSS_BARRIER:
-        return "", f"give the barrier {flag}"
-    if detail & (Race.EARLIER_ATOMIC | Race.LATER_ATOMIC):
-        return "an atomic access races with a plain one", "make both atomic, or put a barrier between them"
-    if any(probe.subject == "wait" for probe in scene.checked.probes):
-        if scene.trace.synchronises:
-            return (
-                "no release after one access is followed by an acquire before the other",
-                f"see that the lock or flag covers both, and that its fences have {flag} and a wide enough scope",
-            )
-        return (
-            "relaxed atomics order no other memory, so a lock or flag made of them does not protect plain data",
-            "make the data atomic, or use memory_order_release and memory_order_acquire, or atomic_thread_fence",
-        )
-    if _is_in_lock_step(record):
+    if pair.has(Race.SAME_VALUE):
+        return "the value is the same in either order, which is mostly harmless", "let one thread write it"
+    if pair.has(Race.ACROSS_BARRIER):
+        return "", f"give the barrier {pair.flag}"
+    if pair.has(Race.EARLIER_ATOMIC | Race.LATER_ATOMIC):
+        between = "put a barrier between them" if pair.has(Race.SAME_GROUP) else "give the plain one its own dispatch"
+        return "an atomic access races with a plain one", f"make both atomic, or {between}"
+    if pair.is_in_lock_step:
         note = "both threads are in one SIMD-group, so this works only while its lanes run in lock step"
-        return note, f"put simdgroup_barrier({flag}) between the two"
-    if thing.memory == "texture":
-        return "", "write the result to another texture"
-    if both_write and line_of(scene.site(record.site)) == line_of(scene.site(record.other)):
-        return "", "give each thread an element of its own, or use an atomic operation"
-    if not detail & Race.SAME_GROUP:
+        return note, f"put simdgroup_barrier({pair.flag}) between the two"
+    if pair.thing.memory == "texture":
+        both_write = pair.has(Race.EARLIER_WRITES) and pair.has(Race.LATER_WRITES)
+        return "", "give each thread a texel of its own" if both_write else "write the result to another texture"
+    return _advice_on_signals(pair) or _advice_on_plain_code(pair)
+
+
+def _advice_on_signals(pair: _Pair) -> tuple[str, str] | None:
+    """For a kernel that seems to guard its data by a lock or a flag."""
+    scene = pair.scene
+    if scene.trace.synchronises:
         return (
-            "no barrier orders different threadgroups",
-            "use two dispatches or a second buffer, or an atomic operation",
+            "no release after one access is followed by an acquire before the other",
+            f"see that one lock or flag covers both, and that its fences have {pair.flag} and a wide enough scope",
         )
-    return "", f"put threadgroup_barrier({flag}) between the two"
+    waits = any(probe.subject == "wait" for probe in scene.checked.probes)
+    counts = not pair.has(Race.SAME_GROUP) and any("atomic" in each.type for each in scene.program.signature.parameters)
+    if not (waits or counts):
+        return None
+    plain = _advice_on_plain_code(pair)[1]
+    return (
+        "relaxed atomics and volatile accesses order no other memory, so a lock or flag of them guards no plain data",
+        f"{plain}\na lock or flag needs memory_order_release and memory_order_acquire, or atomic_thread_fence",
+    )
 
 
-def _own_texel(scene: Scene, record: Record, count: int) -> Finding:
-    thing = scene.thing(record.object)
+def _advice_on_plain_code(pair: _Pair) -> tuple[str, str]:
+    site, other_site = pair.sites
+    note = "" if pair.has(Race.SAME_GROUP) else "no barrier orders different threadgroups"
+    is_one_line = line_of(site) == line_of(other_site)
+    if pair.has(Race.EARLIER_WRITES) and pair.has(Race.LATER_WRITES) and is_one_line:
+        return note, f"give each thread an element of its own, or {_ATOMICS}"
+    if site == other_site:  # One operation both reads and writes.
+        return note, f"to update a shared value, {_ATOMICS}; to move data, use a second buffer"
+    if not pair.has(Race.SAME_GROUP):
+        return note, "write to a second buffer, use two dispatches, or make both accesses atomic"
+    if not pair.has(Race.SAME_GANG) and any(each.subject == "simdgroup_barrier" for each in pair.scene.checked.probes):
+        note = "the threads are in different SIMD-groups, which simdgroup_barrier does not order"
+    barrier = f"threadgroup_barrier({pair.flag})"
+    return (
+        note,
+        f"read into a variable, call {barrier}, and then write" if is_one_line else f"put {barrier} between them",
+    )
+
+
+def _own_texel(pair: _Pair, count: int) -> Finding:
+    scene, (read, write) = pair.scene, pair.sites
     return scene.finding(
         "texture-hazard",
-        scene.site(record.site),
-        f"a thread reads back its own write to {thing} with no fence",
+        read,
+        f"a thread reads back its own write to {pair.thing} with no fence",
         count=count,
-        label=f"{scene.culprit(record)} may get the texel's old value",
-        others=[(scene.site(record.other), "it wrote the texel here")],
-        hint=f"call {thing.name}.fence() between the write and the read",
+        label=f"{scene.culprit(pair.record)} may get the texel's old value",
+        others=[(write, "it wrote the texel here")],
+        hint=f"call {pair.thing.name}.fence() between the write and the read",
     )

@@ -1,56 +1,24 @@
-"""One checked dispatch, and the words for the threads, objects and places in it."""
+"""One checked dispatch, and the words for the threads and places in it."""
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from metalloid.check.engine.memory_map import MemoryMap
 from metalloid.check.engine.run import Launch, Trace
 from metalloid.check.engine.state import UNKNOWN_GROUP, Memory, Record, RecordType
+from metalloid.check.explain.things import Thing
 from metalloid.check.finding import Finding, Related, Severity
 from metalloid.check.probes import CheckedBinary, Probe
 from metalloid.ir.program import Program, Site
-from metalloid.ir.signature import DataType, Parameter
+
+Line = tuple[str, int]
+Remark = tuple[Site | None, str]
+"""A further place of a finding. It is left out if the place is unknown."""
 
 _MOST_CALLERS = 8
-
-
-class Thing(NamedTuple):
-    """An object, as a message needs it."""
-
-    name: str
-    memory: str
-    """"device", "constant", "threadgroup", "thread" or "texture"; empty if the object is unknown."""
-    size: int = 0
-    element_size: int = 0
-    """0 unless it is an array."""
-    parameter: Parameter | None = None
-    site: Site | None = None
-
-    def __str__(self) -> str:
-        return f"'{self.name}'" if self.name else "a temporary value"
-
-    def part(self, offset: int) -> str:
-        """What lies at an offset, as in "element 5 of 'x'"."""
-        if self.memory == "texture":
-            return f"a texel of {self}"
-        data = self.parameter.data if self.parameter else None
-        member = _member_at(data, offset % data.size) if data and data.size else ""
-        if not self.element_size:
-            return f"'{self.name}{member}'" if self.name and 0 <= offset < self.size else f"byte {offset} of {self}"
-        where = f"element {offset // self.element_size} of {self}"
-        return f"'{member[1:]}' in {where}" if member else where
-
-
-def _member_at(data: DataType, offset: int) -> str:
-    for field in data.fields:
-        if field.offset <= offset < field.offset + field.type.size:
-            return f".{field.name}{_member_at(field.type, offset - field.offset)}"
-    if data.kind == "array" and data.element and data.element.size:
-        index, rest = divmod(offset, data.element.size)
-        return f"[{index}]{_member_at(data.element, rest)}"
-    return ""
+_TEMPORARIES = ("agg", "ref", "tmp", "retval", "coerce")
+"""What Clang calls the variables that it makes itself."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +39,9 @@ class Scene:
     def site(self, number: int) -> Site | None:
         return self.checked.binary.sites[number] if number else None
 
+    def line(self, access: Record) -> Line:
+        return line_of(self.site(access.site))
+
     def thing(self, number: int) -> Thing:
         if bound := self.memory.bound.get(number):
             parameter = bound.parameter
@@ -80,7 +51,8 @@ class Scene:
             return Thing(parameter.name, parameter.address_space, bound.length, element_size, parameter)
         if variable := self.checked.variables.get(number):
             element_size = variable.element_size if variable.element_size < variable.size else 0
-            return Thing(variable.name, variable.memory, variable.size, element_size, site=variable.site)
+            name = "" if variable.name in _TEMPORARIES and not variable.site else variable.name
+            return Thing(name, variable.memory, variable.size, element_size, site=variable.site)
         return Thing("", "")
 
     @property
@@ -127,7 +99,7 @@ class Scene:
         severity: Severity = "error",
         count: int = 1,
         label: str = "",
-        others: Iterable[tuple[Site | None, str]] = (),
+        others: Iterable[Remark] = (),
         notes: Iterable[str] = (),
         hint: str = "",
     ) -> Finding:
@@ -142,31 +114,14 @@ class Scene:
 
 
 def _calls(site: Site | None) -> list[Related]:
-    return [
-        Related(each.file, each.line, each.column, "called from here")
-        for each in (site.callers if site else ())[:_MOST_CALLERS]
-    ]
+    callers = site.callers[:_MOST_CALLERS] if site else ()
+    return [Related(each.file, each.line, each.column, "called from here") for each in callers]
 
 
 def _unravel(number: int, size: Sequence[int]) -> list[int]:
     return [number % size[0], number // size[0] % size[1], number // (size[0] * size[1])]
 
 
-def line_of(site: Site | None) -> tuple[str, int]:
+def line_of(site: Site | None) -> Line:
     """Events on one line mostly have one cause."""
     return (site.place.file, site.place.line) if site else ("", 0)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" + "s" * (count != 1)
-
-
-def lanes(mask: int) -> str:
-    """As in "lanes 0 to 3, 8 and 9"."""
-    numbers = [lane for lane in range(64) if mask >> lane & 1]
-    starts = [lane for lane in numbers if lane - 1 not in numbers]
-    ends = [lane for lane in numbers if lane + 1 not in numbers]
-    if len(starts) > 4:
-        return counted(len(numbers), "lane")
-    runs = [f"{start} to {end}" if end > start else str(start) for start, end in zip(starts, ends, strict=True)]
-    return f"lane{'s' * (len(numbers) > 1)} " + " and ".join(filter(None, (", ".join(runs[:-1]), *runs[-1:])))

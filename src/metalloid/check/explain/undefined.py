@@ -1,0 +1,106 @@
+"""Explains undefined values: those that were never set, and those that an operation left unspecified."""
+
+from collections.abc import Iterator
+
+from metalloid.check.explain.flows import Flow, flows
+from metalloid.check.explain.races import racing_lines
+from metalloid.check.explain.scene import Line, Scene, line_of
+from metalloid.check.explain.words import lanes
+from metalloid.check.finding import Finding
+from metalloid.ir.model import to_signed
+
+
+def explain(scene: Scene) -> Iterator[Finding]:
+    raced = racing_lines(scene)
+    for flow in flows(scene):
+        # A read that comes before the write with which it races has that race for its cause.
+        if not flow.is_non_finite and (flow.origin.cause != "memory" or line_of(flow.origin.site) not in raced):
+            yield _BY_CAUSE.get(flow.origin.cause, _unknown)(flow)
+
+
+def steering_lines(scene: Scene) -> set[Line]:
+    """Where values come from that made an address, and may thus explain an overrun."""
+    steering = (flow for flow in flows(scene) if any(probe.subject == "address" for probe, _ in flow.sinks))
+    return {line_of(site) for flow in steering for site in (flow.origin.site, *flow.origin.uses)}
+
+
+def _memory(flow: Flow) -> Finding:
+    if not flow.figures:
+        return _unknown(flow)
+    thing = flow.scene.thing(flow.figures[0])
+    hints = {
+        "threadgroup": "threadgroup memory starts with arbitrary contents: write each element that is read",
+        "thread": f"initialise {thing if thing.name else 'each member'}, as with = {{}}, or read only what was written",
+    }
+    return flow.finding(
+        "uninitialized-read",
+        f"read of uninitialised {thing.memory} memory in {thing}",
+        label=f"{flow.maker} reads {thing.part(flow.figures[1])}, which nothing has written",
+        others=[thing.declaration],
+        hint=hints.get(thing.memory, f"{thing} was allocated empty: fill it first, or read only what was written"),
+    )
+
+
+def _variable(flow: Flow) -> Finding:
+    name, uses = f"'{flow.origin.name}'", [use for use in flow.origin.uses if use != flow.origin.site]
+    site = uses[0] if len(uses) == 1 else flow.sinks[0][0].site
+    reads = [(use, f"{name} may be read here before it is set") for use in uses if line_of(use) != line_of(site)]
+    return flow.finding(
+        "uninitialized-read",
+        f"use of the uninitialised variable {name}",
+        site=site,
+        label=f"{name} has not been set, or not all of it" if len(uses) == 1 else f"this depends on {name}",
+        others=[(flow.origin.site, f"{name} is declared here, with no value"), *reads],
+        hint=f"give {name} a value where it is declared",
+    )
+
+
+def _lane(flow: Flow) -> Finding:
+    label = "the lane that it reads is inactive"
+    if figures := flow.figures:
+        label = f"{flow.maker} reads lane {figures[0]}, in a call by {lanes(figures[1])} only"
+    return flow.finding(
+        "inactive-lane",
+        "a SIMD-group function reads an inactive lane",
+        label=label,
+        hint="let all lanes call it, with a neutral value in those that have no data, or ignore such results",
+    )
+
+
+def _division(flow: Flow) -> Finding:
+    label = f"the divisor is 0 in {flow.maker}, so the result is unspecified"
+    return flow.finding("division-by-zero", "integer division by zero", label=label, hint="test the divisor first")
+
+
+def _shift(flow: Flow) -> Finding:
+    bits, label = flow.origin.number, ""
+    if flow.figures:
+        count = to_signed(flow.figures[0], bits)
+        label = f"{flow.maker} shifts by {count}, which counts as {count % bits}"
+    return flow.finding(
+        "oversized-shift",
+        f"a {bits}-bit value is shifted by a count outside 0 to {bits - 1}",
+        severity="warning",
+        label=label,
+        hint=f"Metal uses only the count's low bits: widen the value, or write & {bits - 1} if that is meant",
+    )
+
+
+def _result(flow: Flow) -> Finding:
+    message = "a function ends without returning its value"
+    return flow.finding("undefined-behavior", message, label="a thread gets here", hint="return a value on every path")
+
+
+def _unknown(flow: Flow) -> Finding:
+    label = "this depends on something that was never set"
+    return flow.finding("uninitialized-read", "use of an undefined value", label=label)
+
+
+_BY_CAUSE = {
+    "memory": _memory,
+    "variable": _variable,
+    "lane": _lane,
+    "division": _division,
+    "shift": _shift,
+    "result": _result,
+}
