@@ -88,6 +88,42 @@ def test_buffers_of_addresses_linked_structs_and_integers():
         walk(rows, lists, list(out), grid=1)
 
 
+def test_addresses_that_a_kernel_stores_hold_in_later_dispatches():
+    library = metalloid.compile(
+        PRELUDE
+        + """
+        struct Node { device Node* next; const device int* value; threadgroup int* lost; };
+        struct Root { device Node* first; ulong last; ulong plain; };
+        kernel void link(device Node* nodes, const device int* values, device Root& root,
+                         uint i [[thread_position_in_grid]]) {
+            threadgroup int shared;
+            nodes[i] = {i ? nodes + i - 1 : nullptr, values + 2 * i, &shared};
+            if (i == 9) root = {nodes + i, ulong(values + 19), 1ul << 60};
+        }
+        kernel void walk(device int* out, constant Root& root) {
+            for (device Node* node = root.first; node; node = node->next) *out++ = *node->value;
+            *out = *(const device int*)root.last + (root.plain >> 60);
+            root.first->next = root.first->next->next;
+        }
+        kernel void stray(device Node* nodes, device int* out) { *out = *nodes->lost; }"""
+    )
+    link, walk = library.kernel("link"), library.kernel("walk")
+    nodes, root = np.zeros(10, link.parameters[0].dtype), np.zeros(1, link.parameters[2].dtype)
+    values, out = np.arange(20, dtype="i") * 10, np.zeros(11, "i")
+    link(nodes, values, root, grid=10)
+    assert root.tolist() == [(nodes[9:].ctypes.data, values[19:].ctypes.data, 1 << 60)]
+    walk(out, root.copy(), grid=1)
+    assert out.tolist() == [*range(180, -1, -20), 191]
+    walk(out, root, grid=1)
+    assert out[:10].tolist() == [180, *range(140, -1, -20), 191]
+    assert nodes["value"].tolist() == [values[2 * i :].ctypes.data for i in range(10)]
+    with pytest.warns(metalloid.FaultWarning, match="pointer"):
+        library.kernel("stray")(nodes, out, grid=1)
+    del values
+    with pytest.warns(metalloid.FaultWarning, match="pointer"):
+        walk(out, root, grid=1)
+
+
 def test_arrays_and_structs_of_resources_take_one_slot_for_each():
     mix = kernel("""
         enum { first = 3 };

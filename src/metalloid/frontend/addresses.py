@@ -1,21 +1,30 @@
 """Reserves the objects that a kernel reaches through addresses in its buffers. `runtime/indirect.py` fills them."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from itertools import islice
 
 from metalloid.ir.signature import DataType, Parameter, Place
 
+_POINTER_FROM_INTEGER = re.compile(r"inttoptr i64 %.* to ptr addrspace\([14]\), !dbg")
+# Clang names the casts that subtract pointers.
+_INTEGER_FROM_POINTER = re.compile(r"%\d+ = ptrtoint ptr addrspace\([14]\) .*, !dbg")
 _MOST_NAMED = 1024
 _POOL_SIZE = 256
 """For addresses whose number the types do not tell."""
 _BYTES = DataType("void", "void", 0, 1)
 
 
-def reserve_objects(parameters: list[Parameter], integers_too: bool, place: Place) -> list[Parameter]:
+def reserve_objects(parameters: list[Parameter], functions: Collection[str], place: Place) -> list[Parameter]:
     """An object is named by the way to its address, such as `arguments.rows[2]`, and the pool's have one name.
 
-    `integers_too` says that the kernel makes pointers from integers, so that any `ulong` may be an address.
+    Any `ulong` may be an address, if the kernel's `functions` cast integers to pointers or may store the reverse.
     """
+    writes_integers = any(
+        p.role == "buffer" and not p.is_const and any(_addresses("", p.data, True)) for p in parameters
+    )
+    patterns = (_POINTER_FROM_INTEGER, _INTEGER_FROM_POINTER)[: 1 + writes_integers]
+    integers_too = any(pattern.search(text) for pattern in patterns for text in functions)
     named: list[Parameter] = []
     needs_pool = False
     for parameter in parameters:
@@ -28,7 +37,9 @@ def reserve_objects(parameters: list[Parameter], integers_too: bool, place: Plac
             is_texture = data.name.startswith(("texture", "depth"))
             named += [_indirect(path, data.name, data.element or _BYTES, place)] * (1 + is_texture)
             needs_pool |= data.element is not None and any(_addresses(path, data.element, integers_too))
-    return named + [_indirect("(an address in a buffer)", "device void*", _BYTES, place)] * (_POOL_SIZE * needs_pool)
+    return named + [
+        _indirect("(an address in a buffer)", "ulong" if integers_too else "device void*", _BYTES, place)
+    ] * (_POOL_SIZE * needs_pool)
 
 
 def _addresses(path: str, data: DataType, integers_too: bool) -> Iterator[tuple[str, DataType]]:

@@ -99,6 +99,9 @@ def _restate(error: Message, rendering: Rendering, source_map: SourceMap, path: 
 def _cause(error: Message) -> str | None:
     if (unknown := re.match(rf"{_UNKNOWN} '(\w+){RENAMED}'", error.text)) and unknown[1] in later_names(0):
         return needs(f"'{unknown[1]}'", later_names(0)[unknown[1]])
+    in_library = [note for note in error.notes if note.text.startswith("candidate") and note.file != STDIN]
+    if re.fullmatch(r"call to '\w+' is ambiguous", error.text) and len(in_library) > 1:
+        return f"{error.text}: give its arguments one type, by a cast or a suffix as in 1.0h or 1u"
     causes = (re.fullmatch(r"because '(\w+)' evaluated to false", note.text) for note in error.notes)
     return next((_TEXTURE_NEEDS[cause[1]] for cause in causes if cause and cause[1] in _TEXTURE_NEEDS), None)
 

@@ -57,6 +57,14 @@ class Outline:
         self._read_scope(0, tokens.end, ())
         self._check_names()
 
+    def is_in_kernel(self, token: int) -> bool:
+        """Or in a template that only its instantiations mark as a kernel."""
+        tokens = self._tokens
+        while tokens.parent[token] not in self.scopes:
+            token = tokens.parent[token]
+        name = tokens.texts[tokens.before_template_arguments(tokens.before(token - 1))]
+        return any(entry.body == token or tokens.texts[entry.function] == name for entry in self.entries)
+
     def _read_scope(self, start: int, end: int, path: tuple[str, ...]) -> None:
         tokens, texts = self._tokens, self._tokens.texts
         for extent in declarations(tokens, start, end):

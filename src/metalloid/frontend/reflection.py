@@ -18,7 +18,6 @@ FUNCTION_TABLE = "@__mtl_visible_functions"
 _LOG = "@__mtl_log"
 _CONSTANT_COUNT = 65536
 _DECLARE = re.compile(r"#dbg_declare\(ptr (%[^,]+), (!\d+), .*, (!\d+)\)")
-_POINTER_FROM_INTEGER = re.compile(r"inttoptr i64 %.* to ptr addrspace\([14]\), !dbg")
 
 
 class Reflection:
@@ -62,7 +61,7 @@ class Reflection:
         items = reached.items if reached else {}
         variables = [self._bound_variable(variable) for variable in self.bound_variables if variable in items]
         parameters = list_parameters(self._types, [*self._arguments(symbol), *variables])
-        parameters += reserve_objects(parameters, any(map(_POINTER_FROM_INTEGER.search, items.values())), place)
+        parameters += reserve_objects(parameters, items.values(), place)
         if _LOG in items:
             words = DataType("uint", "scalar", 4, 4, scalar="uint")
             home = Home(_LOG[1:])

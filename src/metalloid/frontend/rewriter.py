@@ -37,7 +37,6 @@ class _Rewriter:
         self.tokens, self.texts, self.outline = tokens, tokens.texts, outline
         self.version = version
         self.draft = Draft(tokens)
-        self.kernel_bodies = {entry.body for entry in outline.entries}
         self.qualified_methods: list[int] = []
         self.parameter_spaces: list[int] = []
         self.defaulted_members: list[int] = []
@@ -199,10 +198,7 @@ class _Rewriter:
             first = first - 1 if texts[first - 1] in _STORAGE else tokens.before(first - 1)
         if texts[first - 1] not in (";", "{", "}") or texts[stop] not in ("[", ";", ",", "="):
             return
-        body = index
-        while tokens.parent[body] not in self.outline.scopes:
-            body = tokens.parent[body]
-        if body not in self.kernel_bodies:
+        if not self.outline.is_in_kernel(index):
             raise SourceError(index, "only a kernel can declare a threadgroup variable: pass a pointer to it")
         if "static" not in texts[first:stop]:
             self.draft.prepend(index, "static ")

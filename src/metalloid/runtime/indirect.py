@@ -19,9 +19,10 @@ from metalloid.ir.program import Program
 from metalloid.ir.signature import DataType, Parameter, Signature
 from metalloid.runtime.binding import OBJECT_WORDS, BufferBinder, Buffers
 from metalloid.runtime.log import Log
-from metalloid.runtime.memory import array_address, bytes_address
+from metalloid.runtime.memory import Region, array_address, bytes_address
 from metalloid.runtime.packing import Misfit, buffer_packer, packer
 from metalloid.runtime.parameters import describe
+from metalloid.runtime.relocation import Relocation
 from metalloid.runtime.sampler import sampler_state
 from metalloid.runtime.texture import TextureType, as_texture, packed_pointer, set_object
 from metalloid.runtime.wording import choices, shown
@@ -38,10 +39,10 @@ def buffers_of(program: Program) -> Buffers:
 
 
 def finish(owners: list[object]) -> None:
-    """Prints what a dispatch has logged."""
+    """Prints what a dispatch has logged, and makes the addresses that it has stored last."""
     for owner in owners:
-        if isinstance(owner, Log):
-            owner.print()
+        if isinstance(owner, Log | Relocation):
+            owner.finish()
 
 
 class _IndirectBuffers(Buffers):
@@ -53,6 +54,7 @@ class _IndirectBuffers(Buffers):
             if parameter.role == "indirect":
                 self._reserved[parameter.name].append(position)
         self._logs = self._reserved.pop(_LOG, [])
+        self._integers_too = any(p.role == "indirect" and p.type == "ulong" for p in program.signature.parameters)
 
     def bind(
         self, positional: Sequence[Any], named: Mapping[Any, Any] | None, objects: list[int], owners: list[object]
@@ -66,12 +68,34 @@ class _IndirectBuffers(Buffers):
                 except Misfit as misfit:
                     raise DispatchError(f"{self._kernel}: {describe(parameter, misfit.path)}: {misfit}") from None
         whole_references = super().bind(positional, named, objects, owners)
+        if self._reserved:
+            owners.append(self._relocate(resolver, objects, owners))
         owners += resolver.owners
         for position in self._logs:
             log = Log()
             set_object(objects, position, array_address(log.words), log.words.nbytes, log.words.nbytes)
             owners.append(log)
         return whole_references
+
+    def _relocate(self, resolver: "_Resolver", objects: list[int], owners: list[object]) -> Relocation:
+        relocation = Relocation(objects, self._integers_too)
+        direct = zip(self._slots.positions, self._slots.parameters, owners, strict=False)
+        bound = [
+            (position, p.data, owner, p.is_reference) for position, p, owner in direct if not p.type.startswith(_TABLE)
+        ]
+        bound += [(*each, False) for each in resolver.buffers]
+        for position, _, owner, _ in bound:
+            array = owner.array if isinstance(owner, Region) else owner
+            if isinstance(array, np.ndarray):
+                relocation.add(position, array)
+        for position, data, owner, is_one in bound:
+            try:
+                # What was packed for this dispatch has its numbers already.
+                if id(owner) not in resolver.packed:
+                    relocation.translate(position, data, resolver.reach, 1 if is_one else None)
+            except Misfit as misfit:
+                raise DispatchError(f"{self._kernel}: {misfit}") from None
+        return relocation
 
     def bound_lengths(self, objects: list[int], owners: list[object]) -> list[int]:
         lengths = super().bound_lengths(objects, owners)
@@ -86,6 +110,10 @@ class _Resolver:
     def __init__(self, signature: Signature, reserved: Mapping[str, list[int]], objects: list[int]) -> None:
         self._signature, self._objects = signature, objects
         self.owners: list[object] = []
+        self.buffers: list[tuple[int, DataType, object]] = []
+        """The position, element type and owner of each that an address leads to."""
+        self.packed: dict[int, object] = {}
+        """The arrays that hold packed addresses, by their `id`."""
         self._free = {name: positions[::-1] for name, positions in reserved.items()}
         self._pool = next((positions for name, positions in self._free.items() if name.startswith("(")), [])
         self._has_pool = bool(self._pool)
@@ -100,6 +128,11 @@ class _Resolver:
             return value
         return self._packed(parameter.name, parameter.data, value, not parameter.is_reference)
 
+    def reach(self, array: NDArray[Any]) -> int:
+        """Makes an object of an array that no argument names, and gives its position."""
+        path = next((name for name, positions in self._free.items() if positions), "")
+        return self._position(path, array_address(array), array.nbytes, array.nbytes * array.flags.writeable, array)
+
     def _packed(self, path: str, data: DataType, value: Any, is_array: bool) -> NDArray[np.uint8]:
         """Behind a pointer, a list holds many values and anything else is one."""
         if not _may_hold_addresses(data):
@@ -107,7 +140,9 @@ class _Resolver:
         if is_array and (isinstance(value, list) or (isinstance(value, tuple) and data.kind != "struct")):
             data = DataType(f"{data.name}[]", "array", data.size * len(value), data.alignment, "", data, len(value))
         # It is writable, because a kernel that stores through an address may seem to write any device buffer.
-        return np.frombuffer(bytearray(packer(data)(self._resolved(path, data, value))), np.uint8)
+        array = np.frombuffer(bytearray(packer(data)(self._resolved(path, data, value))), np.uint8)
+        self.packed[id(array)] = array
+        return array
 
     def _resolved(self, path: str, data: DataType, value: Any) -> Any:
         """The value with numbers for its resources. What has the wrong form is left for the packer to refuse."""
@@ -168,7 +203,9 @@ class _Resolver:
             self._depth -= 1
         declared = Parameter(path, "buffer", None, pointer.name, target, self._signature.place, "device")
         address, readable, writable, _, owner = BufferBinder(declared, 0, False).bind(value)
-        return self._object(path, address, readable, writable, owner)
+        position = self._position(path, address, readable, writable, owner)
+        self.buffers.append((position, target, owner))
+        return packed_pointer(position)
 
     def _function_table(self, table: str, names: Any) -> NDArray[np.uint8] | None:
         if names is None:
@@ -185,10 +222,13 @@ class _Resolver:
         return np.array([len(names), *(numbers.get(name, 0) for name in names)], np.uint32).view(np.uint8)
 
     def _object(self, path: str, address: int, readable: int, writable: int, owner: object) -> int:
+        return packed_pointer(self._position(path, address, readable, writable, owner))
+
+    def _position(self, path: str, address: int, readable: int, writable: int, owner: object) -> int:
         key = address, readable, writable
         if key not in self._known:
             free = self._free.get(path) or self._pool
-            if not free and path not in self._free and not self._has_pool:
+            if not free and path and path not in self._free and not self._has_pool:
                 raise Misfit("the kernel makes no pointer from an integer: pass a number")
             if not free:
                 raise Misfit(
@@ -198,7 +238,7 @@ class _Resolver:
             self._known[key] = position = free.pop()
             set_object(self._objects, position, *key)
             self.owners.append(owner)
-        return packed_pointer(self._known[key])
+        return self._known[key]
 
 
 def _may_hold_addresses(data: DataType) -> bool:

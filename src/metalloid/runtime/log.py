@@ -23,8 +23,8 @@ class Log:
     def __init__(self) -> None:
         self.words = np.zeros(_CAPACITY, np.uint32)
 
-    def print(self) -> None:
-        """Messages are in order of their threadgroups, so that each run prints the same."""
+    def finish(self) -> None:
+        """Prints the messages in order of their threadgroups, so that each run prints the same."""
         records, start = [], 1
         while start < _CAPACITY and (size := int(self.words[start])) >= _HEAD_WORDS:
             records.append(self.words[start : start + size])
