@@ -30,6 +30,7 @@ class _Index(NamedTuple):
     includes: Includes | None
     names: tuple[str, ...]
     constants: tuple[FunctionConstant, ...]
+    graphics: tuple[str, ...]
 
 
 class Module:
@@ -44,7 +45,7 @@ class Module:
         if index is None or index.includes is None or not index.includes.are_unchanged():
             index = self._survey()
             cache.store(self._source_key, index)
-        self.key, _, self.names, self.constants = index
+        self.key, _, self.names, self.constants, self.graphics = index
 
     def validate(self) -> None:
         from metalloid import frontend
@@ -80,7 +81,7 @@ class Module:
         contents = frontend.survey(unit)
         cache.store(key, unit)
         self._unit = unit
-        return _Index(key, includes, contents.names, contents.constants)
+        return _Index(key, includes, contents.names, contents.constants, contents.graphics)
 
     def _preprocess(self) -> tuple[str, Unit]:
         from metalloid import frontend
@@ -119,6 +120,9 @@ class Specialisation:
         """The program without its code."""
         key = cache.key("outline", self._key)
         return cache.fetch(key, lambda: dataclasses.replace(self._program(), llvm="", sites=()))
+
+    def with_constants(self, more: Mapping[int, Value]) -> Specialisation:
+        return Specialisation(self.module, self._name, {**self._constants, **more}, self.settings)
 
     def with_settings(self, settings: Settings) -> Specialisation:
         return Specialisation(self.module, self._name, self._constants, settings)

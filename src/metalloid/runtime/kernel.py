@@ -18,7 +18,7 @@ from metalloid.runtime.devices import Cpu, Launch, device_for, open_device
 from metalloid.runtime.geometry import Geometry, Size, read_size
 from metalloid.runtime.parameters import Parameter, describe, list_parameters
 from metalloid.runtime.sampler import Sampler, Samplers
-from metalloid.runtime.texture import Textures
+from metalloid.runtime.texture import Textures, format_constants
 from metalloid.runtime.wording import shown
 from metalloid.targets import Target
 
@@ -56,6 +56,7 @@ class Kernel:
         self._memory_starts = [position * OBJECT_WORDS for position in self._geometry.memory_positions]
         self._plans: dict[Request, Launch] = {}
         self._gang_width: int | None = None
+        self._by_formats: dict[object, Kernel] = {}
 
     @property
     def name(self) -> str:
@@ -115,7 +116,8 @@ class Kernel:
             with self._device.on_host(objects, owners):
                 dispatch_checked(self, blocks, request, objects, owners, timeout)
             return
-        outcome = (self._plans.get(request) or self._plan(request))(objects, owners, timeout)
+        kernel = self._for_formats(owners) if self._binds_images or self._may_log else self
+        outcome = (kernel._plans.get(request) or kernel._plan(request))(objects, owners, timeout)
         if self._may_log:
             indirect.finish(owners)
         if outcome is not None:
@@ -214,6 +216,19 @@ class Kernel:
             whole_references,
         )
         return request, objects
+
+    def _for_formats(self, owners: list[object]) -> "Kernel":
+        """The same kernel for just the pixel formats at hand, which compiles and runs several times faster."""
+        constants = format_constants(owners)
+        if not constants:
+            return self
+        key = constants, self._gang_width
+        if key not in self._by_formats:
+            specialisation = self._specialisation.with_constants(dict(constants))
+            kernel = Kernel(specialisation, self._target, self._guards, self.device, self._tf32)
+            kernel._force_gang_width(self._gang_width)
+            self._by_formats[key] = kernel
+        return self._by_formats[key]
 
     def _plan(self, request: Request) -> Launch:
         grid, threadgroups, threadgroup, lengths, whole_references = request

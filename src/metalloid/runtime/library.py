@@ -104,6 +104,8 @@ class Library:
 
     def _check_name(self, name: str) -> None:
         names = self._module.names
+        if name in self._module.graphics:
+            raise LibraryError(f"{name!r} is a function for rendering, which is not supported: only kernels run")
         if name not in names:
             raise LibraryError(f"{self._module.source.path} has no kernel {name!r:.200}; {choices(name, names)}")
 
