@@ -24,6 +24,7 @@ from metalloid.backends.cuda.passes.place_threads import place_threads
 from metalloid.backends.cuda.passes.split_unaligned import split_unaligned
 from metalloid.backends.cuda.passes.unroll_products import unroll_products
 from metalloid.backends.cuda.passes.watch_loops import watch_loops
+from metalloid.backends.cuda.passes.widen_bfloat import widen_bfloat
 from metalloid.backends.cuda.ptx import FUNCTION_ATTRIBUTES, emit_ptx
 from metalloid.backends.cuda.variant import Variant
 from metalloid.ir.model import Function, Module
@@ -103,6 +104,7 @@ def _lower(module: Module, program: Program, variant: Variant) -> Objects:
         name_calls(function)
         expand_memory(function)
         split_unaligned(function)
+        widen_bfloat(function)
     objects = lower_pointers(module, program.signature)
     slots = {at: slot for at, slot in DispatchLayout(program.signature).slots.items() if variant.inlined >> at & 1}
     for function in module.functions:

@@ -13,8 +13,8 @@ from metalloid.backends.cuda.passes.batch_accesses import moved_bytes
 from metalloid.backends.cuda.sums import Sums
 from metalloid.backends.outcome import FaultKind
 from metalloid.ir.builder import Builder
-from metalloid.ir.model import Instruction, Value, to_signed
-from metalloid.ir.types import DEVICE, I64, PTR, pointer
+from metalloid.ir.model import Instruction, to_signed
+from metalloid.ir.types import DEVICE, PTR, pointer
 
 _ACCESS = struct.Struct("=q I H 2B")
 """A row of the table: the distance from the position, the probe, the place among the values, the size and flags."""
@@ -25,19 +25,27 @@ _WRITES, _IS_ADDRESS, _IS_LAST = 1, 2, 4
 def move_carefully(
     frame: Frame, builder: Builder, cluster: Cluster, exact: Sums, places: Mapping[Instruction, int]
 ) -> None:
-    extent = cluster.extent
-    base = builder.cast("addrspacecast", extent.base, PTR)
-    for accesses in exact.related(single.members[0][1] for single in cluster.singles):
-        (object_, offset), writes = accesses[0].operands[:2], accesses[0].op == "mtl.store"
-        # The usual path makes a device address in one instruction, and so never has the offset.
-        is_address = extent.base.type is pointer(DEVICE)
-        position: Value = builder.cast("ptrtoint", builder.offset(extent.base, offset), I64) if is_address else offset
-        rows = []
-        for access in accesses:
+    extent, writes = cluster.extent, cluster.singles[0].members[0][1].op == "mtl.store"
+    # The usual path makes a device address in one instruction, and so never has the offset.
+    is_address = extent.base.type is pointer(DEVICE)
+    groups = exact.related(single.members[0][1] for single in cluster.singles)
+    rows = []
+    for group in groups:
+        for access in group:
             size = moved_bytes(access)
-            distance = to_signed(exact[access.operands[1]].constant - exact[offset].constant, 64)
+            distance = to_signed(exact[access.operands[1]].constant - exact[group[0].operands[1]].constant, 64)
             probe = frame.unit.probe(Probe(access.site, FaultKind.WRITE if writes else FaultKind.READ, size))
-            flags = _WRITES * writes | _IS_ADDRESS * is_address | _IS_LAST * (access is accesses[-1])
+            flags = _WRITES * writes | _IS_ADDRESS * is_address | _IS_LAST * (access is group[-1])
             rows.append(_ACCESS.pack(distance, probe.bits, places[access], size, flags))
-        table, limit = frame.unit.table(b"".join(rows)), extent.writable if writes else extent.readable
-        frame.ask(builder, "mtl_move", table=table, object=object_, base=base, limit=limit, position=position)
+    fields = {
+        "status": frame.status,
+        "table": frame.unit.table(b"".join(rows)),
+        "object": cluster.object,
+        "base": builder.cast("addrspacecast", extent.base, PTR),
+        "limit": extent.writable if writes else extent.readable,
+    }
+    # Each call goes on in the table where the last one stopped.
+    for first, *_ in groups:
+        position = builder.offset(extent.base, first.operands[1]) if is_address else first.operands[1]
+        frame.ask(builder, "mtl_move", **fields, position=position)
+        fields = {}

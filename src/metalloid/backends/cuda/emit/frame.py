@@ -104,7 +104,7 @@ class Frame:
 
     def ask(self, builder: Builder, routine: str, **fields: Value) -> None:
         request = builder.cast("addrspacecast", self.request, pointer(_THREAD))
-        for name, value in {"status": self.status, **fields}.items():
+        for name, value in fields.items():
             builder.store(value, builder.offset(request, _REQUEST_FIELDS[name]))
         self.call(builder, routine, VOID, request)
 
@@ -114,7 +114,8 @@ class Frame:
         return builder.append("call", result, self.unit.routines.setdefault(name, routine), *arguments)
 
     def report(self, builder: Builder, probe: Probe, object_: Value, offset: Value, limit: Value) -> list[Value]:
-        self.ask(builder, "mtl_fault", probe=self.unit.probe(probe), object=object_, offset=offset, limit=limit)
+        number = self.unit.probe(probe)
+        self.ask(builder, "mtl_fault", status=self.status, probe=number, object=object_, offset=offset, limit=limit)
         return []
 
     def choose(self, builder: Builder, condition: Value, yes: Arm, no: Arm = list, likely: bool = False) -> list[Value]:
