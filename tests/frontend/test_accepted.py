@@ -99,6 +99,12 @@ CASES = {
             threadgroup float a, b[4][4]; volatile threadgroup int c; alignas(16) threadgroup half d[8];
             shared_float e[2]; float threadgroup f; threadgroup array<vec<int, 2>, 3> g;
             threadgroup float* p = e; threadgroup float (*rows)[4] = b; threadgroup float& r = a; }""",
+    "a template that only its instantiation makes a kernel": """
+        template <class T> void body(device T* p) { threadgroup T shared; shared = *p; }
+        template [[host_name("k")]] [[kernel]] decltype(body<float>) body<float>;""",
+    "specifiers between the address space and the type": """
+        struct S { int a; }; constant S s = {1};
+        constant static constexpr S* constant p = &s; device inline float* f(device coherent(device) S* q);""",
     "volatile vectors": """
         void g(volatile threadgroup int2* t) { int2 v = t[0]; t[1] = v + t[0]; t[2] += v; t[0] = 3; t[1].x = 1; }""",
     "argument buffers": """
@@ -136,6 +142,11 @@ CASES = {
     "functions and types that the source defines for itself": """
         struct pack { int a; }; template <class P> P bezier(float t, P a, P b, P c) { return b; }
         float g(pack p) { return bezier(0.5, 1.0, 2.0, 3.0); }""",
+    "arguments of indirect calls, the library's or the source's own": """
+        struct MTLDrawPrimitivesIndirectArguments { uint count; };
+        kernel void k(device MTLDrawPrimitivesIndirectArguments& a,
+                      device MTLDispatchThreadgroupsIndirectArguments& b) {
+            b.threadgroupsPerGrid[2] = a.count; }""",
     "limits": """
         static_assert(numeric_limits<half>::max() == 65504 && numeric_limits<half>::min() == 0x1p-14f);
         static_assert(numeric_limits<float>::lowest() == -FLT_MAX && numeric_limits<float>::epsilon() == FLT_EPSILON);

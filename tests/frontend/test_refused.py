@@ -53,6 +53,7 @@ CASES = [
     ("float g(half a, bfloat b) { return a + b; }", "half and bfloat do not mix", ""),
     ("float4 g(float4 a, float3 b) { return a + b; }", r"\('float4' and 'float3'\)", "+"),
     ("float4 g(float4 a, half4 b) { return a * b; }", r"\('float4' and 'half4'\)", "*"),
+    ("half g(half h) { return max(h, 0.0); }", "'max' is ambiguous: give its arguments one type", "max"),
     ("float2 g(float2 a) { return a % a; }", "invalid operands", "%"),
     ("void g(int2 a) { if (a == a) {} }", "'bool2' is not contextually convertible", "a == a"),
     (

@@ -75,6 +75,7 @@ CASES = {
     ),
     "a literal is a float": ("r = 0.1 * one == 0.1f && 16777217.0 == 16777216.0;", 1),
     "half rounds at each step": ("half h = 2048 * one; r = h + 1.0h + 1.0h;", 2048),
+    "denormals": ("r = 10 * (1e-40 * (one + 1) > 0) + (6e-8h * half(one + 1) > 0);", 1),
     "bfloat rounds to even": ("r = float(bfloat(257.0 * one)) + float(bfloat(259.0 * one));", 516),
     "max of a half and an integer": ("half h = -one; r = max(h, 0) + sizeof(max(h, 0));", 2),
     "small vectors are not promoted": ("uchar2 v = 200 * one; r = (v + v).x + (v << 9).y;", 288),

@@ -15,7 +15,9 @@ from metalloid.frontend.rewriter import RENAMED
 from metalloid.frontend.tokens import Tokens
 
 _SWIZZLE = re.compile(r"[xyzw]{1,4}|[rgba]{1,4}")
-_YIELDING_HEADERS = ("metal_type_traits", "metal_utility", "functions/curves.h", "functions/packed_numeric.h")
+_YIELDING_HEADERS = frozenset(
+    {"metal_type_traits", "metal_utility", "functions/curves.h", "functions/packed_numeric.h", "__metalloid_graphics.h"}
+)
 _NOT_ASSIGNABLE = re.compile(r"expression is not assignable|cannot assign to return value")
 _STRING_TO_CONSTANT = re.compile(r"(?=.*'const char\[\d+\]')(?=.*(__mtl_constant|address_space\(4\)))")
 

@@ -19,10 +19,10 @@ _REFUSED_ATTRIBUTES = frozenset(
 )
 _BUILT_IN_TYPE = re.compile(r"void|(packed_)?(bool|u?char|u?short|u?int|u?long|half|bfloat|float)([234](x[234])?)?")
 _SPECIFIERS = frozenset(
-    {"const", "volatile", "signed", "unsigned", "short", "long", "int", "coherent", "struct", "class"}
+    {"const", "volatile", "signed", "unsigned", "short", "long", "int", "coherent", "struct", "class", "typename"}
+    | {"static", "extern", "inline", "constexpr", "typedef", "__restrict", "__restrict__"}
 )
-_BEFORE_A_TYPE = _SPECIFIERS | {"union", "enum", "typename", "typedef", "using", "return", "static", "inline"}
-_BEFORE_A_TYPE |= {"constexpr", "explicit", "friend", "operator", "public", "private", "protected"}
+_BEFORE_A_TYPE = _SPECIFIERS | {"using", "return", "explicit", "friend", "operator", "public", "private", "protected"}
 ADDRESS_SPACES = frozenset({"device", "constant", "threadgroup", "thread"})
 GRAPHICS_SPACES = frozenset({"threadgroup_imageblock", "object_data", "ray_data"})
 
@@ -111,9 +111,7 @@ def _check_address_space(tokens: Tokens, declarator: int, is_type: Callable[[str
         index -= 1
         if texts[index] == ">" or (tokens.is_name(index) and texts[index] not in ADDRESS_SPACES | _SPECIFIERS):
             index = tokens.before_template_arguments(index) - 1
-    while texts[index] in _SPECIFIERS | {"typename"} or (
-        texts[index] == ")" and texts[tokens.before(index)] == "coherent"
-    ):
+    while texts[index] in _SPECIFIERS or (texts[index] == ")" and texts[tokens.before(index)] == "coherent"):
         index = tokens.before(index) - (texts[index] == ")")
     if texts[index] not in ADDRESS_SPACES | GRAPHICS_SPACES and texts[index] not in (".", "->"):
         kind = "pointer" if texts[declarator] == "*" else "reference"

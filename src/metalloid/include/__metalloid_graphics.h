@@ -51,6 +51,29 @@ struct MTLTriangleTessellationFactorsHalf {
   half insideTessellationFactor;
 };
 
+// What kernels write for the host's indirect calls.
+struct MTLDispatchThreadgroupsIndirectArguments {
+  uint threadgroupsPerGrid[3];
+};
+
+struct MTLStageInRegionIndirectArguments {
+  uint stageInOrigin[3], stageInSize[3];
+};
+
+struct MTLDrawPrimitivesIndirectArguments {
+  uint vertexCount, instanceCount, vertexStart, baseInstance;
+};
+
+struct MTLDrawIndexedPrimitivesIndirectArguments {
+  uint indexCount, instanceCount, indexStart;
+  int baseVertex;
+  uint baseInstance;
+};
+
+struct MTLDrawPatchIndirectArguments {
+  uint patchCount, instanceCount, patchStart, baseInstance;
+};
+
 // Empty, so that `using namespace raytracing;` does no harm. Each use of a member gets its own message.
 namespace raytracing {}
 
