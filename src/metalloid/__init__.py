@@ -20,14 +20,24 @@ from metalloid.runtime.kernel import Kernel
 from metalloid.runtime.library import Library, compile, load
 from metalloid.runtime.memory import Region, empty
 from metalloid.runtime.parameters import Parameter
+from metalloid.runtime.profiling import profiling
 from metalloid.runtime.sampler import Sampler
 from metalloid.runtime.texture import Texture
+from metalloid.targets import Target, all_targets, find_target
 
 if TYPE_CHECKING:
     from metalloid.check.finding import Finding, Related
     from metalloid.check.report import Report
+    from metalloid.profile.advice import Advice
+    from metalloid.profile.comparison import Comparison, compare
+    from metalloid.profile.report import LineProfile, Profile
+    from metalloid.runtime.tune import Trial, Tuning, tune
+    from metalloid.targets.occupancy import Occupancy
 else:
     _IMPORTED_ON_USE = {"Finding": "check.finding", "Related": "check.finding", "Report": "check.report"}
+    _IMPORTED_ON_USE |= {"Advice": "profile.advice", "LineProfile": "profile.report", "Profile": "profile.report"}
+    _IMPORTED_ON_USE |= {"Comparison": "profile.comparison", "compare": "profile.comparison"}
+    _IMPORTED_ON_USE |= dict.fromkeys(("Trial", "Tuning", "tune"), "runtime.tune") | {"Occupancy": "targets.occupancy"}
 
     def __getattr__(name):
         if name not in _IMPORTED_ON_USE:
@@ -38,6 +48,8 @@ else:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Advice",
+    "Comparison",
     "CompileError",
     "Diagnostic",
     "DispatchError",
@@ -51,14 +63,25 @@ __all__ = [
     "Library",
     "LibraryError",
     "LimitError",
+    "LineProfile",
+    "Occupancy",
     "Parameter",
+    "Profile",
     "Region",
     "Related",
     "Report",
     "Sampler",
+    "Target",
     "Texture",
+    "Trial",
+    "Tuning",
+    "all_targets",
     "checking",
+    "compare",
     "compile",
     "empty",
+    "find_target",
     "load",
+    "profiling",
+    "tune",
 ]

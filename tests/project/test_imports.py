@@ -6,19 +6,21 @@ from pathlib import Path
 import metalloid
 
 PACKAGE = Path(metalloid.__file__).parent
-LEAVES = {"errors", "cache", "toolchain"}
+LEAVES = {"errors", "cache", "toolchain", "pages"}
 MAY_IMPORT = {
     "errors": set(),
     "cache": {"errors"},
     "toolchain": {"errors"},
+    "pages": set(),
     "targets": LEAVES,
     "ir": LEAVES,
     "frontend": LEAVES | {"ir"},
     "passes": LEAVES | {"ir", "targets"},
     "backends": LEAVES | {"ir", "targets", "passes"},
     "check": LEAVES | {"ir", "targets", "passes", "backends"},
-    "runtime": LEAVES | {"ir", "targets", "passes", "frontend", "backends", "check"},
-    "__init__": {"errors", "ir", "check", "runtime"},
+    "profile": LEAVES | {"ir", "targets", "passes", "backends", "check"},
+    "runtime": LEAVES | {"ir", "targets", "passes", "frontend", "backends", "check", "profile"},
+    "__init__": {"errors", "ir", "targets", "check", "profile", "runtime"},
     "cli": {"__init__"},
     "__main__": {"cli"},
 }

@@ -62,6 +62,12 @@ class Report:
 
         return render_sarif(self)
 
+    def to_html(self) -> str:
+        """One page that needs no other file."""
+        from metalloid.check.page import render_page
+
+        return render_page(self)
+
     def print(self, file: TextIO | None = None) -> None:
         """Prints the text, in colour on a terminal."""
         file = file or sys.stdout

@@ -8,13 +8,20 @@ import sys
 from collections.abc import Sequence
 
 import metalloid
-from metalloid.cli import check, info, run
+from metalloid.cli import check, info, profile, run, targets
 from metalloid.cli import compile as compile_command
 from metalloid.cli.common import Status, UsageError
 from metalloid.cli.flags import translate_flags
 from metalloid.cli.script import parse_script
 
-_COMMANDS = {"run": run, "check": check, "compile": compile_command, "info": info}
+_COMMANDS = {
+    "run": run,
+    "check": check,
+    "profile": profile,
+    "compile": compile_command,
+    "info": info,
+    "targets": targets,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -43,7 +50,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="metalloid",
-        description="Runs and checks Apple Metal compute kernels on any machine.",
+        description="Runs, checks and profiles Apple Metal compute kernels on any machine.",
         epilog="Exit status: 0 clean, 1 errors found or a failed kernel, 2 a wrong call or a compile error.",
     )
     parser.add_argument("--version", action="version", version=f"metalloid {metalloid.__version__}")

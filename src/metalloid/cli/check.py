@@ -20,7 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_script_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("checks")
-    group.add_argument("--format", choices=("text", "json", "sarif"), default="text", help="(default: %(default)s)")
+    group.add_argument(
+        "--format", choices=("text", "json", "sarif", "html"), default="text", help="(default: %(default)s)"
+    )
     group.add_argument("-o", "--output", metavar="FILE", help="write the report there, and print only its text")
     group.add_argument("--checks", action="append", metavar="KIND,...", help="look only for these kinds of finding")
     group.add_argument("--skip", action="append", default=[], metavar="KIND,...", help="do not look for these")
@@ -69,7 +71,7 @@ def _checking(options: argparse.Namespace, subprocesses: bool) -> "AbstractConte
 
 
 def _present(report: "metalloid.Report", format: str, destination: Path | None) -> None:
-    render: Callable[[], str] = {"text": report.to_text, "json": report.to_json, "sarif": report.to_sarif}[format]
+    render: Callable[[], str] = getattr(report, f"to_{format}")
     if destination is not None:
         with replacing(destination) as file:
             file.write(f"{render()}\n".encode())

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import metalloid
-from metalloid.cli.common import Status, add_kernel_arguments, make_kernel, read_constants
+from metalloid.cli.common import Status, add_kernel_arguments, make_kernel, print_table, read_constants
 from metalloid.cli.flags import add_compiler_arguments, load_library
 
 _MOST_DESCRIBED = 16
@@ -27,10 +27,10 @@ def execute(options: argparse.Namespace) -> Status:
     print(f"{options.file}: {count} kernel{'s' * (count != 1)}, {library.std}")
     if library.constants and not options.kernels:
         print("\nfunction constants")
-        _print_table([(str(constant.index), constant.type, constant.name) for constant in library.constants])
+        print_table([(str(constant.index), constant.type, constant.name) for constant in library.constants])
     if not options.kernels and count > _MOST_DESCRIBED:
         print("\nkernels (name some after the file to see their parameters)")
-        _print_table([(name,) for name in library.names])
+        print_table([(name,) for name in library.names])
         return Status.CLEAN
     structs: dict[tuple[str, np.dtype[Any]], None] = {}
     for name in options.kernels or library.names:
@@ -38,7 +38,7 @@ def execute(options: argparse.Namespace) -> Status:
         structs |= {(p.element_type, p.dtype.base): None for p in parameters if p.dtype.base.names}
     for name, dtype in structs:
         print(f"\nstruct {name}: {dtype.itemsize} bytes")
-        _print_table([("offset", "size", "field", "dtype"), *_field_rows(dtype, "", 0)])
+        print_table([("offset", "size", "field", "dtype"), *_field_rows(dtype, "", 0)])
     return Status.CLEAN
 
 
@@ -55,11 +55,12 @@ def _describe_kernel(
         facts = [
             f"on {options.target}: SIMD width {kernel.thread_execution_width}, "
             f"at most {kernel.max_total_threads_per_threadgroup} threads a threadgroup, "
-            f"{kernel.static_threadgroup_memory_length} bytes of static threadgroup memory"
+            f"{kernel.static_threadgroup_memory_length} bytes of static threadgroup memory",
+            str(kernel.occupancy()),
         ]
     print(f"\nkernel {name}")
-    _print_table([(f"{p.role}({p.index})", p.type, p.name, "written" * p.may_write) for p in parameters])
-    _print_table([(fact,) for fact in facts])
+    print_table([(f"{p.role}({p.index})", p.type, p.name, "written" * p.may_write) for p in parameters])
+    print_table([(fact,) for fact in facts])
     return parameters
 
 
@@ -73,9 +74,3 @@ def _field_rows(dtype: np.dtype[Any], prefix: str, start: int) -> Iterator[tuple
             ("struct" if field.base.names else field.base.name) + shape,
         )
         yield from _field_rows(field.base, f"{prefix}{name}{'[0]' * len(field.shape)}.", start + offset)
-
-
-def _print_table(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  " + "  ".join(map(str.ljust, row, widths)).rstrip())

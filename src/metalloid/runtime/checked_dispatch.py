@@ -16,6 +16,7 @@ from metalloid.runtime import indirect
 from metalloid.runtime.checked_launch import launch_checked
 from metalloid.runtime.checking import Block
 from metalloid.runtime.compiler import Module
+from metalloid.runtime.footprint import over_pipeline_limit
 
 if TYPE_CHECKING:
     from metalloid.runtime.kernel import Kernel, Request
@@ -68,6 +69,7 @@ def _launch(
     indirect.finish(owners)
     is_sampled = options.sample is not None and math.prod(launch.groups) > options.sample
     findings = [*missing_features(kernel._program, kernel._target), *findings]
+    findings += over_pipeline_limit(kernel, math.prod(threadgroup))
     return with_sources(findings, kernel.name, kernel._specialisation.module.lines, is_sampled)
 
 

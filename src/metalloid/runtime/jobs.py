@@ -35,6 +35,14 @@ def compile_checked(translation: Translation, settings: Settings, *arguments: ob
     return import_module("metalloid.check.compile").compile_checked(translation, settings, *arguments)
 
 
+def compile_profiled(translation: Translation, settings: Settings, *arguments: object) -> object:
+    return import_module("metalloid.profile.compile").compile_profiled(translation, settings, *arguments)
+
+
+def measure_footprint(translation: Translation, settings: Settings, fast_math: bool) -> object:
+    return import_module("metalloid.profile.compile").measure_footprint(translation, settings, fast_math)
+
+
 def dump_stages(translation: Translation, settings: Settings, job: str, *arguments: object) -> dict[str, str]:
     """`job` is one of those above that take a program."""
     stages: dict[str, str] = {}

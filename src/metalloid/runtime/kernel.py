@@ -1,5 +1,6 @@
 """A kernel that is ready to be dispatched."""
 
+import math
 import numbers
 import os
 import warnings
@@ -17,6 +18,7 @@ from metalloid.runtime.compiler import Specialisation
 from metalloid.runtime.devices import Cpu, Launch, device_for, open_device
 from metalloid.runtime.geometry import Geometry, Size, read_size
 from metalloid.runtime.parameters import Parameter, describe, list_parameters
+from metalloid.runtime.profiling import Gatherer, open_profiles
 from metalloid.runtime.sampler import Sampler, Samplers
 from metalloid.runtime.texture import Textures, format_constants
 from metalloid.runtime.wording import shown
@@ -25,6 +27,8 @@ from metalloid.targets import Target
 if TYPE_CHECKING:
     from metalloid.backends.outcome import Outcome
     from metalloid.check.report import Report
+    from metalloid.profile.report import Profile
+    from metalloid.targets.occupancy import Occupancy
 
 _MOST_PLANS = 256
 _LARGE_GRID = (1 << 20, 1, 1)
@@ -76,9 +80,12 @@ class Kernel:
     def thread_execution_width(self) -> int:
         return self._target.simd_width
 
-    @property
+    @cached_property
     def max_total_threads_per_threadgroup(self) -> int:
-        return self._geometry.max_threads
+        """The target's limit, or a lower one that a model of the kernel's registers expects. Only the first raises."""
+        from metalloid.runtime.footprint import model_pipeline_limit
+
+        return model_pipeline_limit(self)
 
     @property
     def static_threadgroup_memory_length(self) -> int:
@@ -110,6 +117,12 @@ class Kernel:
         request, objects = self._bind(
             arguments, grid, threadgroups, threadgroup, buffers, textures, samplers, threadgroup_memory, timeout, owners
         )
+        if open_profiles:
+            from metalloid.runtime.profiled_dispatch import dispatch_profiled
+
+            if outcome := dispatch_profiled(self, open_profiles.copy(), request, objects, owners, timeout):
+                self._report(outcome, timeout)
+            return
         if open_blocks and (blocks := listening_blocks()):
             from metalloid.runtime.checked_dispatch import dispatch_checked
 
@@ -157,8 +170,56 @@ class Kernel:
         report = Report(options)
         blocks = [Block(options, report, None), *listening_blocks()]
         with self._device.on_host(objects, owners):
+            if open_profiles:
+                from metalloid.runtime.profiled_dispatch import rehearse
+
+                rehearse(self, open_profiles.copy(), request, objects, timeout)
             dispatch_checked(self, blocks, request, objects, owners, timeout)
         return report
+
+    def profile(
+        self,
+        *arguments: Any,
+        grid: Size | None = None,
+        threadgroups: Size | None = None,
+        threadgroup: Size | None = None,
+        buffers: Mapping[Any, Any] | None = None,
+        textures: Sequence[Any] | Mapping[Any, Any] | None = None,
+        samplers: Sequence[Sampler] | Mapping[Any, Sampler] | None = None,
+        threadgroup_memory: Size | Mapping[Any, int] | None = None,
+        timeout: float | None = None,
+        exact: bool = False,
+    ) -> "Profile":
+        """Runs the kernel as a call does, counts what it does, and estimates what that would cost on its target.
+
+        With `exact`, the addresses of all accesses are looked at, and not only those of a sample of threadgroups.
+        """
+        from metalloid.profile.report import Profile
+        from metalloid.runtime.profiled_dispatch import dispatch_profiled
+
+        owners: list[object] = []
+        request, objects = self._bind(
+            arguments, grid, threadgroups, threadgroup, buffers, textures, samplers, threadgroup_memory, timeout, owners
+        )
+        profile = Profile()
+        gatherers = [Gatherer(profile, bool(exact)), *open_profiles]
+        if outcome := dispatch_profiled(self, gatherers, request, objects, owners, timeout):
+            self._report(outcome, timeout)
+        return profile
+
+    def occupancy(
+        self, threadgroup: Size | None = None, *, threadgroup_memory: Size | Mapping[Any, int] | None = None
+    ) -> "Occupancy":
+        """A model of how many threads the target runs at once in such threadgroups, and of what limits them."""
+        from metalloid.runtime.footprint import model_occupancy
+
+        size = read_size("threadgroup", threadgroup)
+        _, size = (
+            self._geometry.resolve(None, (1, 1, 1), size) if size else self._geometry.resolve(_LARGE_GRID, None, None)
+        )
+        lengths = () if threadgroup_memory is None else self._geometry.read_lengths(threadgroup_memory)
+        self._geometry.check_lengths(lengths)
+        return model_occupancy(self, math.prod(size), sum(lengths))
 
     def stages(self, *, threadgroup: Size | None = None, machine: str | None = None) -> dict[str, str]:
         """The kernel's code after each stage of compilation, in order, for a dispatch of whole threadgroups.

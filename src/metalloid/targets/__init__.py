@@ -1,20 +1,25 @@
 """The GPUs that a kernel can behave as. The data files hold the figures, and `sources.json` their sources."""
 
 import json
+import os
 import re
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from metalloid.errors import Error
+from metalloid.targets.figures import LIMITS, Figure
 
 DEFAULT_TARGET = "m1"
+
+Row = Mapping[str, Any]
 
 
 class Target(NamedTuple):
     name: str
     device_name: str
-    """As `MTLDevice.name` gives it."""
+    """As `MTLDevice.name` gives it, with the number of cores where a chip has fewer than its fullest kin."""
     family: str
     simd_width: int
     max_threads_per_threadgroup: int
@@ -25,29 +30,95 @@ class Target(NamedTuple):
     max_textures: int
     max_samplers: int
     nonuniform_threadgroups: bool
+    features: frozenset[str]
+    figures: Mapping[str, Figure]
+    """The limits above and all else that is known, each with its source. What is unknown is left out."""
+    nearest: str
+    """The target from which the model of time borrows what is unknown."""
+
+    def __repr__(self) -> str:
+        return f"<metalloid.Target {self.name}: {self.device_name}>"
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
 
-@cache
 def all_targets() -> tuple[Target, ...]:
-    families = _read("families.json")
-    rows = ({**families[gpu["family"]], **gpu} for gpu in _read("gpus.json"))
-    return tuple(Target._make(row[field] for field in Target._fields) for row in rows)
+    """The GPUs that a kernel can behave as: those that come with metalloid, then those of `METALLOID_TARGETS`."""
+    paths = _users_paths()
+    return tuple(_target(name, paths) for name in _rows(paths))
 
 
 def find_target(name: str) -> Target:
     """The target with this short name or device name, however it is capitalised and spaced."""
-    wanted = _essence(str(name))
-    for target in all_targets():
-        if _essence(target.name) == wanted:
-            return target
-    raise Error(f"there is no target {name!r}: choose from {', '.join(target.name for target in all_targets())}")
+    paths = _users_paths()
+    if (found := _names(paths).get(_essence(str(name)))) is None:
+        raise Error(f"there is no target {name!r}: choose from {', '.join(_rows(paths))}")
+    return _target(found, paths)
 
 
 def has_feature(target: Target, feature: str) -> bool:
     """`feature` is a key of `features.json`."""
-    holders = _read("features.json")[feature]
-    generation = int(target.family.removeprefix("Apple")) if target.family.startswith("Apple") else 0
-    return generation >= holders["first_apple_family"] or not {target.family, target.name}.isdisjoint(holders["also"])
+    return feature in target.features
+
+
+def _users_paths() -> str:
+    return os.environ.get("METALLOID_TARGETS", "")
+
+
+@cache
+def _rows(paths: str) -> dict[str, Row]:
+    rows = {row["name"]: row for row in _read("gpus.json")}
+    if paths:
+        from metalloid.targets.user_files import read_users_rows
+
+        read_users_rows(paths, rows)
+    return rows
+
+
+@cache
+def _names(paths: str) -> dict[str, str]:
+    rows = _rows(paths)
+    device_names = {_essence(row["device_name"]): name for name, row in rows.items() if "device_name" in row}
+    return device_names | {_essence(name): name for name in rows}
+
+
+@cache
+def _target(name: str, paths: str) -> Target:
+    row = _rows(paths)[name]
+    if "like" in row:
+        base = _target(row["like"], paths)
+        device_name, family, features, nearest = base.device_name, base.family, base.features, base.nearest
+        figures = dict(base.figures)
+    else:
+        device_name, family, nearest = row["device_name"], row["family"], row.get("nearest", DEFAULT_TARGET)
+        features, limits = _features(name, family), dict(_read("families.json")[family])
+        source = limits.pop("source")
+        figures = _figures({row.get("family_source", source): limits})
+        figures |= _figures(_read("architectures.json")[row["architecture"]])
+    figures |= _figures(row.get("figures", {}))
+    values: dict[str, Any] = {limit: figures[limit].value for limit in LIMITS}
+    return Target(
+        name, row.get("device_name", device_name), family, **values, features=features, figures=figures, nearest=nearest
+    )
+
+
+def _figures(by_source: Mapping[str, Mapping[str, float]]) -> dict[str, Figure]:
+    sources = _read("sources.json")
+    return {
+        name: Figure(value, sources.get(source, source))
+        for source, values in by_source.items()
+        for name, value in values.items()
+    }
+
+
+def _features(name: str, family: str) -> frozenset[str]:
+    generation = int(family.removeprefix("Apple")) if family.startswith("Apple") else 0
+    return frozenset(
+        feature
+        for feature, holders in _read("features.json").items()
+        if generation >= holders["first_apple_family"] or not {family, name}.isdisjoint(holders["also"])
+    )
 
 
 def _essence(name: str) -> str:

@@ -1,0 +1,143 @@
+"""Multiplies what each block does by how often it ran."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metalloid.profile.plan import Plan, Space, Use
+from metalloid.profile.run import TALLY, Trace
+
+Numbers = NDArray[np.float64]
+Line = tuple[str, int]
+
+_FAMILIES = ("float_ops", "integer_ops", "simd_ops", "texture_ops", "branches", "barriers")
+_BYTES = {
+    f"{space.name.lower()}_bytes_{verb}": (space, use)
+    for space in Space
+    for verb, use in (("read", Use.READ), ("written", Use.WRITE))
+    if (space, use) != (Space.CONSTANT, Use.WRITE)
+}
+
+
+def _column(rows: Any, dtype: Any = np.intp) -> NDArray[Any]:
+    return np.array(list(rows), dtype)
+
+
+class Layout:
+    """A plan in arrays. A transfer whose space only the run can tell has a row for each space."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        places = (each.place for group in (plan.work, plan.transfers) for each in group)
+        self.lines: list[Line] = sorted({(place.file, place.line) for place in places})
+        number = {line: at for at, line in enumerate(self.lines)}
+
+        self.work_counter = _column(each.counter for each in plan.work)
+        self.work_line = _column(number[each.place.file, each.place.line] for each in plan.work)
+        self.times = _column((each.times for each in plan.work), float)
+        self.simple_cycles = _column((each.operation.simple_cycles for each in plan.work), float)
+        self.complex_cycles = _column((each.operation.complex_cycles for each in plan.work), float)
+        self.weights = {
+            family: _column((each.operation.weight * (each.operation.family == family) for each in plan.work), float)
+            for family in _FAMILIES
+        }
+        self.branch_counter = _column(each.counter for each in plan.branches)
+        self.branch_line = _column(number[each.place.file, each.place.line] for each in plan.branches)
+
+        rows = [(each, space) for each in plan.transfers for space in (Space if each.space is None else [each.space])]
+        self.transfers = [each for each, _ in rows]
+        self.space = _column(space for _, space in rows)
+        self.counter = _column(each.counter for each in self.transfers)
+        self.line = _column(number[each.place.file, each.place.line] for each in self.transfers)
+        self.use = _column(each.use for each in self.transfers)
+        self.size = _column((each.size for each in self.transfers), float)
+        self.stalls = _column((each.stalls for each in self.transfers), float)
+        self.probe = _column(len(plan.probes) if each.probe is None else each.probe for each in self.transfers)
+        self.is_dynamic = _column((each.space is None for each in self.transfers), bool)
+        self.is_issued = _column((not each.is_uniform for each in self.transfers), bool)
+        self.in_banks = self.space == Space.THREADGROUP
+        self.in_lines = self.is_issued & ~self.in_banks & (self.space != Space.THREAD)
+        self.sizes = {
+            name: self.size * (self.space == space) * (self.use == use) for name, (space, use) in _BYTES.items()
+        }
+
+    def sum_work(self, values: Numbers) -> Numbers:
+        return np.bincount(self.work_line, values, len(self.lines)).astype(float)
+
+    def sum_transfers(self, values: Numbers) -> Numbers:
+        return np.bincount(self.line, values, len(self.lines)).astype(float)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One dispatch. `profiler.c` describes the figures of the transfers."""
+
+    threads_in_group: int
+    groups: float
+    work_visits: Numbers
+    """The instructions that SIMD-groups issued, for each row of work."""
+    work_threads: Numbers
+    divergences: Numbers
+    visits: Numbers
+    """This and the rest are for each row of transfers."""
+    threads: Numbers
+    lines: Numbers
+    used_bytes: Numbers
+    passes: Numbers
+    conflicts: Numbers
+    collisions: Numbers
+    hottest: Numbers
+    l1_misses: Numbers
+    l2_bytes: Numbers
+    l2_misses: Numbers
+    slc_misses: Numbers
+
+
+def count(layout: Layout, trace: Trace, threads_in_group: int, groups: int, line_bytes: int) -> Counts:
+    counters = trace.counters.astype(float)
+    tallies = np.concatenate([trace.tallies, np.zeros((1, *trace.tallies.shape[1:]))])[layout.probe, layout.space]
+    tally = dict(zip(TALLY, tallies.T, strict=True))
+    visits = np.where(layout.is_dynamic, tally.pop("visits"), counters[layout.counter])
+    threads = np.where(layout.is_dynamic, tally.pop("threads"), counters[layout.counter + 1])
+    seen = tally.pop("seen")
+    figures = {name: values * visits / np.maximum(seen, 1) for name, values in tally.items()}
+    # Only an address that many threadgroups update grows hotter with those outside the sample.
+    figures["hottest"] = np.where(tally["hottest"] > threads_in_group, figures["hottest"], tally["hottest"])
+
+    # What no sample has seen is taken to be dense, and new to the caches.
+    unseen = (seen == 0) & layout.in_lines
+    dense_bytes = threads * layout.size * unseen
+    for name in ("used_bytes", "l2_bytes"):
+        figures[name] += dense_bytes
+    for name in ("lines", "l1_misses", "l2_misses", "slc_misses"):
+        figures[name] += np.ceil(dense_bytes / line_bytes)
+    figures["passes"] += visits * (seen == 0) * layout.in_banks
+    work = (counters[layout.work_counter + each] * layout.times for each in (0, 1))
+    return Counts(
+        threads_in_group, groups, next(work), next(work), counters[layout.branch_counter], visits, threads, **figures
+    )
+
+
+def count_by_line(layout: Layout, counts: Counts) -> dict[str, Numbers]:
+    """Names that start with an underscore are parts of the modelled figures."""
+    work, transfers, in_lines = layout.sum_work, layout.sum_transfers, layout.in_lines
+    reads_lines = in_lines & (layout.use == Use.READ)
+    return {
+        "instructions": work(counts.work_threads) + transfers(counts.threads * layout.is_issued),
+        "simd_instructions": work(counts.work_visits) + transfers(counts.visits * layout.is_issued),
+        **{family: work(counts.work_threads * weights) for family, weights in layout.weights.items()},
+        "divergent_branches": np.bincount(layout.branch_line, counts.divergences, len(layout.lines)).astype(float),
+        **{name: transfers(counts.threads * sizes) for name, sizes in layout.sizes.items()},
+        "atomics": transfers(counts.threads * (layout.use >= Use.ATOMIC)),
+        "atomic_collisions": transfers(counts.collisions),
+        "cache_lines_touched": transfers(counts.lines * in_lines),
+        "cache_line_bytes_used": transfers(counts.used_bytes * in_lines),
+        "_bank_conflicts": transfers(counts.conflicts),
+        "_lines_read": transfers(counts.lines * reads_lines),
+        "_l1_misses": transfers(counts.l1_misses * reads_lines),
+        "_l2_misses": transfers(counts.l2_misses * reads_lines),
+        "_slc_misses": transfers(counts.slc_misses * reads_lines),
+        "_memory_lines": transfers(counts.slc_misses),
+    }

@@ -1,0 +1,121 @@
+"""Adds the code that counts each block's visits and threads, and shows addresses to the observer.
+
+The kernel counts on a board, a variable of its own, with no call. The board holds 64-bit counters, of which the first
+says when to hand them over, and then a byte for each probe, which says whether the observer wants to see it.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+
+from metalloid.ir.builder import Builder
+from metalloid.ir.model import TRUE, Block, Global, Instruction, Value
+from metalloid.ir.signature import Place
+from metalloid.ir.types import DEVICE, I8, I64, VOID, Type
+from metalloid.profile.passes.find_transfers import Found, find_transfers
+from metalloid.profile.passes.name_operations import is_decision, name_operations
+from metalloid.profile.passes.survey import Survey
+from metalloid.profile.plan import Branch, Footprint, Operation, Plan, Probe, Space, Transfer, Work
+
+HAND_OVER = 0
+"""The number of the event. Those of the probes follow."""
+
+
+def add_counters(
+    surveys: Sequence[Survey], marks: Sequence[Operation], fast_math: bool, footprint: Footprint
+) -> tuple[Plan, Global]:
+    """The first survey is the kernel's, which must have one exit."""
+    board = _Board()
+    for survey in surveys:
+        board.plan(survey, marks, fast_math)
+    board.variable.size = 8 * board.counter_count + len(board.probes)
+    board.emit(surveys)
+    work = tuple(Work(*key, times) for key, times in board.work.items())
+    parts = work, tuple(board.transfers), tuple(board.branches.values()), tuple(board.probes)
+    return Plan(*parts, board.counter_count, footprint), board.variable
+
+
+class _Board:
+    def __init__(self) -> None:
+        self.variable = Global("(counters)", DEVICE, 0, 8, is_constant=False)
+        self.counter_count = 1
+        self.counters: dict[Block, int] = {}
+        self.work: Counter[tuple[int, Place, Operation]] = Counter()
+        self.transfers: list[Transfer] = []
+        self.branches: dict[Instruction, Branch] = {}
+        self.probes: list[Probe] = []
+        self.watched: dict[Hashable, tuple[int, Found]] = {}
+
+    def plan(self, survey: Survey, marks: Sequence[Operation], fast_math: bool) -> None:
+        for found in find_transfers(survey):
+            home, is_uniform = survey.homes[found.first], found.first in survey.uniform
+            name = "" if found.space is Space.TEXTURE else survey.object_name(found.pointer)
+            is_known = found.space is not None and name is not None
+            needs_probe = not is_uniform and not (is_known and found.space is Space.THREAD)
+            if not needs_probe or is_known or found.first not in home.instructions:
+                # Whatever the probe counts must be charged where it stands.
+                name, space = name or "", found.space
+            else:
+                name, space = None, None
+            probe = self._probe(found, home, space) if needs_probe else None
+            place = survey.places[found.first]
+            self.transfers.append(
+                Transfer(
+                    self._counter(home), place, found.use, found.size, space, name, probe, found.stalls, is_uniform
+                )
+            )
+        for instruction, operation in name_operations(survey, marks, fast_math):
+            place = survey.places[instruction]
+            self.work[self._counter(survey.homes[instruction]), place, operation] += 1
+            if is_decision(instruction) and not survey.is_uniform(instruction.operands[0]):
+                self.branches[instruction] = Branch(self._reserve(1), place)
+
+    def _reserve(self, count: int) -> int:
+        self.counter_count += count
+        return self.counter_count - count
+
+    def _counter(self, block: Block) -> int:
+        if block not in self.counters:
+            self.counters[block] = self._reserve(2)
+        return self.counters[block]
+
+    def _probe(self, found: Found, home: Block, space: Space | None) -> int:
+        # Addresses that differ by whole words meet in the banks alike, so one probe does for all of them.
+        is_shared = space is Space.THREADGROUP and found.size % 4 == 0
+        key = (home, found.base, found.size, found.use) if is_shared else found
+        if key not in self.watched:
+            self.watched[key] = len(self.probes), found
+            self.probes.append(Probe(found.use, found.size, space))
+        return self.watched[key][0]
+
+    def emit(self, surveys: Sequence[Survey]) -> None:
+        before: dict[Instruction, Block] = defaultdict(Block)
+        for block, counter in self.counters.items():
+            builder = Builder(before[block.instructions[len(block.phis)]])
+            self._add(builder, counter, None)
+            self._add(builder, counter + 1, builder.append("llvm.ctpop", I64, builder.append("mtl.ballot", I64, TRUE)))
+        for branch, (counter, _) in self.branches.items():
+            builder = Builder(before[branch])
+            sides = (branch.operands[0], builder.not_(branch.operands[0]))
+            parts = builder.all(builder.compare("ne", builder.append("mtl.ballot", I64, each), 0) for each in sides)
+            self._add(builder, counter, builder.resize(parts, I64))
+        for number, found in self.watched.values():
+            builder = Builder(before[found.first], found.first.site)
+            address = builder.add(builder.append("ptrtoint", I64, found.pointer), found.distance)
+            is_wanted = self._is_set(builder, I8, 8 * self.counter_count + number)
+            builder.append("mtl.event", VOID, is_wanted, address, detail=HAND_OVER + 1 + number)
+        end = next(each for each in surveys[0].function.instructions() if each.op == "ret")
+        builder = Builder(before[end])
+        builder.append("mtl.event", VOID, self._is_set(builder, I64, 0), detail=HAND_OVER)
+        for block in (block for survey in surveys for block in survey.function.blocks):
+            parts_of_block = (
+                [*before[each].instructions, each] if each in before else [each] for each in block.instructions
+            )
+            block.instructions = [each for part in parts_of_block for each in part]
+
+    def _add(self, builder: Builder, counter: int, amount: Value | None) -> None:
+        address = builder.offset(self.variable, 8 * counter)
+        # A silent store is not taken for progress, so a deadlock is still found.
+        builder.store(builder.add(builder.load(I64, address), amount or 1), address).flags = ("silent",)
+
+    def _is_set(self, builder: Builder, type_: Type, offset: int) -> Value:
+        return builder.compare("ne", builder.load(type_, builder.offset(self.variable, offset)), 0)

@@ -1,0 +1,74 @@
+"""Keeps sight of the library's functions that a GPU has instructions for, through inlining.
+
+Their bodies still run, but are hidden: their sites lie in a file of no name. A marker stands for each call.
+
+    mtl.derived  result, mark        a function of numbers
+    mtl.event    true, mark          an operation on a texture
+"""
+
+import re
+
+from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
+from metalloid.ir.mangling import unmangled
+from metalloid.ir.model import TRUE, Function, Instruction, Module, Value, constant
+from metalloid.ir.program import Site
+from metalloid.ir.signature import Place
+from metalloid.ir.types import BFLOAT, FLOAT, HALF, I32, VOID, Float, Type
+from metalloid.profile import costs
+from metalloid.profile.plan import Operation
+
+WIDTHS: dict[Type, str] = {HALF: "f16", BFLOAT: "bf16", FLOAT: "f32"}
+
+_HIDDEN = Place("", 0, 0)
+_TEXTURE_METHOD = re.compile(r"_ZNK?5__mtl7textureI.*?E\d+((?:sample|gather)(?:_compare)?|read|write)[EI]")
+
+
+def mark_library(module: Module, fast_math: bool) -> list[Operation]:
+    """Returns what the marks stand for."""
+    library = [each for each in module.functions if each.blocks and not any(i.site for i in each.instructions())]
+    operations: dict[Value, Operation] = {each: found for each in library if (found := _operation(each, fast_math))}
+    marks = {function: constant(I32, number) for number, function in enumerate(operations)}
+
+    def rule(builder: Builder, call: Instruction) -> Value | None:
+        if call.op != "call" or (mark := marks.get(call.operands[0])) is None:
+            return KEEP
+        if operations[call.operands[0]].family == "texture_ops":
+            builder.append("mtl.event", VOID, TRUE, mark)
+            return KEEP
+        builder.block.instructions.append(result := call.copy(call.operands))
+        return builder.append("mtl.derived", call.type, result, mark)
+
+    for function in module.functions:
+        if function in operations:
+            for instruction in function.instructions():
+                instruction.site = Site(_HIDDEN)
+        else:
+            rewrite(function, rule)
+    return list(operations.values())
+
+
+def _operation(function: Function, fast_math: bool) -> Operation | None:
+    if method := _TEXTURE_METHOD.match(function.name):
+        return costs.TEXTURE[method[1]]
+    mode, _, name = unmangled(function.name).rpartition("::")
+    takes_floats = all(isinstance(argument.type, Float) for argument in function.arguments)
+    if function.name.startswith("_ZN5metal") and name in costs.FUNCTIONS and takes_floats and function.result in WIDTHS:
+        return costs.function(name, WIDTHS[function.result], mode == "precise" or not (mode or fast_math))
+    return None
+
+
+def is_hidden(instruction: Instruction) -> bool:
+    return instruction.site is not None and instruction.site.place == _HIDDEN
+
+
+def remove_marks(function: Function) -> None:
+    def rule(builder: Builder, instruction: Instruction) -> Value | None:
+        if instruction.site and is_hidden(instruction):
+            places = [each for each in instruction.site.callers if each != _HIDDEN]
+            instruction.site = Site(places[0], tuple(places[1:])) if places else None
+        if instruction.op == "mtl.derived":
+            return instruction.operands[0]
+        is_mark = instruction.op == "mtl.event" and instruction.detail is None
+        return DROP if is_mark or instruction.op == "mtl.needs_all_lanes" else KEEP
+
+    rewrite(function, rule)

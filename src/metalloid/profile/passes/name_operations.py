@@ -1,0 +1,107 @@
+"""Says which of a GPU's operations each instruction becomes, if any."""
+
+from collections.abc import Iterator, Sequence
+
+from metalloid.ir.model import Constant, Instruction
+from metalloid.ir.operations import DIVISIONS, SHIFTS
+from metalloid.ir.types import Float, Int
+from metalloid.profile import costs
+from metalloid.profile.passes.mark_library import WIDTHS, is_hidden
+from metalloid.profile.passes.survey import Survey
+from metalloid.profile.plan import Operation
+
+
+def _table(prefix: str, **names: str) -> dict[str, str]:
+    return {prefix + op: kind.replace("_", " ") for kind, ops in names.items() for op in ops.split()}
+
+
+_FLOAT_KINDS = _table("", add="fadd fsub", multiply="fmul", compare="fcmp") | _table(
+    "llvm.",
+    fma="fma fmuladd",
+    compare="minnum maxnum minimum maximum is.fpclass copysign",
+    round="floor ceil trunc round rint nearbyint roundeven",
+)
+_FUNCTIONS = {"fdiv": "divide", "frem": "fmod", "llvm.sqrt": "sqrt"}
+_INTEGER_KINDS = _table("", add="add sub", multiply="mul", logic="and or xor", compare="icmp") | _table(
+    "llvm.",
+    add="uadd.sat usub.sat sadd.sat ssub.sat",
+    compare="smin smax umin umax abs scmp ucmp",
+    count_bits="ctpop ctlz cttz bitreverse bswap",
+    shift="fshl fshr",
+)
+_OTHERS = {
+    **dict.fromkeys(("fptoui", "fptosi", "uitofp", "sitofp", "llvm.fptosi.sat", "llvm.fptoui.sat"), costs.CONVERT),
+    **dict.fromkeys(("mtl.shuffle", "mtl.ballot"), costs.SHUFFLE),
+    **dict.fromkeys(("mtl.combine_float", "mtl.combine_int"), costs.REDUCTION),
+    "mtl.threadgroup_barrier": costs.BARRIER,
+    "mtl.simdgroup_barrier": costs.SIMD_BARRIER,
+    "call": costs.CALL,
+    "getelementptr": costs.integer_operation("add", 32),
+}
+
+
+def name_operations(
+    survey: Survey, marks: Sequence[Operation], fast_math: bool
+) -> Iterator[tuple[Instruction, Operation]]:
+    """Loads, stores and atomics are left to `find_transfers`."""
+    free = survey.uniform | survey.folded | survey.twins.keys()
+    charged = [each for each in survey.function.instructions() if each not in free and not is_hidden(each)]
+    fused = _fuse(survey, charged)
+    absorbed = set(fused.values())
+    for instruction in charged:
+        if instruction in fused and isinstance(instruction.type, Float):
+            yield instruction, costs.float_operation("fma", WIDTHS[instruction.type])
+        elif instruction in fused:
+            yield instruction, costs.integer_operation("multiply", instruction.type.bits)
+        elif instruction not in absorbed and (operation := _name(instruction, survey, marks, fast_math)):
+            yield instruction, operation
+
+
+def _fuse(survey: Survey, charged: list[Instruction]) -> dict[Instruction, Instruction]:
+    """Each sum that takes in a product, with that product."""
+    fused: dict[Instruction, Instruction] = {}
+    sums = set(charged)
+    for product in charged:
+        if (product.op == "mul" or (product.op == "fmul" and "contract" in product.flags)) and len(
+            users := survey.users[product]
+        ) == 1:
+            (user,) = users
+            is_sum = user in sums and user.op in ("add", "sub", "fadd", "fsub")
+            if is_sum and survey.homes[user] is survey.homes[product]:
+                fused.setdefault(user, product)
+    return fused
+
+
+def _name(instruction: Instruction, survey: Survey, marks: Sequence[Operation], fast_math: bool) -> Operation | None:
+    op, operands = instruction.op, instruction.operands
+    type_ = operands[0].type if operands else instruction.type
+    if op in ("mtl.derived", "mtl.event"):
+        return marks[instruction.fixed(1)]
+    if op == "mtl.tile_multiply":
+        return costs.tile_product(("f32", "f16", "bf16")[instruction.fixed(6)])
+    if op == "br":
+        return costs.BRANCH if is_decision(instruction) else None
+    if op == "select":  # one instruction compares and selects
+        condition = operands[0]
+        is_fused = isinstance(condition, Instruction) and condition.op in ("icmp", "fcmp")
+        return None if is_fused and len(survey.users[condition]) == 1 else costs.SELECT
+    if op in _FLOAT_KINDS:
+        return costs.float_operation(_FLOAT_KINDS[op], WIDTHS.get(type_, "f32"))
+    if op in _FUNCTIONS:
+        # Fast maths multiplies by the reciprocal of a constant.
+        if op == "fdiv" and fast_math and survey.is_uniform(operands[1]):
+            return costs.float_operation("multiply", WIDTHS.get(type_, "f32"))
+        return costs.function(_FUNCTIONS[op], WIDTHS.get(type_, "f32"), not fast_math)
+    bits = type_.bits if isinstance(type_, Int) else 64
+    if op in SHIFTS:
+        is_scaling = op == "shl" and isinstance(operands[1], Constant) and operands[1].bits <= 4
+        return costs.integer_operation("add" if is_scaling else "shift", bits)
+    if op in DIVISIONS:
+        return costs.integer_operation("divide by constant" if isinstance(operands[1], Constant) else "divide", bits)
+    return costs.integer_operation(_INTEGER_KINDS[op], bits) if op in _INTEGER_KINDS else _OTHERS.get(op)
+
+
+def is_decision(branch: Instruction) -> bool:
+    if branch.op != "br" or not branch.operands or is_hidden(branch):
+        return False
+    return not (isinstance(condition := branch.operands[0], Instruction) and condition.op == "mtl.never")
