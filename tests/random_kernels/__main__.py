@@ -5,15 +5,25 @@ import os
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from queue import SimpleQueue
 
 from tests.random_kernels import oracle, printer
 from tests.random_kernels import syntax as s
-from tests.random_kernels.comparison import Failure, Sandbox, configurations, dispatch_arguments
+from tests.random_kernels.comparison import (
+    Configuration,
+    Failure,
+    Sandbox,
+    checked_configurations,
+    configurations,
+    dispatch_arguments,
+)
 from tests.random_kernels.generator import generate
 from tests.random_kernels.shrinker import shrink
+
+Choose = Callable[[s.Program], list[Configuration]]
 
 
 def main() -> int:
@@ -23,6 +33,7 @@ def main() -> int:
     action.add_argument("--show", type=int, metavar="SEED", help="print a kernel and its dispatch")
     action.add_argument("--shrink", type=int, metavar="SEED", help="reduce a failing kernel, and print it")
     parser.add_argument("--jobs", type=int, default=1, help="how many kernels to compare at a time")
+    parser.add_argument("--checked", action="store_true", help="run them under the checker, which must be silent")
     arguments = parser.parse_args()
     if arguments.jobs < 1:
         parser.error("--jobs must be 1 or more")
@@ -32,7 +43,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="random-kernels-") as cache:
         os.environ["METALLOID_CACHE_DIR"] = cache
         os.environ.setdefault("METALLOID_VERIFY_IR", "1")
-        return check(arguments.seeds, arguments.jobs) if arguments.shrink is None else reduce(arguments.shrink)
+        choose = checked_configurations if arguments.checked else configurations
+        if arguments.shrink is not None:
+            return reduce(arguments.shrink, choose)
+        return check(arguments.seeds, arguments.jobs, choose)
 
 
 def seed_range(text: str) -> range:
@@ -47,14 +61,14 @@ def show(program: s.Program, simd_width: int = 32) -> None:
     print("// " + ", ".join(arguments + [f"{uniform.name} = {uniform.value}" for uniform in program.uniforms]))
 
 
-def check(seeds: range, jobs: int) -> int:
+def check(seeds: range, jobs: int, choose: Choose) -> int:
     started, failed, runs = time.monotonic(), [], 0
     idle: SimpleQueue[Sandbox] = SimpleQueue()
 
     def compare(seed: int) -> tuple[int, list[Failure]]:
         program, sandbox = generate(seed).program, idle.get()
         try:
-            return len(configurations(program)), sandbox.compare(program, configurations(program))
+            return len(choose(program)), sandbox.compare(program, choose(program))
         finally:
             idle.put(sandbox)
 
@@ -78,10 +92,10 @@ def check(seeds: range, jobs: int) -> int:
     return int(bool(failed))
 
 
-def reduce(seed: int) -> int:
+def reduce(seed: int, choose: Choose) -> int:
     program = generate(seed).program
     with closing(Sandbox()) as sandbox:
-        found = (failure for each in configurations(program) for failure in sandbox.compare(program, [each]))
+        found = (failure for each in choose(program) for failure in sandbox.compare(program, [each]))
         failure = next(found, None)
         if failure is None:
             print(f"seed {seed} does not fail")

@@ -27,10 +27,15 @@ class Configuration(NamedTuple):
     simd_width: int
     gang_width: int | None
     guards: bool
+    checked: bool = False
 
     def __str__(self) -> str:
         width = f"gang width {self.gang_width}" if self.gang_width else f"target {TARGETS[self.simd_width]}"
-        return f"{width}, guards {'on' if self.guards else 'off'}"
+        return f"{width}, " + ("checked" if self.checked else f"guards {'on' if self.guards else 'off'}")
+
+
+class FalseAlarm(Exception):
+    pass
 
 
 class Failure(NamedTuple):
@@ -43,6 +48,11 @@ class Failure(NamedTuple):
 def configurations(program: s.Program) -> list[Configuration]:
     widths = [(width, None) for width in TARGETS] if s.sees_simd_width(program) else [(32, w) for w in GANG_WIDTHS]
     return [Configuration(*pair, guards) for pair in widths for guards in (True, False)]
+
+
+def checked_configurations(program: s.Program) -> list[Configuration]:
+    widths = TARGETS if s.sees_simd_width(program) else [32]
+    return [Configuration(width, None, guards=True, checked=True) for width in widths]
 
 
 def dispatch_arguments(program: s.Program) -> dict[str, Any]:
@@ -77,7 +87,10 @@ def _run(library: Any, program: s.Program, configuration: Configuration, expecte
     buffers = [array[_MARGIN:-_MARGIN] for array in padded.values()]
     uniforms = [uniform.value for uniform in program.uniforms]
     with warnings.catch_warnings(action="error", category=metalloid.FaultWarning):
-        kernel(*buffers, *uniforms, **dispatch_arguments(program), timeout=_TIMEOUT_SECONDS)
+        dispatch = kernel.check if configuration.checked else kernel
+        report = dispatch(*buffers, *uniforms, **dispatch_arguments(program), timeout=_TIMEOUT_SECONDS)
+    if configuration.checked and (alarms := [each for each in report.findings if not _is_provoked(each)]):
+        raise FalseAlarm("\n".join(f"{each.kind} at line {each.line}: {each.message}: {each.label}" for each in alarms))
     for name, actual in padded.items():
         right = _with_margins(expected[name])
         wrong = np.flatnonzero(actual != right)
@@ -88,6 +101,11 @@ def _run(library: Any, program: s.Program, configuration: Configuration, expecte
                 f"it has {actual[shown].tolist()} for {right[shown].tolist()}"
             )
     return ""
+
+
+def _is_provoked(finding: Any) -> bool:
+    """The generator means to return before barriers and to let indices wrap, which is well defined but suspect."""
+    return finding.kind == "index-overflow" or (finding.kind, finding.severity) == ("divergent-barrier", "warning")
 
 
 def _with_margins(array: np.ndarray) -> np.ndarray:

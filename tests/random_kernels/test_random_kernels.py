@@ -7,7 +7,14 @@ import pytest
 
 from tests.random_kernels import oracle
 from tests.random_kernels import syntax as s
-from tests.random_kernels.comparison import GANG_WIDTHS, TARGETS, Configuration, Sandbox, configurations
+from tests.random_kernels.comparison import (
+    GANG_WIDTHS,
+    TARGETS,
+    Configuration,
+    Sandbox,
+    checked_configurations,
+    configurations,
+)
 from tests.random_kernels.generator import generate
 
 SEEDS = range(120)
@@ -54,6 +61,13 @@ def test_kernel_agrees_with_the_oracle(seed: int, sandbox: Sandbox) -> None:
     program = generate(seed).program
     failures = sandbox.compare(program, [sampled_configuration(seed, program)])
     assert not failures, f"to reduce it: python -m tests.random_kernels --shrink {seed}"
+
+
+@pytest.mark.parametrize("seed", SEEDS[:30])
+def test_checker_raises_no_false_alarm_and_changes_no_value(seed: int, sandbox: Sandbox) -> None:
+    program = generate(seed).program
+    failures = sandbox.compare(program, checked_configurations(program)[-1 + seed % 2 :][:1])
+    assert not failures, f"to reduce it: python -m tests.random_kernels --checked --shrink {seed}"
 
 
 def test_sample_runs_every_feature() -> None:

@@ -35,8 +35,8 @@ def _add_hub(function: Function, graph: Graph, source: Block, target: Block) -> 
     hub = Builder(function.add_block("hub"), source.terminator.site)
     hub.switch(hub.load(I32, destination), entries[0], dict(enumerate(entries[1:], 1)))
     for number, entry in enumerate(entries):
-        edge = Builder(function.add_block("toward"))
-        edge.store(constant(I32, number), destination)
-        edge.jump(hub.block)
         for block in graph.predecessors[entry]:
+            edge = Builder(function.add_block("toward"))
+            edge.store(constant(I32, number), destination)
+            edge.jump(hub.block)
             block.terminator.targets = [edge.block if each is entry else each for each in block.successors]
