@@ -43,10 +43,7 @@ def compile_checked(
     contexts: list[Context] = []
     with refusals_as_errors(signature):
         module = read(translation, for_checker=True)
-        element_sizes = {each.name: each.element_size for each in module.globals}
-        element_sizes |= {
-            each.name: innermost(each.detail).size for each in module.instructions() if each.op == "alloca"
-        }
+        element_sizes = _element_sizes(module)
         marks = mark_source(module)
         define(module, signature, settings)
         finish_stage("marked", module, dump)
@@ -107,13 +104,20 @@ def _drop_marker(builder: Builder, instruction: Instruction) -> Value | None:
     return instruction.operands[0] if instruction.op in ("mtl.spoil", "mtl.clean", "mtl.derived") else KEEP
 
 
-def _variables(objects: Objects, element_sizes: dict[str, int]) -> dict[int, Variable]:
+def _element_sizes(module: Module) -> dict[tuple[str, int], int]:
+    """By each variable's name and size, which is all that is left of its type later."""
+    sizes = {(each.name, each.size): each.element_size for each in module.globals}
+    variables = (each for each in module.instructions() if each.op == "alloca")
+    return sizes | {(each.name, each.detail.size): innermost(each.detail).size for each in variables}
+
+
+def _variables(objects: Objects, element_sizes: dict[tuple[str, int], int]) -> dict[int, Variable]:
     variables = {}
     for number, each in enumerate(objects.globals, objects.first_global):
         memory = "threadgroup" if each.space == THREADGROUP else "constant"
-        variables[number] = Variable(each.name, memory, each.size, element_sizes.get(each.name, each.size))
+        variables[number] = Variable(each.name, memory, each.size, element_sizes.get((each.name, each.size), each.size))
     for number, local in enumerate(objects.locals, objects.first_local):
         variables[number] = Variable(
-            local.name, "thread", local.size, element_sizes.get(local.name, local.size), local.site
+            local.name, "thread", local.size, element_sizes.get((local.name, local.size), local.size), local.site
         )
     return variables

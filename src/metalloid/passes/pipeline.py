@@ -30,7 +30,7 @@ def prepare(translation: Translation, settings: Settings, dump: Dump | None = No
         finish_stage("defined", module, dump)
 
         set_unrolling(settings.unroll_threshold)
-        module = make_reducible(_simplify(module))
+        module = make_reducible(simplify_fully(module))
         finish_stage("simplified", module, dump)
         check_complete(module, translation, settings)
     sites: list[Site] = []
@@ -63,7 +63,7 @@ def read(translation: Translation, for_checker: bool = False) -> Module:
     return parse(translation.llvm, translation.signature.symbol, locate, for_checker)
 
 
-def _simplify(module: Module) -> Module:
+def simplify_fully(module: Module) -> Module:
     computes_globals = any(not each.is_constant and each.space != THREADGROUP for each in module.globals)
     drop_unread_globals = ("global_opt", *CLEAN_UP) if computes_globals else ()
     # Each function is tidied before it is copied into its callers. No arithmetic is combined until the structs

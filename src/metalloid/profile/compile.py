@@ -14,7 +14,7 @@ from metalloid.passes.llvm import set_unrolling
 from metalloid.passes.lower_pointers import Objects
 from metalloid.passes.make_reducible import make_reducible
 from metalloid.passes.pin_variables import unpin_variables
-from metalloid.passes.pipeline import _simplify, define, read
+from metalloid.passes.pipeline import simplify_fully, define, read
 from metalloid.passes.split_aggregates import split_aggregates
 from metalloid.passes.tidy import tidy
 from metalloid.passes.traits import find_traits
@@ -59,7 +59,7 @@ def _survey(
     marks = mark_library(module, fast_math)
     define(module, signature, settings)
     set_unrolling(_UNROLL_THRESHOLD)
-    module = make_reducible(_simplify(module))
+    module = make_reducible(simplify_fully(module))
     unpin_variables(module, overrun_too=True)
     written = find_traits(module, signature).written_parameters
     for function in module.functions:

@@ -23,6 +23,7 @@ typedef struct {
     u32 object, site, lane, size;
     i64 offset;
     Stamp kind;      // ATOMIC and CHANGING, as they apply
+    bool needs_start; // for an atomic operation: whether it goes wrong before the first store
     u8 *memory;      // for a plain write: the bytes that it changes,
     const u8 *value; // what it puts there,
     bool updates;    // whether it made that of what was there,
@@ -106,6 +107,7 @@ static void judge_write(Checker *checker, Region *region, const Touch *touch, i6
 static void judge_shared(Checker *checker, Region *region, const Touch *touch, i64 cell, Stamp stamp) {
     u32 thread = thread_of(stamp), memory = region->memory;
     Stamp write = region->planes[WRITE][cell];
+    if (write & stamp & ATOMIC && !touch->needs_start) write = 0;
     if (!happens_before(checker, memory, write, thread)) {
         u32 same = write & REDUNDANT && !(stamp & CHANGING) ? SAME_VALUE : 0;
         report_race(checker, RACED, touch, write & ~REDUNDANT, EARLIER_WRITES | same);
@@ -205,7 +207,7 @@ static void judge_atomic(Worker *worker, u32 site, u32 object, i64 offset, u32 s
     prepare_cells(checker, region, start, start + size, start | size);
 
     // Counters and histograms: nothing is released, and the cell has seen only other atomic writes.
-    if (flags == (READS_ATOMICALLY | WRITES_ATOMICALLY) && !checker->node_count && size == 1u << region->shift && !region->logged) {
+    if (flags == (READS_ATOMICALLY | WRITES_ATOMICALLY | ACCUMULATES) && !checker->node_count && size == 1u << region->shift && !region->logged) {
         const i64 cell = start >> region->shift;
         const Stamp oldest = horizon(checker, region->memory), first = region->planes[FIRST_READ][cell];
         Stamp *last = &region->planes[LAST_READ][cell];
@@ -236,7 +238,14 @@ static void judge_atomic(Worker *worker, u32 site, u32 object, i64 offset, u32 s
     if (flags & ACQUIRES) acquire(checker, thread, held, ALL_MEMORIES, DEVICE_SCOPE);
     else if (held) learn(checker, SEEN, thread, held);
 
-    judge(checker, &(Touch){object, site, lane, size, offset, .kind = ATOMIC | (flags & WRITES_ATOMICALLY ? CHANGING : 0)});
+    // The store that gives a counter its first value is atomic only because its type says so. Whatever builds on
+    // that value must come after it, so it goes among the plain writes too.
+    const i64 cell = start >> region->shift;
+    const Stamp birth = region->memory == THREADGROUP ? checker->group_start : checker->dispatch_start;
+    const bool is_first = flags == WRITES_ATOMICALLY && region->planes[WRITE][cell] < birth && region->planes[FIRST_READ][cell] < birth;
+    const bool needs_start = flags & (region->memory == THREADGROUP ? READS_ATOMICALLY : ACCUMULATES);
+    judge(checker, &(Touch){object, site, lane, size, offset, ATOMIC | (flags & WRITES_ATOMICALLY ? CHANGING : 0), .needs_start = needs_start});
+    if (is_first) region->planes[WRITE][cell] = region->planes[FIRST_READ][cell] & ~CHANGING;
     if (!(flags & WRITES_ATOMICALLY)) return;
     u32 own = flags & RELEASES ? release(checker, lane, ALL_MEMORIES, DEVICE_SCOPE, 0) : checker->knowledge[FENCED][thread];
     if (checker->node_count) *location = checker->dispatch_start + join(checker, held, own);

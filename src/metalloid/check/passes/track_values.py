@@ -221,8 +221,9 @@ class _Tracker:
         is_idle = builder.compare(
             "eq", builder.and_(builder.binary("lshr", bits, builder.resize(lane, bits.type)), 1), 0
         )
+        is_idle = builder.or_(is_idle, builder.compare("uge", source, self.width))
         moved = builder.select(builder.not_(is_idle), moved, 0)
-        read = self.spoiled(builder, moved, is_idle, Origin("lane", shuffle.site), lane, active)
+        read = self.spoiled(builder, moved, is_idle, Origin("lane", shuffle.site), source, active)
         return highest(builder, read, self.undefined(builder, source, I32))
 
     def combined(self, builder: Builder, combination: Instruction, own: Value) -> Value:

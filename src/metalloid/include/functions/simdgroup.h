@@ -34,6 +34,8 @@ template <class T> __MTL_INLINE T shuffle(T value, uint lane) {
 // The lanes of a SIMD-group form runs of `width`, a power of two. This is lane `index` of the caller's
 // run, counted round and round.
 __MTL_INLINE uint lane_in_run(uint index, uint width) { return (__mtl_simd_lane() & ~(width - 1)) | (index & (width - 1)); }
+// A lane that a SIMD-group does not have is passed on as it is, for the checker to see.
+__MTL_INLINE uint named_lane(uint index, uint width) { return width == 4 ? lane_in_run(index, 4) : index; }
 __MTL_INLINE bool stays_in_run(int step, uint width) { return (__mtl_simd_lane() & (width - 1)) + step < width; }
 
 template <class T> __MTL_INLINE T rotate(T value, int step, uint width) {
@@ -130,16 +132,16 @@ class quad_vote {
 
 #define __MTL_PERMUTATIONS(group, width, ballot)                                                               \
   template <__mtl::group##_value T> __MTL_INLINE T group##_shuffle(T value, ushort lane) {                     \
-    return __mtl::shuffle(value, __mtl::lane_in_run(lane, width));                                             \
+    return __mtl::shuffle(value, __mtl::named_lane(lane, width));                                              \
   }                                                                                                            \
   template <__mtl::group##_value T> __MTL_INLINE T group##_broadcast(T value, ushort lane) {                   \
-    return __mtl::shuffle(value, __mtl::lane_in_run(lane, width));                                             \
+    return __mtl::shuffle(value, __mtl::named_lane(lane, width));                                              \
   }                                                                                                            \
   template <__mtl::group##_value T> __MTL_INLINE T group##_broadcast_first(T value) {                          \
     return __mtl::shuffle(value, __mtl::lane_in_run(ctz(ballot(true)), width));                                \
   }                                                                                                            \
   template <__mtl::group##_value T> __MTL_INLINE T group##_shuffle_xor(T value, ushort mask) {                 \
-    return __mtl::shuffle(value, __mtl_simd_lane() ^ (mask & (width - 1)));                                    \
+    return __mtl::shuffle(value, __mtl::named_lane(__mtl_simd_lane() ^ mask, width));                          \
   }                                                                                                            \
   __MTL_MOVES(group, width, up, -)                                                                             \
   __MTL_MOVES(group, width, down, +)

@@ -4,7 +4,7 @@
 
 #include "lanes.h"
 
-enum AtomicFlags { READS_ATOMICALLY = 1, WRITES_ATOMICALLY = 2, ACQUIRES = 4, RELEASES = 8 };
+enum AtomicFlags { READS_ATOMICALLY = 1, WRITES_ATOMICALLY = 2, ACQUIRES = 4, RELEASES = 8, ACCUMULATES = 16 };
 
 struct Observer {
     u64 gang;  // the running one, counted within its threadgroup
