@@ -42,7 +42,7 @@ def result_of(launch: Callable[[], None], workload: Workload) -> torch.Tensor:
     return output.double()
 
 
-def race(name: str, timed: bool) -> list[float]:
+def race(name: str) -> list[float]:
     """The seconds of the twin, and then ours without guards and with them. All three must agree."""
     workload = WORKLOADS[name]()
     launches = [on_cuda(name, workload), *(on_metalloid(name, workload, guards) for guards in (False, True))]
@@ -51,24 +51,22 @@ def race(name: str, timed: bool) -> list[float]:
         # Rounding changes a few of the Mandelbrot set's counts.
         wrong = (~torch.isclose(result, expected, rtol=1e-3, atol=1e-4 * expected.abs().mean().item())).double().mean()
         assert expected.any() and wrong <= 0.002 * (name == "mandelbrot"), f"{name}: {wrong:.3%} of the results differ"
-    return [kernel_seconds(launch) for launch in launches] if timed else []
+    return [kernel_seconds(launch) for launch in launches]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.cuda.speed", description=__doc__)
     parser.add_argument("--kernels", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--untimed", action="store_true", help="only compare the results, as under compute-sanitizer")
     options = parser.parse_args()
     torch.manual_seed(0)
     print(f"{torch.cuda.get_device_name():24} {'CUDA, ms':>9} {'no guards':>10} {'guards':>7}")
     ratios = []
     for name in options.kernels:
-        if seconds := race(name, timed=not options.untimed):
-            ratios.append([each / seconds[0] for each in seconds[1:]])
-            print(f"{name:24} {seconds[0] * 1e3:9.3f} {ratios[-1][0]:10.2f} {ratios[-1][1]:7.2f}", flush=True)
-    if ratios:
-        without, with_guards = (statistics.geometric_mean(column) for column in zip(*ratios, strict=True))
-        print(f"{'geometric mean':34} {without:10.2f} {with_guards:7.2f}")
+        twin, *ours = race(name)
+        ratios.append([seconds / twin for seconds in ours])
+        print(f"{name:24} {twin * 1e3:9.3f} {ratios[-1][0]:10.2f} {ratios[-1][1]:7.2f}", flush=True)
+    without, with_guards = (statistics.geometric_mean(column) for column in zip(*ratios, strict=True))
+    print(f"{'geometric mean':34} {without:10.2f} {with_guards:7.2f}")
 
 
 if __name__ == "__main__":

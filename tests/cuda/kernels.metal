@@ -171,3 +171,21 @@ template [[host_name("walk_int")]] kernel decltype(walk<int>) walk<int>;
 template [[host_name("walk_uint")]] kernel decltype(walk<uint>) walk<uint>;
 template [[host_name("walk_ushort")]] kernel decltype(walk<ushort>) walk<ushort>;
 template [[host_name("walk_long")]] kernel decltype(walk<long>) walk<long>;
+
+// Later rounds of the first lanes overwrite what the others wrote.
+kernel void overwrites(device uint* values, constant uint& n, uint lane [[thread_index_in_simdgroup]]) {
+    threadgroup uint slots[256];
+    for (uint i = lane; i < n; i += 8) slots[i] = lane;
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    for (uint i = lane; i < n; i += 32) values[i] = slots[i];
+}
+
+// Threads of many SIMD-groups make the same change to one element.
+kernel void conjugates(device float2* values, uint i [[thread_index_in_threadgroup]]) {
+    threadgroup float2 slots[4];
+    uint at = min(i, 3u);
+    slots[at] = values[at] * simd_max(2.0f);
+    slots[at].y = -slots[at].y;
+    threadgroup_barrier(mem_flags::mem_device | mem_flags::mem_threadgroup);
+    if (i < 4) values[i] = slots[i];
+}

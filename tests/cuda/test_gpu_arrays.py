@@ -22,19 +22,30 @@ def test_pytorch(kernel, torch):
     assert result.tolist() == list(range(0, 300, 3))
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_tensors_of_other_types_and_with_gradients(library, device, torch, dtype):
+    source = torch.ones(64, dtype=getattr(torch, dtype), device="cuda", requires_grad=True)
+    copy = library.kernel("copy_packed", device=device)
+    for _ in range(2):
+        result = torch.zeros_like(source)
+        copy(source, result, grid=32)
+        assert (result == 1).all()
+
+
 def test_host_and_gpu_arrays_mix(kernel, torch):
     result = np.zeros(8, np.float32)
     kernel("scale")(torch.ones(8, device="cuda"), result, 5, grid=8)
     assert (result == 5).all()
 
 
-def test_a_kernel_waits_for_pytorchs_current_stream(kernel, torch):
+@pytest.mark.parametrize("in_region", [False, True])
+def test_a_kernel_waits_for_pytorchs_current_stream(kernel, torch, in_region):
     source, result = torch.zeros(2, 64, device="cuda")
     kernel("scale")(source, result, 2, grid=64)
     with torch.cuda.stream(torch.cuda.Stream()):
         torch.cuda._sleep(200_000_000)
         source.fill_(4)
-        kernel("scale")(source, result, 2, grid=64)
+        kernel("scale")(*(metalloid.Region(x, 0) if in_region else x for x in (source, result)), 2, grid=64)
     assert (result == 8).all()
 
 
@@ -92,3 +103,9 @@ def test_check_runs_on_copies_in_the_hosts_memory(kernel, torch):
     assert "data-race" in {
         finding.kind for finding in kernel("scale").check(source[:7], source[1:], 2, grid=7).findings
     }
+
+
+def test_profile_runs_on_copies_too(kernel, torch):
+    source, result = torch.arange(64.0, device="cuda"), torch.zeros(64, device="cuda")
+    assert kernel("scale").profile(source, result, 2, grid=64).counters["device_bytes_written"] == 256
+    assert result.tolist() == list(range(0, 128, 2))

@@ -1,5 +1,6 @@
 """What is particular to running on an NVIDIA GPU. The rest of the suite runs there too, with `--device cuda`."""
 
+import functools
 import os
 import signal
 import threading
@@ -147,6 +148,20 @@ def test_a_simdgroup_runs_in_lock_step(kernel):
     assert (values == total).all()
 
 
+@pytest.mark.parametrize("count", [32, 57, 256])
+def test_lanes_overwrite_in_lock_step(kernel, count):
+    values = np.zeros(count, np.uint32)
+    kernel("overwrites")(values, count, grid=32, threadgroup=32)
+    assert_array_equal(values, np.arange(count) % 8)
+
+
+def test_a_thread_reads_back_what_it_stored(kernel):
+    for _ in range(50):
+        values = np.ones((4, 2), np.float32)
+        kernel("conjugates")(values, grid=1024, threadgroup=1024)
+        assert (values == [2, -2]).all()
+
+
 def test_lanes_keep_their_numbers_beside_tensor_cores(kernel):
     tile = np.random.default_rng(0).integers(-5, 5, (8, 8)).astype(np.float16)
     seen, elements = np.zeros((64, 8), np.uint32), np.zeros((64, 2), np.float32)
@@ -160,17 +175,17 @@ def test_lanes_keep_their_numbers_beside_tensor_cores(kernel):
         assert seen[i].tolist() == [lane, *moved, votes, *sums, chosen * (first + 2), chosen * (lane // 5 + 1)]
 
 
-@pytest.mark.parametrize(
-    ("name", "stored", "summed", "tf32", "tolerance"),
-    [
-        ("half", np.float16, np.float32, False, 1e-5),
-        ("half_sums", np.float16, np.float16, False, 2e-2),
-        ("widened", np.float16, np.float32, False, 1e-5),
-        ("bfloat", ml_dtypes.bfloat16, np.float32, False, 1e-5),
-        ("float", np.float32, np.float32, False, 1e-5),
-        ("float", np.float32, np.float32, True, 2e-2),
-    ],
-)
+PRODUCTS = [
+    ("half", np.float16, np.float32, False, 1e-5),
+    ("half_sums", np.float16, np.float16, False, 2e-2),
+    ("widened", np.float16, np.float32, False, 1e-5),
+    ("bfloat", ml_dtypes.bfloat16, np.float32, False, 1e-5),
+    ("float", np.float32, np.float32, False, 1e-5),
+    ("float", np.float32, np.float32, True, 2e-2),
+]
+
+
+@pytest.mark.parametrize(("name", "stored", "summed", "tf32", "tolerance"), PRODUCTS)
 def test_fused_products(kernel, name, stored, summed, tf32, tolerance):
     random = np.random.default_rng(0)
     a, b = random.standard_normal((24, 24)).astype(stored), random.standard_normal((24, 16)).astype(stored)
@@ -178,6 +193,38 @@ def test_fused_products(kernel, name, stored, summed, tf32, tolerance):
     expected = np.float64(a) @ np.float64(b) + c
     kernel(f"product_{name}", tf32=tf32)(a, b, c, grid=32, threadgroup=32)
     assert_allclose(c, expected, rtol=0, atol=tolerance)
+
+
+@pytest.mark.parametrize("architecture", [75, 80])
+def test_code_for_older_gpus_runs_on_this_one(library, device, monkeypatch, architecture):
+    from metalloid.backends.cuda.driver import open_gpu
+
+    gpu = open_gpu(int(device.partition(":")[2] or 0))
+    monkeypatch.setattr(gpu, "architecture", min(architecture, gpu.architecture))
+    kernel = functools.partial(library.kernel, device=device)
+    test_lanes_keep_their_numbers_beside_tensor_cores(kernel)
+    for case in PRODUCTS:
+        test_fused_products(kernel, *case)
+    test_random_kernels_agree_with_the_oracle(architecture, device)
+
+
+def test_a_child_process_is_told_why_it_has_no_gpu(kernel):
+    assert still_works(kernel)
+    reader, writer = os.pipe()
+    with warnings.catch_warnings(action="ignore"):
+        child = os.fork()
+    if child == 0:
+        try:
+            still_works(kernel)
+        except KernelError as error:
+            os.write(writer, str(error).encode())
+        finally:
+            os._exit(0)
+    os.close(writer)
+    with os.fdopen(reader) as message:
+        assert "spawn" in message.read()
+    os.waitpid(child, 0)
+    assert still_works(kernel)
 
 
 def test_recursion(kernel):

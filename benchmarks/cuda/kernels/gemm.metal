@@ -3,11 +3,7 @@
 #include <metal_stdlib>
 using namespace metal;
 
-#ifndef GROUPS_ACROSS
-#define GROUPS_ACROSS 2
-#endif
-
-constant constexpr uint SIDE = 128, DEPTH = 32, GROUPS_DOWN = 2, THREADS = 32 * GROUPS_DOWN * GROUPS_ACROSS;
+constant constexpr uint SIDE = 128, DEPTH = 32, GROUPS_DOWN = 2, GROUPS_ACROSS = 2, THREADS = 128;
 constant constexpr uint ROWS = SIDE / GROUPS_DOWN / 8, COLUMNS = SIDE / GROUPS_ACROSS / 8;  // tiles of a SIMD-group
 constant constexpr uint A_STRIDE = DEPTH + 8, B_STRIDE = SIDE + 8;                          // padded across the banks
 constant constexpr uint FETCHES = SIDE * DEPTH / 8 / THREADS;                               // of 8 halves each

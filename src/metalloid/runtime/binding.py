@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from metalloid.backends import ON_GPU
 from metalloid.errors import DispatchError
 from metalloid.ir.program import Program
 from metalloid.ir.signature import Parameter
-from metalloid.runtime.gpu_arrays import GpuArray, view_gpu_array
+from metalloid.runtime.gpu_arrays import GpuArray, tensor_type, view_gpu_array
 from metalloid.runtime.layout import SCALAR_DTYPES, elements_fit, scalar_of
 from metalloid.runtime.memory import Region, array_address, bytes_address, view_array
 from metalloid.runtime.packing import Misfit, Packer, buffer_packer, packer, scalar_packer
@@ -41,7 +41,8 @@ class BufferBinder:
         self._scalar = scalar_of(parameter.data)
         self._fitting_dtypes: set[np.dtype[Any]] = set()
         self._fitting_scalar_types: set[type] = set()
-        self._gpu_array_types: set[type] = set()
+        self._tensor_type: type | None = None
+        self._fitting_tensor_dtypes: set[object] = set()
         self.gpu_index: int | None = None
 
     def bind(self, value: Any) -> Bound:
@@ -52,8 +53,11 @@ class BufferBinder:
                 length, writeable = value.nbytes, flags.writeable
                 if writeable or not self._may_write:
                     return array_address(value), length, length if writeable and self._is_device else 0, length, value
-        elif kind in self._gpu_array_types and (on_gpu := view_gpu_array(value)):
-            return self._bind_array(on_gpu, 0, on_gpu.nbytes)
+        elif kind is self._tensor_type:
+            is_here = value.is_cuda and value.get_device() == self.gpu_index
+            if is_here and value.dtype in self._fitting_tensor_dtypes and value.is_contiguous():
+                length = value.nbytes
+                return value.data_ptr() + ON_GPU, length, length if self._is_device else 0, length, value
         elif not self._may_write:
             if kind in _PYTHON_VALUES:
                 return _bind_bytes(self._pack(value))
@@ -79,8 +83,11 @@ class BufferBinder:
                 )
             return _bind_bytes(self._scalar_bytes(value) if isinstance(value, np.generic) else self._pack(value))
         if self.gpu_index is not None and (on_gpu := view_gpu_array(value)):
-            self._gpu_array_types.add(type(value))
-            return self._bind_array(on_gpu, 0, on_gpu.nbytes)
+            bound = self._bind_array(on_gpu, 0, on_gpu.nbytes)
+            if type(value) is tensor_type():  # Looking at it closely takes longer than all the rest of a launch.
+                self._tensor_type = type(value)
+                self._fitting_tensor_dtypes.add(cast("Any", value).dtype)
+            return bound
         array = view_array(value)
         if array is None:
             raise Misfit(

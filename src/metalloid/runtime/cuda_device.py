@@ -43,7 +43,7 @@ class Cuda:
         variant = self._variant(self._gpu.architecture, grid, threadgroup)
         memory = dict(zip(Slots(self.program.signature, "threadgroup").positions, lengths, strict=False))
         launcher = Launcher(self._gpu, self.program, self._load, variant, grid, memory)
-        return lambda objects, owners, timeout: launcher(objects, streams_of(owners), timeout)
+        return lambda objects, owners, timeout: launcher(objects, streams_of(owners, self._gpu.index), timeout)
 
     def stages(self, grid: Dim3, threadgroup: Dim3, machine: str | None) -> dict[str, str]:
         architecture = int(machine.removeprefix("sm_")) if machine else self._gpu.architecture
@@ -60,7 +60,7 @@ class Cuda:
         base = array_address(copies)
         mirror.redirect(objects, base)
         with self._gpu.current():
-            for stream in streams_of(owners):
+            for stream in streams_of(owners, self._gpu.index):
                 call(cu.cuStreamSynchronize, stream)
             for address, size, offset in mirror.spans:
                 call(cu.cuMemcpyDtoH, base + offset, address - ON_GPU, size)

@@ -1,8 +1,9 @@
 """Arrays in an NVIDIA GPU's memory, such as those of PyTorch, CuPy and JAX."""
 
+import math
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,23 +14,13 @@ from metalloid.runtime.packing import Misfit
 _CUDA_MEMORY = 2  # As DLPack numbers it.
 _DEFAULT_STREAM = 1
 """As DLPack and the driver both name it."""
-_TORCH_DTYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64"
 
 
 class GpuArray:
-    """One dense block, as it is for one dispatch."""
-
-    __slots__ = ("address", "dtype", "gpu_index", "length", "nbytes", "owner", "stream", "writeable")
+    """One dense block, as it is for one dispatch. Work in the default stream sees all that was done to it before."""
 
     def __init__(
-        self,
-        address: int,
-        nbytes: int,
-        dtype: np.dtype[Any],
-        writeable: bool,
-        gpu_index: int,
-        stream: int,
-        owner: object,
+        self, address: int, nbytes: int, dtype: np.dtype[Any], writeable: bool, gpu_index: int, owner: object
     ) -> None:
         self.address = address
         self.nbytes = self.length = nbytes
@@ -37,8 +28,6 @@ class GpuArray:
         self.dtype = dtype
         self.writeable = writeable
         self.gpu_index = gpu_index
-        self.stream = stream
-        """Work in this stream sees all that has been done to the array."""
         self.owner = owner
 
 
@@ -50,38 +39,45 @@ def is_on_host(value: Any) -> bool:
 
 def view_gpu_array(value: Any) -> GpuArray | None:
     """None unless the value is an array on a GPU."""
-    torch: Any = sys.modules.get("torch")
+    if is_on_host(value):
+        return None
     try:
-        # DLPack would take longer than all the rest of a launch.
-        is_tensor = torch and isinstance(value, torch.Tensor) and value.is_cuda and value.is_contiguous()
-        if is_tensor and (dtype := _torch_dtypes(torch).get(value.dtype)) is not None:
-            index = value.get_device()
-            stream = torch._C._cuda_getCurrentRawStream(index) or _DEFAULT_STREAM
-            return GpuArray(value.data_ptr(), value.nbytes, dtype, True, index, stream, value)
-        return None if is_on_host(value) else _from_dlpack(value, int(value.__dlpack_device__()[1]))
+        interface, capsule = _export(value)
     except (BufferError, RuntimeError, ValueError, TypeError) as error:
         raise Misfit(f"the {type(value).__name__} cannot share its memory: {error}") from None
+    (address, read_only), dtype = interface["data"], np.dtype(interface["typestr"])
+    shape, strides, index = interface["shape"], interface["strides"], int(value.__dlpack_device__()[1])
+    if strides and not _is_dense(shape, strides, dtype.itemsize):
+        raise Misfit(f"the array is not one dense block (shape {shape}, strides {strides}): pass a contiguous copy")
+    return GpuArray(address, math.prod(shape) * dtype.itemsize, dtype, not read_only, index, capsule)
 
 
-def streams_of(owners: list[object]) -> list[int]:
-    return list({owner.stream for owner in owners if type(owner) is GpuArray})
+def tensor_type() -> type | None:
+    """PyTorch's, if the program has imported it."""
+    return getattr(sys.modules.get("torch"), "Tensor", None)
 
 
-@cache
-def _torch_dtypes(torch: Any) -> dict[object, np.dtype[Any]]:
-    dtypes = {getattr(torch, name, None): np.dtype(name) for name in _TORCH_DTYPES.split()}
-    return dtypes | {torch.bfloat16: np.dtype(np.uint16)}
+def streams_of(owners: list[object], gpu_index: int) -> list[int]:
+    """Those whose work the kernel must wait for."""
+    kinds = set(map(type, owners))
+    streams = [_DEFAULT_STREAM] if GpuArray in kinds else []
+    if tensor_type() in kinds:
+        streams.append(sys.modules["torch"]._C._cuda_getCurrentRawStream(gpu_index))
+    return streams
 
 
-def _from_dlpack(producer: Any, gpu_index: int) -> GpuArray:
-    interface, capsule = describe_dlpack(producer, stream=_DEFAULT_STREAM)
-    (address, read_only), dtype, shape = interface["data"], np.dtype(interface["typestr"]), interface["shape"]
-    nbytes = dtype.itemsize
-    for stride, length in sorted(zip(interface["strides"] or [0] * len(shape), shape, strict=True)):
-        if interface["strides"] and stride != nbytes and length > 1 and all(shape):
-            raise Misfit(
-                f"the array is not one dense block (shape {shape}, strides {interface['strides']}): "
-                "pass a contiguous copy"
-            )
-        nbytes *= length
-    return GpuArray(address, nbytes, dtype, not read_only, gpu_index, _DEFAULT_STREAM, capsule)
+def _export(value: Any) -> tuple[dict[str, Any], object]:
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(value, torch.Tensor):
+        return describe_dlpack(value, stream=_DEFAULT_STREAM)
+    # PyTorch exports only from its current GPU, and nothing that has a gradient.
+    with torch.cuda.device(value.device):
+        return describe_dlpack(value.detach(), stream=_DEFAULT_STREAM)
+
+
+def _is_dense(shape: Sequence[int], strides: Sequence[int], size: int) -> bool:
+    for stride, length in sorted(zip(strides, shape, strict=True)):
+        if stride != size and length > 1:
+            return not all(shape)
+        size *= length
+    return True

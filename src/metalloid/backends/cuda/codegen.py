@@ -18,6 +18,7 @@ from metalloid.backends.cuda.emit.warp import Warp
 from metalloid.backends.cuda.memories import private_globals, threadgroup_objects
 from metalloid.backends.cuda.passes.converge import COLLECTIVE, converge
 from metalloid.backends.cuda.passes.fetch_arguments import fetch_arguments
+from metalloid.backends.cuda.passes.forward_stores import forward_stores
 from metalloid.backends.cuda.passes.keep_lock_step import keep_lock_step
 from metalloid.backends.cuda.passes.name_calls import name_calls
 from metalloid.backends.cuda.passes.place_threads import place_threads
@@ -111,9 +112,10 @@ def _lower(module: Module, program: Program, variant: Variant) -> Objects:
         tidy(function)
         fetch_arguments(function, slots)
         tidy(function)
-        if program.traits.lock_step:
-            keep_lock_step(function, threadgroup_objects(objects))
         canonicalise_loops(function)
+        if program.traits.lock_step:
+            forward_stores(function)
+            keep_lock_step(function, threadgroup_objects(objects))
     return objects
 
 

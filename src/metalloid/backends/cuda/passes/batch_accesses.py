@@ -23,7 +23,7 @@ def batch_accesses(function: Function, sums: Sums, memory_of: MemoryOf) -> list[
     """Every load and store is in one batch, whose members now follow each other and have one mask."""
     batches: list[Batch] = []
     for block in function.blocks:
-        block.instructions = _raise_loads(block.instructions, memory_of, batches)
+        block.instructions = _raise_loads(block.instructions, sums, memory_of, batches)
         block.instructions = _sink_stores(block.instructions, sums, memory_of, batches)
     return batches
 
@@ -45,28 +45,37 @@ def _may_overlap(first: Hashable | None, second: Hashable | None) -> bool:
     return first is None or second is None or first == second
 
 
-def _raise_loads(instructions: list[Instruction], memory_of: MemoryOf, batches: list[Batch]) -> list[Instruction]:
+def _raise_loads(
+    instructions: list[Instruction], sums: Sums, memory_of: MemoryOf, batches: list[Batch]
+) -> list[Instruction]:
     before: list[Instruction] = []
     batch: Batch = []
     after: dict[Value, Instruction] = {}
     """The open batch, and all that has to stay behind it."""
-    written: set[Hashable | None] = set()
+    obstacles: list[Instruction] = []
+
+    def may_pass(load: Instruction, other: Instruction) -> bool:
+        if not _is_plain(other, "mtl.store"):
+            return False
+        return not _may_overlap(memory_of(load.operands[0]), memory_of(other.operands[0])) or are_apart(
+            sums, load, other
+        )
+
     for each in instructions:
         is_free = not any(operand in after for operand in each.operands)
         if _is_plain(each, "mtl.load"):
-            memory = memory_of(each.operands[0])
-            if batch and is_free and _has_room(batch, each) and not any(_may_overlap(memory, w) for w in written):
+            if batch and is_free and _has_room(batch, each) and all(may_pass(each, other) for other in obstacles):
                 batch.append(each)
             else:
                 before += _batch_first(batch, after)
-                batch, after, written = [each], {}, set()
+                batch, after, obstacles = [each], {}, []
                 batches.append(batch)
+            after[each] = each
         elif not batch or (is_free and each.op in PURE):
             before.append(each)
-        elif each.op not in _LEAVE_MEMORY_ALONE:
-            written.add(memory_of(each.operands[0]) if _is_plain(each, "mtl.store") else None)
-        if not before or before[-1] is not each:
+        else:
             after[each] = each
+            obstacles += [each] * (each.op not in _LEAVE_MEMORY_ALONE)
         if each.op == "mtl.load" and not _is_plain(each, "mtl.load"):
             batches.append([each])
     return before + _batch_first(batch, after)
@@ -91,7 +100,7 @@ def _sink_stores(
         batch = open_.get(memory) if _is_plain(each, "mtl.store") else None
         open_ = {other: stores for other, stores in open_.items() if not _may_overlap(memory, other)}
         if each.op == "mtl.store":
-            if not (batch and _has_room(batch, each) and all(_are_apart(sums, each, other) for other in batch)):
+            if not (batch and _has_room(batch, each) and all(are_apart(sums, each, other) for other in batch)):
                 mine.append(batch := [])
             batch.append(each)
             if is_plain:
@@ -101,7 +110,7 @@ def _sink_stores(
     return [moved for each in instructions for moved in (ends.get(each, ()) if each.op == "mtl.store" else (each,))]
 
 
-def _are_apart(sums: Sums, first: Instruction, second: Instruction) -> bool:
+def are_apart(sums: Sums, first: Instruction, second: Instruction) -> bool:
     one, other = sums[first.operands[1]], sums[second.operands[1]]
     if first.operands[0] is not second.operands[0] or one.terms != other.terms:
         return False

@@ -1,41 +1,82 @@
 """Puts a SIMD-group barrier where a kernel may count on lock step instead of one.
 
-Apple's lanes run in lock step, so one of them may read what another has just written to threadgroup memory. NVIDIA's
-threads may drift apart, and its compiler reorders what looks independent. Where they have stayed together, the barrier
-costs nothing.
+Apple's lanes run in lock step, so one of them may read or overwrite what another has just written to threadgroup
+memory. NVIDIA's threads may drift apart, and its compiler reorders what looks independent. Where they have stayed
+together, the barrier costs nothing.
 """
 
-from metalloid.ir.cfg import Graph
+from functools import cache
+
+from metalloid.backends.cuda.passes.batch_accesses import moved_bytes
+from metalloid.backends.cuda.sums import Sums
+from metalloid.backends.cuda.variant import WARP
+from metalloid.ir.cfg import Graph, Loop, Loops
 from metalloid.ir.model import Block, Constant, Function, Instruction, constant
 from metalloid.ir.types import I32, VOID
+from metalloid.passes.divergence import Divergence
+from metalloid.passes.shape import Pattern
 
 _BARRIERS = ("mtl.threadgroup_barrier", "mtl.simdgroup_barrier")
 
 
 def keep_lock_step(function: Function, threadgroup_objects: set[int]) -> None:
+    """Control flow must be canonical."""
+    graph, divergence, sums = Graph(function.blocks[0]), Divergence(function, WARP), Sums(ignore_wraps=True)
+    crowded = {block for block, loop in Loops(graph).innermost.items() if loop and _takes_short_steps(loop)}
+
     def is_shared(access: Instruction) -> bool:
         object_ = access.operands[0]
         return object_.bits in threadgroup_objects if isinstance(object_, Constant) else "private" not in access.flags
 
-    def walk(block: Block, written: bool) -> tuple[list[Instruction], bool]:
-        """`written` says that threadgroup memory may have been written since the last barrier."""
-        instructions = []
-        for each in block.instructions:
-            is_volatile = "volatile" in each.flags and "private" not in each.flags
-            if is_volatile or (each.op == "mtl.load" and written and is_shared(each)):
-                instructions.append(Instruction("mtl.simdgroup_barrier", VOID, [constant(I32, 0)], site=each.site))
-                written = False
-            instructions.append(each)
-            written = (written and each.op not in _BARRIERS) or (each.op == "mtl.store" and is_shared(each))
-        return instructions, written
+    def may_see(load: Instruction, store: Instruction) -> bool:
+        """Whether a lane may read what another has stored."""
+        read, written, pattern = sums[load.operands[1]], sums[store.operands[1]], divergence[load.operands[1]].pattern
+        if load.operands[0] is not store.operands[0] or read.terms != written.terms or pattern is None:
+            return True
+        gap = written.constant - read.constant
+        return not _distances(pattern).isdisjoint(range(gap + 1 - moved_bytes(load), gap + moved_bytes(store)))
 
-    order = Graph(function.blocks[0]).order
+    def walk(block: Block, written_before: bool) -> tuple[list[Instruction], bool]:
+        """Also tells whether threadgroup memory may have been written since the last barrier."""
+        instructions, stores = [], list[Instruction]()
+        for each in block.instructions:
+            needs_barrier = "volatile" in each.flags and "private" not in each.flags
+            if each.op == "mtl.load" and is_shared(each):
+                needs_barrier |= written_before or any(may_see(each, store) for store in stores)
+            elif each.op == "mtl.store" and is_shared(each):
+                needs_barrier |= written_before and block in crowded
+            if needs_barrier:
+                instructions.append(Instruction("mtl.simdgroup_barrier", VOID, [constant(I32, 0)], site=each.site))
+            if needs_barrier or each.op in _BARRIERS:
+                written_before, stores = False, []
+            if each.op == "mtl.store" and is_shared(each):
+                stores.append(each)
+            instructions.append(each)
+        return instructions, written_before or bool(stores)
+
     after_writes: set[Block] = set()
     known = -1
     while known < len(after_writes):
         known = len(after_writes)
-        for block in order:
+        for block in graph.order:
             if walk(block, block in after_writes)[1]:
                 after_writes.update(block.successors)
-    for block in order:
+    for block in graph.order:
         block.instructions, _ = walk(block, block in after_writes)
+
+
+@cache
+def _distances(pattern: Pattern) -> frozenset[int]:
+    """Between the offsets of any two lanes."""
+    steps = pattern or (0, 0)
+    return frozenset(a - b for i, a in enumerate(steps) for j, b in enumerate(steps) if i != j)
+
+
+def _takes_short_steps(loop: Loop) -> bool:
+    """In `for (i = lane; i < n; i += 8)`, a lane comes to where another has been."""
+    for phi in loop.header.phis:
+        match phi.incoming(loop.latches[0]):
+            case Instruction(op="add", operands=[counter, Constant() as step]) if counter is phi:
+                if abs(step.signed) < WARP and not any(isinstance(each, Constant) for each in phi.operands):
+                    return True
+    return False
