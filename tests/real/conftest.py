@@ -1,5 +1,4 @@
 import os
-from pathlib import Path
 
 import pytest
 
@@ -7,20 +6,12 @@ from tests.real import dispatching
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "exhaustive: more real kernels than a normal run has time for")
+    config.addinivalue_line("markers", "checks_itself: a test on real kernels that has no separate checked run")
 
 
 def pytest_generate_tests(metafunc):
-    """The folders below this one dispatch through `dispatching.run`."""
-    if os.environ.get("METALLOID_TEST_CHECKED") and metafunc.definition.path.parent != Path(__file__).parent:
+    if os.environ.get("METALLOID_TEST_CHECKED") and not metafunc.definition.get_closest_marker("checks_itself"):
         metafunc.parametrize("dispatches", ["plain", "checked"], indirect=True)
-
-
-def pytest_collection_modifyitems(config, items):
-    """Exhaustive tests run only when `-m` names them."""
-    if "exhaustive" not in config.option.markexpr:
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("exhaustive")])
-        items[:] = [item for item in items if not item.get_closest_marker("exhaustive")]
 
 
 @pytest.fixture(autouse=True)
@@ -28,4 +19,6 @@ def dispatches(request, monkeypatch, record_property):
     run = dispatching.Run(is_checked=getattr(request, "param", None) == "checked")
     monkeypatch.setattr(dispatching, "current", run)
     yield run
-    record_property("run", {"checked": run.is_checked, "kernels": [*run.kernels], "findings": [*run.findings]})
+    if hasattr(request, "param"):
+        record_property("checked", run.is_checked)
+    record_property("kernels", sorted(run.kernels))

@@ -10,9 +10,11 @@ import gguf
 import numpy as np
 import pytest
 
-from tests.real.dispatching import DEVICE
+from tests.real.dispatching import DEVICE, KNOWN_FINDINGS
 from tests.real.llama_cpp import releases
 from tests.real.sampling import cases
+
+pytestmark = pytest.mark.checks_itself
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "llm"
 TEXT = (
@@ -92,6 +94,15 @@ def test_the_command_writes_the_likeliest_tokens(example):
         tokens.append(seeded_logits(stored_as("q4_0", weights), tokens)[-1].argmax())
     done = generate(options=["Hello", "--model", "seeded", "--type", "q4_0", "--tokens", "5"])
     assert (done.returncode, done.stderr, done.stdout) == (0, "", checkpoint.decode(tokens[-5:]) + "\n")
+
+
+@pytest.mark.exhaustive
+def test_the_command_runs_under_the_checker():
+    options = ["--model", "seeded", "--type", "q4_0", "--tokens", "2"]
+    done = generate("-m", "metalloid", "check", "--suppressions", KNOWN_FINDINGS, options=options)
+    assert done.returncode == 0, done.stderr
+    assert generate(options=options).stdout in done.stdout
+    assert "no findings" in done.stdout + done.stderr
 
 
 @pytest.mark.exhaustive

@@ -6,8 +6,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.real.corpus import compile_all, run_all
-
 
 def main():
     parser = argparse.ArgumentParser("python -m tests.real.corpus", description=__doc__)
@@ -15,19 +13,21 @@ def main():
     parser.add_argument(
         "--match", default="", metavar="TEXT", help="only the kernels and tests with this in their name"
     )
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keeps compile times, and resumes from them")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keeps results, and resumes from them")
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
 
+    os.environ["METALLOID_TEST_DEVICE"] = options.device
+    from tests.real.corpus import compile_all, run_all  # They read the device.
+
     failures = []
     with tempfile.TemporaryDirectory() as scratch:
-        # Compile times mean something only with a cold cache, and without the tests' extra verification.
-        os.environ |= {"METALLOID_CACHE_DIR": scratch, "METALLOID_TEST_DEVICE": options.device}
-        os.environ.pop("METALLOID_VERIFY_IR", None)
+        folder = options.keep or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
         if options.only != "run":
-            failures += compile_all.main(options.keep or Path(scratch, "times"), options.match)
+            failures += compile_all.main(folder, options.match)
         if options.only != "compile":
-            failures += run_all.main(options.match)
+            failures += run_all.main(folder, options.match)
     if failures:
         sys.exit("\n".join(["These failed:", *failures]))
 

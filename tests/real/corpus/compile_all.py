@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 
 import psutil
 from tqdm import tqdm
@@ -20,16 +21,17 @@ MOST_SECONDS, MOST_BYTES = 20, 2 * 10**9
 
 def main(folder, match):
     """Returns the failures. A batch whose results are in `folder` is not compiled again."""
-    folder.mkdir(parents=True, exist_ok=True)
     batches = list(_batches(match))
     results = {version: [] for version in RELEASES}
-    with tqdm(desc="compiling", total=sum(len(names) for *_, names in batches), unit=" kernels") as bar:
+    total = sum(len(names) for *_, names in batches)
+    with tempfile.TemporaryDirectory() as cold_cache, tqdm(desc="compiling", total=total, unit=" kernels") as bar:
         for version, file, names in batches:
             path = folder / f"{version}-{names[0]}-{len(names)}.json"
             if path.exists():
                 bar.update(len(names))
             else:
-                path.with_suffix(".part").write_text(json.dumps(_compile_in_a_process(version, file, names, bar)))
+                kernels = _compile_in_a_process(version, file, names, cold_cache, bar)
+                path.with_suffix(".part").write_text(json.dumps(kernels))
                 path.with_suffix(".part").replace(path)
             results[version] += json.loads(path.read_text())
 
@@ -46,9 +48,10 @@ def _batches(match):
                 yield version, file, names[start : start + BATCH]
 
 
-def _compile_in_a_process(version, file, names, bar):
-    kernels = []
-    with subprocess.Popen([sys.executable, "-m", __name__, version, file, *names], stdout=subprocess.PIPE) as worker:
+def _compile_in_a_process(version, file, names, cache, bar):
+    kernels, command = [], [sys.executable, "-m", __name__, version, file, *names]
+    environment = os.environ | {"METALLOID_CACHE_DIR": cache, "METALLOID_VERIFY_IR": ""}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as worker:
         for line in worker.stdout:
             kernels.append(json.loads(line))
             bar.update()

@@ -1,7 +1,7 @@
 """Runs all the tests on real kernels, plain and checked, and counts what they dispatch."""
 
+import json
 import os
-from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -10,67 +10,74 @@ from tqdm import tqdm
 from tests.real.corpus.table import print_table
 
 SOURCES = {
-    "test_older_release.py": "llama-cpp-python 0.3.16",
-    "llama_cpp": "llama-cpp-python 0.3.38",
-    "mlx_metal": "mlx-metal 0.32.5",
-    "pytorch": "torch 2.13.0",
+    "llama-cpp-python 0.3.38": lambda test: "llama_cpp/" in test and "older_release" not in test,
+    "llama-cpp-python 0.3.16": lambda test: "older_release" in test,
+    "mlx-metal 0.32.5": lambda test: "mlx_metal/" in test,
+    "torch 2.13.0": lambda test: "pytorch/" in test,
 }
 
 
 class Tally:
-    """A plug-in for pytest."""
+    """A plug-in for pytest. It logs each test's outcome, and leaves out those that have passed before."""
 
-    def __init__(self):
-        self.failures = {}
+    def __init__(self, log):
+        self._log = log
+        self._earlier = {each["test"]: each for each in map(json.loads, log.read_text().splitlines())}
+        self._failures = {}
+        self.outcomes = []
         self.skips = set()
-        self.runs = defaultdict(list)
-        self.logits = []
 
     def pytest_collectreport(self, report):
         self._note(report)
+        if report.failed:
+            self.outcomes.append({"test": report.nodeid, "failure": report.longreprtext})
 
     def pytest_collection_finish(self, session):
-        self.bar = tqdm(desc="running", total=len(session.items), unit=" cases")
+        passed = {test for test, outcome in self._earlier.items() if not outcome["failure"]}
+        self.outcomes += [self._earlier[item.nodeid] for item in session.items if item.nodeid in passed]
+        session.items[:] = [item for item in session.items if item.nodeid not in passed]
+        self._bar = tqdm(desc="running", total=len(session.items), unit=" cases")
 
     def pytest_runtest_logreport(self, report):
         self._note(report)
         if report.when == "teardown":
-            self.bar.update()
-            self.logits += [value for key, value in report.user_properties if key == "logits"]
-            run = dict(report.user_properties).get("run")
-            source = next((title for part, title in SOURCES.items() if part in report.fspath), None)
-            if source and run and run["kernels"]:
-                self.runs[source].append(run | {"agrees": report.nodeid not in self.failures})
+            self._bar.update()
+            if report.nodeid in self._failures:
+                outcome = {"test": report.nodeid, "failure": self._failures[report.nodeid]}
+                self.outcomes.append(outcome | dict(report.user_properties))
+                with self._log.open("a") as log:
+                    print(json.dumps(self.outcomes[-1]), file=log)
 
     def pytest_sessionfinish(self):
-        self.bar.close()
+        self._bar.close()
 
     def _note(self, report):
-        if report.failed:
-            self.failures[report.nodeid] = report.longreprtext
-        elif report.skipped:
+        if report.skipped:
             self.skips.add(report.longrepr[2])
+        elif report.failed or report.when == "call":
+            self._failures[report.nodeid] = report.longreprtext
 
 
-def main(match):
+def main(folder, match):
     """Returns the failures."""
-    tally = Tally()
+    (folder / "tests.jsonl").touch()
+    tally = Tally(folder / "tests.jsonl")
     os.environ["METALLOID_TEST_CHECKED"] = "1"
     options = ["-m", "exhaustive or not exhaustive", "-k", match, "-p", "no:terminal"]
     status = pytest.main([str(Path(__file__).parents[1]), *options], plugins=[tally])
 
-    header = ("source", "kernels run", "cases", "agree, plain", "agree, checked", "causes of findings")
-    print_table(header, [_summary(source, runs) for source, runs in sorted(tally.runs.items())])
-    if tally.logits:
-        print_table(
-            ("weights", "largest error of a logit", "of `transformers` in half", "same top token"), tally.logits
-        )
-    print(*sorted(tally.skips), sep="\n", end="\n" * bool(tally.skips))
-    failures = [f"{name}\n{text}" for name, text in tally.failures.items()]
+    dispatching = [each for each in tally.outcomes if each.get("kernels") and "checked" in each]
+    rows = [_summary(source, [each for each in dispatching if has(each["test"])]) for source, has in SOURCES.items()]
+    print_table(("source", "kernels run", "cases", "pass plain", "pass checked"), rows)
+    if logits := [each["logits"] for each in tally.outcomes if "logits" in each]:
+        print_table(("weights", "largest error of a logit", "of `transformers` in half", "same top token"), logits)
+    for reason in sorted(tally.skips):
+        print(reason)
+    failures = [f"{each['test']}\n{each['failure']}" for each in tally.outcomes if each["failure"]]
     return failures or [f"pytest: {status.name}"] * (status not in (status.OK, status.NO_TESTS_COLLECTED))
 
 
-def _summary(source, runs):
-    kernels, findings = ({each for run in runs for each in run[key]} for key in ("kernels", "findings"))
-    plain, checked = ([run["agrees"] for run in runs if run["checked"] == flag] for flag in (False, True))
-    return source, len(kernels), len(plain), sum(plain), sum(checked), len(findings)
+def _summary(source, outcomes):
+    plain, checked = ([not each["failure"] for each in outcomes if each["checked"] == flag] for flag in (False, True))
+    kernels = {kernel for each in outcomes for kernel in each["kernels"]}
+    return source, len(kernels), max(len(plain), len(checked)), sum(plain), sum(checked)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+import metalloid
 from tests.real.dispatching import ceiling, power_of_two, round_up
 from tests.real.llama_cpp.host import SIMD_WIDTH, alibi_fields, arguments, constants, dispatch, macro
 from tests.real.llama_cpp.tensors import QUANTISED_TYPES, output
@@ -58,7 +59,7 @@ def flash_attention(q, k, v, mask=None, sinks=None, scale=1.0, max_bias=0.0, sof
 
 def _padded_last_chunk(q, k, v, mask, chunk):
     mask_bytes = 2 * math.prod(mask.ne[1:]) if mask else 0
-    padded = np.full(chunk * ((k.nb[1] + v.nb[1]) * k.ne[2] * k.ne[3] + mask_bytes), 0xFF, np.uint8)
+    padded = metalloid.empty(chunk * ((k.nb[1] + v.nb[1]) * k.ne[2] * k.ne[3] + mask_bytes), np.uint8)
     if k.ne[1] % chunk:
         dispatch(
             "fa_aux",
@@ -74,7 +75,7 @@ def _padded_last_chunk(q, k, v, mask, chunk):
 
 def _classified_mask_tiles(q, mask, queries, chunk):
     groups = ceiling(mask.ne[0], chunk), ceiling(q.ne[1], queries), mask.ne[2] * mask.ne[3]
-    classes = np.full(math.prod(groups), 0xFF, np.uint8)
+    classes = metalloid.empty(math.prod(groups), np.uint8)
     dispatch(
         "fa_aux",
         "flash_attn_ext_blk",

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import gguf
 import numpy as np
 
-from tests.real.dispatching import blank, with_slack
+import metalloid
+from tests.real.dispatching import with_slack
 
 PLAIN_TYPES = {"f32": np.float32, "f16": np.float16, "i32": np.int32, "i64": np.int64}
 # The types that `gguf` does not read: a scale, and then small numbers that choose among these levels.
@@ -73,10 +74,11 @@ def tensor(type, values):
 
 
 def output(*shape, type="f32"):
+    """Holds NaN, so that whatever a kernel leaves out shows."""
     if type in PLAIN_TYPES:
-        return Tensor(type, blank(shape, PLAIN_TYPES[type]))
+        return Tensor(type, metalloid.empty(shape, PLAIN_TYPES[type]))
     values, size = block_size(type)
-    return Tensor(type, blank((*shape[:-1], shape[-1] // values * size), np.uint8))
+    return Tensor(type, metalloid.empty((*shape[:-1], shape[-1] // values * size), np.uint8))
 
 
 def random(rng, *shape, type="f32"):

@@ -2,6 +2,8 @@ import pytest
 
 from tests.real.llama_cpp import compiling, releases
 
+pytestmark = pytest.mark.checks_itself
+
 
 @pytest.mark.parametrize(("release", "count"), [(releases.NEW, 1265), (releases.OLD, 421)], ids=str)
 def test_every_file_loads_and_names_its_kernels(release, count):

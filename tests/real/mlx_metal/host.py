@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import metalloid
-from tests.real import dispatching
+from tests.real.dispatching import run
 from tests.real.packages import Package
 
 mx = pytest.importorskip("mlx.core", reason="MLX computes the expected values: pip install 'mlx[cpu]==0.32.5'")
@@ -39,7 +39,7 @@ def dispatch(headers, template, parameters, *arguments, **options):
     constants = {constant.name: False for constant in library.constants} | options.pop("constants", {})
     if "buffers" in options:
         options["buffers"] = {key: _bound(value) for key, value in options["buffers"].items()}
-    dispatching.run(library, name, *map(_bound, arguments), constants=constants, **options)
+    run(library, name, *map(_bound, arguments), constants=constants, **options)
 
 
 def _bound(value):
@@ -53,11 +53,11 @@ def to_numpy(array):
 
 
 def blank(shape, type):
-    return dispatching.blank(shape, to_numpy(mx.zeros(1, DTYPES[type])).dtype)
+    return metalloid.empty(shape, to_numpy(mx.zeros(1, DTYPES[type])).dtype)
 
 
 def blank_like(array):
-    return dispatching.blank(array.shape, to_numpy(array).dtype)
+    return metalloid.empty(array.shape, to_numpy(array).dtype)
 
 
 def random(*shape, type="float", seed=0):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import metalloid
-from tests.real.dispatching import ceiling, run
+from tests.real.dispatching import ceiling, findings_of, run
 from tests.real.sampling import cases
 
 torch = pytest.importorskip("torch", reason="PyTorch has the headers, and computes the expected values")
@@ -103,7 +103,7 @@ def test_result_that_is_cast_at_run_time(type):
     assert torch.equal(result, x.square().to(result.dtype))
 
 
-@pytest.mark.parametrize(("type", "length"), cases([("long", 224)], [("float", 1024), ("half", 96), ("int", 32)]))
+@pytest.mark.parametrize(("type", "length"), cases([("long", 1024)], [("float", 224), ("half", 96), ("int", 32)]))
 def test_reductions(type, length):
     x = uniform(-100, 100, 5, length, type=type)
     results, places = x.new_zeros(5, 3), torch.zeros(5, dtype=torch.int64)
@@ -111,6 +111,14 @@ def test_reductions(type, length):
     expected = torch.stack([x.double().sum(1).to(x.dtype), x.amax(1), x.amin(1)], 1)
     torch.testing.assert_close(results, expected, **{"rtol": 1e-5, "atol": 1e-3} if type == "float" else {})
     assert torch.equal(places, x.argmax(1))
+
+
+@pytest.mark.checks_itself
+def test_reductions_of_long_read_inactive_lanes():
+    x, results, places = (torch.zeros(length, dtype=torch.int64) for length in (64, 3, 1))
+    with findings_of() as found:
+        run(library("long"), "reduce_rows", *map(raw, (x, results, places)), 64, threadgroups=1, threadgroup=64)
+    assert found >= {("inactive-lane", "reduction_utils.h", line) for line in (117, 146, 158)}
 
 
 @pytest.mark.exhaustive

@@ -1,2 +1,0 @@
-def explain(finding):
-    return None
