@@ -37,7 +37,8 @@ def _reached_around(block: Block, graph: Graph, loops: Loops) -> list[Block]:
     outermost = loops.innermost[block]
     while outermost and outermost.parent:
         outermost = outermost.parent
-    later = postorder(block, lambda each: each.successors)
-    if outermost:
-        return [each for each in later if each not in outermost.blocks]
-    return [each for each in later if not graph.dominates(block, each)]
+    if not outermost:
+        return [each for each in postorder(block, lambda each: each.successors) if not graph.dominates(block, each)]
+    # A way out from the middle of a loop may be an early return, with a last write of its own.
+    ends = [target for source, target in outermost.exits if source is outermost.header or source in outermost.latches]
+    return list(dict.fromkeys(each for end in ends for each in postorder(end, lambda each: each.successors)))
