@@ -10,6 +10,7 @@ def pytest_configure(config):
 
 
 def pytest_generate_tests(metafunc):
+    """With METALLOID_TEST_CHECKED set, each test runs twice."""
     if os.environ.get("METALLOID_TEST_CHECKED") and not metafunc.definition.get_closest_marker("checks_itself"):
         metafunc.parametrize("dispatches", ["plain", "checked"], indirect=True)
 

@@ -9,7 +9,6 @@ import numpy as np
 
 import metalloid
 
-DEVICE = os.environ.get("METALLOID_TEST_DEVICE", "cpu")
 KNOWN_FINDINGS = Path(__file__).with_name("findings.toml")
 
 
@@ -24,9 +23,14 @@ class Run:
 current = Run()
 
 
+def device():
+    """pytest's `--device` sets this variable, which child processes inherit."""
+    return os.environ.get("METALLOID_TEST_DEVICE", "cpu")
+
+
 def run(library, name, *arguments, constants=None, memory=(), **options):
     """`memory` is dropped for a kernel that has no use for it, as hosts rely on Metal to do."""
-    kernel = library.kernel(name, constants=constants, device=DEVICE)
+    kernel = library.kernel(name, constants=constants, device=device())
     if any(parameter.role == "threadgroup" for parameter in kernel.parameters):
         options["threadgroup_memory"] = [round_up(length, 16) for length in memory]
     current.kernels.add(name)

@@ -10,7 +10,7 @@ import gguf
 import numpy as np
 import pytest
 
-from tests.real.dispatching import DEVICE, KNOWN_FINDINGS
+from tests.real.dispatching import KNOWN_FINDINGS, device
 from tests.real.llama_cpp import releases
 from tests.real.sampling import cases
 
@@ -36,7 +36,7 @@ def example(monkeypatch):
 def logits_of(example, checkpoint, type, tokens, at_once):
     """The first tokens are read at once, and the rest one by one, which takes other kernels."""
     model = example.llama.Llama(
-        checkpoint, example.ggml.Backend(releases.folder(releases.NEW), DEVICE), type, len(tokens)
+        checkpoint, example.ggml.Backend(releases.folder(releases.NEW), device()), type, len(tokens)
     )
     pieces = [tokens[:at_once], *([token] for token in tokens[at_once:])]
     return np.concatenate([model.logits(model.read(piece)) for piece in pieces])
@@ -74,7 +74,7 @@ def seeded_logits(weights, tokens):
 
 
 def generate(*launcher, options):
-    sources = ["--sources", releases.folder(releases.NEW), "--device", DEVICE]
+    sources = ["--sources", releases.folder(releases.NEW), "--device", device()]
     command = [sys.executable, *launcher, EXAMPLE / "generate.py", *sources, *options]
     return subprocess.run(command, capture_output=True, text=True, timeout=1800)
 

@@ -6,6 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.real.corpus import compile_all, run_all
+
 
 def main():
     parser = argparse.ArgumentParser("python -m tests.real.corpus", description=__doc__)
@@ -18,8 +20,6 @@ def main():
     options = parser.parse_args()
 
     os.environ["METALLOID_TEST_DEVICE"] = options.device
-    from tests.real.corpus import compile_all, run_all  # They read the device.
-
     failures = []
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 import metalloid
-from tests.real.dispatching import DEVICE
+from tests.real.dispatching import device
 
 # By the ends of their names. Every flag is true, which switches most code on.
 _NUMBERS = {
@@ -25,7 +25,7 @@ def _value(constant):
 
 def launch(library, name):
     """Compiles and loads a kernel, and starts one threadgroup on zeros, where it may well stray or never end."""
-    kernel = library.kernel(name, {constant.index: _value(constant) for constant in library.constants}, device=DEVICE)
+    kernel = library.kernel(name, {constant.index: _value(constant) for constant in library.constants}, device=device())
     roles = [parameter.role for parameter in kernel.parameters]
     with warnings.catch_warnings(), suppress(metalloid.KernelTimeout):
         warnings.simplefilter("ignore", metalloid.FaultWarning)

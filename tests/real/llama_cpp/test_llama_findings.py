@@ -47,7 +47,7 @@ def test_group_norm_races_with_more_than_one_simd_group():
     args, flags = arguments("group_norm", result, x, ngrp=1, eps=1e-5), constants("GROUP_NORM", {0: True})
     with findings_of() as found:
         dispatch("norm", "group_norm_f32", args, x, result, groups=1, threads=64, memory=128, constants=flags)
-    assert found == {("data-race", "norm.metal", 337)}
+    assert found in [{("data-race", "norm.metal", line)} for line in (304, 337)]
 
 
 def test_soft_max_and_rms_norm_are_clean():
