@@ -14,7 +14,7 @@ from metalloid.passes.llvm import set_unrolling
 from metalloid.passes.lower_pointers import Objects
 from metalloid.passes.make_reducible import make_reducible
 from metalloid.passes.pin_variables import unpin_variables
-from metalloid.passes.pipeline import simplify_fully, define, read
+from metalloid.passes.pipeline import define, read, simplify_fully
 from metalloid.passes.split_aggregates import split_aggregates
 from metalloid.passes.tidy import tidy
 from metalloid.passes.traits import find_traits
