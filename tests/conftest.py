@@ -8,8 +8,8 @@ import metalloid
 
 # What has no meaning on another device, or starts processes that would not follow the option.
 CPU_ONLY = re.compile(
-    r"tests/(native|project|cli|check|faults|random_kernels)/|test_(cache|processes|compile_process)\.py"
-    r"|_fork|_deadlock|move it to the CPU"
+    r"tests/(native|project|cli|check|profile|random_kernels)/|test_(cache|processes|compile_process)\.py"
+    r"|_fork|_deadlock|no_harm\[bin-lock|move it to the CPU"
 )
 
 
@@ -21,15 +21,20 @@ def pytest_configure(config: pytest.Config) -> None:
     """Tests keep their kernels out of the user's own cache, in one folder that all their processes share."""
     os.environ.setdefault("METALLOID_CACHE_DIR", str(config.rootpath / ".pytest_cache" / "metalloid"))
     os.environ.setdefault("METALLOID_VERIFY_IR", "1")
+    config.addinivalue_line("markers", "exhaustive: more kernels than a normal run has time for")
     if (device := config.getoption("device")) != "cpu":
         os.environ["METALLOID_TEST_DEVICE"] = device
         _move_kernels(device)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if config.getoption("device") != "cpu":
-        config.hook.pytest_deselected(items=[item for item in items if CPU_ONLY.search(item.nodeid)])
-        items[:] = [item for item in items if not CPU_ONLY.search(item.nodeid)]
+    def is_left_out(item: pytest.Item) -> bool:
+        if item.get_closest_marker("exhaustive") and "exhaustive" not in config.option.markexpr:
+            return True
+        return config.getoption("device") != "cpu" and bool(CPU_ONLY.search(item.nodeid))
+
+    config.hook.pytest_deselected(items=list(filter(is_left_out, items)))
+    items[:] = [item for item in items if not is_left_out(item)]
 
 
 def _move_kernels(default: str) -> None:

@@ -3,6 +3,7 @@ import re
 import pytest
 
 import metalloid
+from benchmarks.checker import checked
 from benchmarks.speed import on_metalloid
 from benchmarks.workloads import KERNELS, WORKLOADS
 
@@ -15,6 +16,13 @@ def test_values(name):
     with pytest.raises(AssertionError):
         workload.verify()
     on_metalloid(name, workload)
+    workload.verify()
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_values_of_a_checked_run_that_finds_nothing(name):
+    workload = WORKLOADS[name](small=True)
+    checked(name, workload)
     workload.verify()
 
 

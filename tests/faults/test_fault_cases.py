@@ -1,43 +1,19 @@
-"""Faulty kernels and their corrected twins, in plain runs.
-
-A case is a folder with `bad.metal`, `good.metal` and `case.py`. The last names the fault's KIND and its LINES,
-describes the dispatch, makes its `args()`, and can `verify()` the result.
-"""
+"""Faulty kernels and their corrected twins, plain and checked."""
 
 import re
-import runpy
 import warnings
-from pathlib import Path
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
 import metalloid
-
-FOLDERS = {path.parent.name: path.parent for path in sorted(Path(__file__).parent.glob("cases/*/case.py"))}
-CASES = {name: runpy.run_path(str(folder / "case.py")) for name, folder in FOLDERS.items()}
+from tests.faults.twins import CASES, dispatch, inputs, load
 
 STOPS = {"deadlock": metalloid.KernelTimeout, "limit-exceeded": metalloid.LimitError}
 # Their faults are of other kinds, and lead to an overrun too.
 ALSO_OVERRUN = {"mask-column-short", "row-add-guard-off-by-one"}
 MARGIN, MARK = 1 << 17, 0xA5
-
-
-def inputs(case):
-    """The buffers, and then the textures' arrays if the case has any, as `verify()` takes them."""
-    return [case[maker]() for maker in ("args", "textures") if maker in case]
-
-
-def dispatch(name, file, arguments, images=()):
-    case = CASES[name]
-    kernel = metalloid.load(FOLDERS[name] / file).kernel("k", target=case.get("TARGET", "m1"))
-    kernel(
-        *arguments,
-        textures=[metalloid.Texture(image) for image in images],
-        grid=case["GRID"],
-        threadgroup=case["THREADGROUP"],
-        threadgroup_memory=case.get("THREADGROUP_MEMORY", ()),
-    )
 
 
 def between_margins(arguments):
@@ -55,22 +31,22 @@ def between_margins(arguments):
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_corrected_kernel_is_right(name):
-    arrays = inputs(CASES[name])
-    dispatch(name, "good.metal", *arrays)
+    arrays = inputs(name)
+    dispatch(name, load(name, "good"), *arrays)
     CASES[name]["verify"](*arrays)
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_faulty_kernel_does_no_harm(name):
     case = CASES[name]
-    arrays, margins = zip(*map(between_margins, inputs(case)), strict=True)
+    arrays, margins = zip(*map(between_margins, inputs(name)), strict=True)
     with warnings.catch_warnings(record=True, action="always", category=metalloid.FaultWarning) as caught:
         if case["KIND"] in STOPS:
             with pytest.raises(STOPS[case["KIND"]]) as stop:
-                dispatch(name, "bad.metal", *arrays)
+                dispatch(name, load(name, "bad"), *arrays)
             message = str(stop.value)
         else:
-            dispatch(name, "bad.metal", *arrays)
+            dispatch(name, load(name, "bad"), *arrays)
             message = "\n".join(str(warning.message) for warning in caught)
 
     assert all((margin == MARK).all() for group in margins for margin in group)
@@ -78,3 +54,24 @@ def test_the_faulty_kernel_does_no_harm(name):
     assert [warning.category for warning in caught] == [metalloid.FaultWarning] * overruns
     if overruns or case["KIND"] == "deadlock":
         assert case["LINES"] & {int(line) for line in re.findall(r"bad\.metal:(\d+)", message)}, message
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_corrected_kernel_has_no_finding(name):
+    arrays = inputs(name)
+    with metalloid.checking() as report:
+        dispatch(name, load(name, "good"), *arrays)
+    assert (report.findings, report.dispatches) == ([], 1), report
+    CASES[name]["verify"](*arrays)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_fault_is_found_on_its_line(name):
+    case = CASES[name]
+    arrays, margins = zip(*map(between_margins, inputs(name)), strict=True)
+    with suppress(metalloid.LimitError), metalloid.checking() as report:
+        dispatch(name, load(name, "bad"), *arrays)
+    found = [finding for finding in report.findings if finding.kind == case["KIND"]]
+    lines = {place.line for finding in found for place in (finding, *finding.related)}
+    assert found and (not case["LINES"] or case["LINES"] & lines), report
+    assert all((margin == MARK).all() for group in margins for margin in group)

@@ -12,7 +12,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```\n(?:```text\n(.*?)^```\n)?", re.MULTILINE | re.DOTALL)
-INSTALLATION = re.compile(r"python3 -m venv \.venv && \.venv/bin/pip install [^&]*&& \.venv/bin/")
+INSTALLATION = re.compile(r"python3 -m venv \.venv && \.venv/bin/pip install [^&]*&& |\.venv/bin/")
 
 
 def examples():
@@ -20,20 +20,25 @@ def examples():
         for number, (language, code, output) in enumerate(EXAMPLE.findall(page.read_text())):
             code = INSTALLATION.sub("", code)
             # Other shell commands run the tests or the benchmarks.
-            if language == "python" or code.startswith("metalloid "):
+            if language == "python" or re.search(r"(^|do )metalloid ", code):
                 yield pytest.param(language, code, output, id=f"{page.name}-{number}")
 
 
-def run(*command):
+def run(*command, statuses=(0,)):
     environment = os.environ | {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=300)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode in statuses and not done.stderr, done.stderr
     return done.stdout
 
 
 @pytest.mark.parametrize(("language", "code", "output"), list(examples()))
 def test_example(language, code, output):
-    printed = run(sys.executable, "-c", code) if language == "python" else run("sh", "-ec", code)
+    if language == "python":
+        printed = run(sys.executable, "-c", code)
+    elif output.startswith("error["):
+        printed = run("sh", "-c", code, statuses=(0, 1))
+    else:
+        printed = run("sh", "-ec", code)
     if output:
         assert printed == output
 

@@ -130,6 +130,9 @@ def _advice(pair: _Pair) -> tuple[str, str]:
         return "the value is the same in either order, which is mostly harmless", "let one thread write it"
     if pair.has(Race.ACROSS_BARRIER):
         return "", f"give the barrier {pair.flag}"
+    if pair.has(Race.EARLIER_ATOMIC) and pair.has(Race.LATER_ATOMIC):
+        note = "the counter may be updated before it is cleared, and the update is then lost"
+        return note, f"put threadgroup_barrier({pair.flag}) after the store that clears it"
     if pair.has(Race.EARLIER_ATOMIC | Race.LATER_ATOMIC):
         between = "put a barrier between them" if pair.has(Race.SAME_GROUP) else "give the plain one its own dispatch"
         return "an atomic access races with a plain one", f"make both atomic, or {between}"

@@ -21,7 +21,7 @@ def explain(scene: Scene) -> Iterator[Finding]:
 def steering_lines(scene: Scene) -> set[Line]:
     """Where values come from that made an address, and may thus explain an overrun."""
     steering = (flow for flow in flows(scene) if any(probe.subject == "address" for probe, _ in flow.sinks))
-    return {line_of(site) for flow in steering for site in (flow.origin.site, *flow.origin.uses)}
+    return {line_of(site) for flow in steering for site in (flow.origin.site, *flow.origin.uses, flow.sinks[0][0].site)}
 
 
 def _memory(flow: Flow) -> Finding:
@@ -57,7 +57,14 @@ def _variable(flow: Flow) -> Finding:
 
 def _lane(flow: Flow) -> Finding:
     label = "the lane that it reads is inactive"
-    if figures := flow.figures:
+    if (figures := flow.figures) and not 0 <= figures[0] < flow.scene.width:
+        return flow.finding(
+            "inactive-lane",
+            "a SIMD-group function reads a lane that does not exist",
+            label=f"{flow.maker} reads lane {figures[0]}, but a SIMD-group has {flow.scene.width}",
+            hint="keep the lane below [[threads_per_simdgroup]], which differs between GPUs",
+        )
+    if figures:
         label = f"{flow.maker} reads lane {figures[0]}, in a call by {lanes(figures[1])} only"
     return flow.finding(
         "inactive-lane",
