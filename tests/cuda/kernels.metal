@@ -184,7 +184,7 @@ kernel void overwrites(device uint* values, constant uint& n, uint lane [[thread
 kernel void conjugates(device float2* values, uint i [[thread_index_in_threadgroup]]) {
     threadgroup float2 slots[4];
     uint at = min(i, 3u);
-    slots[at] = values[at] * simd_max(2.0f);
+    slots[at] = values[at] * 2;
     slots[at].y = -slots[at].y;
     threadgroup_barrier(mem_flags::mem_device | mem_flags::mem_threadgroup);
     if (i < 4) values[i] = slots[i];

@@ -1,6 +1,8 @@
 """Arrays that live on the GPU are bound without a copy, and in order with their stream."""
 
 import os
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -109,3 +111,8 @@ def test_profile_runs_on_copies_too(kernel, torch):
     source, result = torch.arange(64.0, device="cuda"), torch.zeros(64, device="cuda")
     assert kernel("scale").profile(source, result, 2, grid=64).counters["device_bytes_written"] == 256
     assert result.tolist() == list(range(0, 128, 2))
+
+
+def test_the_example_in_the_docs(torch, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2])
+    exec(re.search(r"```py\n(.*?)```", Path("docs/cuda.md").read_text(), re.DOTALL)[1], {})

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import metalloid
 from metalloid import FaultWarning, KernelError, KernelTimeout
+from tests.faults.twins import CASES, dispatch, inputs, load
 from tests.random_kernels.comparison import Configuration, compare
 from tests.random_kernels.generator import generate
 
@@ -124,6 +125,13 @@ def test_a_misaligned_atomic_is_skipped(kernel):
 def test_timeouts(kernel, name, arguments, threads, guards):
     with pytest.raises(KernelTimeout, match=r"kernels\.metal:\d+.*timeout of 0.1 s"):
         kernel(name, guards=guards, max_call_stack_depth=100)(*arguments, grid=threads, timeout=0.1)
+    assert still_works(kernel)
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case["KIND"] == "deadlock"])
+def test_a_hopeless_wait_ends_at_the_timeout(kernel, name):
+    with pytest.raises(KernelTimeout, match=r"bad\.metal:\d+"):
+        dispatch(name, load(name, "bad"), *inputs(name), timeout=0.1)
     assert still_works(kernel)
 
 

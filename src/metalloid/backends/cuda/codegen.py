@@ -5,7 +5,7 @@ import re
 from metalloid.backends.cuda.abi import DispatchLayout
 from metalloid.backends.cuda.binary import Binary, Stack
 from metalloid.backends.cuda.emit.atomics import lower_atomics
-from metalloid.backends.cuda.emit.calls import CallLowering
+from metalloid.backends.cuda.emit.calls import Calls, lower_calls
 from metalloid.backends.cuda.emit.clusters import Survey
 from metalloid.backends.cuda.emit.fast_loops import add_fast_loops
 from metalloid.backends.cuda.emit.frame import Frame, Unit
@@ -66,21 +66,9 @@ def compile_variant(program: Program, variant: Variant, dump: Dump | None = None
             canonicalise_loops(function)
         finish_stage("converged", module, dump)
 
-        unit = Unit(objects, variant)
+        unit, calls = Unit(objects, variant), Calls(is_collective, recursive, max_depth)
         for function in module.functions:
-            frame = Frame(unit, function, is_kernel=function is module.kernel)
-            table, warp = ObjectTable(frame), Warp(frame, has_tiles)
-            if variant.stoppable:
-                watch_loops(function, short=add_fast_loops(table, is_collective))
-            survey = Survey(table)
-            lower_tiles(warp)
-            lower_memory(table, warp, survey)
-            lower_atomics(table, warp, survey)
-            CallLowering(table, warp, is_collective, recursive, max_depth).run()
-            lower_simd(warp)
-            lower_operations(table, warp)
-            frame.close()
-            function.attributes += (*FUNCTION_ATTRIBUTES, *["alwaysinline"] * frame.is_kernel)
+            _emit(Frame(unit, function, is_kernel=function is module.kernel), calls, has_tiles)
         module = Module([*module.functions, *unit.routines.values()], unit.globals)
         finish_stage("emitted", module, dump)
 
@@ -113,10 +101,26 @@ def _lower(module: Module, program: Program, variant: Variant) -> Objects:
         fetch_arguments(function, slots)
         tidy(function)
         canonicalise_loops(function)
-        if program.traits.lock_step:
-            forward_stores(function)
-            keep_lock_step(function, threadgroup_objects(objects))
+        forward_stores(function)
+    if program.traits.lock_step:
+        keep_lock_step(module, threadgroup_objects(objects))
     return objects
+
+
+def _emit(frame: Frame, calls: Calls, has_tiles: bool) -> None:
+    """Leaves only what LLVM knows."""
+    table, warp = ObjectTable(frame), Warp(frame, has_tiles)
+    if frame.variant.stoppable:
+        watch_loops(frame.function, short=add_fast_loops(table, calls.is_collective))
+    survey = Survey(table)
+    lower_tiles(warp)
+    lower_memory(table, warp, survey)
+    lower_atomics(table, warp, survey)
+    lower_calls(table, warp, calls)
+    lower_simd(warp)
+    lower_operations(table, warp)
+    frame.close()
+    frame.function.attributes += (*FUNCTION_ATTRIBUTES, *["alwaysinline"] * frame.is_kernel)
 
 
 def _check_locals(objects: Objects) -> None:

@@ -53,7 +53,8 @@ class Launcher:
         self._threads = variant.block_threads
         self._groups = tuple(-(-threads // size) for threads, size in zip(grid, variant.threadgroup, strict=True))
         self._sizes = (*grid, *self._groups)
-        self._is_one_launch = next(_batches(self._groups))[1] == self._groups
+        first = next(_batches(self._groups))
+        self._only_batch = [first] if first[1] == self._groups else None
 
         layout, parameters = abi.DispatchLayout(program.signature), program.signature.parameters
         roles = [each.role for each in parameters] + ["texture"] * (layout.objects - len(parameters))
@@ -174,8 +175,8 @@ class Launcher:
     ) -> bool:
         """Tells whether it ended before the deadline."""
         try:
-            for first, (x, y, z) in (((0, 0, 0), self._groups),) if self._is_one_launch else _batches(self._groups):
-                if any(first) and deadline is not None and time.monotonic() >= deadline:
+            for first, (x, y, z) in self._only_batch or _batches(self._groups):
+                if deadline is not None and any(first) and time.monotonic() >= deadline:
                     return False
                 self._pack(queue.dispatch, 0, queue.status, *self._sizes, *first, stack_bytes, *objects)
                 (error,) = cu.cuLaunchKernel(

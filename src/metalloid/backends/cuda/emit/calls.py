@@ -1,7 +1,8 @@
 """Lowers calls and returns. A callee is also given what its `Frame` inherits, and recursion is held to its limits."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 from metalloid.backends.cuda import abi
 from metalloid.backends.cuda.binary import Probe
@@ -17,24 +18,25 @@ _POLLING_TICKS = 0x3F << 10
 """Recursion can run for ever with no loop. A call looks for a stop while these bits of the clock are zero."""
 
 
-class CallLowering:
-    def __init__(
-        self,
-        table: ObjectTable,
-        warp: Warp,
-        is_collective: Callable[[Instruction], bool],
-        recursive: set[Function],
-        max_depth: int,
-    ) -> None:
+class Calls(NamedTuple):
+    """What is known of a kernel's calls as a whole."""
+
+    is_collective: Callable[[Instruction], bool]
+    recursive: set[Function]
+    """Enough functions to break every cycle."""
+    max_depth: int
+
+
+def lower_calls(table: ObjectTable, warp: Warp, calls: Calls) -> None:
+    rewrite(table.frame.function, _Lowering(table, warp, calls).rule)
+
+
+class _Lowering:
+    def __init__(self, table: ObjectTable, warp: Warp, calls: Calls) -> None:
         self.table = table
         self.frame = table.frame
         self.warp = warp
-        self.is_collective = is_collective
-        self.recursive = recursive
-        self.max_depth = max_depth
-
-    def run(self) -> None:
-        rewrite(self.frame.function, self.rule)
+        self.is_collective, self.recursive, self.max_depth = calls
 
     def rule(self, builder: Builder, instruction: Instruction) -> Value | None:
         result = self.frame.function.result
@@ -69,13 +71,8 @@ class CallLowering:
         return builder.append("call", call.type, call.detail, *arguments, *inherited)
 
     def stop_if(self, builder: Builder, condition: Value, code: abi.StopCode, call: Instruction) -> None:
-        frame = self.frame
-
-        def stop() -> list[Value]:
-            frame.call(builder, "mtl_stop", VOID, frame.status, frame.unit.probe(Probe(call.site)), constant(I32, code))
-            return []
-
-        frame.choose(builder, builder.not_(condition), list, stop, likely=True)
+        stop = partial(self.frame.notify, builder, "mtl_stop", Probe(call.site), constant(I32, code))
+        self.frame.choose(builder, builder.not_(condition), list, stop, likely=True)
 
     @cached_property
     def stack_top(self) -> Value:

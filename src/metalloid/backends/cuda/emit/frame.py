@@ -113,6 +113,11 @@ class Frame:
         routine = Function(name, result, (Argument(each.type) for each in arguments))
         return builder.append("call", result, self.unit.routines.setdefault(name, routine), *arguments)
 
+    def notify(self, builder: Builder, routine: str, probe: Probe, *more: Value) -> list[Value]:
+        """Calls one of the routines that may end the thread."""
+        self.call(builder, routine, VOID, self.status, self.unit.probe(probe), *more)
+        return []
+
     def report(self, builder: Builder, probe: Probe, object_: Value, offset: Value, limit: Value) -> list[Value]:
         number = self.unit.probe(probe)
         self.ask(builder, "mtl_fault", status=self.status, probe=number, object=object_, offset=offset, limit=limit)

@@ -11,7 +11,7 @@ from metalloid.backends.outcome import FaultKind
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import FALSE, Instruction, Undefined, Value, constant
 from metalloid.ir.operations import ARITHMETIC_INTRINSICS, PURE
-from metalloid.ir.types import FLOAT, I32, I64, PTR, VOID
+from metalloid.ir.types import FLOAT, I32, I64, PTR
 from metalloid.ir.unsupported import Unsupported
 from metalloid.passes.make_total import make_instruction_total
 
@@ -50,9 +50,8 @@ def _rule(table: ObjectTable, warp: Warp, builder: Builder, instruction: Instruc
         case "mtl.never":
             return FALSE
         case "mtl.poll":
-            arguments = frame.status, frame.unit.probe(Probe(instruction.site))
-            poll = partial(frame.call, builder, "mtl_poll", VOID, *arguments)
-            frame.choose(builder, builder.not_(operands[0]), list, lambda: [poll()][:0], likely=True)
+            poll = partial(frame.notify, builder, "mtl_poll", Probe(instruction.site))
+            frame.choose(builder, builder.not_(operands[0]), list, poll, likely=True)
             return DROP
         case op if op in _FAULTS:
             if frame.variant.guards:

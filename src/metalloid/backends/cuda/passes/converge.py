@@ -10,13 +10,12 @@ Afterwards each operation in MASKED has a mask as its last operand. In most kern
 from collections.abc import Callable
 
 from metalloid.backends.cuda.variant import WARP
-from metalloid.ir.cfg import Graph, postorder
 from metalloid.ir.model import Argument, Block, Constant, Function, Instruction, Value, constant
 from metalloid.ir.operations import EFFECTS, Effect
 from metalloid.ir.types import I32
 from metalloid.passes.divergence import Divergence
 from metalloid.passes.linearise import MASKED, linearise
-from metalloid.passes.schedule import Schedule
+from metalloid.passes.schedule import Ranking, Schedule
 from metalloid.passes.shape import VARYING, Shape
 
 ALL_LANES = constant(I32, -1)
@@ -54,7 +53,7 @@ def converge(
         divergence = _WarpDivergence(function, private_objects)
         branches = set(divergence.schedule.divergent_branches)
         if is_kernel:
-            branches = _branches_that_matter(function, branches, collective)
+            branches = _branches_that_matter(divergence.schedule.ranking, branches, collective)
         if branches or not is_kernel:
             divergence.schedule = schedule = Schedule(divergence.schedule.ranking, branches)
             shared_loads = {each for each in masked if each.op == "mtl.load" and divergence[each].is_uniform}
@@ -67,20 +66,15 @@ def converge(
         instruction.operands.append(ALL_LANES)
 
 
-def _branches_that_matter(function: Function, branches: set[Block], collective: set[Block]) -> set[Block]:
+def _branches_that_matter(ranking: Ranking, branches: set[Block], collective: set[Block]) -> set[Block]:
     """Those that decide on a collective operation, and those nested with them: idle lanes must not choose a way."""
-    graph = Graph(function.blocks[0])
-    end = next(block for block in graph.order if not block.successors)
-    meeting = Graph(end, graph.predecessors.__getitem__).dominator
 
-    def region(branch: Block) -> set[Block]:
-        reached = postorder(branch, lambda block: [] if block is meeting[branch] else block.successors)
-        return {successor for block in reached if block is not meeting[branch] for successor in block.successors}
+    def region(divergent: set[Block]) -> set[Block]:
+        """The blocks that only some lanes may be running."""
+        return {block for block, waiting in Schedule(ranking, divergent).waiting.items() if waiting}
 
-    regions = {branch: region(branch) - {meeting[branch]} for branch in branches}
-    chosen: set[Block] = set()
-    covered: set[Block] = set()
-    while found := {b for b in branches - chosen if b in covered or regions[b] & collective or regions[b] & chosen}:
-        chosen |= found
-        covered.update(*(regions[branch] for branch in found))
+    regions = {branch: region({branch}) for branch in branches}
+    chosen = {branch for branch in branches if regions[branch] & collective}
+    while nested := (branches & region(chosen) | {b for b in branches if regions[b] & chosen}) - chosen:
+        chosen |= nested
     return chosen

@@ -1,7 +1,7 @@
 """Gives a load the value that its own thread has just stored there.
 
 Any compiler for a GPU does so, and kernels lean on it: in `a[i] = x; a[i].y = -a[i].y`, many threads may share an `i`.
-It must happen before barriers are added for lock step, which would keep LLVM from doing it.
+Guards, and the barriers that are added for lock step, would keep LLVM from doing it.
 """
 
 from metalloid.backends.cuda.passes.batch_accesses import are_apart

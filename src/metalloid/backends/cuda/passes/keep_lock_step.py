@@ -11,16 +11,29 @@ from metalloid.backends.cuda.passes.batch_accesses import moved_bytes
 from metalloid.backends.cuda.sums import Sums
 from metalloid.backends.cuda.variant import WARP
 from metalloid.ir.cfg import Graph, Loop, Loops
-from metalloid.ir.model import Block, Constant, Function, Instruction, constant
+from metalloid.ir.model import Block, Constant, Function, Instruction, Module, constant
 from metalloid.ir.types import I32, VOID
 from metalloid.passes.divergence import Divergence
 from metalloid.passes.shape import Pattern
+from metalloid.passes.waiting import waiting_loops
 
 _BARRIERS = ("mtl.threadgroup_barrier", "mtl.simdgroup_barrier")
 
 
-def keep_lock_step(function: Function, threadgroup_objects: set[int]) -> None:
+def keep_lock_step(module: Module, threadgroup_objects: set[int]) -> None:
     """Control flow must be canonical."""
+    # Left to itself, a warp may keep spinning on a lock and never let the lane that holds it go on.
+    for _, loop, watcher in list(waiting_loops(module)):
+        loop.header.instructions.insert(len(loop.header.phis), _barrier(watcher))
+    for function in module.functions:
+        _order_accesses(function, threadgroup_objects)
+
+
+def _barrier(cause: Instruction) -> Instruction:
+    return Instruction("mtl.simdgroup_barrier", VOID, [constant(I32, 0)], site=cause.site)
+
+
+def _order_accesses(function: Function, threadgroup_objects: set[int]) -> None:
     graph, divergence, sums = Graph(function.blocks[0]), Divergence(function, WARP), Sums(ignore_wraps=True)
     crowded = {block for block, loop in Loops(graph).innermost.items() if loop and _takes_short_steps(loop)}
 
@@ -46,7 +59,7 @@ def keep_lock_step(function: Function, threadgroup_objects: set[int]) -> None:
             elif each.op == "mtl.store" and is_shared(each):
                 needs_barrier |= written_before and block in crowded
             if needs_barrier:
-                instructions.append(Instruction("mtl.simdgroup_barrier", VOID, [constant(I32, 0)], site=each.site))
+                instructions.append(_barrier(each))
             if needs_barrier or each.op in _BARRIERS:
                 written_before, stores = False, []
             if each.op == "mtl.store" and is_shared(each):
