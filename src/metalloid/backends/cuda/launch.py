@@ -3,17 +3,17 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from ctypes import memmove
 from struct import Struct
 
 from metalloid.backends import ON_GPU
 from metalloid.backends.cuda import abi
-from metalloid.backends.cuda.binary import Binary, Stack
+from metalloid.backends.cuda.binary import Binary
 from metalloid.backends.cuda.driver import Code, Gpu, call, cu, failure
 from metalloid.backends.cuda.mirror import Mirror
 from metalloid.backends.cuda.queue import Queue
 from metalloid.backends.cuda.report import read_status
+from metalloid.backends.cuda.stack import deep_stack
 from metalloid.backends.cuda.variant import HUGE_BYTES, VECTOR_BYTES, Dim3, Variant
 from metalloid.backends.outcome import Outcome
 from metalloid.errors import KernelError
@@ -25,7 +25,6 @@ _BOUND_BY_ADDRESS = ("buffer", "texture", "sampler", "indirect")
 _MOST_GROUPS = 1 << 22
 """In one launch. The groups that have not started cannot be called back, and a timeout must not wait long for them."""
 _MOST_ROWS = 65535
-_MOST_STACK_BYTES = 448 << 10
 
 _idle_queues: dict[Gpu, list[Queue]] = defaultdict(list)
 
@@ -68,7 +67,7 @@ class Launcher:
         self._pack = Struct(f"{abi.DISPATCH_HEAD.format} {_WORDS * layout.objects}Q").pack_into
 
     def __call__(self, objects: list[int], streams: Sequence[int], timeout: float | None) -> Outcome | None:
-        """`objects` holds an address and the readable and writable bytes for each parameter, and is used up.
+        """`objects` holds an address and the readable and writable bytes for each parameter.
 
         The kernel runs after all that is in `streams`. None is a clean run.
         """
@@ -82,7 +81,7 @@ class Launcher:
             try:
                 for stream in streams[1:]:
                     call(cu.cuStreamSynchronize, stream)
-                return self._dispatch(queue, objects, streams[0] if streams else queue.stream, timeout)
+                return self._dispatch(queue, objects.copy(), streams[0] if streams else queue.stream, timeout)
             finally:
                 if not queue.alarm.value:  # or else it may still be in use
                     self._queues.append(queue)
@@ -146,7 +145,7 @@ class Launcher:
         if binary.stack is None:
             in_time = self._launch(queue, code, objects, stream, shared_bytes, 0, deadline)
         else:
-            with _deep_stack(self._gpu, binary.stack, code.frame_bytes) as stack_bytes:
+            with deep_stack(self._gpu, binary.stack, code.frame_bytes) as stack_bytes:
                 in_time = self._launch(queue, code, objects, stream, shared_bytes, stack_bytes, deadline)
         if in_time and not queue.alarm.value:
             return None
@@ -214,20 +213,3 @@ def _place_threadgroup_memory(binary: Binary, lengths: dict[int, int]) -> tuple[
         offsets.append((_WORDS * position, end))
         end += align_up(length, VECTOR_BYTES)
     return offsets, end
-
-
-@contextmanager
-def _deep_stack(gpu: Gpu, stack: Stack, frame_bytes: int) -> Iterator[int]:
-    """The driver sets a stack aside for every thread that the GPU can hold, so it is only deep while it must be."""
-    limit = cu.CUlimit.CU_LIMIT_STACK_SIZE
-    with gpu.stack_lock:
-        usual, affordable = call(cu.cuCtxGetLimit, limit), call(cu.cuMemGetInfo) // 4 // gpu.resident_threads
-        size = max(min(stack.wanted, affordable, _MOST_STACK_BYTES - frame_bytes - stack.margin), 0)
-        while error := cu.cuCtxSetLimit(limit, frame_bytes + size + stack.margin)[0]:
-            if size == 0:
-                raise failure(error)
-            size //= 2  # another process has taken the memory meanwhile
-        try:
-            yield size
-        finally:
-            cu.cuCtxSetLimit(limit, usual)
