@@ -61,6 +61,21 @@ kernel void simdgroups_take_turns_backwards(device uint* out, uint t [[thread_in
     if (simd_is_first()) atomic_fetch_sub_explicit(&turn, 1, memory_order_release);
 }
 
+kernel void iterate_until_nothing_changes(device uint* out, uint t [[thread_index_in_threadgroup]]) {
+    threadgroup atomic_uint changed;
+    threadgroup uint least[128];
+    least[t] = t;
+    do {
+        threadgroup_barrier(mem_flags::mem_threadgroup);
+        if (t == 0) atomic_store_explicit(&changed, 0, memory_order_relaxed);
+        uint left = least[max(t, 1u) - 1];
+        threadgroup_barrier(mem_flags::mem_threadgroup);
+        if (left < least[t]) { least[t] = left; atomic_store_explicit(&changed, 1, memory_order_relaxed); }
+        threadgroup_barrier(mem_flags::mem_threadgroup);
+    } while (atomic_load_explicit(&changed, memory_order_relaxed));
+    out[t] = least[t] + 1;
+}
+
 kernel void break_belongs_to_its_iteration(device uint* out, uint t [[thread_index_in_threadgroup]]) {
     for (uint k = 0;; ++k)
         if (k == t % 4) { out[t] = simd_sum(1u); break; }
@@ -73,6 +88,7 @@ EXPECTED = {
     "barrier_in_recursion": np.full(128, T.sum() + 7),
     "lock_released_inside_its_loop": np.full(128, T.sum()),
     "simdgroups_take_turns_backwards": 3 - T // 32,
+    "iterate_until_nothing_changes": np.ones(128),
     "break_belongs_to_its_iteration": np.full(128, 8 + 3200),
 }
 

@@ -98,7 +98,8 @@ static void share_knowledge(Checker *checker, u32 first, u32 count, u32 memories
     for (u32 knowledge = 0; knowledge < KNOWLEDGES; knowledge++) {
         if (knowledge == KNOWN_OF_DEVICE && !(memories & ~(1 << THREADGROUP))) continue;
         if (knowledge == KNOWN_OF_THREADGROUP && !(memories & 1 << THREADGROUP)) continue;
-        u32 *nodes = checker->knowledge[knowledge] + first, all = 0;
+        // A barrier between two fences links them, as an atomic operation would.
+        u32 *nodes = checker->knowledge[knowledge] + first, all = knowledge == SEEN ? checker->knowledge[FENCED][first] : 0;
         for (u32 i = 0; i < count; i++) all = i && nodes[i] == nodes[i - 1] ? all : join(checker, all, nodes[i]);
         for (u32 i = 0; i < count; i++) nodes[i] = all;
     }

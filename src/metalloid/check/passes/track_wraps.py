@@ -1,7 +1,7 @@
 """Finds the arithmetic that wraps around on its way into an address.
 
 LLVM's integers have no sign, so each expression takes that of the extension which makes it an offset. Wrapping is
-what hashes are for, so a remainder, a mask or a right shift ends the search.
+what hashes are for, so a remainder, a mask or a large right shift ends the search.
 """
 
 from metalloid.check.passes.context import ACCESSES, Additions, Context
@@ -16,6 +16,7 @@ _CLEAN = constant(I16, 0)
 _THREAD_BITS = 11
 _WITHIN_GROUP = ("mtl.lanes", "mtl.gang_origin", "mtl.group_size", "mtl.full_group_size")
 _MAX_DEPTH = 12
+_MAX_BLOCK = 1024
 _TYPE_NAMES = {8: "char", 16: "short", 32: "int"}
 
 
@@ -65,6 +66,9 @@ class _Tracker:
             return phi
         if op == "trunc":
             return self.narrowed(builder, instruction, signed)
+        if op in ("udiv", "sdiv", "lshr") and isinstance(by := operands[1], Constant):
+            is_block_size = by.bits <= (_MAX_BLOCK.bit_length() - 1 if op == "lshr" else _MAX_BLOCK)
+            return self.origin(operands[0], op == "sdiv") if is_block_size else _CLEAN
         if op not in _ARITHMETIC:
             return _CLEAN
         inherited = highest(builder, *(self.origin(each, signed) for each in operands[: 1 if op == "shl" else 2]))

@@ -7,7 +7,7 @@ saved copy of each.
 from metalloid.check.passes.context import Context, as_bits, candidates
 from metalloid.check.probes import Action, Probe
 from metalloid.ir.builder import Builder
-from metalloid.ir.cfg import Graph, Loop, Loops
+from metalloid.ir.cfg import Graph, Loop, Loops, postorder
 from metalloid.ir.model import TRUE, Block, Constant, Instruction, Module, Value, constant
 from metalloid.ir.operations import EFFECTS, PURE, Effect
 from metalloid.ir.program import Site
@@ -27,7 +27,7 @@ def watch_loops(module: Module, context: Context) -> None:
             if loop.header in watchers:
                 entered = Instruction("mtl.ballot", I64, [TRUE])
                 graph.dominator[loop.header].instructions.insert(-1, entered)
-                probe = Probe("wait", watchers[loop.header].site, _only_looks(loop))
+                probe = Probe("wait", watchers[loop.header].site, _only_looks(loop, watchers[loop.header]))
                 context.event(bottom, Action.WAIT, probe, TRUE, entered)
             elif (state := _deciding_state(loop, graph, context)) is not None:
                 repeats = _find_repeat(loop, graph.dominator[loop.header], state, bottom)
@@ -37,10 +37,18 @@ def watch_loops(module: Module, context: Context) -> None:
             latch.instructions[-1:-1] = bottom.block.instructions
 
 
-def _only_looks(loop: Loop) -> bool:
-    """Whether it changes no memory itself, as a lock or a queue would."""
+def _only_looks(loop: Loop, watcher: Instruction) -> bool:
+    """Whether it stares at one address, and changes no memory itself as a lock or a queue would."""
+    body = {each for block in loop.blocks for each in block.instructions}
+    address = postorder(None, lambda each: watcher.operands[:2] if each is None else _inputs(each, body))
+    if any(isinstance(each, Instruction) and each in body and each.op in ("phi", "mtl.atomic") for each in address):
+        return False
     accesses = (each for block in loop.blocks for each in block.instructions if each.op in ("mtl.store", "mtl.atomic"))
     return all(each.detail == "load" or "private" in each.flags or "silent" in each.flags for each in accesses)
+
+
+def _inputs(value: Value, body: set[Instruction]) -> list[Value]:
+    return value.operands if isinstance(value, Instruction) and value in body else []
 
 
 def _site(loop: Loop) -> Site | None:

@@ -61,7 +61,7 @@ def _flags(builder: Builder, atomic: Instruction, old: Value, expected: Value) -
     """As `observer.h` has them."""
     reading = abi.READS_ATOMICALLY | abi.ACQUIRES * ("acquire" in atomic.flags)
     writing = abi.WRITES_ATOMICALLY | abi.RELEASES * ("release" in atomic.flags)
-    both = reading | writing | abi.ACCUMULATES * (atomic.detail not in ("xchg", "cmpxchg"))
+    both = reading | writing | abi.ACCUMULATES * (atomic.detail not in ("xchg", "cmpxchg", "and", "or"))
     flags = constant(I32, {"load": reading, "store": writing}.get(atomic.detail, both))
     return builder.select(builder.compare("eq", old, expected), flags, reading) if atomic.detail == "cmpxchg" else flags
 

@@ -76,7 +76,7 @@ class Scheduler:
         self._gangs = self._count_gangs(builder, self.group_size)
         for variable in self._origin:
             builder.store(constant(I32, 0), variable)
-        self._begin_round(is_first=TRUE, holding=FALSE)
+        self._begin_round(is_first=TRUE, holding=FALSE, progress=TRUE)
         self.poll(None)
         if gang.variant.observed:
             gang.observe(abi.OBSERVER_BEGIN_GROUP, self._number)
@@ -94,12 +94,12 @@ class Scheduler:
             number = builder.sub(self._gangs, builder.load(I32, self._gangs_left))
             builder.store(builder.resize(number, I64), gang.observer_field(abi.OBSERVER_GANG))
 
-    def _begin_round(self, is_first: Value, holding: Value) -> None:
+    def _begin_round(self, is_first: Value, holding: Value, progress: Value) -> None:
         for variable, value in (
             (self.gang.own_part, self.first_part),
             (self._gangs_left, self._gangs),
             (self._is_first_round, is_first),
-            (self.gang.progress, is_first),
+            (self.gang.progress, progress),
             (self._holding, holding),
             (self._any_suspended, FALSE),
             (self._any_waiting, FALSE),
@@ -164,7 +164,9 @@ class Scheduler:
             self._ask_pool(builder.not_(any_waiting), abi.WORKER_WAIT, builder.load(I32, self._wait_site), stalled)
         if gang.variant.observed:
             gang.only_if(builder.not_(any_waiting), lambda: gang.observe(abi.OBSERVER_PASS_BARRIER), is_rare=False)
-        self._begin_round(is_first=FALSE, holding=any_waiting)
+        # The pool hears only of rounds with a wait, so progress in the others is kept for the next of those.
+        untold = builder.and_(builder.load(I1, gang.progress), builder.not_(any_waiting))
+        self._begin_round(is_first=FALSE, holding=any_waiting, progress=untold)
         builder.jump(resume)
 
         builder.block = resume
