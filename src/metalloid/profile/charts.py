@@ -20,7 +20,7 @@ def limiter_bars(limiters: Mapping[str, float], limiter: str, longest: float) ->
         f"<td>{duration(seconds) if seconds else '-'}</td></tr>"
         for name, seconds in limiters.items()
     )
-    return f'<table class="limiters">{"".join(rows)}</table>'
+    return f'<table class="limiters">{"".join(rows)}</table><small>Reads and writes of buffers share one path.</small>'
 
 
 def roofline(hardware: Hardware, float_ops: float, memory_bytes: float, seconds: float) -> str:

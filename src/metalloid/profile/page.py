@@ -100,7 +100,7 @@ def _sources(lines: "list[LineProfile]", sources: Mapping[str, Sequence[str]]) -
         heading = "".join(f"<th>{name}</th>" for name in LINE_COLUMNS)
         yield '<div class="panel wide"><table class="source">'
         yield f'<tr><th></th><th class="text">{text(file)}</th>{heading}</tr>'
-        for number in _shown_lines(sorted(counted), len(source)):
+        for number in _shown_lines(sorted(counted), len(source) - (not any(source[-1:]))):
             if number is None:
                 yield '<tr><td class="faint">...</td></tr>'
                 continue

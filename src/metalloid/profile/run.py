@@ -89,7 +89,7 @@ def run_profiled(
         *(len(rows), plan.counter_count, profiled.board, slots, launch.group_count, exact),
         *(line_bytes.bit_length() - 1, hardware.banks),
         *(int(size // line_bytes) for size in (hardware.l1_bytes, hardware.l2_bytes, hardware.slc_bytes)),
-        *(groups_in_core, groups_in_core * hardware.cores),
+        *(groups_in_core, groups_in_core * hardware.cores, -(-math.prod(launch.threadgroup) // hardware.simd_width)),
     )
     state = np.array([*settings, *[0] * _OWN_WORDS], np.uint64)
     ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_image().address)(state.ctypes.data)

@@ -61,7 +61,7 @@ def line_cells(line: "LineProfile", seconds: float) -> list[str]:
     counters = line.counters
     buffer, threadgroup = (
         sum(counters.get(f"{space}_bytes_{verb}", 0) for space in spaces for verb in ("read", "written"))
-        for spaces in (("device", "constant", "texture"), ("threadgroup",))
+        for spaces in (("device", "texture"), ("threadgroup",))
     )
     cells = (
         (line.estimated_seconds, f"{line.estimated_seconds / (seconds or 1):.0%}"),
@@ -85,7 +85,7 @@ def table(rows: Sequence[Sequence[str]], to_left: Sequence[int] = (0,)) -> Itera
 
 def _kernel(profile: "Profile") -> Iterator[str]:
     yield headline(profile)
-    yield "\nlimiters (modelled)"
+    yield "\nlimiters (modelled; reads and writes of buffers share one path)"
     limiters = {name: seconds for name, seconds in profile.limiters.items() if seconds}
     bars = [
         (name, duration(each), "#" * round(_BAR * each / max(limiters.values()))) for name, each in limiters.items()

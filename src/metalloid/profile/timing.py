@@ -18,6 +18,8 @@ from metalloid.targets.occupancy import Occupancy
 LIMITERS = ("alu", "buffer-read", "buffer-write", "threadgroup", "atomic", "texture", "occupancy")
 
 _WORD = 4
+_SHARPNESS = 3
+"""The cores and memory overlap well but not wholly: where both need as long, the dispatch takes a quarter longer."""
 _UNEVEN = 1.5
 """The busiest core's share against the mean, past which the idle ones are to blame."""
 
@@ -53,7 +55,8 @@ def estimate(layout: Layout, counts: Counts, occupancy: Occupancy, hardware: Har
     waiting = _waiting_cycles(layout, counts, hardware) / _simd_groups_at_once(counts, occupancy, hardware)
     busy = max(in_core, far.sum(), hot.max(initial=0))
     starved = max(waiting, in_core * unevenness * (unevenness > _UNEVEN))
-    cycles = max(busy, starved, in_core * unevenness)
+    bounds = (max(waiting, in_core * unevenness), max(far.sum(), hot.max(initial=0)))
+    cycles = sum(each**_SHARPNESS for each in bounds) ** (1 / _SHARPNESS)
 
     memory = max(near, far, key=np.sum)
     is_texel, is_read = layout.space == Space.TEXTURE, layout.use == Use.READ

@@ -49,11 +49,12 @@ typedef struct {
     Line *lines;
     Hot *hot;
     u64 probe_count, counter_count, board, line_slots, group_count, is_exact;
-    u64 line_shift, banks, l1_lines, l2_lines, slc_lines, groups_in_core, groups_in_gpu;
+    u64 line_shift, banks, l1_lines, l2_lines, slc_lines, groups_in_core, groups_in_gpu, gangs_in_group;
 
     u64 is_sampled;
     u64 group, is_watching, watched_groups, band, next_band, seen, credit;
-    u64 arrivals;  // lines that have come into the shared caches
+    u64 touches, arrivals;  // lines that were used, and those of them that no threadgroup nearby had used
+    u64 l2_reach;           // like l1_reach
     u64 clocks[MAX_GANGS];  // the lines that each SIMD-group of this threadgroup has touched
     u64 fresh_lines, fresh_in_first;  // those new to this threadgroup, and to its first SIMD-group
     u64 l1_reach;  // how far a SIMD-group's clock may go on before its lines have left the L1 cache
@@ -111,6 +112,10 @@ static void begin_group(Worker *worker, u64 number) {
     // SIMD-groups that share their lines press on the cache like one.
     u64 streams = profiler->fresh_in_first ? profiler->fresh_lines / profiler->fresh_in_first : 1;
     profiler->l1_reach = profiler->l1_lines / smaller(streams * profiler->groups_in_core, INTERLEAVED_GANGS);
+    // So do threadgroups on the L2 cache.
+    u64 gangs = profiler->groups_in_gpu * profiler->gangs_in_group;
+    u64 sharing = profiler->arrivals ? profiler->touches / profiler->arrivals : gangs;
+    profiler->l2_reach = profiler->l2_lines * smaller(sharing, gangs) / gangs;
     profiler->fresh_lines = profiler->fresh_in_first = 0;
     __builtin_memset(profiler->clocks, 0, sizeof profiler->clocks);
 }
@@ -184,8 +189,8 @@ static void use_line(Profiler *profiler, Tally *tally, u64 key, u32 sectors, boo
         tally->l2_bytes += SECTOR * __builtin_popcount(writes ? sectors : sectors & ~held);
     }
     const bool is_beside = is_known && (u32)(profiler->group - line->group) < profiler->groups_in_gpu;
-    const u64 pressure = is_beside ? smaller(apart * profiler->groups_in_gpu, is_own ? ~0ull : age) : is_known ? age : ~0ull;
-    const bool in_l2 = held || pressure <= profiler->l2_lines;
+    const bool is_recent = is_known && !is_own && age <= profiler->l2_lines;
+    const bool in_l2 = held || is_recent || (is_beside && apart <= profiler->l2_reach);
     const bool on_chip = in_l2 || (is_known && age <= profiler->l2_lines + profiler->slc_lines);
     const bool was_dirty = on_chip && line->is_dirty;
     // A line that is written must go back to memory once.
@@ -210,6 +215,7 @@ static void use_lines(Profiler *profiler, Tally *tally, const Sectors *sectors, 
     const u64 reach = profiler->l1_reach > count ? profiler->l1_reach : smaller(count, profiler->l1_lines);
     for (u32 at = 0; at < count; at++) use_line(profiler, tally, keys[at], used[at], writes, reach);
     profiler->clocks[profiler->observer.gang % MAX_GANGS] += count;
+    profiler->touches += count;
     tally->lines += count;
 }
 

@@ -43,7 +43,7 @@ class _Board:
         self.transfers: list[Transfer] = []
         self.branches: dict[Instruction, Branch] = {}
         self.probes: list[Probe] = []
-        self.watched: dict[Hashable, tuple[int, Found]] = {}
+        self.watched: dict[Hashable, tuple[int, Survey, Found]] = {}
 
     def plan(self, survey: Survey, marks: Sequence[Operation], fast_math: bool) -> None:
         for found in find_transfers(survey):
@@ -51,12 +51,8 @@ class _Board:
             name = "" if found.space is Space.TEXTURE else survey.object_name(found.pointer)
             is_known = found.space is not None and name is not None
             needs_probe = not is_uniform and not (is_known and found.space is Space.THREAD)
-            if not needs_probe or is_known or found.first not in home.instructions:
-                # Whatever the probe counts must be charged where it stands.
-                name, space = name or "", found.space
-            else:
-                name, space = None, None
-            probe = self._probe(found, home, space) if needs_probe else None
+            name, space = (name, found.space) if is_known or not needs_probe else (None, None)
+            probe = self._probe(survey, found, space) if needs_probe else None
             place = survey.places[found.first]
             self.transfers.append(
                 Transfer(
@@ -78,12 +74,12 @@ class _Board:
             self.counters[block] = self._reserve(2)
         return self.counters[block]
 
-    def _probe(self, found: Found, home: Block, space: Space | None) -> int:
+    def _probe(self, survey: Survey, found: Found, space: Space | None) -> int:
         # Addresses that differ by whole words meet in the banks alike, so one probe does for all of them.
         is_shared = space is Space.THREADGROUP and found.size % 4 == 0
-        key = (home, found.base, found.size, found.use) if is_shared else found
+        key = (survey.homes[found.first], found.base, found.size, found.use) if is_shared else found
         if key not in self.watched:
-            self.watched[key] = len(self.probes), found
+            self.watched[key] = len(self.probes), survey, found
             self.probes.append(Probe(found.use, found.size, space))
         return self.watched[key][0]
 
@@ -98,9 +94,14 @@ class _Board:
             sides = (branch.operands[0], builder.not_(branch.operands[0]))
             parts = builder.all(builder.compare("ne", builder.append("mtl.ballot", I64, each), 0) for each in sides)
             self._add(builder, counter, builder.resize(parts, I64))
-        for number, found in self.watched.values():
-            builder = Builder(before[found.first], found.first.site)
-            address = builder.add(builder.append("ptrtoint", I64, found.pointer), found.distance)
+        copies: dict[Block, dict[Value, Value]] = defaultdict(dict)
+        for number, survey, found in self.watched.values():
+            home, pointer = survey.homes[found.first], found.pointer
+            has_moved = home is not survey.blocks[found.first]
+            builder = Builder(before[home.terminator if has_moved else found.first], found.first.site)
+            if has_moved:
+                pointer = _compute_early(pointer, survey, home, builder, copies[home])
+            address = builder.add(builder.append("ptrtoint", I64, pointer), found.distance)
             is_wanted = self._is_set(builder, I8, 8 * self.counter_count + number)
             builder.append("mtl.event", VOID, is_wanted, address, detail=HAND_OVER + 1 + number)
         end = next(each for each in surveys[0].function.instructions() if each.op == "ret")
@@ -119,3 +120,17 @@ class _Board:
 
     def _is_set(self, builder: Builder, type_: Type, offset: int) -> Value:
         return builder.compare("ne", builder.load(type_, builder.offset(self.variable, offset)), 0)
+
+
+def _compute_early(value: Value, survey: Survey, home: Block, builder: Builder, copies: dict[Value, Value]) -> Value:
+    """A loop-invariant value at the end of a block before its loop. The originals report their own faults."""
+    value = survey.twins.get(value, value)
+    if not isinstance(value, Instruction) or survey.graph.dominates(survey.blocks[value], home):
+        return value
+    if value not in copies:
+        copies[value] = copy = value.copy(
+            [_compute_early(each, survey, home, builder, copies) for each in value.operands]
+        )
+        copy.flags += ("silent",) * (copy.op == "load")
+        builder.block.instructions.append(copy)
+    return copies[value]

@@ -9,7 +9,7 @@ from metalloid.profile.passes.mark_library import is_hidden
 from metalloid.profile.passes.survey import Survey
 from metalloid.profile.plan import Footprint
 
-RESERVED_BYTES = 0
+RESERVED_BYTES = 32
 """For the masks of control flow, addresses in flight and gaps between aligned registers. It is calibrated on the
 limits that people report from hardware: `tests/profile/test_register_calibration.py` has them."""
 

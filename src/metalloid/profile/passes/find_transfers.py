@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from metalloid.ir.model import Block, Instruction, Value
 from metalloid.ir.operations import ATOMIC_OPS, ATOMICS, EFFECTS, Effect
-from metalloid.ir.types import DEVICE, Pointer
 from metalloid.passes.provenance import ANYWHERE
 from metalloid.profile.passes.mark_library import is_hidden
 from metalloid.profile.passes.survey import Survey
@@ -74,7 +73,7 @@ def _gather(survey: Survey, block: Block) -> list[_Neighbours]:
         pointer = _pointer(access)
         space, origins = survey.space(pointer), survey.provenance[pointer]
         if is_hidden(access):  # of all that the library reads, a GPU reads only the texels
-            if not (isinstance(pointer.type, Pointer) and pointer.type.space == DEVICE):
+            if space is not Space.DEVICE:
                 continue
             space = Space.TEXTURE
         base, offset = survey.address(pointer)

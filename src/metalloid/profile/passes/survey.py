@@ -53,8 +53,9 @@ class Survey:
                 self.users[operand].append(instruction)
         self.uniform: set[Value] = set()
         """The same in the whole dispatch. A GPU computes them once, and keeps them out of the threads' registers."""
+        self.blocks = {each: block for block in self.graph.order for each in block.instructions}
         self.homes: dict[Instruction, Block] = {}
-        """Where each would run."""
+        """The block in which each would run, which for a loop-invariant one is not its own."""
         self.twins: dict[Value, Value] = {}
         """For each that repeats an earlier one, that one."""
         self._known: dict[Hashable, list[Instruction]] = defaultdict(list)
@@ -71,9 +72,8 @@ class Survey:
 
     def space(self, pointer: Value) -> Space | None:
         """None if it may be one of several."""
-        assert isinstance(pointer.type, Pointer)
         spaces = {self._origin_space(origin) for origin in self.provenance[pointer]}
-        return next(iter(spaces)) if len(spaces) == 1 and None not in spaces else _SPACES.get(pointer.type.space)
+        return next(iter(spaces)) if len(spaces) == 1 and None not in spaces else declared_space(pointer)
 
     def object_name(self, pointer: Value) -> str | None:
         origins = self.provenance[pointer]
@@ -185,6 +185,15 @@ def parameter_space(signature: Signature, position: int) -> Space:
     if parameter.role == "threadgroup":
         return Space.THREADGROUP
     return Space.DEVICE if parameter.role == "indirect" or parameter.address_space == "device" else Space.CONSTANT
+
+
+def declared_space(pointer: Value) -> Space | None:
+    """What its type says, or said before a method made it generic."""
+    assert isinstance(pointer.type, Pointer)
+    is_derived = isinstance(pointer, Instruction) and pointer.op in ("getelementptr", "addrspacecast")
+    if isinstance(pointer, Instruction) and is_derived and pointer.type.space not in _SPACES:
+        return declared_space(pointer.operands[0])
+    return _SPACES.get(pointer.type.space)
 
 
 def _is_sum(instruction: Instruction) -> bool:

@@ -1,0 +1,121 @@
+"""Limiters, advice and occupancy, and the model's error against published figures."""
+
+import numpy as np
+import pytest
+
+import metalloid
+from benchmarks.model import published
+from benchmarks.model.timings import FOLDER, Case, fit, gemm_kernel, judge
+
+COUNT = 1 << 18
+
+
+def floats(count):
+    return np.ones(count, np.float32)
+
+
+def advice_of(profile, kind):
+    (advice,) = (each for each in profile.advice if each.kind == kind)
+    return advice
+
+
+def test_strided_reads(kernel, line_of):
+    dense, strided = (kernel("gather").profile(floats(32 * COUNT), floats(COUNT), each, grid=COUNT) for each in (1, 32))
+    assert (strided.limiter, dense.advice) == ("buffer-read", [])
+    advice = advice_of(strided, "strided-access")
+    assert advice.line == line_of("x[id * stride]") and "32 cache lines of 'x'" in advice.message
+    assert advice.gain == pytest.approx(strided.estimated_seconds / dense.estimated_seconds, rel=0.2)
+    assert kernel("gather").profile(floats(1), floats(COUNT), 0, grid=COUNT).limiter == "buffer-write"
+
+
+def test_a_hot_atomic(kernel, line_of):
+    profile = kernel("tally").profile(np.zeros(1, np.uint32), 0, grid=8 * COUNT)
+    assert (profile.limiter, advice_of(profile, "hot-atomic").line) == ("atomic", line_of("atomic_fetch_add"))
+    assert profile.counters["hottest_atomic_updates"] == 8 * COUNT
+
+
+def test_bank_conflicts(kernel, line_of):
+    profile = kernel("banked").profile(floats(1 << 15), 32, grid=1 << 15, threadgroup=32)
+    assert (profile.limiter, profile.advice[0].kind, profile.advice[0].line) == (
+        "threadgroup",
+        "bank-conflict",
+        line_of("sum += tile"),
+    )
+
+
+def test_arithmetic_divergence_and_too_few_threads(kernel, line_of):
+    whole, parted = (kernel("uneven").profile(floats(1 << 15), 100, mask, grid=1 << 15) for mask in (0, 3))
+    assert whole.limiter == "alu" and whole.advice == []
+    assert whole.estimated_seconds == pytest.approx(parted.estimated_seconds)
+    assert advice_of(parted, "divergence").line == line_of("(id & mask) == 0")
+    lonely = kernel("uneven", target="a8").profile(floats(32), 1 << 25, 0, grid=1)
+    assert lonely.limiter == "occupancy"
+    assert {"watchdog", "too-few-threads"} <= {each.kind for each in lonely.advice}
+
+
+def test_a_larger_gpu_is_faster_and_an_unknown_figure_is_named(kernel):
+    m1, m5 = (kernel("uneven", target=each).profile(floats(1 << 16), 100, 0, grid=1 << 16) for each in ("m1", "m5-max"))
+    assert metalloid.compare(m1, m5).speedups["m5-max"] > 3
+    assert m1.borrowed == {} and m5.borrowed["ghz"] == "m4-max" and "unknown" in str(m5)
+
+
+def test_registers_limit_the_pipeline_where_they_are_static(kernel):
+    crowded, arguments = kernel("crowded"), (floats(1024), 2)
+    limit = crowded.max_total_threads_per_threadgroup
+    assert 512 <= limit <= 832 == 208 * 1024 // (4 * 64)
+    assert (crowded.occupancy(64).limited_by, crowded.occupancy(1024).concurrent_threads) == ("registers", 0)
+    (finding,) = crowded.check(*arguments, grid=1024, threadgroup=1024, checks="limit-exceeded").findings
+    assert (finding.kind, finding.severity) == ("limit-exceeded", "warning") and str(limit) in finding.label
+    assert crowded.check(*arguments, grid=1024, threadgroup=limit, checks="limit-exceeded").findings == []
+    assert crowded.profile(*arguments, grid=1024, threadgroup=1024).advice[0].kind == "pipeline-limit"
+    assert kernel("crowded", target="m3").max_total_threads_per_threadgroup == 1024
+    assert kernel("gather").max_total_threads_per_threadgroup == 1024
+
+
+def test_a_declared_size_spills_instead(kernel):
+    promised = kernel("promised")
+    assert promised.max_total_threads_per_threadgroup == 1024
+    profile = promised.profile(floats(1 << 13), 20, grid=1 << 13, threadgroup=1024)
+    assert profile.occupancy.register_bytes == 208 and profile.occupancy.spilled_bytes >= 4 * 64 - 208
+    assert advice_of(profile, "spill").gain > 1
+
+
+def test_threadgroup_memory_limits_occupancy(kernel):
+    room = kernel("banked").occupancy(32)
+    assert (room.limited_by, room.threadgroups_per_core) == ("threadgroup-memory", 60 * 1024 // (4 * 33 * 32))
+    assert room.concurrent_threads == 8 * 32 * room.threadgroups_per_core
+    with pytest.raises(metalloid.LimitError):
+        kernel("banked").occupancy((64, 64))
+    with pytest.raises(metalloid.DispatchError):
+        kernel("banked").occupancy(0)
+
+
+def test_a_measurement_stands_beside_the_model():
+    library = metalloid.load(FOLDER / "peaks.metal")
+    timed = {"radeon-pro-vega-64": 8192, "radeon-rx-vega-56": 4096, "radeon-pro-vega-20": 4096, "radeon-r9-m370x": 2048}
+    timed |= {"a8": 512, "a9": 1024, "a10": 1024, "a11": 1024, "a12": 4096, "a12x": 2048}
+    rooms = {target: library.kernel("heavy", target=target).occupancy(64) for target in timed}
+    assert {target: room.measured_threads for target, room in rooms.items()} == timed
+    assert {room.limited_by for room in rooms.values()} == {"thread-memory"}
+    assert 0 < np.median([abs(rooms[target].concurrent_threads / timed[target] - 1) for target in timed]) <= 0.5
+    assert library.kernel("heavy").occupancy(64).measured_threads is None
+    assert library.kernel("bytes", target="radeon-pro-vega-64").occupancy(64).measured_threads == 16384
+
+
+@pytest.mark.parametrize("name", dict.fromkeys(each.kernel for each in published.LADDER))
+def test_the_ladder_multiplies(name):
+    a, b = np.random.default_rng(0).standard_normal((2, 64, 64), np.float32)
+    c, (threadgroup, tile, _) = np.zeros_like(a), published.DISPATCHES[name]
+    groups = 64 // tile[0], 64 // tile[1]
+    profile = gemm_kernel(name, "m3").profile(a, b, c, (64, 64, 64, 1, 0), threadgroups=groups, threadgroup=threadgroup)
+    np.testing.assert_allclose(c, a @ b, atol=1e-4)
+    assert 0 <= profile.counters["float_ops"] - 2 * 64**3 <= 3 * 64**2
+
+
+def test_fitted_on_one_chip_the_model_holds_on_the_others():
+    cases = [Case(each) for each in published.LADDER if each.shape[0] <= 2048]
+    parameters = fit([case for case in cases if case.timing.target == "m3"])
+    others = [case for case in cases if case.timing.target != "m3"]
+    for tried, judged in ((parameters, others), ({}, cases)):
+        median, _, correlation = judge((case.gflops(tried), case.timing.gflops) for case in judged)
+        assert median <= 0.3 and correlation >= 0.9
