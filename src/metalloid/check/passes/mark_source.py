@@ -38,7 +38,7 @@ from metalloid.ir.types import (
 from metalloid.passes.call_graph import through_calls
 from metalloid.passes.pin_variables import holds_array
 
-_MAX_PADDED_BYTES = 512
+_MAX_PADDED_BYTES = 4096
 
 # These only pick or round their arguments, so following their instructions is exact and cheaper.
 _TRANSPARENT = frozenset(

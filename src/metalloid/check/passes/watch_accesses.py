@@ -33,13 +33,13 @@ def watch_accesses(function: Function, context: Context) -> None:
 
 
 def _is_update(store: Instruction) -> bool:
-    """Whether it stores something that was computed from what the same address held."""
+    """Whether it stores something that was computed from what the same object held."""
     unvisited = [store.operands[2]] if store.op == "mtl.store" else []
     for _ in range(_MAX_VISITS):
         if not unvisited:
             break
         value = unvisited.pop(0)
-        if isinstance(value, Instruction) and value.op == "mtl.load" and value.operands[:2] == store.operands[:2]:
+        if isinstance(value, Instruction) and value.op == "mtl.load" and value.operands[0] is store.operands[0]:
             return True
         if isinstance(value, Instruction) and value.op in PURE:
             unvisited += value.operands
