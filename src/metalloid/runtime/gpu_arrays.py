@@ -59,11 +59,9 @@ def tensor_type() -> type | None:
 
 def streams_of(owners: list[object], gpu_index: int) -> list[int]:
     """Those whose work the kernel must wait for."""
-    kinds = set(map(type, owners))
-    streams = [_DEFAULT_STREAM] if GpuArray in kinds else []
-    if tensor_type() in kinds:
-        streams.append(sys.modules["torch"]._C._cuda_getCurrentRawStream(gpu_index))
-    return streams
+    kinds, torch = {*map(type, owners)}, sys.modules.get("torch")
+    streams = [torch._C._cuda_getCurrentRawStream(gpu_index)] if torch and torch.Tensor in kinds else []
+    return [*streams, _DEFAULT_STREAM] if GpuArray in kinds else streams
 
 
 def _export(value: Any) -> tuple[dict[str, Any], object]:

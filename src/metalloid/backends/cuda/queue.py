@@ -9,7 +9,7 @@ from metalloid.backends.cuda.driver import call, cu, failure
 _MOST_DISPATCH_BYTES = 32764
 _FIRST_RECORDS = 1024
 _MOST_KEPT_BYTES = 64 << 20
-_EAGER_QUERIES = range(100)
+_EAGER_LOOKS = range(2000)
 _SECONDS_AWAKE = 0.02
 _SECONDS_ASLEEP = 0.0005
 _NOT_READY = cu.CUresult.CUDA_ERROR_NOT_READY
@@ -30,9 +30,10 @@ class Queue:
         self._parameters = ctypes.c_void_p(self.dispatch_address)
         self.parameters = ctypes.addressof(self._parameters)
 
-        # The alarm spares a clean run the copy of its status.
-        self._alarm_address = call(cu.cuMemHostAlloc, 4, cu.CU_MEMHOSTALLOC_DEVICEMAP)
-        self.alarm = ctypes.c_uint32.from_address(self._alarm_address)
+        # The alarm spares a clean run the copy of its status, and the bell spares it asking the driver.
+        self.alarm, self._alarm_address = _mapped_word()
+        self._bell, self._bell_address = _mapped_word()
+        self._rings = 0
         self.status = self.records = 0
         self._room = self._room_bytes = 0
         self.reserve_records(_FIRST_RECORDS)
@@ -52,8 +53,7 @@ class Queue:
 
     def _clear_status(self, records: int) -> None:
         status = ctypes.create_string_buffer(_status_bytes(records))
-        alarm = int(call(cu.cuMemHostGetDevicePointer, self._alarm_address, 0))
-        abi.STATUS_HEAD.pack_into(status, 0, alarm, 0, 0, 0)
+        abi.STATUS_HEAD.pack_into(status, 0, self._alarm_address, 0, 0, 0)
         self._copy(cu.cuMemcpyHtoDAsync, self.status, ctypes.addressof(status), len(status))
         self.alarm.value = 0
 
@@ -80,11 +80,13 @@ class Queue:
 
     def wait(self, stream: int, deadline: float | None) -> bool:
         """Whether the stream's work so far ends in time. The driver's own waiting could not be interrupted."""
-        for _ in _EAGER_QUERIES:
-            (code,) = cu.cuStreamQuery(stream)
-            if not code:
+        bell = self._bell
+        self._rings = ring = (self._rings + 1) % (1 << 32)
+        cu.cuStreamWriteValue32(stream, self._bell_address, ring, 0)
+        for _ in _EAGER_LOOKS:
+            if bell.value == ring:
                 return True
-        # Other threads may keep the stream busy for ever.
+        # Only the driver can tell of an error.
         call(cu.cuEventRecord, self._event, stream)
         drowsy = time.monotonic() + _SECONDS_AWAKE
         while (code := cu.cuEventQuery(self._event)[0]) == _NOT_READY:
@@ -101,6 +103,14 @@ class Queue:
         wanted = ctypes.c_uint32(1)
         self.alarm.value = 1
         self._copy(cu.cuMemcpyHtoDAsync, self.status + abi.STATUS_STOP_WANTED, ctypes.addressof(wanted), 4)
+
+
+def _mapped_word() -> tuple[ctypes.c_uint32, int]:
+    """A zero in the host's memory, and its address for the GPU."""
+    address = call(cu.cuMemHostAlloc, 4, cu.CU_MEMHOSTALLOC_DEVICEMAP)
+    word = ctypes.c_uint32.from_address(address)
+    word.value = 0
+    return word, int(call(cu.cuMemHostGetDevicePointer, address, 0))
 
 
 def _status_bytes(records: int) -> int:
