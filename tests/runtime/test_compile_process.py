@@ -99,7 +99,7 @@ def test_a_compile_process_that_died_idle_is_replaced():
     assert run(uncached()) == 7
     for process in compile_process._idle:
         os.kill(process.pid, signal.SIGKILL)
-        wait_until_ended(process.pid)
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)  # Until its last thread has closed the socket.
     assert run(uncached()) == 7
 
 

@@ -522,3 +522,9 @@ kernel void counter_cleared_by_the_first_thread_with_no_barrier(device uint* out
     if (t == 0) atomic_store_explicit(&count, 0, relaxed);
     out[t] = atomic_fetch_add_explicit(&count, 1, relaxed);  // error: data-race "cleared"
 }
+
+// check(u32(64, 1) // 2, f32(64) + 1, f32(32), grid=64, threadgroup=64)
+kernel void lost_update_of_equal_values(device const uint* indices, device const float* gradients, device float* out, uint i [[thread_position_in_grid]]) {
+    float old = out[indices[i]];
+    out[indices[i]] = old + gradients[i];  // error: data-race
+}

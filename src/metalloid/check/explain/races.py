@@ -17,8 +17,13 @@ _ATOMICS = "use an atomic such as atomic_fetch_add_explicit"
 def explain(scene: Scene) -> Iterator[Finding]:
     records = scene.records(RecordType.RACED, RecordType.RACED_IN_VECTOR, RecordType.READ_OWN_TEXEL)
     pairs = (_Pair(scene, record) for record in records)
-    for cause in grouped(pairs, lambda pair: (frozenset(map(line_of, pair.sites)), pair.aliases)).values():
+    causes = grouped(pairs, lambda pair: (frozenset(map(line_of, pair.sites)), pair.aliases))
+    errors = [key for key, cause in causes.items() if any(pair.is_error for pair in cause)]
+    for (lines, aliases), cause in causes.items():
         worst, count = max(cause, key=_Pair.gravity), max(pair.record.count for pair in cause)
+        # A warning would only give a second cure for a line that has to change anyway.
+        if not worst.is_error and any(aliases == others and lines & grave for grave, others in errors):
+            continue
         yield _own_texel(worst, count) if worst.record.type == RecordType.READ_OWN_TEXEL else _race(worst, count)
     if scene.trace.gave_up:
         message = "the dispatch has too many releases to follow, so its later races went unnoticed"
