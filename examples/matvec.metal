@@ -2,8 +2,9 @@
 #include <metal_stdlib>
 using namespace metal;
 
-kernel void by_thread(device const float* matrix, device const float* x, device float* y,
-                      constant uint& n, uint row [[thread_position_in_grid]]) {
+kernel void by_thread(device const float* matrix, device const float* x,
+                      device float* y, constant uint& n,
+                      uint row [[thread_position_in_grid]]) {
     float sum = 0;
     for (uint column = 0; column < n; column++)
         sum += matrix[row * n + column] * x[column];

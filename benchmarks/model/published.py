@@ -68,6 +68,6 @@ OTHERS = [
     if gflops
 ]
 
-# github.com/baldand/py-metal-compute, on an M1. Its kernel does no fused multiply-adds, so no such GPU can reach the
-# 2.53 TFLOPS that it reports unless the compiler has simplified it.
+# github.com/baldand/py-metal-compute, on an M1. Its kernel has no fused multiply-adds, which the M1's peak of
+# 2.6 TFLOPS needs, so Apple's compiler has probably simplified it.
 M1_FLOPS, M1_BYTES_PER_SECOND = 2.53e12, 58.7e9

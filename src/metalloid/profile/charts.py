@@ -33,7 +33,7 @@ def roofline(hardware: Hardware, float_ops: float, memory_bytes: float, seconds:
     ticks = range(left, right + 1), range(math.floor(min(y, left + slope)), math.ceil(top) + 1)
     plot = _Plot(ticks, (lambda power: amount(10.0**power), lambda power: amount(10.0**power)))
     roof = plot.line([(left, left + slope), (ridge, top), (right, top)])
-    label = f"{amount(10**y)}FLOP/s of {amount(peak)}"
+    label = f"{amount(10**y)} of {amount(peak)} FLOP/s"
     return plot.svg("Roofline", "float operations for each byte of memory traffic", roof + plot.dot((x, y), label))
 
 
@@ -47,7 +47,7 @@ def occupancy_curve(curve: Sequence[Occupancy], chosen: Occupancy) -> str:
     ticks = [widest * step / 4 for step in range(5)], [(most or 1) * step / 2 for step in range(3)]
     plot = _Plot(ticks, (lambda threads: f"{threads:.0f}", amount))
     line = plot.line([(each.threadgroup, each.concurrent_threads) for each in curve])
-    dot = plot.dot((chosen.threadgroup, chosen.concurrent_threads), f"{chosen.concurrent_threads:,} at once")
+    dot = plot.dot((chosen.threadgroup, chosen.concurrent_threads), f"{chosen.concurrent_threads:,} at once", drop=44)
     return plot.svg("Threads that run at once", "threads in a threadgroup", line + dot)
 
 
@@ -67,10 +67,10 @@ class _Plot:
         spelled = " ".join(f"{x},{y}" for x, y in map(self.at, points))
         return f'<polyline points="{spelled}"/>'
 
-    def dot(self, point: Point, label: str) -> str:
+    def dot(self, point: Point, label: str, drop: int = 16) -> str:
         x, y = self.at(point)
         anchor, shift = ("end", -8) if x > (_LEFT + _RIGHT) / 2 else ("start", 8)
-        place = f'x="{x + shift}" y="{y + (16 if y < _BOTTOM - 24 else -8)}" text-anchor="{anchor}"'
+        place = f'x="{x + shift}" y="{y + (drop if y < _BOTTOM - drop - 8 else -8)}" text-anchor="{anchor}"'
         return f'<circle cx="{x}" cy="{y}" r="5"/><text class="label" {place}>{text(label)}</text>'
 
     def svg(self, title: str, axis: str, marks: str) -> str:

@@ -110,7 +110,9 @@ def _kernel(profile: "Profile") -> Iterator[str]:
     yield ""
     yield from _lines(profile.lines)
     for advice in profile.advice:
-        yield "\n" + fill(printable(str(advice)), _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+        yield "\n" + fill(
+            printable(str(advice)), _WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
+        )
 
 
 def _lines(lines: "list[LineProfile]") -> Iterator[str]:
