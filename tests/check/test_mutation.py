@@ -17,8 +17,6 @@ from tests.real.llama_cpp import attention, host, products, releases, rows
 from tests.real.llama_cpp.tensors import random
 
 LEGAL = tomllib.loads(Path(__file__).with_name("legal_mutants.toml").read_text())
-MISSED = {"llama-matrix-product": {"287-bound"}}
-"""It reads past a block's array into the next block, through a pointer, whose bounds are those of the whole buffer."""
 TIMEOUT = 30
 
 
@@ -114,5 +112,5 @@ def test_mutants(name):
     before = causes(name, source)
     assert name.startswith("llama") or not before
     unreported = {mutant for mutant, text in changed.items() if causes(name, text) <= before}
-    assert unreported == {*LEGAL.get(name, ()), *MISSED.get(name, ())}
+    assert unreported == set(LEGAL.get(name, ()))
     assert len(unreported) < len(changed)

@@ -99,7 +99,7 @@ def _inherit_sites(function: Function) -> None:
 
 
 def _drop_marker(builder: Builder, instruction: Instruction) -> Value | None:
-    if instruction.op in ("mtl.undefined", "mtl.missing_constant"):
+    if instruction.op in ("mtl.undefined", "mtl.member", "mtl.missing_constant"):
         return constant(instruction.type, 0)
     return instruction.operands[0] if instruction.op in ("mtl.spoil", "mtl.clean", "mtl.derived") else KEEP
 

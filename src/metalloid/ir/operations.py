@@ -66,6 +66,7 @@ EFFECTS = {
     "mtl.spoil": Effect.NONE,
     "mtl.clean": Effect.NONE,
     "mtl.derived": Effect.NONE,
+    "mtl.member": Effect.NONE,
     "mtl.subscript": Effect.MARKER,
     "mtl.component": Effect.MARKER,
     "mtl.clear": Effect.MEMORY,  # (k): zeroes local variable k in all lanes
@@ -95,6 +96,25 @@ ATOMICS = (
 )
 ORDERS = ((), ("acquire",), ("release",), ("acquire", "release"), ("acquire", "release"))
 """The enumerations of the headers, by value."""
+
+INTEGER_COMBINERS = {
+    "sum": ("add", 0),
+    "product": ("mul", 1),
+    "min": ("llvm.smin", (1 << 31) - 1),
+    "max": ("llvm.smax", 1 << 31),
+    "umin": ("llvm.umin", -1),
+    "umax": ("llvm.umax", 0),
+    "and": ("and", -1),
+    "or": ("or", 0),
+    "xor": ("xor", 0),
+}
+FLOAT_COMBINERS = {
+    "sum": ("fadd", 0.0),
+    "product": ("fmul", 1.0),
+    "min": ("llvm.minnum", float("nan")),
+    "max": ("llvm.maxnum", float("nan")),
+}
+"""The operation, and the value that it ignores."""
 
 LIKELY = "likely"
 """The detail of a branch that almost always takes its first target."""

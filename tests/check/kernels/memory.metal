@@ -218,3 +218,24 @@ kernel void structs_after_a_header(device const char* bytes, device float* out, 
     Particle particle = ((device const Particle*)(bytes + header))[i];  // error: misaligned-access
     out[i] = particle.position.x;
 }
+
+struct Shape { int sizes[4]; int strides[4]; int rank; };
+
+int volume(constant int* sizes, int rank) {
+    int product = 1;
+    for (int axis = 0; axis < rank; ++axis) product *= sizes[axis];
+    return product;
+}
+
+// check({"rank": 5}, i32(1), grid=1)
+kernel void past_a_member_through_a_pointer(constant Shape& shape, device int* out) {
+    *out = volume(shape.sizes, shape.rank);  // error: out-of-bounds "4 elements"
+}
+
+struct Packed { half scale; uchar bytes[14]; };
+
+// check(np.zeros(64, np.uint8), f32(1), 16, grid=1)
+kernel void from_a_member_to_that_of_the_next_struct(device const Packed* rows, device float* out, constant uint& step) {
+    device const uchar* bytes = rows->bytes;
+    *out = bytes[13] + bytes[step] + bytes[3 * step + 13];
+}

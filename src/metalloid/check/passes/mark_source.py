@@ -5,6 +5,8 @@
     mtl.clean      value                              the value, whatever is known against it
     mtl.derived    result, mark, arguments            a function of the library, seen as one operation
     mtl.subscript  index, length, may_be_end          of an array inside something larger
+    mtl.member     element, count, before, after      zero; is added to a pointer that a struct's array decays to.
+                                                      The last two are the struct's bytes on either side
     mtl.component  vector, size                       follows a store to a part of that vector
 
 A mark is an index into a list of Origins, whose sites lack the calls that inlining will add.
@@ -91,6 +93,9 @@ class _Marker:
             may_be_end = op == "call" and operands[0] not in self.library
             for pointer in operands[op == "store" :] if op != "ret" or self.is_library else ():
                 _mark_subscripts(builder, pointer, may_be_end)
+        if op == "getelementptr" and not self.is_library and (figures := _decayed_member(instruction)):
+            zero = builder.append("mtl.member", I64, *(constant(I64, each) for each in figures))
+            return builder.offset(operands[0], zero)
         if op == "mtl.declare":
             if instruction not in self.initialised:
                 self.leave_unset(builder, operands[0], self.mark("variable", instruction, operands[0].name))
@@ -205,6 +210,17 @@ def _mark_subscripts(builder: Builder, pointer: Value, may_be_end: bool) -> None
             if not isinstance(index, Constant) or index.bits >= array.count:
                 builder.append("mtl.subscript", VOID, index, constant(I64, array.count), constant(I1, may_be_end))
         pointer, may_be_end = base, may_be_end and not indices
+
+
+def _decayed_member(address: Instruction) -> tuple[int, int, int, int] | None:
+    field, array = address.operands[0], address.detail
+    is_decay = isinstance(array, Array) and array.count > 1 and address.operands[1:] == [constant(I64, 0)] * 2
+    if not (is_decay and isinstance(field, Instruction) and field.op == "getelementptr" and len(field.operands) == 3):
+        return None
+    if not isinstance(field.detail, Struct) or field.detail.size == array.size:
+        return None
+    before = field.detail.offsets[field.fixed(2)]
+    return array.element.size, array.count, before, field.detail.size - before - array.size
 
 
 def _variable_size(pointer: Value) -> int | None:

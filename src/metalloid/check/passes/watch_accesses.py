@@ -1,11 +1,11 @@
-"""Flags the accesses that could race, and tests the alignment of all."""
+"""Flags the accesses that could race, and tests all for their alignment and for leaving a struct's array."""
 
 from metalloid.check.passes.context import ACCESSES, Context, candidates
 from metalloid.check.probes import Action, Probe
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Constant, Function, Instruction, Value, constant
 from metalloid.ir.operations import PURE
-from metalloid.ir.types import I32
+from metalloid.ir.types import I32, I64
 
 _MAX_DEPTH = 16
 _MAX_VISITS = 64
@@ -22,6 +22,7 @@ def watch_accesses(function: Function, context: Context) -> None:
         objects = candidates(object_)
         if objects is None or objects & observed:
             access.flags += ("observed", *["update"] * _is_update(access))
+        _check_member(builder, access, context)
         alignment = access.type.size if access.op == "mtl.atomic" else access.alignment
         if alignment > 1:
             rest = builder.and_(zeros.remainder(builder, offset, alignment.bit_length() - 1), alignment - 1)
@@ -30,6 +31,26 @@ def watch_accesses(function: Function, context: Context) -> None:
         return KEEP
 
     rewrite(function, rule)
+
+
+def _check_member(builder: Builder, access: Instruction, context: Context) -> None:
+    """Kernels step from a member of one struct to that of another, so only what lies near the array is a fault."""
+    start = offset = access.operands[1]
+    while isinstance(start, Instruction) and start.op == "add" and not _is_member(start.operands[1]):
+        start = start.operands[0]
+    marker = start.operands[1] if isinstance(start, Instruction) and start.op == "add" else start
+    if not (isinstance(marker, Instruction) and _is_member(marker)):
+        return
+    element, count, before, after = map(marker.fixed, range(4))
+    distance, size = builder.sub(offset, start), element * count
+    is_near = builder.compare("ult", builder.add(distance, before), before + size + max(after, 1))
+    is_outside = builder.and_(is_near, builder.compare("uge", distance, size))
+    figures = (builder.binary("sdiv", distance, element), constant(I64, count))
+    context.event(builder, Action.REPORT, Probe("subscript", access.site), is_outside, *figures)
+
+
+def _is_member(value: Value) -> bool:
+    return isinstance(value, Instruction) and value.op == "mtl.member"
 
 
 def _is_update(store: Instruction) -> bool:
@@ -55,7 +76,7 @@ class _TrailingZeros:
     def count(self, value: Value, assumed: frozenset[Value] = frozenset(), depth: int = 0) -> int:
         if isinstance(value, Constant):
             return (value.bits & -value.bits).bit_length() - 1 if value.bits else 64
-        if value in assumed:
+        if value in assumed or _is_member(value):
             return 64
         if not isinstance(value, Instruction) or depth > _MAX_DEPTH or len(assumed) > 2:
             return 0

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.binary import ENTRY_SYMBOL
-from metalloid.backends.cpu.layout import Layout
+from metalloid.backends.cpu.layout import SCRATCH_INDICES, Layout
 from metalloid.backends.cpu.variant import Variant
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import (
@@ -114,6 +114,14 @@ class Gang:
         left, right = self.join(parts[: len(parts) // 2]), self.join(parts[len(parts) // 2 :])
         assert isinstance(left.type, Vector)
         return self.builder.shuffle(left, range(2 * left.type.count), right)
+
+    def lane(self, value: Value, index: Value) -> Value:
+        """What one lane holds. LLVM's VectorCombine can abort on an `extractelement` with a variable index."""
+        builder = self.builder
+        if isinstance(index, Constant):
+            return builder.lane(self.vector(value), index)
+        builder.store(self.vector(value), start := self.scratch(SCRATCH_INDICES))
+        return builder.load(value.type, builder.offset(start, builder.mul(builder.resize(index, I64), value.type.size)))
 
     def blend(self, mask: Value, yes: Value, no: Value) -> Value:
         return self.builder.select(self.builder.bitcast(mask, self.lanes_of(I1)), yes, no)

@@ -245,7 +245,7 @@ class Transfer:
                 elif gang.is_uniform(value):
                     self._write(gang.scalar(value), start, delta)
                 else:
-                    self._write(builder.lane(gang.vector(value), self._last_lane()), start, delta)
+                    self._write(gang.lane(value, self._last_lane()), start, delta)
         return []
 
     def _store_row(self, row: Value, lanes: range, start: Value, delta: int) -> None:

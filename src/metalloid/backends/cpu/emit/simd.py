@@ -3,27 +3,8 @@
 from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.layout import SCRATCH_DATA, SCRATCH_INDICES
 from metalloid.ir.model import Instruction, Value, constant, float_constant
-from metalloid.ir.operations import COMBINERS, SCANS
+from metalloid.ir.operations import COMBINERS, FLOAT_COMBINERS, INTEGER_COMBINERS, SCANS
 from metalloid.ir.types import FLOAT, I32, I64, VOID
-
-_INTEGER_COMBINERS = {
-    "sum": ("add", 0),
-    "product": ("mul", 1),
-    "min": ("llvm.smin", (1 << 31) - 1),
-    "max": ("llvm.smax", 1 << 31),
-    "umin": ("llvm.umin", -1),
-    "umax": ("llvm.umax", 0),
-    "and": ("and", -1),
-    "or": ("or", 0),
-    "xor": ("xor", 0),
-}
-_FLOAT_COMBINERS = {
-    "sum": ("fadd", 0.0),
-    "product": ("fmul", 1.0),
-    "min": ("llvm.minnum", float("nan")),
-    "max": ("llvm.maxnum", float("nan")),
-}
-"""The operation, and the value that it ignores."""
 
 
 def widen_shuffle(gang: Gang, instruction: Instruction) -> Value:
@@ -32,7 +13,7 @@ def widen_shuffle(gang: Gang, instruction: Instruction) -> Value:
     if gang.is_uniform(value):
         result = gang.scalar(value)
     elif shape.is_uniform:
-        result = builder.lane(gang.vector(value), builder.and_(gang.scalar(source), gang.width - 1))
+        result = gang.lane(value, builder.and_(gang.scalar(source), gang.width - 1))
     elif shape.is_constant:
         return builder.shuffle(gang.vector(value), [lane % gang.width for lane in shape.lanes(gang.width, 32)])
     else:
@@ -56,9 +37,9 @@ def widen_combine(gang: Gang, instruction: Instruction) -> Value:
         4 if instruction.fixed(3) else width,
     )
     if instruction.type is FLOAT:
-        op, identity = _FLOAT_COMBINERS[combiner][0], float_constant(type_, _FLOAT_COMBINERS[combiner][1])
+        op, identity = FLOAT_COMBINERS[combiner][0], float_constant(type_, FLOAT_COMBINERS[combiner][1])
     else:
-        op, identity = _INTEGER_COMBINERS[combiner][0], constant(type_, _INTEGER_COMBINERS[combiner][1])
+        op, identity = INTEGER_COMBINERS[combiner][0], constant(type_, INTEGER_COMBINERS[combiner][1])
     lanes = gang.blend(gang.scalar(instruction.operands[-1]), gang.vector(instruction.operands[0]), identity)
     distances = [1 << level for level in range(cluster.bit_length() - 1)]
 

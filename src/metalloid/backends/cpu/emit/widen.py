@@ -211,7 +211,7 @@ class _Widener:
         gang, builder = self.gang, self.builder
         *figures, mask = instruction.operands
         lanes, nothing = gang.scalar(mask), constant(I64, 0)
-        index, count = [builder.lane(gang.vector(each), gang.first_lane(lanes)) for each in figures] or (
+        index, count = [gang.lane(each, gang.first_lane(lanes)) for each in figures] or (
             nothing,
             nothing,
         )

@@ -7,27 +7,9 @@ from metalloid.backends.cuda.passes.converge import ALL_LANES
 from metalloid.backends.cuda.variant import WARP
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Instruction, Value, constant, float_constant
-from metalloid.ir.operations import COMBINERS, SCANS
+from metalloid.ir.operations import COMBINERS, FLOAT_COMBINERS, INTEGER_COMBINERS, SCANS
 from metalloid.ir.types import FLOAT, I32, I64, VOID
 
-_INTEGER_COMBINERS = {
-    "sum": ("add", 0),
-    "product": ("mul", 1),
-    "min": ("llvm.smin", (1 << 31) - 1),
-    "max": ("llvm.smax", 1 << 31),
-    "umin": ("llvm.umin", -1),
-    "umax": ("llvm.umax", 0),
-    "and": ("and", -1),
-    "or": ("or", 0),
-    "xor": ("xor", 0),
-}
-_FLOAT_COMBINERS = {
-    "sum": ("fadd", 0.0),
-    "product": ("fmul", 1.0),
-    "min": ("llvm.minnum", float("nan")),
-    "max": ("llvm.maxnum", float("nan")),
-}
-"""The operation, and the value that it ignores."""
 _QUAD = 4
 
 
@@ -67,9 +49,9 @@ def _combine(warp: Warp, builder: Builder, instruction: Instruction) -> Value:
     combiner, scan = COMBINERS[instruction.fixed(1)], SCANS[instruction.fixed(2)]
     cluster = _QUAD if instruction.fixed(3) else WARP
     if instruction.type is FLOAT:
-        op, identity = _FLOAT_COMBINERS[combiner][0], float_constant(FLOAT, _FLOAT_COMBINERS[combiner][1])
+        op, identity = FLOAT_COMBINERS[combiner][0], float_constant(FLOAT, FLOAT_COMBINERS[combiner][1])
     else:
-        op, identity = _INTEGER_COMBINERS[combiner][0], constant(I32, _INTEGER_COMBINERS[combiner][1])
+        op, identity = INTEGER_COMBINERS[combiner][0], constant(I32, INTEGER_COMBINERS[combiner][1])
     value = builder.select(warp.is_active(builder, instruction.operands[-1]), instruction.operands[0], identity)
     distances = [1 << level for level in range(cluster.bit_length() - 1)]
 
