@@ -70,5 +70,6 @@ class Totals:
             if transfer.object and transfer.use <= Use.WRITE:
                 counted[transfer.object, transfer.use] += round(threads * transfer.size)
         for name, (read, written) in zip(self.subject.object_names, self.sums["objects"], strict=False):
+            name = name or "(unnamed)"
             counted.update({(name, Use.READ): round(read), (name, Use.WRITE): round(written)})
         return +counted
