@@ -2,22 +2,17 @@
 
 import argparse
 import statistics
-import subprocess
-import tempfile
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
-import cupy
 import numpy as np
 import torch
 
 import metalloid
+from benchmarks.cuda.launch_twins import build_twin
 from benchmarks.cuda.timing import kernel_seconds
 from benchmarks.cuda.workloads import WORKLOADS, Workload
 from benchmarks.workloads import KERNELS
-
-TWINS = Path(__file__).with_name("twins")
 
 
 def on_metalloid(name: str, workload: Workload, guards: bool) -> Callable[[], None]:
@@ -26,14 +21,9 @@ def on_metalloid(name: str, workload: Workload, guards: bool) -> Callable[[], No
 
 
 def on_cuda(name: str, workload: Workload) -> Callable[[], None]:
-    with tempfile.TemporaryDirectory() as scratch:
-        binary = Path(scratch, "twin.cubin")
-        options = ["-O3", "--use_fast_math", "-arch=native", "-cubin"]
-        subprocess.run(["nvcc", *options, TWINS / f"{name}.cu", "-o", binary], check=True)
-        kernel = cupy.RawModule(path=str(binary)).get_function(name)
     blocks = tuple(threads // size for threads, size in zip(workload.grid, workload.threadgroup, strict=True))
     arguments = [np.uint64(each.data_ptr()) if torch.is_tensor(each) else each for each in workload.arguments]
-    return partial(kernel, blocks, workload.threadgroup, tuple(arguments))
+    return partial(build_twin(name), blocks, workload.threadgroup, tuple(arguments))
 
 
 def result_of(launch: Callable[[], None], workload: Workload) -> torch.Tensor:
