@@ -51,7 +51,8 @@ static Record *record_lanes(Checker *checker, Key key, u32 gang, u64 lanes) {
 static void arrive(Checker *checker, u32 probe, u64 mask, u32 flags, u32 slot) {
     Gang *gang = running_gang(checker);
     if (mask & gang->absent)
-        record_lanes(checker, (Key){BARRIERS_DIFFERED, gang->missed, .other = probe}, checker->observer.gang, mask & gang->absent);
+        record_lanes(checker, (Key){BARRIERS_DIFFERED, gang->missed, .other = probe}, checker->observer.gang,
+                     mask & gang->absent);
     gang->absent &= ~mask;
     gang->arrived = mask;
     gang->barrier = probe;
@@ -104,11 +105,13 @@ static void note_wait(Checker *checker, u32 probe, u64 mask, u64 entered) {
 static void note_origin(Worker *worker, u32 origin, u64 mask) {
     Checker *checker = checker_of(worker);
     if (origin >= MAX_ORIGINS) return;
-    Note *notes = checker->notes[origin] ?: (checker->notes[origin] = allocate(checker, MAX_THREADS * sizeof(Note), true));
+    Note *notes =
+        checker->notes[origin] ?: (checker->notes[origin] = allocate(checker, MAX_THREADS * sizeof(Note), true));
     EACH_ACTIVE(lane, (notes ? mask : 0)) {
         Note *note = &notes[thread_in(checker, lane)];
         if (note->group_start == checker->group_start) continue;
-        *note = (Note){checker->group_start, {figure(worker, 1, lane), figure(worker, 2, lane), figure(worker, 3, lane)}};
+        *note =
+            (Note){checker->group_start, {figure(worker, 1, lane), figure(worker, 2, lane), figure(worker, 3, lane)}};
     }
 }
 
@@ -135,7 +138,9 @@ static void report_lanes(Worker *worker, u32 probe, u32 action, u64 mask) {
     Checker *checker = checker_of(worker);
     const bool is_sink = action == LABEL_SINK || action == ORIGIN_SINK;
     EACH_ACTIVE(lane, mask) {
-        u32 origin = action == LABEL_SINK ? highest_byte(figure(worker, 0, lane)) : is_sink ? figure(worker, 0, lane) : 0;
+        u32 origin = action == LABEL_SINK ? highest_byte(figure(worker, 0, lane))
+                     : is_sink            ? figure(worker, 0, lane)
+                                          : 0;
         Record *first = record(checker, (Key){PROBED, probe, .other = origin}, thread_in(checker, lane), 1);
         if (!first) continue;
         for (u32 number = 0; number < 3; number++) first->figures[number] = figure(worker, is_sink + number, lane);
@@ -173,11 +178,13 @@ static void event(Worker *worker, u32 number, u64 mask) {
             report_missing_lanes(checker, probe, mask, ~0ull >> (64 - checker->width));
             [[fallthrough]];
         case SIMD_FUNCTION: return synchronise_gang(checker, ALL_MEMORIES & ~(1 << TEXTURE));
-        case FENCE: return fence(checker, mask, figure(worker, 0, first), figure(worker, 1, first), figure(worker, 2, first));
+        case FENCE:
+            return fence(checker, mask, figure(worker, 0, first), figure(worker, 1, first), figure(worker, 2, first));
         case WAIT: return note_wait(checker, probe, mask, figure(worker, 0, first));
         case COMPONENT:
             EACH_ACTIVE(lane, mask) {
-                judge_vector(worker, probe, lane, figure(worker, 0, lane), figure(worker, 1, lane), figure(worker, 2, lane));
+                judge_vector(worker, probe, lane, figure(worker, 0, lane), figure(worker, 1, lane),
+                             figure(worker, 2, lane));
             }
     }
 }
@@ -194,7 +201,8 @@ static void access(Worker *worker, const Access *access, u64 mask, u32 object, i
 
 static void fault(Worker *worker, u32 site, u32 kind, u32 object, i64 offset, u64 size, u64 limit, u32 lane) {
     Checker *checker = checker_of(worker);
-    Record *first = record(checker, (Key){FAULTED, site, .detail = kind, .object = object}, thread_in(checker, lane), 1);
+    Record *first =
+        record(checker, (Key){FAULTED, site, .detail = kind, .object = object}, thread_in(checker, lane), 1);
     if (first) first->figures[0] = offset, first->figures[1] = size, first->figures[2] = limit;
 }
 

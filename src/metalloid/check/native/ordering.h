@@ -27,7 +27,8 @@ INLINE bool is_plainly_ordered(Checker *checker, u32 memory, Stamp earlier, u32 
 // A read has its value before its thread comes to a barrier, so any barrier puts it before a later write.
 INLINE bool has_finished_reading(Checker *checker, Stamp read, u32 thread) {
     if (read < checker->group_start || read & CHANGING) return false;
-    return read < checker->any_barrier || ((thread_of(read) ^ thread) < checker->width && read < running_gang(checker)->any_barrier);
+    return read < checker->any_barrier ||
+           ((thread_of(read) ^ thread) < checker->width && read < running_gang(checker)->any_barrier);
 }
 
 static u32 add_node(Checker *checker, u32 first_parent, u32 second_parent) {
@@ -99,7 +100,8 @@ static void share_knowledge(Checker *checker, u32 first, u32 count, u32 memories
         if (knowledge == KNOWN_OF_DEVICE && !(memories & ~(1 << THREADGROUP))) continue;
         if (knowledge == KNOWN_OF_THREADGROUP && !(memories & 1 << THREADGROUP)) continue;
         // A barrier between two fences links them, as an atomic operation would.
-        u32 *nodes = checker->knowledge[knowledge] + first, all = knowledge == SEEN ? checker->knowledge[FENCED][first] : 0;
+        u32 *nodes = checker->knowledge[knowledge] + first,
+            all = knowledge == SEEN ? checker->knowledge[FENCED][first] : 0;
         for (u32 i = 0; i < count; i++) all = i && nodes[i] == nodes[i - 1] ? all : join(checker, all, nodes[i]);
         for (u32 i = 0; i < count; i++) nodes[i] = all;
     }

@@ -95,10 +95,11 @@ INLINE Times times_of(Checker *checker, u32 memory) {
 typedef bool Bits __attribute__((ext_vector_type(CHUNK)));
 
 // Declares `touched`, and the stamps of the lowest and the highest active lane for each cell.
-#define FIND_STAMPS(touched, lowest, highest)                                                                     \
-    const Stamps lanes = chunk->lanes & (Stamp)mask, touched = lanes != 0;                                        \
-    Stamps lowest = chunk->first | gang, highest = chunk->last | gang;                                            \
-    if (__builtin_expect(plan->has_shared_cells && (u64)mask != plan->lanes, 0)) narrow(chunk, mask, gang, &lowest, &highest)
+#define FIND_STAMPS(touched, lowest, highest)                                                                          \
+    const Stamps lanes = chunk->lanes & (Stamp)mask, touched = lanes != 0;                                             \
+    Stamps lowest = chunk->first | gang, highest = chunk->last | gang;                                                 \
+    if (__builtin_expect(plan->has_shared_cells && (u64)mask != plan->lanes, 0))                                       \
+        narrow(chunk, mask, gang, &lowest, &highest)
 
 [[gnu::noinline]] static void narrow(const Chunk *chunk, u64 mask, Stamp gang, Stamps *lowest, Stamps *highest) {
     for (u32 i = 0; i < CHUNK; i++) {
@@ -130,7 +131,8 @@ WIDE static bool stamp_reads(const Region *region, const LoggedRead *read, Times
     return true;
 }
 
-WIDE static bool stamp_writes(const Region *region, const Plan *plan, i64 first_cell, i64 mask, Stamp gang, Times times) {
+WIDE static bool stamp_writes(const Region *region, const Plan *plan, i64 first_cell, i64 mask, Stamp gang,
+                              Times times) {
     Stamp *const planes[] = {region->planes[WRITE], region->planes[FIRST_READ], region->planes[LAST_READ]};
     for (const Chunk *chunk = plan->chunks, *end = chunk + plan->count; chunk < end; chunk++) {
         FIND_STAMPS(touched, own, newest);
@@ -157,7 +159,8 @@ WIDE static bool stamp_fresh_writes(const Region *region, const Plan *plan, i64 
 static void stamp_logged_reads(Checker *checker, Region *region) {
     Times times = times_of(checker, region->memory);
     times.synchronised = 0;
-    for (const LoggedRead *read = region->log; read < region->log + region->logged && read->gang >= times.horizon; read++)
+    for (const LoggedRead *read = region->log; read < region->log + region->logged && read->gang >= times.horizon;
+         read++)
         stamp_reads(region, read, times, false);
     region->logged = 0;
 }
@@ -188,7 +191,8 @@ INLINE bool judge_by_plan(Worker *worker, const Access *access, u64 mask, u32 ob
     const i64 start = watched->start + low;
     const bool is_fresh = start >= region->high;
     prepare_cells(checker, region, start, start + span, start | plan->grain);
-    if (plan->shift != region->shift && !(plan = *slot = list_chunks(checker, access, plan, region->shift))) return false;
+    if (plan->shift != region->shift && !(plan = *slot = list_chunks(checker, access, plan, region->shift)))
+        return false;
     if (!plan->count) return false;
     const i64 cell = start >> region->shift;
     const Stamp gang = checker->now | (Stamp)thread_in(checker, 0) << THREAD_SHIFT;

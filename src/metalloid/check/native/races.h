@@ -97,7 +97,8 @@ static void judge_write(Checker *checker, Region *region, const Touch *touch, i6
     for (u32 plane = FIRST_READ; plane <= LAST_READ; plane++) {
         Stamp *read = &region->planes[plane][cell];
         if (*read < horizon(checker, region->memory)) continue;
-        if (has_finished_reading(checker, *read, thread) || happens_before(checker, region->memory, *read, thread)) *read = 0;
+        if (has_finished_reading(checker, *read, thread) || happens_before(checker, region->memory, *read, thread))
+            *read = 0;
         else report_race(checker, RACED, touch, *read, *read & CHANGING ? 0 : same);
     }
     Stamp *first = &region->planes[FIRST_READ][cell], *last = &region->planes[LAST_READ][cell];
@@ -119,7 +120,9 @@ static void judge_shared(Checker *checker, Region *region, const Touch *touch, i
     for (u32 plane = FIRST_READ; plane <= LAST_READ && region->has_atomics; plane++) {
         Stamp other = region->planes[plane][cell];
         bool conflicts = (other ^ stamp) & ATOMIC && (other | stamp) & CHANGING;
-        if (conflicts && !has_finished_reading(checker, other, thread) && !happens_before(checker, memory, other, thread)) report_race(checker, RACED, touch, other, 0);
+        if (conflicts && !has_finished_reading(checker, other, thread) &&
+            !happens_before(checker, memory, other, thread))
+            report_race(checker, RACED, touch, other, 0);
     }
     // A write is worth more than a read, since it races with more.
     bool keeps_write = *first & CHANGING && !(stamp & CHANGING) && *first >= checker->barrier[memory];
@@ -175,7 +178,9 @@ INLINE Region *region_for(Worker *worker, u32 object, i64 offset, u64 size, bool
         checker->visit++;
         touch.updates = access->flags & UPDATES;
         if (offsets[lane] > highest) highest = offsets[lane];
-        else for (u64 other = 0; writes && other < lane; other++) touch.twins |= (u64)(offsets[other] == offsets[lane]) << other;
+        else
+            for (u64 other = 0; writes && other < lane; other++)
+                touch.twins |= (u64)(offsets[other] == offsets[lane]) << other;
         touch.twins &= mask;
         for (u32 element = 0; element < access->count; element++) {
             const i32 *words = access->words + scratch->width + 2 * element;
@@ -183,7 +188,8 @@ INLINE Region *region_for(Worker *worker, u32 object, i64 offset, u64 size, bool
             touch.site = words[1];
             u64 end = (u64)touch.offset + touch.size, length = checker->objects[touch.object].length;
             if (!writes && touch.offset >= 0 && end > length && end <= scratch->table[touch.object].readable) {
-                Record *first = record(checker, (Key){READ_PAST_BINDING, touch.site, .object = touch.object}, thread_in(checker, lane), 1);
+                Record *first = record(checker, (Key){READ_PAST_BINDING, touch.site, .object = touch.object},
+                                       thread_in(checker, lane), 1);
                 if (first) first->figures[0] = touch.offset, first->figures[1] = touch.size, first->figures[2] = length;
             }
             if (!region_for(worker, touch.object, touch.offset, touch.size, writes)) continue;
@@ -207,13 +213,15 @@ static void judge_atomic(Worker *worker, u32 site, u32 object, i64 offset, u32 s
     prepare_cells(checker, region, start, start + size, start | size);
 
     // Counters and histograms: nothing is released, and the cell has seen only other atomic writes.
-    if (flags == (READS_ATOMICALLY | WRITES_ATOMICALLY | ACCUMULATES) && !checker->node_count && size == 1u << region->shift && !region->logged) {
+    if (flags == (READS_ATOMICALLY | WRITES_ATOMICALLY | ACCUMULATES) && !checker->node_count &&
+        size == 1u << region->shift && !region->logged) {
         const i64 cell = start >> region->shift;
         const Stamp oldest = horizon(checker, region->memory), first = region->planes[FIRST_READ][cell];
         Stamp *last = &region->planes[LAST_READ][cell];
         if (region->planes[WRITE][cell] < oldest && first >= checker->barrier[region->memory] &&
             (first & (ATOMIC | CHANGING)) == (ATOMIC | CHANGING) && (*last & ATOMIC || *last < oldest)) {
-            const Stamp stamp = checker->now | (Stamp)thread_in(checker, lane) << THREAD_SHIFT | ATOMIC | CHANGING | (site <= SITE ? site : 0);
+            const Stamp stamp = checker->now | (Stamp)thread_in(checker, lane) << THREAD_SHIFT | ATOMIC | CHANGING |
+                                (site <= SITE ? site : 0);
             if ((stamp ^ first) & THREAD) *last = stamp;
             return;
         }
@@ -242,12 +250,15 @@ static void judge_atomic(Worker *worker, u32 site, u32 object, i64 offset, u32 s
     // that value must come after it, so it goes among the plain writes too.
     const i64 cell = start >> region->shift;
     const Stamp birth = region->memory == THREADGROUP ? checker->group_start : checker->dispatch_start;
-    const bool is_first = flags == WRITES_ATOMICALLY && region->planes[WRITE][cell] < birth && region->planes[FIRST_READ][cell] < birth;
+    const bool is_first =
+        flags == WRITES_ATOMICALLY && region->planes[WRITE][cell] < birth && region->planes[FIRST_READ][cell] < birth;
     const bool needs_start = flags & (region->memory == THREADGROUP ? READS_ATOMICALLY : ACCUMULATES);
-    judge(checker, &(Touch){object, site, lane, size, offset, ATOMIC | (flags & WRITES_ATOMICALLY ? CHANGING : 0), .needs_start = needs_start});
+    judge(checker, &(Touch){object, site, lane, size, offset, ATOMIC | (flags & WRITES_ATOMICALLY ? CHANGING : 0),
+                            .needs_start = needs_start});
     if (is_first) region->planes[WRITE][cell] = region->planes[FIRST_READ][cell] & ~CHANGING;
     if (!(flags & WRITES_ATOMICALLY)) return;
-    u32 own = flags & RELEASES ? release(checker, lane, ALL_MEMORIES, DEVICE_SCOPE, 0) : checker->knowledge[FENCED][thread];
+    u32 own =
+        flags & RELEASES ? release(checker, lane, ALL_MEMORIES, DEVICE_SCOPE, 0) : checker->knowledge[FENCED][thread];
     if (checker->node_count) *location = checker->dispatch_start + join(checker, held, own);
 }
 

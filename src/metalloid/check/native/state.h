@@ -168,7 +168,8 @@ static Record *record(Checker *checker, Key key, u32 thread, u64 count) {
             if (checker->record_count == MAX_RECORDS) return nullptr;
             *entry = ++checker->record_count;
             Record *fresh = &checker->records[*entry - 1];
-            *fresh = (Record){.key = key, .thread = thread, .visit = checker->visit, .count = count, .group = checker->group};
+            *fresh = (Record){
+                .key = key, .thread = thread, .visit = checker->visit, .count = count, .group = checker->group};
             return fresh;
         }
         Record *known = &checker->records[*entry - 1];

@@ -149,7 +149,8 @@ static void pass_over_banks(const Profiler *profiler, Tally *tally, const Sector
     u64 words = 0, passes = 0, last = profiler->banks - 1;
     for (u32 at = 0; at < sectors->count; at++)
         for (u32 word = 0; word < SECTOR / WORD; word++)
-            if (sectors->bytes[at] >> WORD * word & 0xF) words++, loads[(sectors->numbers[at] * (SECTOR / WORD) + word) & last]++;
+            if (sectors->bytes[at] >> WORD * word & 0xF)
+                words++, loads[(sectors->numbers[at] * (SECTOR / WORD) + word) & last]++;
     for (u32 bank = 0; bank <= last; bank++) passes = loads[bank] > passes ? loads[bank] : passes;
     tally->conflicts += passes - (words + last) / profiler->banks;
     if (updating) {
@@ -227,7 +228,8 @@ static void look(Profiler *profiler, const Probe *probe, Tally *tally, u64 space
     profiler->seen++, tally->seen++;
     tally->used_bytes += used;
     if (probe->use == UPDATE) tally->collisions += __builtin_popcountll(mask) - used / probe->size;
-    if (space == THREADGROUP) return pass_over_banks(profiler, tally, &sectors, addresses, probe->use == UPDATE ? mask : 0);
+    if (space == THREADGROUP)
+        return pass_over_banks(profiler, tally, &sectors, addresses, probe->use == UPDATE ? mask : 0);
     use_lines(profiler, tally, &sectors, probe->use == WRITE || probe->use == UPDATE);
     if (probe->use == UPDATE) count_updates(profiler, tally, addresses, mask);
 }
@@ -246,7 +248,8 @@ static void sort_lanes(Worker *worker, const Probe *probe, Tally *tallies, const
         if (!masks[space]) continue;
         tallies[space].visits++;
         tallies[space].threads += __builtin_popcountll(masks[space]);
-        if (profiler->is_watching && space != THREAD) look(profiler, probe, &tallies[space], space, addresses, masks[space]);
+        if (profiler->is_watching && space != THREAD)
+            look(profiler, probe, &tallies[space], space, addresses, masks[space]);
     }
 }
 
@@ -275,5 +278,6 @@ static void fault(Worker *worker, u32 site, u32 kind, u32 object, i64 offset, u6
 
 // Readies the profiler for a dispatch, once the host has set its part.
 [[gnu::section(".text.entry")]] void mtl_entry(Profiler *profiler) {
-    profiler->observer = (Observer){.begin_group = begin_group, .pass_barrier = pass_barrier, .event = event, .fault = fault};
+    profiler->observer =
+        (Observer){.begin_group = begin_group, .pass_barrier = pass_barrier, .event = event, .fault = fault};
 }

@@ -44,7 +44,8 @@ typedef struct {
 } Access;
 
 #define INLINE static inline __attribute__((always_inline))
-#define EACH_ACTIVE(lane, mask) for (u64 rest = (mask), lane; rest && (lane = __builtin_ctzll(rest), 1); rest &= rest - 1)
+#define EACH_ACTIVE(lane, mask)                                                                                        \
+    for (u64 rest = (mask), lane; rest && (lane = __builtin_ctzll(rest), 1); rest &= rest - 1)
 
 INLINE void find_offsets(const Scratch *scratch, const Access *access, i64 base, i64 *restrict offsets) {
     const i32 *pattern = access->words;
@@ -55,8 +56,10 @@ INLINE void find_offsets(const Scratch *scratch, const Access *access, i64 base,
 #pragma clang loop unroll(disable)
     for (u32 lane = 0; lane < scratch->width; lane += 4) {
         Wide index = 0;
-        if (access->index == SIGNED_INDEX) index = __builtin_convertvector(*(Narrow *)&scratch->indices.narrow[lane], Wide) * scale;
-        if (access->index == UNSIGNED_INDEX) index = __builtin_convertvector(*(Unsigned *)&scratch->indices.narrow[lane], Wide) * scale;
+        if (access->index == SIGNED_INDEX)
+            index = __builtin_convertvector(*(Narrow *)&scratch->indices.narrow[lane], Wide) * scale;
+        if (access->index == UNSIGNED_INDEX)
+            index = __builtin_convertvector(*(Unsigned *)&scratch->indices.narrow[lane], Wide) * scale;
         if (access->index == WIDE_INDEX) index = *(Wide *)&scratch->indices.wide[lane] * scale;
         *(Wide *)&offsets[lane] = index + base + __builtin_convertvector(*(Narrow *)&pattern[lane], Wide);
     }

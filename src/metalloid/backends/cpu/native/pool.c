@@ -164,7 +164,8 @@ static void open_gate(Pool *pool, Job *job) {
     pool->job = job;
     pool->gate += GATE_GENERATION + GATE_OPEN;
 
-    u64 wanted = job->groups - job->request->first_group - 1, asleep = pool->sleeping_helpers, awake = pool->helper_count - asleep;
+    u64 wanted = job->groups - job->request->first_group - 1, asleep = pool->sleeping_helpers,
+        awake = pool->helper_count - asleep;
     if (!asleep || wanted <= awake) return;
     system->pthread_mutex_lock(&pool->mutex);
     if (wanted >= pool->helper_count) system->pthread_cond_broadcast(&pool->job_posted);

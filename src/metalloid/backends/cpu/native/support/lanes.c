@@ -52,7 +52,8 @@ INLINE void copy(u8 *memory, u8 *data, u32 size, bool writes) {
     }
 
 // Moves the lanes that lie wholly inside one linear object, and returns the others.
-INLINE u64 move_inside(Scratch *scratch, const Access *access, u64 mask, View view, i64 *offsets, u32 size, bool writes) {
+INLINE u64 move_inside(Scratch *scratch, const Access *access, u64 mask, View view, i64 *offsets, u32 size,
+                       bool writes) {
     const u64 width = scratch->width, count = access->count;
     const i32 *elements = access->words + width;
     const u64 span = elements[2 * (count - 1)] + size;
@@ -62,7 +63,8 @@ INLINE u64 move_inside(Scratch *scratch, const Access *access, u64 mask, View vi
     for (u32 lane = 0; lane < width; lane += 4) {
         typedef u64 Wide __attribute__((ext_vector_type(4), aligned(8)));
         typedef bool Bits __attribute__((ext_vector_type(4)));
-        inside |= (u64)(__builtin_bit_cast(u8, __builtin_convertvector(*(Wide *)&offsets[lane] <= view.limit - span, Bits)) & 15) << lane;
+        const Bits fits = __builtin_convertvector(*(Wide *)&offsets[lane] <= view.limit - span, Bits);
+        inside |= (u64)(__builtin_bit_cast(u8, fits) & 15) << lane;
     }
     const bool takes_all = !writes && width >= 8 && !(mask & ~inside) && 4 * __builtin_popcountll(mask) > (i32)width;
     if (takes_all) EACH_ACTIVE(lane, ~inside << (64 - width) >> (64 - width)) offsets[lane] = 0;
@@ -95,8 +97,8 @@ INLINE u64 move_local(Scratch *scratch, u64 mask, View view, const i64 *offsets,
     return others;
 }
 
-[[gnu::noinline]] static void move_carefully(Worker *worker, const Access *access, u64 mask, u32 object, const i64 *offsets,
-                           bool writes) {
+[[gnu::noinline]] static void move_carefully(Worker *worker, const Access *access, u64 mask, u32 object,
+                                             const i64 *offsets, bool writes) {
     Scratch *scratch = (Scratch *)worker->arena;
     const u32 width = scratch->width, size = access->size;
     EACH_ACTIVE(lane, mask) {
