@@ -59,10 +59,10 @@ def memory_growth() -> float:
 
 def llama(operation: str) -> float:
     """From the source files to the end of a small dispatch, and of the kernels that prepare for it."""
-    from tests.real.llama_cpp import attention, host, products
+    from tests.real.llama_cpp import attention, products, releases
     from tests.real.llama_cpp.tensors import random
 
-    host.PACKAGE.folder()
+    releases.folder(releases.NEW)
     rng = np.random.default_rng(0)
     if operation == "flash_attention":
         q, k, mask = random(rng, 32, 128), random(rng, 128, 128, type="f16"), random(rng, 32, 128, type="f16")
