@@ -142,6 +142,7 @@ def test_textures(kernel):
     assert [profile.operations[f"texture {name}"] for name in ("sample", "read", "write")] == [256] * 3
     assert (profile.counters["texture_bytes_written"], profile.counters["float_ops"]) == (16 * 256, 4 * 256)
     assert profile.counters["texture_bytes_read"] == 5 * 16 * 256
+    assert profile.counters["branches"] == 0
     assert profile.counters["device_bytes_read"] == profile.occupancy.thread_memory_bytes == 0
 
 

@@ -1,3 +1,5 @@
+import array
+
 import numpy as np
 import pytest
 
@@ -54,3 +56,8 @@ def test_wrong_results_are_rejected(library):
 def test_wrong_calls(library, options, words):
     with pytest.raises(metalloid.Error, match=words):
         metalloid.tune(library, "scale", np.ones(64, np.float32), grid=1, **options)
+
+
+def test_buffers_that_could_not_be_restored_are_refused(library):
+    with pytest.raises(metalloid.Error, match="NumPy arrays"):
+        metalloid.tune(library, "scale", array.array("f", [1] * 64), grid=16, constants={"apart": [False, True]})

@@ -11,7 +11,7 @@ from metalloid.profile.units import amount, duration, figure, size
 if TYPE_CHECKING:
     from metalloid.profile.report import LineProfile, Profile
 
-MODEL_ERROR = "Times are a model: against published timings its median error is about 20%, and single ones are far off."
+MODEL_ERROR = "Times are a model: its median error on Apple's M1 to M3 is about 20%, and single ones are far off."
 SAMPLE_NOTE = "Cache lines and contention come from a sample of threadgroups."
 
 LINE_COLUMNS = ("time", "instructions", "float ops", "buffer", "threadgroup", "lanes", "line use")

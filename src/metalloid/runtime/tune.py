@@ -20,7 +20,7 @@ from metalloid.profile.units import duration
 from metalloid.runtime.geometry import Size
 from metalloid.runtime.kernel import Kernel
 from metalloid.runtime.library import Library, _macros
-from metalloid.runtime.memory import Region
+from metalloid.runtime.memory import Region, view_array
 from metalloid.runtime.texture import Texture
 from metalloid.runtime.wording import shown
 from metalloid.targets import DEFAULT_TARGET, find_target
@@ -64,7 +64,7 @@ class Tuning:
     def __repr__(self) -> str:
         rows = [
             (
-                duration(each.seconds) if each.seconds else "rejected",
+                duration(each.seconds) if each.seconds is not None else "rejected",
                 str(each),
                 (each.error or each.limiter or "")[:100],
             )
@@ -169,8 +169,12 @@ def _arrays(value: Any) -> Iterable[NDArray[Any]]:
     elif isinstance(value, Mapping | tuple | list):
         for each in value.values() if isinstance(value, Mapping) else value:
             yield from _arrays(each)
-    elif hasattr(value, "__dlpack__") or isinstance(value, bytearray | memoryview):
+    elif not isinstance(value, bytes | np.generic) and _shares_memory(value):
         raise Error(f"tune() works on NumPy arrays, not on {type(value).__name__}: pass numpy.asarray() of it")
+
+
+def _shares_memory(value: Any) -> bool:
+    return hasattr(value, "__dlpack__") or isinstance(value, memoryview) or view_array(value) is not None
 
 
 class _Judge:

@@ -102,6 +102,6 @@ def _name(instruction: Instruction, survey: Survey, marks: Sequence[Operation], 
 
 
 def is_decision(branch: Instruction) -> bool:
-    if branch.op != "br" or not branch.operands or is_hidden(branch):
+    if branch.op != "br" or not branch.operands or is_hidden(branch) or branch.site is None:
         return False
     return not (isinstance(condition := branch.operands[0], Instruction) and condition.op == "mtl.never")
