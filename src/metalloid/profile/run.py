@@ -1,20 +1,14 @@
 """Launches a profiled binary with `native/profiler.c` as its observer."""
 
-import ctypes
 import math
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from metalloid import cache as disk_cache
-from metalloid.backends.cpu.image import Image, compile_c, link
 from metalloid.backends.cpu.launch import Launcher
-from metalloid.backends.cpu.machine import Machine, host_machine
-from metalloid.backends.cpu.variant import Dim3
+from metalloid.backends.cpu.observer import Launch, start_observer
 from metalloid.backends.outcome import Outcome
 from metalloid.profile.plan import ProfiledBinary, Space
 from metalloid.targets.hardware import Hardware
@@ -24,7 +18,7 @@ TALLY = (
     *("l1_misses", "l2_bytes", "l2_misses", "slc_misses"),
 )
 
-_NATIVE = Path(__file__).with_name("native")
+_SOURCE = Path(__file__).with_name("native") / "profiler.c"
 _OBSERVER_WORDS = 7
 _OWN_WORDS = 64
 """Room for what the observer keeps to itself, of which the first says whether it took a sample."""
@@ -32,18 +26,6 @@ _LINE_WORDS = 3
 _HOT_WORDS = 2 << 12
 _LINE_SLOTS = range(1 << 10, 1 << 16)
 _MOST_EXACT_LINE_SLOTS = 1 << 21
-
-
-class Launch(NamedTuple):
-    grid: Dim3
-    threadgroup: Dim3
-    objects: list[int]
-    threadgroup_lengths: list[int]
-    timeout: float | None
-
-    @property
-    def group_count(self) -> int:
-        return math.prod(-(-threads // size) for threads, size in zip(self.grid, self.threadgroup, strict=True))
 
 
 @dataclass(frozen=True)
@@ -56,18 +38,6 @@ class Trace:
     object_bytes: NDArray[np.uint64]
     """Read and written, by the accesses whose object only the run could tell."""
     is_sampled: bool
-
-
-def profiler_code(machine: Machine) -> bytes:
-    def build() -> bytes:
-        return link(compile_c((_NATIVE / "profiler.c").read_bytes(), machine, _NATIVE), machine)
-
-    return disk_cache.fetch(disk_cache.key("profiler", repr(machine)), build)
-
-
-@cache
-def _image() -> Image:
-    return Image(profiler_code(host_machine()))
 
 
 def run_profiled(
@@ -86,12 +56,12 @@ def run_profiled(
     settings = (
         *[0] * _OBSERVER_WORDS,
         *(array.ctypes.data for array in arrays),
-        *(len(rows), plan.counter_count, profiled.board, slots, launch.group_count, exact),
+        *(len(rows), plan.counter_count, profiled.board, slots, math.prod(launch.groups), exact),
         *(line_bytes.bit_length() - 1, hardware.banks),
         *(int(size // line_bytes) for size in (hardware.l1_bytes, hardware.l2_bytes, hardware.slc_bytes)),
         *(groups_in_core, groups_in_core * hardware.cores, -(-math.prod(launch.threadgroup) // hardware.simd_width)),
     )
     state = np.array([*settings, *[0] * _OWN_WORDS], np.uint64)
-    ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_image().address)(state.ctypes.data)
+    start_observer(_SOURCE, state.ctypes.data)
     outcome = launcher(*launch, state.ctypes.data)
     return Trace(counters, tallies, object_bytes, bool(state[len(settings)])), outcome

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from metalloid.backends.cpu.observer import Launch
 from metalloid.check.dispatch import Dispatch, with_sources
-from metalloid.check.engine.run import Launch
 from metalloid.check.features import missing_features
 from metalloid.check.finding import Finding
 from metalloid.check.options import Options

@@ -5,9 +5,10 @@ from weakref import WeakKeyDictionary
 
 from metalloid.backends.cpu.launch import Launcher
 from metalloid.backends.cpu.machine import host_machine
+from metalloid.backends.cpu.observer import Launch
 from metalloid.backends.cpu.variant import Variant, choose_variant
 from metalloid.check.engine.memory_map import MemoryMap
-from metalloid.check.engine.run import Launch, run_checked
+from metalloid.check.engine.run import run_checked
 from metalloid.check.explain import explain
 from metalloid.check.explain.scene import Scene
 from metalloid.check.finding import Finding

@@ -213,10 +213,7 @@ class Kernel:
         """A model of how many threads the target runs at once in such threadgroups, and of what limits them."""
         from metalloid.runtime.footprint import model_occupancy
 
-        size = read_size("threadgroup", threadgroup)
-        _, size = (
-            self._geometry.resolve(None, (1, 1, 1), size) if size else self._geometry.resolve(_LARGE_GRID, None, None)
-        )
+        _, size = self._typical_dispatch(threadgroup)
         lengths = () if threadgroup_memory is None else self._geometry.read_lengths(threadgroup_memory)
         self._geometry.check_lengths(lengths)
         return model_occupancy(self, math.prod(size), sum(lengths))
@@ -231,11 +228,14 @@ class Kernel:
         device = (
             self._device if machine is None else device_for(machine, self._specialisation, self._guards, self._tf32)
         )
-        size = read_size("threadgroup", threadgroup)
-        grid, size = (
-            self._geometry.resolve(None, (1, 1, 1), size) if size else self._geometry.resolve(_LARGE_GRID, None, None)
-        )
+        grid, size = self._typical_dispatch(threadgroup)
         return device.stages(grid, size, machine)
+
+    def _typical_dispatch(self, threadgroup: Size | None) -> tuple[Dim3, Dim3]:
+        """A grid of whole threadgroups and their size, which is chosen as for a large grid unless it is given."""
+        if size := read_size("threadgroup", threadgroup):
+            return self._geometry.resolve(None, (1, 1, 1), size)
+        return self._geometry.resolve(_LARGE_GRID, None, None)
 
     def _force_gang_width(self, width: int | None) -> None:
         """For tests and benchmarks: fixes the width of a gang, where the kernel cannot tell."""

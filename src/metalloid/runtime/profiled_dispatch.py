@@ -10,13 +10,14 @@ from weakref import WeakKeyDictionary
 from metalloid import cache
 from metalloid.backends.cpu.launch import Launcher
 from metalloid.backends.cpu.machine import host_machine
+from metalloid.backends.cpu.observer import Launch
 from metalloid.backends.cpu.variant import Variant, choose_variant
 from metalloid.backends.outcome import Outcome
 from metalloid.errors import LimitError
 from metalloid.profile.counts import Layout
 from metalloid.profile.measurement import Subject, measure
 from metalloid.profile.plan import ProfiledBinary
-from metalloid.profile.run import Launch, run_profiled
+from metalloid.profile.run import run_profiled
 from metalloid.runtime import indirect
 from metalloid.runtime.binding import OBJECT_WORDS
 from metalloid.runtime.checking import listening_blocks
@@ -84,7 +85,7 @@ def _launch(
     exact = any(each.exact for each in gatherers)
     trace, outcome = run_profiled(profiled, launcher, launch, subject.hardware, groups_in_core, exact)
     if outcome is None or outcome.stop is None:
-        measurement = measure(subject, trace, demand, threads, launch.group_count, sum(objects[1::OBJECT_WORDS]))
+        measurement = measure(subject, trace, demand, threads, math.prod(launch.groups), sum(objects[1::OBJECT_WORDS]))
         for gatherer in gatherers:
             gatherer.add(subject, measurement)
     return outcome

@@ -60,6 +60,15 @@ def link(object_code: bytes, machine: Machine) -> bytes:
         return _run(["ld.lld", *_LINK_FLAGS, "-T", str(NATIVE / "image.ld"), *map(str, inputs), "-o", "-"])
 
 
+def build_image(source: Path, machine: Machine) -> bytes:
+    """The image of one of the package's own C files, which may include the headers beside it."""
+
+    def build() -> bytes:
+        return link(compile_c(source.read_bytes(), machine, source.parent), machine)
+
+    return disk_cache.fetch(disk_cache.key("image", source.name, repr(machine)), build)
+
+
 class Image:
     """An image that is executable at `address` for as long as this object lives."""
 

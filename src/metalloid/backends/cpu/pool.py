@@ -9,9 +9,8 @@ import time
 from collections.abc import Callable
 from functools import cache, partial
 
-from metalloid import cache as disk_cache
 from metalloid.backends.cpu import abi
-from metalloid.backends.cpu.image import NATIVE, Image, compile_c, link
+from metalloid.backends.cpu.image import NATIVE, Image, build_image
 from metalloid.backends.cpu.machine import Machine, host_machine
 from metalloid.errors import Error
 
@@ -38,10 +37,7 @@ def thread_count() -> int:
 
 
 def pool_code(machine: Machine) -> bytes:
-    def build() -> bytes:
-        return link(compile_c((NATIVE / "pool.c").read_bytes(), machine), machine)
-
-    return disk_cache.fetch(disk_cache.key("pool", repr(machine)), build)
+    return build_image(NATIVE / "pool.c", machine)
 
 
 @cache

@@ -5,12 +5,11 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from metalloid.backends.cpu.launch import Launcher
-from metalloid.backends.cpu.variant import Dim3
+from metalloid.backends.cpu.observer import Launch
 from metalloid.backends.outcome import Outcome, Stop
 from metalloid.check.engine import state
 from metalloid.check.engine.memory_map import MemoryMap
@@ -18,19 +17,6 @@ from metalloid.check.engine.workspace import Workspace, borrow_workspace
 from metalloid.check.probes import CheckedBinary
 
 _MOST_BANDS = 8
-
-
-class Launch(NamedTuple):
-    grid: Dim3
-    threadgroup: Dim3
-    objects: list[int]
-    threadgroup_lengths: list[int]
-    timeout: float | None
-
-    @property
-    def groups(self) -> Dim3:
-        x, y, z = (-(-threads // size) for threads, size in zip(self.grid, self.threadgroup, strict=True))
-        return x, y, z
 
 
 @dataclass(frozen=True)

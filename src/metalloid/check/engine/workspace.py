@@ -5,17 +5,14 @@ import mmap
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 
-from metalloid import cache as disk_cache
-from metalloid.backends.cpu.image import Image, compile_c, link
-from metalloid.backends.cpu.machine import Machine, host_machine
+from metalloid.backends.cpu.observer import start_observer
 from metalloid.check.engine import state
 from metalloid.errors import Error
 from metalloid.ir.types import align_up
 
-_NATIVE = Path(__file__).parents[1] / "native"
+CHECKER_SOURCE = Path(__file__).parents[1] / "native" / "checker.c"
 _MAP_NORESERVE = 0x40 if sys.platform == "darwin" else 0x4000
 
 # Fresh pages cost more than checking them does, so a workspace is kept for the next dispatch while it is small.
@@ -24,18 +21,6 @@ _LEAST_SHADOW_BYTES = 1 << 30
 _LATEST_START = 1 << 61
 _WIDEST_CELL_SHIFT = 3
 _SPARE_CELLS = 8
-
-
-def checker_code(machine: Machine) -> bytes:
-    def build() -> bytes:
-        return link(compile_c((_NATIVE / "checker.c").read_bytes(), machine, _NATIVE), machine)
-
-    return disk_cache.fetch(disk_cache.key("checker", repr(machine)), build)
-
-
-@cache
-def _image() -> Image:
-    return Image(checker_code(host_machine()))
 
 
 def _reserve(size: int) -> mmap.mmap:
@@ -72,7 +57,7 @@ class Workspace:
     def begin(self, objects: "ctypes.Array[state.Watched]", width: int) -> None:
         checker = self.checker
         checker.objects, checker.object_count, checker.width = ctypes.addressof(objects), len(objects), width
-        ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_image().address)(self.address)
+        start_observer(CHECKER_SOURCE, self.address)
 
     def is_worth_keeping(self) -> bool:
         cells = sum((1 + 2 * each.has_reads) * max(each.high - each.low, 0) >> each.shift for each in self._regions)

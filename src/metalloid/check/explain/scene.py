@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from metalloid.backends.cpu.observer import Launch
 from metalloid.check.engine.memory_map import MemoryMap
-from metalloid.check.engine.run import Launch, Trace
+from metalloid.check.engine.run import Trace
 from metalloid.check.engine.state import UNKNOWN_GROUP, Memory, Record, RecordType
 from metalloid.check.explain.things import Thing
 from metalloid.check.finding import Finding, Related, Severity

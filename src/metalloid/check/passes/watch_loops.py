@@ -90,13 +90,9 @@ def _deciding_state(loop: Loop, graph: Graph, context: Context) -> list[Instruct
 
 def _counts(phi: Instruction, following: Value) -> bool:
     """Whether it takes billions of steps to repeat."""
-    is_step = isinstance(following, Instruction) and following.op in ("add", "sub") and following.operands[0] is phi
-    return (
-        isinstance(following, Instruction)
-        and is_step
-        and phi.type.bits >= 32
-        and isinstance(following.operands[1], Constant)
-    )
+    if not isinstance(following, Instruction) or following.op not in ("add", "sub"):
+        return False
+    return following.operands[0] is phi and isinstance(following.operands[1], Constant) and phi.type.bits >= 32
 
 
 def _is_unchanging(load: Instruction, context: Context) -> bool:
