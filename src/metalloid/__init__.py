@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from metalloid.check.finding import Finding, Related
     from metalloid.check.report import Report
+    from metalloid.coverage.report import Coverage, FileCoverage
     from metalloid.errors import (
         CompileError,
         Diagnostic,
@@ -25,20 +26,19 @@ if TYPE_CHECKING:
     from metalloid.ir.signature import FunctionConstant
     from metalloid.profile.advice import Advice
     from metalloid.profile.comparison import Comparison, compare
-    from metalloid.profile.coverage.report import Coverage, FileCoverage
     from metalloid.profile.report import LineProfile, Profile
+    from metalloid.runtime.binding.memory import Region, empty
+    from metalloid.runtime.binding.relocation import address_of
     from metalloid.runtime.check_concurrency import Concurrency, concurrent
     from metalloid.runtime.checking import checking, mark_uninitialized
     from metalloid.runtime.covering import covering
     from metalloid.runtime.kernel import Kernel
     from metalloid.runtime.library import Library
     from metalloid.runtime.loading import compile, link, load, preprocess
-    from metalloid.runtime.memory import Region, empty
     from metalloid.runtime.metallib import Metallib, MetallibFunction, read_metallib
     from metalloid.runtime.parameters import Parameter
     from metalloid.runtime.profiling import profiling
     from metalloid.runtime.recording import Recording
-    from metalloid.runtime.relocation import address_of
     from metalloid.runtime.requirements import Requirement, Requirements
     from metalloid.runtime.sampler import Sampler
     from metalloid.runtime.texture import Texture
@@ -54,7 +54,7 @@ else:
         "ir.signature": "FunctionConstant",
         "profile.advice": "Advice",
         "profile.comparison": "Comparison compare",
-        "profile.coverage.report": "Coverage FileCoverage",
+        "coverage.report": "Coverage FileCoverage",
         "profile.report": "LineProfile Profile",
         "runtime.check_concurrency": "Concurrency concurrent",
         "runtime.checking": "checking mark_uninitialized",
@@ -62,12 +62,12 @@ else:
         "runtime.kernel": "Kernel",
         "runtime.library": "Library",
         "runtime.loading": "compile link load preprocess",
-        "runtime.memory": "Region empty",
+        "runtime.binding.memory": "Region empty",
         "runtime.metallib": "Metallib MetallibFunction read_metallib",
         "runtime.parameters": "Parameter",
         "runtime.profiling": "profiling",
         "runtime.recording": "Recording",
-        "runtime.relocation": "address_of",
+        "runtime.binding.relocation": "address_of",
         "runtime.requirements": "Requirement Requirements",
         "runtime.sampler": "Sampler",
         "runtime.texture": "Texture",

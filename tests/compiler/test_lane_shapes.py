@@ -5,9 +5,9 @@ import random
 import numpy as np
 import pytest
 
+from metalloid.analysis.shape import Shape, normal_pattern, result_shape
 from metalloid.ir.model import Instruction, Value
 from metalloid.ir.types import I1, I8, I16
-from metalloid.passes.shape import Shape, normal_pattern, result_shape
 
 WIDTH = 4
 BINARY = {

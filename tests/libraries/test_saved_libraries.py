@@ -12,7 +12,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import metalloid
-from metalloid.runtime import compile_process, devices
+from metalloid.driver import compile_process
+from metalloid.runtime import devices
 
 MAIN = """\
 #include <metal_stdlib>

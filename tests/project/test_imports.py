@@ -10,6 +10,8 @@ import metalloid
 
 PACKAGE = Path(metalloid.__file__).parent
 LEAVES = {"errors", "cache", "toolchain", "pages", "journal", "wording"}
+COMPILER = LEAVES | {"ir", "targets", "analysis", "passes", "backends"}
+INSTRUMENTS = {"check", "profile", "coverage"}
 MAY_IMPORT = {
     "errors": set(),
     "cache": {"errors"},
@@ -20,12 +22,15 @@ MAY_IMPORT = {
     "targets": LEAVES,
     "ir": LEAVES,
     "frontend": LEAVES | {"ir"},
-    "passes": LEAVES | {"ir", "targets"},
-    "backends": LEAVES | {"ir", "targets", "passes"},
-    "check": LEAVES | {"ir", "targets", "passes", "backends"},
-    "profile": LEAVES | {"ir", "targets", "passes", "backends"},
-    "runtime": LEAVES | {"ir", "targets", "passes", "frontend", "backends", "check", "profile"},
-    "__init__": {"errors", "ir", "targets", "check", "profile", "runtime"},
+    "analysis": LEAVES | {"ir", "targets"},
+    "passes": COMPILER - {"passes", "backends"},
+    "backends": COMPILER - {"backends"},
+    "check": COMPILER,
+    "profile": COMPILER,
+    "coverage": COMPILER | {"profile"},
+    "driver": COMPILER | INSTRUMENTS | {"frontend"},
+    "runtime": COMPILER | INSTRUMENTS | {"frontend", "driver"},
+    "__init__": INSTRUMENTS | {"errors", "ir", "targets", "runtime"},
     "kernels": {"__init__"},
     "compat": {"__init__"},
     "pytest_plugin": {"__init__", "compat"},

@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 
 import metalloid
-from metalloid.runtime import compile_process
+from metalloid.driver import compile_process
 
 needs_proc = pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="reads /proc")
 
 UNCACHED = """
-    from metalloid.runtime import compile_process
+    from metalloid.driver import compile_process
     def uncached():
         return metalloid.compile(f"kernel void k(device int* out) {{ *out = 7; }} // {os.urandom(8).hex()}")
     def run(library):

@@ -4,13 +4,13 @@ from metalloid.backends.cpu.codegen import compile_lowered, lower
 from metalloid.backends.cpu.machine import Machine
 from metalloid.backends.cpu.variant import Variant
 from metalloid.check.passes.context import Context, candidates
+from metalloid.check.passes.detect_hangs import detect_hangs
 from metalloid.check.passes.mark_source import mark_source
 from metalloid.check.passes.shadow_memory import ShadowMemory
 from metalloid.check.passes.track_values import is_blank, track_values
 from metalloid.check.passes.track_wraps import track_wraps
 from metalloid.check.passes.watch_accesses import watch_accesses
 from metalloid.check.passes.watch_barriers import watch_barriers
-from metalloid.check.passes.watch_loops import watch_loops
 from metalloid.check.passes.watch_operations import watch_operations
 from metalloid.check.probes import CheckedBinary, Variable, Watch
 from metalloid.ir.builder import KEEP, Builder, rewrite
@@ -19,13 +19,13 @@ from metalloid.ir.program import Settings
 from metalloid.ir.signature import Translation
 from metalloid.ir.types import THREADGROUP, innermost
 from metalloid.ir.unsupported import refusals_as_errors
+from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.llvm import INLINE, simplify
 from metalloid.passes.lower_pointers import Objects
 from metalloid.passes.make_reducible import make_reducible
 from metalloid.passes.pin_variables import pin_variables, unpin_variables
 from metalloid.passes.pipeline import define, read
 from metalloid.passes.stages import Dump, finish_stage
-from metalloid.passes.tidy import tidy
 
 # These keep every access, operation and type as the source has it. Nothing is combined or unrolled.
 _CLEAN_UP = ("sroa", "sccp", "simplify_cfg")
@@ -70,7 +70,7 @@ def _simplify(module: Module) -> Module:
 
 def _instrument(module: Module, context: Context, width: int) -> None:
     for function in module.functions:
-        tidy(function)
+        cse_and_dce(function)
         _inherit_sites(function)
         watch_accesses(function, context)
         watch_operations(function, context)
@@ -83,10 +83,10 @@ def _instrument(module: Module, context: Context, width: int) -> None:
             track_values(function, context, shadows, width)
     for function in module.functions:
         rewrite(function, _drop_marker)
-        tidy(function)
+        cse_and_dce(function)
         if context.watch.wraps:
             track_wraps(function, context)
-    watch_loops(module, context)
+    detect_hangs(module, context)
 
 
 def _inherit_sites(function: Function) -> None:

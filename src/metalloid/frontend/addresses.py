@@ -1,4 +1,4 @@
-"""Reserves the objects that a kernel reaches through addresses in its buffers. `runtime/indirect.py` fills them."""
+"""Reserves the objects that a kernel reaches through addresses in its buffers. The runtime fills them."""
 
 import re
 from collections.abc import Collection, Iterator

@@ -124,7 +124,7 @@ def remove_unreachable_blocks(function: Function) -> None:
             phi.targets = [each for each in phi.targets if each in reachable]
 
 
-def funnel(function: Function, sources: list[Block], target: Block, name: str) -> Block:
+def split_predecessors(function: Function, sources: list[Block], target: Block, name: str) -> Block:
     """Leads the edges from `sources` to `target` through one new block."""
     builder = Builder(function.add_block(name), sources[0].terminator.site)
     for phi in target.phis:

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+ConstantValue = int | float | tuple[int | float, ...]
+"""What a function constant can be given."""
+
 
 @dataclass(frozen=True, order=True)
 class Place:

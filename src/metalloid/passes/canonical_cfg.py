@@ -6,11 +6,11 @@
 """
 
 from metalloid.ir.builder import Builder
-from metalloid.ir.cfg import Graph, Loop, Loops, funnel, postorder, remove_unreachable_blocks
+from metalloid.ir.cfg import Graph, Loop, Loops, postorder, remove_unreachable_blocks, split_predecessors
 from metalloid.ir.model import Block, Function, Instruction, Undefined, Value
 from metalloid.ir.types import I1
 from metalloid.ir.variables import Variable, promote_variables
-from metalloid.passes.tidy import remove_unused, trivial_value
+from metalloid.passes.cse_and_dce import remove_unused, trivial_value
 
 
 def unify_exits(function: Function) -> None:
@@ -37,7 +37,7 @@ def unify_exits(function: Function) -> None:
         leave(block, terminator.operands)
     for loop in Loops(graph).all:
         if loop.header not in can_return and not loop.exits:
-            builder = Builder(funnel(function, loop.latches, loop.header, "forever"))
+            builder = Builder(split_predecessors(function, loop.latches, loop.header, "forever"))
             builder.site = builder.block.instructions.pop().site
             builder.branch(builder.append("mtl.never", I1), end, loop.header)
             leave(builder.block, [])
@@ -50,11 +50,11 @@ def canonicalise_loops(function: Function) -> None:
     graph = Graph(function.blocks[0])
     for loop in Loops(graph).all:
         entering = [block for block in graph.predecessors[loop.header] if block not in loop.blocks]
-        funnel(function, entering, loop.header, "preheader")
-        funnel(function, loop.latches, loop.header, "latch")
+        split_predecessors(function, entering, loop.header, "preheader")
+        split_predecessors(function, loop.latches, loop.header, "latch")
     exits = dict.fromkeys(edge for loop in Loops(Graph(function.blocks[0])).all for edge in loop.exits)
     for source, target in exits:
-        funnel(function, [source], target, "exit")
+        split_predecessors(function, [source], target, "exit")
     _remove_funnel_phis(function)
     _close_loops(function)
 

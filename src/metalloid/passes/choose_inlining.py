@@ -2,8 +2,8 @@
 
 from collections import Counter
 
+from metalloid.analysis.call_graph import callees_first
 from metalloid.ir.model import Function, Module
-from metalloid.passes.call_graph import callees_first
 
 # Both count Clang's raw instructions, of which about a tenth survive.
 _ALWAYS_SMALL = 2_000

@@ -12,12 +12,12 @@ loop with a barrier, any access of shared memory can tell too.
 
 from collections.abc import Callable
 
+from metalloid.analysis.call_graph import through_calls
 from metalloid.ir.builder import Builder
-from metalloid.ir.cfg import Graph, Loops, funnel, remove_unreachable_blocks, split
+from metalloid.ir.cfg import Graph, Loops, remove_unreachable_blocks, split, split_predecessors
 from metalloid.ir.model import Block, Function, Instruction, Module
 from metalloid.ir.operations import EFFECTS
 from metalloid.ir.types import DEVICE, I1, THREADGROUP, Pointer
-from metalloid.passes.call_graph import through_calls
 
 Test = Callable[[Instruction], bool]
 
@@ -57,7 +57,7 @@ def _keep_loops(function: Function, can_tell: Test, is_barrier: Test, shares: Te
                         leaving[block] = index
         if not leaving and not any(can_tell(each) for block in loop.blocks for each in block.instructions):
             continue
-        latch = funnel(function, loop.latches, header, "latch")
+        latch = split_predecessors(function, loop.latches, header, "latch")
         latch.instructions.insert(-1, Instruction("mtl.reconverge"))
         for block, index in leaving.items():
             rest = split(function, block, index + 1)

@@ -9,13 +9,13 @@ A mask is an integer with a bit for each lane. No block runs with an empty one.
 Each operation in MASKED gets its block's mask as its last operand.
 """
 
+from metalloid.analysis.shape import VARYING, uniform
+from metalloid.analysis.uniformity import Divergence
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Block, Function, Instruction, Undefined, Value, constant
 from metalloid.ir.types import integer
 from metalloid.ir.variables import Variable, promote_variables
-from metalloid.passes.divergence import Divergence
-from metalloid.passes.shape import VARYING, uniform
-from metalloid.passes.tidy import remove_trivial_phis, remove_unused
+from metalloid.passes.cse_and_dce import remove_trivial_phis, remove_unused
 
 MASKED = frozenset(
     f"mtl.{name}"

@@ -13,6 +13,7 @@ In memory or as an integer a pointer is `(object << 40) + offset`, so null is 0.
 
 from dataclasses import dataclass, field
 
+from metalloid.analysis.provenance import ANYWHERE, Provenance
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.cfg import Graph
 from metalloid.ir.model import Constant, Function, Global, Instruction, Module, Undefined, Value, constant
@@ -20,7 +21,6 @@ from metalloid.ir.operations import ATOMIC_OPS, ATOMICS, ORDERS
 from metalloid.ir.program import OFFSET_BITS, Site
 from metalloid.ir.signature import Signature
 from metalloid.ir.types import CONSTANT, DEVICE, GENERIC, I32, I64, VOID, Pointer, Struct, Type, array, member
-from metalloid.passes.provenance import ANYWHERE, Provenance
 
 Pair = tuple[Value, Value]
 

@@ -1,5 +1,6 @@
 """The stages that all back ends share: from Clang's output to simplified scalar code."""
 
+from metalloid.analysis.traits import check_complete, find_traits
 from metalloid.ir.model import Module
 from metalloid.ir.parser import parse
 from metalloid.ir.printer import format_module
@@ -10,13 +11,12 @@ from metalloid.ir.unsupported import refusals_as_errors
 from metalloid.passes.bind_parameters import ENTRY, bind_parameters
 from metalloid.passes.choose_inlining import choose_inlining
 from metalloid.passes.copy_arguments import copy_arguments
+from metalloid.passes.define_poison import define_poison
 from metalloid.passes.keep_convergence import keep_convergence
 from metalloid.passes.llvm import CLEAN_UP, INLINE, UNROLL, parse_numbered, set_unrolling, simplify
 from metalloid.passes.make_reducible import make_reducible
-from metalloid.passes.make_total import make_total
 from metalloid.passes.pin_variables import pin_variables, unpin_variables
 from metalloid.passes.stages import Dump, finish_stage
-from metalloid.passes.traits import check_complete, find_traits
 from metalloid.passes.unroll_subscripts import unroll_subscripts
 from metalloid.passes.use_native_functions import use_native_functions
 
@@ -52,7 +52,7 @@ def define(module: Module, signature: Signature, settings: Settings) -> None:
     bind_parameters(module, signature, settings.simd_width)
     for function in module.functions:
         copy_arguments(function)
-        make_total(function)
+        define_poison(function)
     use_native_functions(module, settings.native_functions)
     keep_convergence(module)
     choose_inlining(module)

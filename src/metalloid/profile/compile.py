@@ -1,5 +1,6 @@
 """Compiles a kernel with its counters: the stages of a plain run, unrolled as far as a GPU's compiler would."""
 
+from metalloid.analysis.traits import find_traits
 from metalloid.backends.cpu.codegen import compile_lowered, lower
 from metalloid.backends.cpu.machine import Machine
 from metalloid.backends.cpu.variant import Variant
@@ -9,13 +10,12 @@ from metalloid.ir.signature import Translation
 from metalloid.ir.types import THREADGROUP
 from metalloid.ir.unsupported import refusals_as_errors
 from metalloid.passes.canonical_cfg import unify_exits
+from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.expand_memory import expand_memory
 from metalloid.passes.lower_pointers import Objects
 from metalloid.passes.pin_variables import unpin_variables
 from metalloid.passes.pipeline import define, read, simplify_fully
 from metalloid.passes.split_aggregates import split_aggregates
-from metalloid.passes.tidy import tidy
-from metalloid.passes.traits import find_traits
 from metalloid.profile.passes.add_counters import add_counters
 from metalloid.profile.passes.count_registers import find_footprint
 from metalloid.profile.passes.mark_library import mark_library, remove_marks
@@ -61,7 +61,7 @@ def _survey(
         split_aggregates(function)
         unify_exits(function)
         expand_memory(function)
-        tidy(function)
+        cse_and_dce(function)
     return module, [Survey(function, signature, written) for function in module.functions], marks
 
 

@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from metalloid.errors import DispatchError
-from metalloid.runtime.memory import Region, array_address, view_array
-from metalloid.runtime.packing import Misfit
+from metalloid.runtime.binding.memory import Region, array_address, view_array
+from metalloid.runtime.binding.packing import Misfit
 from metalloid.runtime.texture import Texture
 from metalloid.wording import shown
 

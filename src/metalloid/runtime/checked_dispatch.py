@@ -11,16 +11,16 @@ from metalloid.check.dispatch import Dispatch, with_sources
 from metalloid.check.features import missing_features
 from metalloid.check.finding import Finding
 from metalloid.check.options import Options
+from metalloid.driver.compiler import Module
 from metalloid.errors import LimitError
 from metalloid.ir.signature import Place, Signature
-from metalloid.runtime import indirect
+from metalloid.runtime.binding import indirect
+from metalloid.runtime.binding.gpu_arrays import GpuArray
 from metalloid.runtime.check_concurrency import open_concurrency
 from metalloid.runtime.checked_launch import launch_checked
 from metalloid.runtime.checking import Block
-from metalloid.runtime.compiler import Module
 from metalloid.runtime.footprint import over_pipeline_limit
 from metalloid.runtime.geometry import Request
-from metalloid.runtime.gpu_arrays import GpuArray
 
 if TYPE_CHECKING:
     from metalloid.runtime.kernel import Kernel

@@ -14,7 +14,7 @@ from metalloid.check.explain.hazards import History
 from metalloid.check.explain.scene import Scene
 from metalloid.check.finding import Finding
 from metalloid.check.probes import CheckedBinary, Watch
-from metalloid.runtime.compiler import Specialisation
+from metalloid.driver.compiler import Specialisation
 
 _RACES = {"data-race", "texture-hazard", "deadlock"}
 _VALUES = {

@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 
 from metalloid.errors import DispatchError
-from metalloid.ir.signature import DataType, FunctionConstant
-from metalloid.runtime.layout import SCALAR_DTYPES
-from metalloid.runtime.packing import Misfit, packer
+from metalloid.ir.signature import ConstantValue, DataType, FunctionConstant
+from metalloid.runtime.binding.layout import SCALAR_DTYPES
+from metalloid.runtime.binding.packing import Misfit, packer
 from metalloid.wording import choices, shown
-
-Value = int | float | tuple[int | float, ...]
 
 _INDICES = range(65536)
 
 
-def resolve_constants(declared: Sequence[FunctionConstant], given: Mapping[Any, Any] | None) -> dict[int, Value]:
+def resolve_constants(
+    declared: Sequence[FunctionConstant], given: Mapping[Any, Any] | None
+) -> dict[int, ConstantValue]:
     """The values by index, each as its type holds it."""
     if not isinstance(given, Mapping | None):
         raise DispatchError(f"constants= takes a dict from names or indices to values, not {shown(given)}")
     known: dict[object, FunctionConstant] = {key: c for c in declared for key in (c.name, c.index)}
-    values: dict[int, Value] = {}
+    values: dict[int, ConstantValue] = {}
     for key, value in (given or {}).items():
         if key not in known:
             if isinstance(key, numbers.Integral) and int(key) in _INDICES:
@@ -40,7 +40,7 @@ def resolve_constants(declared: Sequence[FunctionConstant], given: Mapping[Any, 
     return dict(sorted(values.items()))
 
 
-def _convert(type_name: str, value: object) -> Value:
+def _convert(type_name: str, value: object) -> ConstantValue:
     scalar = type_name.rstrip("234")
     dtype, count = SCALAR_DTYPES[scalar], int(type_name[len(scalar) :] or 1)
     data = DataType(scalar, "scalar", dtype.itemsize, dtype.itemsize, scalar)

@@ -20,16 +20,16 @@ from metalloid.backends.cpu.machine import host_machine
 from metalloid.backends.cpu.observer import Launch
 from metalloid.backends.cpu.variant import Variant, choose_variant
 from metalloid.backends.mirror import Mirror
+from metalloid.coverage.run import run_covered
+from metalloid.coverage.tally import Subject
+from metalloid.driver.compiler import Module, Specialisation
 from metalloid.errors import CompileError, LimitError
 from metalloid.frontend.statements import mark_statements
-from metalloid.profile.coverage.run import run_covered
-from metalloid.profile.coverage.tally import Subject
+from metalloid.runtime.binding.memory import array_address
 from metalloid.runtime.checking import listening_blocks
-from metalloid.runtime.compiler import Module, Specialisation
 from metalloid.runtime.covered_sources import Visit, describe
 from metalloid.runtime.covering import open_coverages
 from metalloid.runtime.geometry import Request
-from metalloid.runtime.memory import array_address
 from metalloid.runtime.objects import OBJECT_WORDS
 
 if TYPE_CHECKING:
@@ -137,7 +137,7 @@ def _twin(specialisation: Specialisation) -> Callable[[Variant], Launcher | str]
     """Gives the twin's code for a variant, or else why there is none."""
     if specialisation not in _twins:
         marked, _ = _mark(specialisation.module)
-        twin = Specialisation(marked, specialisation._name, specialisation._constants, specialisation.settings)
+        twin = Specialisation(marked, specialisation.name, specialisation.constants, specialisation.settings)
 
         @cache
         def load(variant: Variant) -> Launcher | str:

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from metalloid import frontend
+from metalloid.coverage.report import Coverage, listed
+from metalloid.coverage.sources import Sources
+from metalloid.coverage.tally import Subject, Tally, files_of
 from metalloid.errors import CompileError
 from metalloid.frontend.source_map import split_lines
 from metalloid.frontend.statements import mark_statements, without_directives
 from metalloid.frontend.tokens import SourceError, as_text
 from metalloid.ir.marks import Marks
-from metalloid.profile.coverage.report import Coverage, listed
-from metalloid.profile.coverage.sources import Sources
-from metalloid.profile.coverage.tally import Subject, Tally, files_of
 
 
 class Visit(NamedTuple):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from metalloid import journal
 
 if TYPE_CHECKING:
-    from metalloid.profile.coverage.report import Coverage
+    from metalloid.coverage.report import Coverage
 
 _JOURNALS = "METALLOID_COVERAGE_JOURNALS"
 """The environment variable by which a process inherits the blocks of its ancestors."""
@@ -28,8 +28,8 @@ def covering(sources: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] 
 
     `sources` are the files to report on, and folders that hold them. The result is filled in when the block ends.
     """
-    from metalloid.profile.coverage.report import Coverage
-    from metalloid.profile.coverage.sources import Sources, read_roots
+    from metalloid.coverage.report import Coverage
+    from metalloid.coverage.sources import Sources, read_roots
     from metalloid.runtime.covered_sources import sum_up
 
     roots, coverage, process = read_roots(sources), Coverage(), os.getpid()

@@ -11,10 +11,10 @@ from metalloid.backends.cuda.abi import DispatchLayout
 from metalloid.backends.cuda.settings import gpu_settings
 from metalloid.backends.cuda.variant import Dim3, Variant
 from metalloid.backends.mirror import Mirror
-from metalloid.runtime.compiler import Specialisation
+from metalloid.driver.compiler import Specialisation
+from metalloid.runtime.binding.gpu_arrays import streams_of
+from metalloid.runtime.binding.memory import array_address
 from metalloid.runtime.devices import Launch
-from metalloid.runtime.gpu_arrays import streams_of
-from metalloid.runtime.memory import array_address
 from metalloid.runtime.objects import OBJECT_WORDS
 from metalloid.runtime.parameters import Slots
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Protocol
 from metalloid.backends.cpu.launch import Launcher
 from metalloid.backends.cpu.machine import MACHINES, host_machine
 from metalloid.backends.cpu.variant import Dim3, Variant, choose_variant
+from metalloid.driver.compiler import Specialisation
 from metalloid.errors import Error
 from metalloid.ir.program import Program
-from metalloid.runtime.compiler import Specialisation
-from metalloid.runtime.stand_ins import find_saved_binary, has_general_code
+from metalloid.runtime.generic_variants import find_saved_binary, has_general_code
 from metalloid.wording import shown
 
 if TYPE_CHECKING:

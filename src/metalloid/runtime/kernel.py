@@ -1,5 +1,6 @@
 """A kernel that is ready to be dispatched."""
 
+import copyreg
 import math
 import numbers
 import os
@@ -9,12 +10,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from metalloid.backends.cpu.variant import Dim3
+from metalloid.driver.compiler import Specialisation
 from metalloid.errors import DispatchError, LimitError
 from metalloid.ir.signature import Signature
-from metalloid.runtime import indirect
-from metalloid.runtime.binding import Buffers
+from metalloid.runtime.binding import indirect
+from metalloid.runtime.binding.buffers import Buffers
 from metalloid.runtime.checking import Block, listening_blocks, open_blocks
-from metalloid.runtime.compiler import Specialisation
 from metalloid.runtime.covering import open_coverages
 from metalloid.runtime.devices import Cpu, Launch, device_for, open_device
 from metalloid.runtime.geometry import Geometry, Request, Size, read_size
@@ -345,3 +346,13 @@ def _check_indices(signature: Signature, target: Target) -> None:
             raise LimitError(
                 f"{signature.name}: {describe(parameter)}: {target.device_name} has indices 0 to {size - 1} only"
             )
+
+
+def _reduce_specialisation(code: Specialisation) -> tuple[Any, ...]:
+    from metalloid.runtime.mtllib.reading import unpickle_specialisation
+    from metalloid.runtime.mtllib.writing import pack
+
+    return unpickle_specialisation, (pack([code.module], {code.name}), code.name, code.constants, code.settings)
+
+
+copyreg.pickle(Specialisation, _reduce_specialisation)

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from metalloid.driver.compiler import Module, Specialisation
+from metalloid.driver.flags import Defines, StrPath, one_or_many, read_macros
 from metalloid.errors import DispatchError, LibraryError, LimitError
 from metalloid.ir.program import Settings
-from metalloid.ir.signature import FunctionConstant
+from metalloid.ir.signature import ConstantValue, FunctionConstant
 from metalloid.runtime.checking import open_blocks
-from metalloid.runtime.compiler import Module, Specialisation
-from metalloid.runtime.constants import Value, resolve_constants
-from metalloid.runtime.flags import Defines, StrPath, one_or_many, read_macros
+from metalloid.runtime.constants import resolve_constants
 from metalloid.runtime.kernel import Kernel
 from metalloid.runtime.parameters import Parameter, list_parameters
 from metalloid.targets import Target, find_target, newest_language
@@ -194,7 +194,7 @@ class Library:
             f"and {target.device_name} loads at most metal{limit / 100}"
         )
 
-    def _resolve(self, module: Module, constants: Mapping[Any, Any] | None) -> dict[int, Value]:
+    def _resolve(self, module: Module, constants: Mapping[Any, Any] | None) -> dict[int, ConstantValue]:
         """The names of the other modules' constants are known, and mean nothing to this one."""
         if len(self._modules) > 1 and isinstance(constants, Mapping):
             others = {each.name for each in self.constants} - {each.name for each in module.constants}

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Iterable
 
+from metalloid.driver.compiler import Module
+from metalloid.driver.file_kinds import is_saved_library, read_file
+from metalloid.driver.flags import Defines, Flags, Folders, Standards, StrPath, read_macros, read_path
 from metalloid.errors import LibraryError
-from metalloid.runtime.compiler import Module
-from metalloid.runtime.file_kinds import is_saved_library, read_file
-from metalloid.runtime.flags import Defines, Flags, Folders, Standards, StrPath, read_macros, read_path
 from metalloid.runtime.library import Library
 from metalloid.wording import listing, shown
 

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from metalloid.driver.file_kinds import AIR_MAGICS, FAT_MAGICS, METALLIB_MAGIC
+from metalloid.driver.flags import read_path
 from metalloid.errors import LibraryError
 from metalloid.frontend.versions import SYSTEMS
-from metalloid.runtime.file_kinds import AIR_MAGICS, FAT_MAGICS, METALLIB_MAGIC
-from metalloid.runtime.flags import read_path
 
 _HEADER = struct.Struct("<4sH4xxBHBxQQQ48x")
 _FAT_SLICE = struct.Struct(">8xII4x")

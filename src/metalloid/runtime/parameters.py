@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from metalloid.errors import DispatchError
 from metalloid.ir import signature as ir
-from metalloid.runtime.layout import dtype_of
-from metalloid.runtime.packing import Misfit, buffer_packer
+from metalloid.runtime.binding.layout import dtype_of
+from metalloid.runtime.binding.packing import Misfit, buffer_packer
 from metalloid.wording import choices, counted, listing, shown
 
 BOUND_ROLES = ("buffer", "threadgroup", "texture", "sampler")

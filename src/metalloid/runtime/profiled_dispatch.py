@@ -18,7 +18,7 @@ from metalloid.profile.counts import Layout
 from metalloid.profile.measurement import Subject, measure
 from metalloid.profile.plan import ProfiledBinary
 from metalloid.profile.run import run_profiled
-from metalloid.runtime import indirect
+from metalloid.runtime.binding import indirect
 from metalloid.runtime.checking import listening_blocks
 from metalloid.runtime.footprint import demand_of
 from metalloid.runtime.geometry import Request

@@ -7,9 +7,9 @@ from typing import Any
 
 from metalloid.errors import DispatchError
 from metalloid.ir.signature import Signature
-from metalloid.runtime.memory import bytes_address
+from metalloid.runtime.binding.memory import bytes_address
+from metalloid.runtime.binding.packing import Misfit
 from metalloid.runtime.objects import set_object
-from metalloid.runtime.packing import Misfit
 from metalloid.runtime.parameters import MISSING, Slots, describe
 from metalloid.wording import listing, shown
 

@@ -18,10 +18,10 @@ from metalloid.errors import Error, FaultWarning
 from metalloid.pages import Page, text
 from metalloid.profile.text import MODEL_ERROR, table
 from metalloid.profile.units import duration
+from metalloid.runtime.binding.memory import Region, view_array
 from metalloid.runtime.geometry import Size
 from metalloid.runtime.kernel import Kernel
 from metalloid.runtime.library import Library
-from metalloid.runtime.memory import Region, view_array
 from metalloid.runtime.texture import Texture
 from metalloid.targets import find_target
 from metalloid.wording import shown

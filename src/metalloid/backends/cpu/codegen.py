@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from metalloid.analysis.call_graph import callees_first
+from metalloid.analysis.uniformity import Divergence
 from metalloid.backends.cpu.binary import Binary
 from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.emit.widen import widen
@@ -12,6 +14,7 @@ from metalloid.backends.cpu.machine_code import emit_object
 from metalloid.backends.cpu.passes.fetch_arguments import fetch_arguments
 from metalloid.backends.cpu.passes.fold_lanes import fold_lanes
 from metalloid.backends.cpu.passes.group_accesses import group_accesses
+from metalloid.backends.cpu.passes.insert_polls import insert_polls
 from metalloid.backends.cpu.passes.let_readers_finish import let_readers_finish
 from metalloid.backends.cpu.passes.lower_calls import lower_calls
 from metalloid.backends.cpu.passes.place_lanes import place_lanes
@@ -21,16 +24,14 @@ from metalloid.backends.cpu.passes.soften_bfloat import soften_bfloat
 from metalloid.backends.cpu.passes.split_offsets import split_offsets
 from metalloid.backends.cpu.passes.suspend import suspend
 from metalloid.backends.cpu.passes.unroll_rows import unroll_rows
-from metalloid.backends.cpu.passes.watch_loops import watch_loops
 from metalloid.backends.cpu.variant import Variant
 from metalloid.ir.model import Module
 from metalloid.ir.printer import format_module
 from metalloid.ir.program import Program, Settings, Site
 from metalloid.ir.signature import Signature
 from metalloid.ir.unsupported import refusals_as_errors
-from metalloid.passes.call_graph import callees_first
 from metalloid.passes.canonical_cfg import canonicalise_loops, unify_exits
-from metalloid.passes.divergence import Divergence
+from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.expand_memory import expand_memory
 from metalloid.passes.linearise import linearise
 from metalloid.passes.lower_pointers import Objects, lower_pointers
@@ -38,7 +39,6 @@ from metalloid.passes.pipeline import load_program
 from metalloid.passes.resolve_calls import resolve_calls
 from metalloid.passes.split_aggregates import split_aggregates
 from metalloid.passes.stages import Dump, finish_stage
-from metalloid.passes.tidy import tidy
 
 
 class Lowered(NamedTuple):
@@ -74,13 +74,13 @@ def compile_lowered(lowered: Lowered, machine: Machine, dump: Dump | None = None
     module, objects, variant, max_depth = lowered
     for function in module.functions:
         soften_bfloat(function)
-        tidy(function)
+        cse_and_dce(function)
         if variant.whole_references:
             fetch_arguments(function, objects.signature)
         split_offsets(function)
-        tidy(function)
+        cse_and_dce(function)
         canonicalise_loops(function)
-    watch_loops(module)
+    insert_polls(module)
     finish_stage("lowered", module, dump)
 
     divergences = {function: Divergence(function, variant.width) for function in module.functions}

@@ -6,12 +6,12 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from metalloid.analysis.shape import Pattern, combine_patterns, normal_pattern
+from metalloid.analysis.uniformity import Divergence
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import Constant, Instruction, Value, constant
 from metalloid.ir.operations import DIVISIONS, SHIFTS
-from metalloid.passes.divergence import Divergence
-from metalloid.passes.make_total import make_instruction_total
-from metalloid.passes.shape import Pattern, combine_patterns, normal_pattern
+from metalloid.passes.define_poison import make_instruction_total
 
 _CLAMPS = ("llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax")
 

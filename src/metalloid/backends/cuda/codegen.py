@@ -2,13 +2,14 @@
 
 import re
 
+from metalloid.analysis.call_graph import callees_first, through_calls
 from metalloid.backends.cuda.abi import DispatchLayout
 from metalloid.backends.cuda.binary import Binary, Stack
 from metalloid.backends.cuda.emit.atomics import lower_atomics
 from metalloid.backends.cuda.emit.calls import Calls, lower_calls
 from metalloid.backends.cuda.emit.clusters import Survey
-from metalloid.backends.cuda.emit.fast_loops import add_fast_loops
 from metalloid.backends.cuda.emit.frame import Frame, Unit
+from metalloid.backends.cuda.emit.loop_versioning import add_fast_loops
 from metalloid.backends.cuda.emit.memory import lower_memory
 from metalloid.backends.cuda.emit.objects import ObjectTable
 from metalloid.backends.cuda.emit.operations import lower_operations
@@ -19,12 +20,12 @@ from metalloid.backends.cuda.memories import private_globals, threadgroup_object
 from metalloid.backends.cuda.passes.converge import COLLECTIVE, converge
 from metalloid.backends.cuda.passes.fetch_arguments import fetch_arguments
 from metalloid.backends.cuda.passes.forward_stores import forward_stores
+from metalloid.backends.cuda.passes.insert_polls import insert_polls
 from metalloid.backends.cuda.passes.keep_lock_step import keep_lock_step
 from metalloid.backends.cuda.passes.name_calls import name_calls
 from metalloid.backends.cuda.passes.place_threads import place_threads
 from metalloid.backends.cuda.passes.split_unaligned import split_unaligned
 from metalloid.backends.cuda.passes.unroll_products import unroll_products
-from metalloid.backends.cuda.passes.watch_loops import watch_loops
 from metalloid.backends.cuda.passes.widen_bfloat import widen_bfloat
 from metalloid.backends.cuda.ptx import FUNCTION_ATTRIBUTES, emit_ptx
 from metalloid.backends.cuda.variant import Variant
@@ -32,15 +33,14 @@ from metalloid.ir.model import Function, Module
 from metalloid.ir.printer import format_module
 from metalloid.ir.program import Program
 from metalloid.ir.unsupported import Unsupported, refusals_as_errors
-from metalloid.passes.call_graph import callees_first, through_calls
 from metalloid.passes.canonical_cfg import canonicalise_loops, unify_exits
+from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.expand_memory import expand_memory
 from metalloid.passes.lower_pointers import Objects, lower_pointers
 from metalloid.passes.pipeline import load_program
 from metalloid.passes.resolve_calls import resolve_calls
 from metalloid.passes.split_aggregates import split_aggregates
 from metalloid.passes.stages import Dump, finish_stage
-from metalloid.passes.tidy import tidy
 
 MAX_THREAD_BYTES = 256 << 10
 _SAVED_BYTES_A_CALL = 512
@@ -97,9 +97,9 @@ def _lower(module: Module, program: Program, variant: Variant) -> Objects:
     objects = lower_pointers(module, program.signature)
     slots = {at: slot for at, slot in DispatchLayout(program.signature).slots.items() if variant.inlined >> at & 1}
     for function in module.functions:
-        tidy(function)
+        cse_and_dce(function)
         fetch_arguments(function, slots)
-        tidy(function)
+        cse_and_dce(function)
         canonicalise_loops(function)
         forward_stores(function)
     if program.traits.lock_step:
@@ -111,7 +111,7 @@ def _emit(frame: Frame, calls: Calls, has_tiles: bool) -> None:
     """Leaves only what LLVM knows."""
     table, warp = ObjectTable(frame), Warp(frame, has_tiles)
     if frame.variant.stoppable:
-        watch_loops(frame.function, short=add_fast_loops(table, calls.is_collective))
+        insert_polls(frame.function, short=add_fast_loops(table, calls.is_collective))
     survey = Survey(table)
     lower_tiles(warp)
     lower_memory(table, warp, survey)

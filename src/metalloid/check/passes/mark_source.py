@@ -15,6 +15,7 @@ A mark is an index into a list of Origins, whose sites lack the calls that inlin
 import math
 from collections.abc import Iterator
 
+from metalloid.analysis.call_graph import through_calls
 from metalloid.check.probes import Origin
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.mangling import unmangled
@@ -37,7 +38,6 @@ from metalloid.ir.types import (
     member,
     members,
 )
-from metalloid.passes.call_graph import through_calls
 from metalloid.passes.pin_variables import holds_array
 
 _MAX_PADDED_BYTES = 4096

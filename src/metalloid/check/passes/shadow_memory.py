@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from metalloid.check.passes import labels
+from metalloid.check.passes import taint
 from metalloid.check.passes.context import Context, candidates
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import FALSE, TRUE, Block, Constant, Instruction, Value, constant
@@ -52,7 +52,7 @@ class ShadowMemory:
 
     def _access(self, builder: Builder, op: str, access: Instruction, *values: Value) -> Value:
         object_, offset = access.operands[:2]
-        type_ = VOID if values else labels.type_for(access.type)
+        type_ = VOID if values else taint.type_for(access.type)
         twin = builder.append(op, type_, self._shadow_of(builder, object_), offset, *values)
         twin.flags = ("silent", *(flag for flag in access.flags if flag == "private"))
         if values and access.op == "mtl.atomic" and access.detail not in ("store", "xchg"):

@@ -8,10 +8,10 @@ Labels are built on demand, from those sinks backwards, and only for values that
 from collections import defaultdict
 from collections.abc import Iterable
 
-from metalloid.check.passes import labels
+from metalloid.check.passes import taint
 from metalloid.check.passes.context import ACCESSES, Additions, Context
-from metalloid.check.passes.labels import are_clean, highest, is_non_finite, repeated, spread
 from metalloid.check.passes.shadow_memory import ShadowMemory
+from metalloid.check.passes.taint import are_clean, highest, is_non_finite, repeated, spread
 from metalloid.check.probes import (
     GIVEN_NON_FINITE,
     NEVER_WRITTEN,
@@ -110,7 +110,7 @@ class _Tracker:
             reported.add(own)
             builder = self.additions.before(user)
             self.context.event(
-                builder, Action.LABEL_SINK, Probe(subject, user.site), labels.are_undefined(builder, own), own
+                builder, Action.LABEL_SINK, Probe(subject, user.site), taint.are_undefined(builder, own), own
             )
 
     def write(self, store: Instruction, own: Value) -> None:
@@ -139,7 +139,7 @@ class _Tracker:
         if value not in self.maybe_undefined:
             return repeated(type_, 0)
         own = self.labels(value)
-        return spread(builder, own if value.type is I1 else labels.only_undefined(builder, own), type_)
+        return spread(builder, own if value.type is I1 else taint.only_undefined(builder, own), type_)
 
     def converted(self, builder: Builder, own: Value, type_: Type) -> Value:
         return own if own.type.size == type_.size else spread(builder, own, type_)
@@ -148,7 +148,7 @@ class _Tracker:
         op, operands, type_ = instruction.op, instruction.operands, instruction.type
         match op:
             case "phi":
-                self.known[instruction] = phi = builder.append("phi", labels.type_for(type_))
+                self.known[instruction] = phi = builder.append("phi", taint.type_for(type_))
                 for block, value in zip(instruction.targets, operands, strict=True):
                     phi.add_incoming(block, self.labels(value))
                 return phi
@@ -158,7 +158,7 @@ class _Tracker:
             case "bitcast":
                 return self.labels(operands[0])
             case "mtl.get":
-                return builder.append(op, labels.type_for(type_), detail=instruction.detail + 1)
+                return builder.append(op, taint.type_for(type_), detail=instruction.detail + 1)
             case "mtl.load" | "mtl.atomic":
                 return self.read(builder, instruction)
             case "mtl.undefined":
@@ -207,7 +207,7 @@ class _Tracker:
         if isinstance(condition, Constant) and not condition.bits:
             return own
         label = self.context.number(origin, UNDEFINED_LABELS)
-        is_new = builder.and_(condition, builder.not_(labels.are_undefined(builder, own)))
+        is_new = builder.and_(condition, builder.not_(taint.are_undefined(builder, own)))
         self.context.note(builder, label, is_new, *figures)
         return builder.select(is_new, repeated(own.type, label), own)
 
@@ -241,7 +241,7 @@ class _Tracker:
         if op == "trunc" and type_ is I1:
             return self.undefined(builder, operands[0], I1)
         if op in ("zext", "sext", "trunc"):
-            return builder.resize(own[0], labels.type_for(type_))
+            return builder.resize(own[0], taint.type_for(type_))
         if op in SHIFTS and isinstance(operands[1], Constant) and operands[1].bits % 8 == 0:
             return builder.binary("shl" if op == "shl" else "lshr", own[0], operands[1].bits)
         if op in ("and", "or", "mul"):
@@ -322,7 +322,7 @@ class _Tracker:
                 floats = (_as_float(builder, each) for each in (number, *figures))
                 self.context.note(builder, label, builder.and_(is_bad, is_first), *floats)
         if number in self.maybe_undefined:
-            is_bad = builder.or_(is_bad, labels.are_undefined(builder, inherited))
+            is_bad = builder.or_(is_bad, taint.are_undefined(builder, inherited))
         return builder.select(is_bad, own, 0)
 
     def tile_element(self, builder: Builder, element: Instruction) -> Value:

@@ -5,7 +5,7 @@ what hashes are for, so a remainder, a mask or a large right shift ends the sear
 """
 
 from metalloid.check.passes.context import ACCESSES, Additions, Context
-from metalloid.check.passes.labels import are_clean, highest
+from metalloid.check.passes.taint import are_clean, highest
 from metalloid.check.probes import WRAP_ORIGINS, Action, Origin, Probe
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import Constant, Function, Instruction, Value, constant

@@ -1,4 +1,4 @@
-// Logging (section 6.20). Each message is appended to a buffer, which `runtime/log.py` reads and describes.
+// Logging (section 6.20). Each message is appended to a buffer, which `runtime/binding/log.py` reads and describes.
 #pragma once
 
 #include "atomic.h"

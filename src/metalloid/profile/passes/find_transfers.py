@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
+from metalloid.analysis.provenance import ANYWHERE
 from metalloid.ir.model import Block, Instruction, Value
 from metalloid.ir.operations import ATOMIC_OPS, ATOMICS, EFFECTS, Effect
-from metalloid.passes.provenance import ANYWHERE
 from metalloid.profile.passes.mark_library import is_hidden
 from metalloid.profile.passes.survey import Survey
 from metalloid.profile.plan import Space, Use

@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
-from metalloid.ir.cfg import Graph, Loop, Loops, funnel
+from metalloid.analysis.provenance import ANYWHERE, Provenance
+from metalloid.ir.cfg import Graph, Loop, Loops, split_predecessors
 from metalloid.ir.model import Block, Constant, Function, Global, Instruction, Value
 from metalloid.ir.operations import PURE
 from metalloid.ir.signature import Place, Signature
 from metalloid.ir.types import CONSTANT, DEVICE, THREADGROUP, Pointer, Struct, Type, array, member
-from metalloid.passes.provenance import ANYWHERE, Provenance
 from metalloid.profile.passes.mark_library import is_hidden
 from metalloid.profile.plan import Space
 
@@ -205,5 +205,5 @@ def _add_preheaders(function: Function) -> None:
     for loop in Loops(graph).all:
         entering = [block for block in graph.predecessors[loop.header] if block not in loop.blocks]
         if len(entering) > 1 or len(entering[0].successors) > 1:
-            funnel(function, entering, loop.header, "preheader")
+            split_predecessors(function, entering, loop.header, "preheader")
     function.blocks = Graph(function.blocks[0]).order

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from metalloid.driver.file_kinds import MAX_LIBRARY_BYTES, MTLLIB_MAGIC
 from metalloid.errors import LibraryError
-from metalloid.runtime.file_kinds import MAX_LIBRARY_BYTES, MTLLIB_MAGIC
 
 T = TypeVar("T")
 

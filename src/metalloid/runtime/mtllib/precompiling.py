@@ -6,15 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from metalloid.backends.cpu.machine import MACHINES, Machine
+from metalloid.driver.compiler import Module, Specialisation
+from metalloid.driver.flags import one_or_many
 from metalloid.errors import CompileError, DispatchError, Error, LimitError
 from metalloid.ir.program import Settings
-from metalloid.runtime.compiler import Module, Specialisation
-from metalloid.runtime.constants import Value
-from metalloid.runtime.flags import one_or_many
-from metalloid.runtime.stand_ins import common_machine, general_variants
+from metalloid.ir.signature import ConstantValue
+from metalloid.runtime.generic_variants import common_machine, general_variants
 from metalloid.wording import shown
 
-Job = tuple[Module, str, Mapping[int, Value]]
+Job = tuple[Module, str, Mapping[int, ConstantValue]]
 
 
 def read_machines(names: Iterable[str] | str | None) -> list[Machine]:
@@ -29,7 +29,7 @@ def read_machines(names: Iterable[str] | str | None) -> list[Machine]:
 def precompile(jobs: Sequence[Job], settings: Settings, machines: Sequence[Machine], all_must_compile: bool) -> None:
     """Otherwise a kernel that cannot be compiled, as for want of a constant, is left to fail when it is asked for."""
 
-    def run(module: Module, name: str, constants: Mapping[int, Value]) -> None:
+    def run(module: Module, name: str, constants: Mapping[int, ConstantValue]) -> None:
         with suppress(CompileError):  # An index may depend on a function constant.
             module.signature(name, {})
         with suppress(*() if all_must_compile else (CompileError, DispatchError, LimitError)):

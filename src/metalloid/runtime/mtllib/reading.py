@@ -7,16 +7,15 @@ from typing import Any
 
 from metalloid import cache
 from metalloid.backends.cpu.machine import MACHINES, Machine
+from metalloid.driver.compiler import Module, Specialisation
+from metalloid.driver.source import Source
 from metalloid.errors import CompileError
 from metalloid.frontend import Files, Unit
 from metalloid.frontend.versions import language_of
 from metalloid.ir.program import Settings
-from metalloid.ir.signature import Signature
-from metalloid.runtime.compiler import Module, Specialisation
-from metalloid.runtime.constants import Value
+from metalloid.ir.signature import ConstantValue, Signature
 from metalloid.runtime.mtllib import records, reflection
 from metalloid.runtime.mtllib.container import Reader, count, expect
-from metalloid.runtime.source import Source
 
 _MAX_FILES = 10_000
 _MAX_FILE_BYTES = 256 << 20
@@ -40,7 +39,7 @@ def unpickle_modules(data: bytes) -> tuple[Module, ...]:
 
 
 def unpickle_specialisation(
-    data: bytes, name: str, constants: Mapping[int, Value], settings: Settings
+    data: bytes, name: str, constants: Mapping[int, ConstantValue], settings: Settings
 ) -> Specialisation:
     return Specialisation(unpickle_modules(data)[0], name, constants, settings)
 

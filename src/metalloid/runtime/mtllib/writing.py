@@ -8,8 +8,8 @@ from typing import Any
 from metalloid import cache
 from metalloid.backends.cpu.machine import MACHINES
 from metalloid.backends.cpu.pool import pool_code
+from metalloid.driver.compiler import Module
 from metalloid.errors import LibraryError
-from metalloid.runtime.compiler import Module
 from metalloid.runtime.mtllib import records, reflection
 from metalloid.runtime.mtllib.container import Writer
 

@@ -5,7 +5,7 @@ from metalloid.ir.builder import Builder
 from metalloid.ir.model import Constant, Instruction, Value, constant, float_constant
 from metalloid.ir.operations import DIVISIONS
 from metalloid.ir.types import DOUBLE, FLOAT, I32, Type, scalar_of
-from metalloid.passes.make_total import make_instruction_total
+from metalloid.passes.define_poison import make_instruction_total
 
 # The last operand of these is an option, and not a value of each lane.
 _HAVE_OPTION = ("llvm.ctlz", "llvm.cttz", "llvm.abs", "llvm.is.fpclass")

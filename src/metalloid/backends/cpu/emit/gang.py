@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from metalloid.analysis.uniformity import Divergence
 from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.binary import ENTRY_SYMBOL
 from metalloid.backends.cpu.layout import SCRATCH_INDICES, Layout
@@ -24,7 +25,6 @@ from metalloid.ir.model import (
 )
 from metalloid.ir.program import Site
 from metalloid.ir.types import GENERIC, I1, I32, I64, PTR, VOID, Type, Vector, integer, vector
-from metalloid.passes.divergence import Divergence
 
 Emit = Callable[[], Sequence[Value]]
 Action = Callable[[], object]

@@ -11,12 +11,12 @@ A `sparse` store may be left out where it would write only zeros. A `paired` loa
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from metalloid.backends.cpu.emit.fallback import MAX_STAGED_BYTES, Fallback
 from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.emit.gathers import Gather, afford
 from metalloid.backends.cpu.emit.lookups import look_up, table_bytes
 from metalloid.backends.cpu.emit.objects import ObjectTable
 from metalloid.backends.cpu.emit.runs import Run, find_runs, places_of
+from metalloid.backends.cpu.emit.slow_path import MAX_STAGED_BYTES, Fallback
 from metalloid.backends.cpu.emit.thread_memory import MAX_SEARCHED_BYTES, ThreadMemory
 from metalloid.backends.cpu.emit.windows import Windows, plan_windows
 from metalloid.backends.cpu.layout import WORD

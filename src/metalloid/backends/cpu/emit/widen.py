@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from metalloid.analysis.uniformity import Divergence
 from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.emit import simd
 from metalloid.backends.cpu.emit.arithmetic import widen_arithmetic, widen_mask
@@ -21,7 +22,6 @@ from metalloid.ir.model import FALSE, Block, Function, Instruction, Module, Valu
 from metalloid.ir.operations import PURE
 from metalloid.ir.types import I8, I32, I64, PTR, VOID, align_up
 from metalloid.ir.unsupported import Unsupported
-from metalloid.passes.divergence import Divergence
 from metalloid.passes.lower_pointers import Objects
 
 _FAULTS = {

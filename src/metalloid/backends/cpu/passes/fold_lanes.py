@@ -1,10 +1,10 @@
 """Replaces each value that is known in every lane by those constants."""
 
+from metalloid.analysis.uniformity import Divergence
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Function, Instruction, Value, constant
 from metalloid.ir.operations import PURE
 from metalloid.ir.types import Int
-from metalloid.passes.divergence import Divergence
 
 
 def fold_lanes(function: Function, divergence: Divergence) -> None:

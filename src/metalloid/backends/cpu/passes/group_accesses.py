@@ -15,14 +15,14 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from metalloid.analysis.uniformity import Divergence
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import Block, Constant, Function, Instruction, Value, constant, to_signed
 from metalloid.ir.operations import EFFECTS, Effect
 from metalloid.ir.program import Site
 from metalloid.ir.types import I32, I64, VOID, struct
-from metalloid.passes.divergence import Divergence
+from metalloid.passes.cse_and_dce import remove_unused
 from metalloid.passes.lower_pointers import Objects
-from metalloid.passes.tidy import remove_unused
 
 MAX_ELEMENTS = 16
 _MAX_SPAN = 128

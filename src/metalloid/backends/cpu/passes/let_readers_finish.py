@@ -9,10 +9,10 @@ they wait for each other before such a reduction. A wait changes nothing for a k
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from metalloid.analysis.provenance import Provenance
 from metalloid.ir.cfg import Graph, Loops
 from metalloid.ir.model import TRUE, Block, Constant, Function, Instruction, Value, constant
 from metalloid.ir.types import I64, THREADGROUP, VOID, Pointer
-from metalloid.passes.provenance import Provenance
 
 Facts = frozenset[Value | Block]
 

@@ -8,11 +8,11 @@ Sizes and origins carry their Shape as their detail.
 
 from collections.abc import Callable
 
+from metalloid.analysis.shape import Shape
 from metalloid.backends.cpu.variant import Variant
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import Block, Function, Instruction, Value, constant
 from metalloid.ir.types import I32, align_up
-from metalloid.passes.shape import Shape
 
 LANE_AXIS = 3
 

@@ -19,7 +19,7 @@ from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph
 from metalloid.ir.model import Block, Function, Instruction, Value
 from metalloid.ir.types import FLOAT, VOID, Type, struct
-from metalloid.passes.tidy import remove_unused
+from metalloid.passes.cse_and_dce import remove_unused
 
 TILE_BYTES = 256
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from metalloid.ir.cfg import Graph, Loops, funnel
+from metalloid.analysis.thread_dependence import Depends, thread_dependence
+from metalloid.ir.cfg import Graph, Loops, split_predecessors
 from metalloid.ir.model import Block, Constant, Function, Instruction, Value
 from metalloid.ir.operations import PURE
 from metalloid.ir.types import CONSTANT, GENERIC, Pointer, Struct, Type, array, member
-from metalloid.passes.thread_dependence import Depends, thread_dependence
 
 _LARGEST_BODY = 48
 _PLAIN = PURE | {"phi", "br", "load", "store"}
@@ -37,7 +37,10 @@ class RowLoop(NamedTuple):
 
     def hoist_invariants(self) -> Block:
         """Gives the block that they are in. LLVM cannot count iterations while the loop's bound is read inside it."""
-        before, invariants = funnel(self.function, [self.dominator], self.body, "preheader"), _invariants(self.body)
+        before, invariants = (
+            split_predecessors(self.function, [self.dominator], self.body, "preheader"),
+            _invariants(self.body),
+        )
         self.body.instructions = [each for each in self.body.instructions if each not in invariants]
         before.instructions[-1:-1] = invariants
         return before

@@ -7,14 +7,14 @@ after such a point is recomputed if that is cheap, and otherwise kept in the gan
     mtl.restore         likewise
 """
 
+from metalloid.analysis.uniformity import Divergence
 from metalloid.backends.cpu.predict import MAX_DEPTH, PREDICTABLE
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loops, split
 from metalloid.ir.model import Block, Function, Instruction, Value
 from metalloid.ir.operations import PURE
 from metalloid.ir.types import VOID, align_up
-from metalloid.passes.divergence import Divergence
-from metalloid.passes.tidy import remove_unused
+from metalloid.passes.cse_and_dce import remove_unused
 
 SUSPENDING = frozenset({"mtl.threadgroup_barrier", "mtl.wait", "mtl.call"})
 

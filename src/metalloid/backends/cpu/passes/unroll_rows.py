@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from metalloid.backends.cpu.passes.row_loops import RowLoop, row_loops
-from metalloid.backends.cpu.passes.take_turns import gains_from_turns, take_turns
+from metalloid.backends.cpu.passes.scalarise_loops import gains_from_turns, scalarise_loops
 from metalloid.ir.model import Module
 from metalloid.ir.operations import UNROLL_BY_FOUR
 from metalloid.passes.llvm import CLEAN_UP, set_unrolling, simplify
@@ -28,7 +28,7 @@ def unroll_rows(module: Module, may_take_turns: bool) -> Module:
         if not loop.writes:
             loop.body.terminator.detail, unrolls = UNROLL_BY_FOUR, True
         if in_turns:
-            take_turns(loop, before)
+            scalarise_loops(loop, before)
     if not unrolls:
         return module
     set_unrolling(1)  # only what is marked

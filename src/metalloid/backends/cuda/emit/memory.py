@@ -9,9 +9,9 @@ An access that is misaligned or outside the GPU's memory would end the whole con
 
 from collections.abc import Callable
 
-from metalloid.backends.cuda.emit.careful import move_carefully
 from metalloid.backends.cuda.emit.clusters import Cluster, Piece, Survey
 from metalloid.backends.cuda.emit.objects import ObjectTable
+from metalloid.backends.cuda.emit.slow_path import move_carefully
 from metalloid.backends.cuda.emit.warp import Warp
 from metalloid.backends.cuda.passes.batch_accesses import Batch, batch_accesses, moved_bytes
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite

@@ -13,7 +13,7 @@ from metalloid.ir.model import FALSE, Instruction, Undefined, Value, constant
 from metalloid.ir.operations import ARITHMETIC_INTRINSICS, PURE
 from metalloid.ir.types import FLOAT, I32, I64, PTR
 from metalloid.ir.unsupported import Unsupported
-from metalloid.passes.make_total import make_instruction_total
+from metalloid.passes.define_poison import make_instruction_total
 
 _CONVERSIONS = {"llvm.fptosi.sat": "llvm.nvvm.f2i.rz.ftz", "llvm.fptoui.sat": "llvm.nvvm.f2ui.rz.ftz"}
 """The instructions saturate by themselves, and take NaN to zero."""

@@ -9,14 +9,14 @@ Afterwards each operation in MASKED has a mask as its last operand. In most kern
 
 from collections.abc import Callable
 
+from metalloid.analysis.schedule import Ranking, Schedule
+from metalloid.analysis.shape import VARYING, Shape
+from metalloid.analysis.uniformity import Divergence
 from metalloid.backends.cuda.variant import WARP
 from metalloid.ir.model import Argument, Block, Constant, Function, Instruction, Value, constant
 from metalloid.ir.operations import EFFECTS, Effect
 from metalloid.ir.types import I32
-from metalloid.passes.divergence import Divergence
 from metalloid.passes.linearise import MASKED, linearise
-from metalloid.passes.schedule import Ranking, Schedule
-from metalloid.passes.shape import VARYING, Shape
 
 ALL_LANES = constant(I32, -1)
 COLLECTIVE = frozenset(

@@ -7,15 +7,15 @@ together, the barrier costs nothing.
 
 from functools import cache
 
+from metalloid.analysis.shape import Pattern
+from metalloid.analysis.uniformity import Divergence
+from metalloid.analysis.waiting import waiting_loops
 from metalloid.backends.cuda.passes.batch_accesses import moved_bytes
 from metalloid.backends.cuda.sums import Sums
 from metalloid.backends.cuda.variant import WARP
 from metalloid.ir.cfg import Graph, Loop, Loops
 from metalloid.ir.model import Block, Constant, Function, Instruction, Module, constant
 from metalloid.ir.types import I32, VOID
-from metalloid.passes.divergence import Divergence
-from metalloid.passes.shape import Pattern
-from metalloid.passes.waiting import waiting_loops
 
 _BARRIERS = ("mtl.threadgroup_barrier", "mtl.simdgroup_barrier")
 

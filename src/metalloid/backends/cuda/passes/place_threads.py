@@ -6,11 +6,11 @@
 Positions are built from these two, so that the analysis of divergence can see which of them a warp agrees on.
 """
 
+from metalloid.analysis.shape import Shape
 from metalloid.backends.cuda.variant import WARP, Variant
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import TRUE, Block, Constant, Function, Instruction, Value, constant
 from metalloid.ir.types import I32
-from metalloid.passes.shape import Shape
 
 _AXES = range(3)
 _NO_EFFECT = ("mtl.reconverge", "mtl.needs_all_lanes")

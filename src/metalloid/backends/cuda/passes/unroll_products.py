@@ -4,9 +4,9 @@ When the shared passes unroll, a kernel's arrays of tiles are still in memory, w
 """
 
 from metalloid.ir.model import Module
+from metalloid.passes.define_poison import define_poison
 from metalloid.passes.llvm import UNROLL, set_unrolling, simplify
 from metalloid.passes.make_reducible import make_reducible
-from metalloid.passes.make_total import make_total
 
 _THRESHOLD = 8000
 """LLVM counts a product as a call, with a cost for each argument."""
@@ -15,6 +15,6 @@ _THRESHOLD = 8000
 def unroll_products(module: Module) -> Module:
     """No variable is moved into registers, which would hide an overrun from the guards."""
     for function in module.functions:
-        make_total(function)
+        define_poison(function)
     set_unrolling(_THRESHOLD)
     return make_reducible(simplify(module, (*UNROLL, "instruction_combine", "simplify_cfg", "lower_switch")))

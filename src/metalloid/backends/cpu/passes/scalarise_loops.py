@@ -10,13 +10,13 @@ turns, so the gang chooses each time that it comes to the loop.
     else: the loop
 """
 
+from metalloid.analysis.thread_dependence import Depends
 from metalloid.backends.cpu.passes.row_loops import RowLoop
 from metalloid.ir.builder import Builder
-from metalloid.ir.cfg import funnel
+from metalloid.ir.cfg import split_predecessors
 from metalloid.ir.model import TRUE, Block, Instruction, Undefined, Value
 from metalloid.ir.operations import PURE
 from metalloid.ir.types import FLOAT, I32, I64
-from metalloid.passes.thread_dependence import Depends
 
 _MANY_ITERATIONS = 12
 _MOST_ARITHMETIC = 3
@@ -43,13 +43,13 @@ def gains_from_turns(loop: RowLoop) -> bool:
     return any(map(is_loaded, ends)) and not computed
 
 
-def take_turns(loop: RowLoop, before: Block) -> None:
+def scalarise_loops(loop: RowLoop, before: Block) -> None:
     """`before` leads into the loop alone, and holds its invariants."""
     function, body = loop.function, loop.body
     ends = _counter_ends(loop)
     assert ends
     (exit_,) = (each for each in body.successors if each is not body)
-    join = funnel(function, [body], exit_, "turns.join")
+    join = split_predecessors(function, [body], exit_, "turns.join")
     results = _lead_results_through(loop, join)
     start, turn, twin, after = map(function.add_block, ("turns", "turn", "turn.body", "turn.over"))
 

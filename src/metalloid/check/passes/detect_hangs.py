@@ -4,6 +4,7 @@ A loop cannot end once the variables that decide its exits repeat themselves. Br
 saved copy of each.
 """
 
+from metalloid.analysis.waiting import waiting_loops
 from metalloid.check.passes.context import Context, as_bits, candidates
 from metalloid.check.probes import Action, Probe
 from metalloid.ir.builder import Builder
@@ -13,10 +14,9 @@ from metalloid.ir.operations import EFFECTS, PURE, Effect
 from metalloid.ir.program import Site
 from metalloid.ir.types import I32, I64
 from metalloid.passes.canonical_cfg import canonicalise_loops
-from metalloid.passes.waiting import waiting_loops
 
 
-def watch_loops(module: Module, context: Context) -> None:
+def detect_hangs(module: Module, context: Context) -> None:
     for function in module.functions:
         canonicalise_loops(function)
     watchers = {loop.header: watcher for _, loop, watcher in waiting_loops(module)}

@@ -40,7 +40,7 @@ def compile_profiled(translation: Translation, settings: Settings, *arguments: o
 
 
 def compile_covered(translation: Translation, settings: Settings, *arguments: object) -> object:
-    return import_module("metalloid.profile.coverage.compile").compile_covered(translation, settings, *arguments)
+    return import_module("metalloid.coverage.compile").compile_covered(translation, settings, *arguments)
 
 
 def measure_footprint(translation: Translation, settings: Settings, fast_math: bool) -> object:

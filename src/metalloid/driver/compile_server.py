@@ -25,8 +25,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 def _serve(channel: socket.socket, requests: SimpleQueue[Any]) -> None:
     try:
+        from metalloid.driver import jobs, messages
         from metalloid.errors import Error
-        from metalloid.runtime import jobs, messages
 
         while True:
             name, arguments, seconds = requests.get()
@@ -58,7 +58,7 @@ def _main(memory_limit: int, import_paths: list[str]) -> None:
             resource.setrlimit(limit, (value, value))
     sys.path += import_paths  # After the standard library, which the user's own modules must not shadow here.
     _enter_package()
-    from metalloid.runtime import messages
+    from metalloid.driver import messages
 
     sys.setrecursionlimit(_RECURSION_LIMIT)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 2, 2)  # Most of the IR lives until its job ends.

@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element, SubElement
 from metalloid.wording import printable
 
 if TYPE_CHECKING:
-    from metalloid.profile.coverage.report import Coverage, FileCoverage
+    from metalloid.coverage.report import Coverage, FileCoverage
 
 
 def render_lcov(coverage: "Coverage") -> str:

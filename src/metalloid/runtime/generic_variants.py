@@ -10,8 +10,8 @@ from metalloid.backends.cpu.binary import Binary
 from metalloid.backends.cpu.machine import MACHINES, Machine, host_machine
 from metalloid.backends.cpu.pool import offer_code
 from metalloid.backends.cpu.variant import Dim3, Variant, choose_variant
+from metalloid.driver.compiler import Module, Specialisation
 from metalloid.ir.program import Program
-from metalloid.runtime.compiler import Module, Specialisation
 
 # No size divides these, so their variants assume nothing but an upper bound.
 _ANY_LINE = (1023, 1, 1)

@@ -8,7 +8,7 @@ from metalloid.ir.types import I1, scalar_of
 _ZERO_IS_POISON = ("llvm.ctlz", "llvm.cttz", "llvm.abs")
 
 
-def make_total(function: Function) -> None:
+def define_poison(function: Function) -> None:
     function.attributes += ["convergent", "nounwind", "null_pointer_is_valid"]
     rewrite(function, _rule)
 

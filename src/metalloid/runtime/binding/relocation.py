@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from metalloid.errors import DispatchError
 from metalloid.ir.signature import DataType
-from metalloid.runtime.memory import array_address, view_array
+from metalloid.runtime.binding.memory import array_address, view_array
+from metalloid.runtime.binding.packing import Misfit
 from metalloid.runtime.objects import OBJECT_WORDS, packed_pointer
-from metalloid.runtime.packing import Misfit
 from metalloid.wording import shown
 
 _OBJECT_SPAN = packed_pointer(0)

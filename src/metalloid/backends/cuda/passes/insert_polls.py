@@ -13,7 +13,7 @@ INNER_PERIOD = 1024
 _OUTER_PERIOD = 64
 
 
-def watch_loops(function: Function, short: set[Block]) -> None:
+def insert_polls(function: Function, short: set[Block]) -> None:
     """Each loop must have a preheader and one latch. `short` are the headers of those that need no poll."""
     graph = Graph(function.blocks[0])
     loops = Loops(graph).all

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from metalloid.runtime.dlpack import describe_dlpack
-from metalloid.runtime.packing import Misfit
+from metalloid.runtime.binding.dlpack import describe_dlpack
+from metalloid.runtime.binding.packing import Misfit
 
 _CUDA_MEMORY = 2  # As DLPack numbers it.
 _DEFAULT_STREAM = 1

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from metalloid.analysis.call_graph import through_calls
 from metalloid.ir.cfg import Graph, Loop, Loops
 from metalloid.ir.model import Function, Instruction, Module
 from metalloid.ir.operations import ATOMIC_OPS
-from metalloid.passes.call_graph import through_calls
 
 
 def waiting_loops(module: Module) -> Iterator[tuple[Function, Loop, Instruction]]:

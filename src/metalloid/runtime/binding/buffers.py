@@ -12,11 +12,11 @@ from metalloid.backends import ON_GPU
 from metalloid.errors import DispatchError
 from metalloid.ir.program import Program
 from metalloid.ir.signature import Parameter
-from metalloid.runtime.gpu_arrays import GpuArray, tensor_type, view_gpu_array
-from metalloid.runtime.layout import SCALAR_DTYPES, elements_fit, scalar_of
-from metalloid.runtime.memory import Region, array_address, bytes_address, view_array
+from metalloid.runtime.binding.gpu_arrays import GpuArray, tensor_type, view_gpu_array
+from metalloid.runtime.binding.layout import SCALAR_DTYPES, elements_fit, scalar_of
+from metalloid.runtime.binding.memory import Region, array_address, bytes_address, view_array
+from metalloid.runtime.binding.packing import Misfit, Packer, buffer_packer, packer, scalar_packer
 from metalloid.runtime.objects import OBJECT_WORDS
-from metalloid.runtime.packing import Misfit, Packer, buffer_packer, packer, scalar_packer
 from metalloid.runtime.parameters import MISSING, Slots, describe
 from metalloid.wording import shown
 

@@ -17,13 +17,13 @@ from numpy.typing import NDArray
 from metalloid.errors import DispatchError
 from metalloid.ir.program import Program
 from metalloid.ir.signature import DataType, Parameter, Signature
-from metalloid.runtime.binding import BufferBinder, Buffers
-from metalloid.runtime.log import Log
-from metalloid.runtime.memory import Region, array_address, bytes_address
+from metalloid.runtime.binding.buffers import BufferBinder, Buffers
+from metalloid.runtime.binding.log import Log
+from metalloid.runtime.binding.memory import Region, array_address, bytes_address
+from metalloid.runtime.binding.packing import Misfit, buffer_packer, packer
+from metalloid.runtime.binding.relocation import Relocation
 from metalloid.runtime.objects import OBJECT_WORDS, packed_pointer, set_object
-from metalloid.runtime.packing import Misfit, buffer_packer, packer
 from metalloid.runtime.parameters import describe
-from metalloid.runtime.relocation import Relocation
 from metalloid.runtime.sampler import sampler_state
 from metalloid.runtime.texture import TextureType, as_texture
 from metalloid.wording import choices, shown

@@ -13,9 +13,9 @@ from typing import Any
 
 from metalloid import cache
 from metalloid.backends.cpu.machine import Machine
+from metalloid.driver import messages
 from metalloid.errors import CompileError, Diagnostic, Error
 from metalloid.ir.signature import Signature
-from metalloid.runtime import messages
 
 TIME_LIMIT_SECONDS = 600
 MEMORY_LIMIT_BYTES = 8 << 30

@@ -1,5 +1,8 @@
 """Surveys a simplified kernel: what a dispatch must know of it, and what keeps it from running."""
 
+from metalloid.analysis.provenance import ANYWHERE, Provenance
+from metalloid.analysis.thread_dependence import Depends, thread_dependence
+from metalloid.analysis.waiting import waiting_loops
 from metalloid.errors import DispatchError, LimitError
 from metalloid.ir.cfg import Graph, Loops
 from metalloid.ir.mangling import unmangled
@@ -9,9 +12,6 @@ from metalloid.ir.program import Settings, Site, Traits
 from metalloid.ir.signature import Signature, Translation
 from metalloid.ir.types import BFLOAT, CONSTANT, THREADGROUP, Pointer, align_up
 from metalloid.ir.unsupported import Unsupported
-from metalloid.passes.provenance import ANYWHERE, Provenance
-from metalloid.passes.thread_dependence import Depends, thread_dependence
-from metalloid.passes.waiting import waiting_loops
 
 _SEES_LANES = {op for op, effect in EFFECTS.items() if effect is Effect.LANES}
 _SEES_LANES |= {"mtl.simd_lane", "mtl.simdgroup_barrier", "mtl.needs_all_lanes"}

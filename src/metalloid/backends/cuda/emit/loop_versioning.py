@@ -9,7 +9,7 @@ from collections.abc import Callable
 from metalloid.backends.cuda.emit.clusters import SAFE, Cluster, Survey
 from metalloid.backends.cuda.emit.objects import ACCESSES, ObjectTable, is_local
 from metalloid.backends.cuda.induction import Induction
-from metalloid.backends.cuda.passes.watch_loops import INNER_PERIOD, loop_site
+from metalloid.backends.cuda.passes.insert_polls import INNER_PERIOD, loop_site
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loop, Loops
 from metalloid.ir.model import Block, Function, Instruction, Value

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from metalloid.coverage.report import FileCoverage
+from metalloid.coverage.sources import Sources
 from metalloid.ir.marks import Line, Marks
-from metalloid.profile.coverage.report import FileCoverage
-from metalloid.profile.coverage.sources import Sources
 
 
 class Subject(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from metalloid.backends.cpu.launch import Launcher
 from metalloid.backends.cpu.observer import Launch, start_observer
 
-_SOURCE = Path(__file__).parents[1] / "native" / "coverage.c"
+_SOURCE = Path(__file__).with_name("coverage.c")
 _OBSERVER_WORDS = 7
 
 

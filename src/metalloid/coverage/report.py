@@ -68,12 +68,12 @@ class Coverage:
 
     def to_lcov(self) -> str:
         """A tracefile, as `genhtml` and coverage services take it."""
-        from metalloid.profile.coverage.formats import render_lcov
+        from metalloid.coverage.formats import render_lcov
 
         return render_lcov(self)
 
     def to_cobertura(self) -> str:
-        from metalloid.profile.coverage.formats import render_cobertura
+        from metalloid.coverage.formats import render_cobertura
 
         return render_cobertura(self)
 

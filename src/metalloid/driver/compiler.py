@@ -15,11 +15,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from metalloid import cache
 from metalloid.backends.cpu.machine import Machine, host_machine
+from metalloid.driver.source import Includes, Source, record_includes
 from metalloid.errors import LibraryError
 from metalloid.ir.program import Program, Settings
-from metalloid.ir.signature import FunctionConstant, Signature, Translation
-from metalloid.runtime.constants import Value
-from metalloid.runtime.source import Includes, Source, record_includes
+from metalloid.ir.signature import ConstantValue, FunctionConstant, Signature, Translation
 
 if TYPE_CHECKING:
     from metalloid.frontend import Files, Unit
@@ -113,12 +112,12 @@ class Module:
 
         frontend.survey(self._load_unit(), thorough=True)
 
-    def translate(self, name: str, constants: Mapping[int, Value]) -> Translation:
+    def translate(self, name: str, constants: Mapping[int, ConstantValue]) -> Translation:
         from metalloid import frontend
 
         return frontend.translate(self._load_unit(), name, constants)
 
-    def signature(self, name: str, constants: Mapping[int, Value]) -> Signature:
+    def signature(self, name: str, constants: Mapping[int, ConstantValue]) -> Signature:
         if not constants and (known := self.known_signature(name)):
             return known
         key = cache.key("signature", self.key, name, repr(constants))
@@ -172,21 +171,15 @@ class Module:
 class Specialisation:
     """One kernel with its function constants and settings fixed."""
 
-    def __init__(self, module: Module, name: str, constants: Mapping[int, Value], settings: Settings) -> None:
+    def __init__(self, module: Module, name: str, constants: Mapping[int, ConstantValue], settings: Settings) -> None:
         self.module = module
-        self._name = name
-        self._constants = constants
+        self.name = name
+        self.constants = constants
         self.settings = settings
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from metalloid.runtime.mtllib.reading import unpickle_specialisation
-        from metalloid.runtime.mtllib.writing import pack
-
-        return unpickle_specialisation, (pack([self.module], {self._name}), self._name, self._constants, self.settings)
 
     @cached_property
     def _key(self) -> str:
-        return cache.key("program", self.module.key, self._name, repr((self._constants, self.settings)))
+        return cache.key("program", self.module.key, self.name, repr((self.constants, self.settings)))
 
     @cached_property
     def outline(self) -> Program:
@@ -194,11 +187,11 @@ class Specialisation:
         outline: Program = self._fetch("outline", (), lambda: dataclasses.replace(self._program(), llvm="", sites=()))
         return outline
 
-    def with_constants(self, more: Mapping[int, Value]) -> Specialisation:
-        return Specialisation(self.module, self._name, {**self._constants, **more}, self.settings)
+    def with_constants(self, more: Mapping[int, ConstantValue]) -> Specialisation:
+        return Specialisation(self.module, self.name, {**self.constants, **more}, self.settings)
 
     def with_settings(self, settings: Settings) -> Specialisation:
-        return Specialisation(self.module, self._name, self._constants, settings)
+        return Specialisation(self.module, self.name, self.constants, settings)
 
     def compile(self, job: str, *arguments: object) -> Any:
         """A back end's binary: the result of `jobs.<job>(program, *arguments)`, cached like that of `build`."""
@@ -213,7 +206,7 @@ class Specialisation:
 
     def recall(self, job: str, *arguments: object) -> Any:
         """What `compile` or `build` gives, if the module has it at hand, and otherwise None."""
-        return self.module.recall(self._name, self._label(job, arguments))
+        return self.module.recall(self.name, self._label(job, arguments))
 
     def is_cached(self, job: str, *arguments: object) -> bool:
         return cache.lookup(cache.key(job, self._key, repr(arguments))) is not None
@@ -223,13 +216,13 @@ class Specialisation:
         return stages
 
     def _label(self, job: str, arguments: tuple[object, ...]) -> str:
-        return repr((job, self._constants, self.settings, arguments))
+        return repr((job, self.constants, self.settings, arguments))
 
     def _fetch(self, job: str, arguments: tuple[object, ...], build: Callable[[], object]) -> Any:
         if (result := self.recall(job, *arguments)) is None:
             result = cache.fetch(cache.key(job, self._key, repr(arguments)), build)
             if job in _SAVED_JOBS:
-                self.module.keep(self._name, self._label(job, arguments), result)
+                self.module.keep(self.name, self._label(job, arguments), result)
         return result
 
     def _program(self) -> Program:
@@ -241,17 +234,17 @@ class Specialisation:
 
     def _translate(self) -> Translation:
         _start_compile_process()
-        return self.module.translate(self._name, self._constants)
+        return self.module.translate(self.name, self.constants)
 
     @staticmethod
     def _run(job: str, subject: Program | Translation, *arguments: object) -> Any:
-        from metalloid.runtime import compile_process
+        from metalloid.driver import compile_process
 
         return compile_process.run(job, subject.signature, subject, *arguments)
 
 
 def _start_compile_process() -> None:
     machine = host_machine()  # First, since it is what refuses an unsupported system.
-    from metalloid.runtime import compile_process
+    from metalloid.driver import compile_process
 
     compile_process.start(machine)

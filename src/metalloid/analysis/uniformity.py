@@ -3,12 +3,12 @@
 from collections import defaultdict
 from functools import reduce
 
+from metalloid.analysis.schedule import Ranking, Schedule
+from metalloid.analysis.shape import VARYING, Shape, either, of_lanes, result_shape, uniform
 from metalloid.ir.fold import can_evaluate
 from metalloid.ir.model import Block, Constant, Function, Instruction, Undefined, Value
 from metalloid.ir.operations import SCANS
 from metalloid.ir.types import VOID, Int
-from metalloid.passes.schedule import Ranking, Schedule
-from metalloid.passes.shape import VARYING, Shape, either, of_lanes, result_shape, uniform
 
 _ALWAYS_VARYING = frozenset({"mtl.get", "mtl.atomic", "mtl.tile_multiply", "mtl.tile_get"})
 

@@ -8,7 +8,7 @@ from metalloid.ir.model import Block, Function, Instruction, Undefined, Value
 from metalloid.ir.operations import PURE, is_removable
 
 
-def tidy(function: Function) -> None:
+def cse_and_dce(function: Function) -> None:
     remove_unreachable_blocks(function)
     graph = Graph(function.blocks[0])
     function.blocks = graph.order

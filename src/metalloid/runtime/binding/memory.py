@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from metalloid.errors import DispatchError
-from metalloid.runtime.dlpack import view_dlpack
-from metalloid.runtime.gpu_arrays import is_on_host, view_gpu_array
-from metalloid.runtime.packing import Misfit
+from metalloid.runtime.binding.dlpack import view_dlpack
+from metalloid.runtime.binding.gpu_arrays import is_on_host, view_gpu_array
+from metalloid.runtime.binding.packing import Misfit
 from metalloid.wording import shown
 
 _read_pointer = ctypes.c_size_t.from_address

@@ -6,15 +6,15 @@ mtl.wait    changed, lanes  lets the other gangs run. `changed` says whether the
 mtl.progress                notes that the gang has got somewhere new
 """
 
+from metalloid.analysis.waiting import waiting_loops
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loop, Loops
 from metalloid.ir.model import FALSE, TRUE, Block, Instruction, Module, Value
 from metalloid.ir.program import Site
 from metalloid.ir.types import I64, VOID, integer
-from metalloid.passes.waiting import waiting_loops
 
 
-def watch_loops(module: Module) -> None:
+def insert_polls(module: Module) -> None:
     """Control flow must be canonical."""
     watchers = {loop.header: watcher for _, loop, watcher in waiting_loops(module)}
     for function in module.functions:

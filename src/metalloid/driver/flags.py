@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from metalloid.driver.file_kinds import MAX_SOURCE_BYTES
+from metalloid.driver.source import Source
 from metalloid.errors import Error, LibraryError
-from metalloid.runtime.file_kinds import MAX_SOURCE_BYTES
-from metalloid.runtime.source import Source
 from metalloid.wording import shown
 
 StrPath = str | os.PathLike[str]
