@@ -23,9 +23,13 @@ def _value(constant):
     return next(number for ending, number in _NUMBERS.items() if constant.name.endswith(f"_{ending}"))
 
 
+def constants_of(library):
+    return {constant.index: _value(constant) for constant in library.constants}
+
+
 def launch(library, name):
     """Compiles and loads a kernel, and starts one threadgroup on zeros, where it may well stray or never end."""
-    kernel = library.kernel(name, {constant.index: _value(constant) for constant in library.constants}, device=device())
+    kernel = library.kernel(name, constants_of(library), device=device())
     roles = [parameter.role for parameter in kernel.parameters]
     with warnings.catch_warnings(), suppress(metalloid.KernelTimeout):
         warnings.simplefilter("ignore", metalloid.FaultWarning)
