@@ -1,8 +1,8 @@
 """Compiles a kernel with its checks: the same stages as for a plain run, with more passes and fewer simplifications."""
 
-from metalloid.backends.cpu.codegen import compile_lowered, lower
-from metalloid.backends.cpu.machine import Machine
-from metalloid.backends.cpu.variant import Variant
+from dataclasses import dataclass, field, replace
+
+from metalloid.backends.cpu.codegen import FLATTENED, VECTORISE, CpuCompilation
 from metalloid.check.passes.context import Context, candidates
 from metalloid.check.passes.detect_hangs import detect_hangs
 from metalloid.check.passes.mark_source import mark_source
@@ -12,81 +12,70 @@ from metalloid.check.passes.track_wraps import track_wraps
 from metalloid.check.passes.watch_accesses import watch_accesses
 from metalloid.check.passes.watch_barriers import watch_barriers
 from metalloid.check.passes.watch_operations import watch_operations
-from metalloid.check.probes import CheckedBinary, Variable, Watch
+from metalloid.check.probes import CheckedBinary, Origin, Variable, Watch
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Function, Instruction, Module, Value, constant
-from metalloid.ir.program import Settings
-from metalloid.ir.signature import Translation
 from metalloid.ir.types import THREADGROUP, innermost
-from metalloid.ir.unsupported import refusals_as_errors
 from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.llvm import INLINE, simplify
 from metalloid.passes.lower_pointers import Objects
 from metalloid.passes.make_reducible import make_reducible
 from metalloid.passes.pin_variables import pin_variables, unpin_variables
-from metalloid.passes.pipeline import define, read
-from metalloid.passes.stages import Dump, finish_stage
+from metalloid.passes.pipeline import (
+    Level,
+    Pass,
+    Pipeline,
+    Stage,
+    on_functions,
+    on_module,
+    only_if,
+    step,
+)
+from metalloid.passes.stages import CLANG, DEFINED, UNPIN, read
 
 # These keep every access, operation and type as the source has it. Nothing is combined or unrolled.
 _CLEAN_UP = ("sroa", "sccp", "simplify_cfg")
 
 
-def compile_checked(
-    translation: Translation,
-    settings: Settings,
-    variant: Variant,
-    watch: Watch,
-    machine: Machine,
-    dump: Dump | None = None,
-) -> CheckedBinary:
-    signature = translation.signature
-    with refusals_as_errors(signature):
-        module = read(translation, for_checker=True)
-        element_sizes = _element_sizes(module)
-        marks = mark_source(module)
-        define(module, signature, settings)
-        finish_stage("marked", module, dump)
-        module = make_reducible(_simplify(module))
-        finish_stage("simplified", module, dump)
+@dataclass
+class Checking(CpuCompilation):
+    watch: Watch
+    element_sizes: dict[tuple[str, int], int] = field(init=False)
+    marks: list[Origin] = field(init=False)
+    context: Context = field(init=False)
 
-        lowered = lower(module, signature, settings, variant)
-        objects = lowered.objects
-        objects.has_shadows = True
-        context = Context(objects, watch, marks)
-        _instrument(module, context, variant.width)
-        binary = compile_lowered(lowered, machine, dump)
-    variables = _variables(objects, element_sizes)
-    return CheckedBinary(binary, tuple(context.probes), context.origins, variables, objects.first_shadow)
+    def checked_binary(self) -> CheckedBinary:
+        probes, variables = tuple(self.context.probes), _variables(self.objects, self.element_sizes)
+        return CheckedBinary(self.binary, probes, self.context.origins, variables, self.objects.first_shadow)
+
+
+def _mark_source(c: Checking) -> None:
+    c.element_sizes = _element_sizes(c.module)
+    c.marks = mark_source(c.module)
 
 
 def _simplify(module: Module) -> Module:
     pin_variables(module)
     module = simplify(module, ("sroa", "simplify_cfg", *INLINE, *_CLEAN_UP, "sroa"))
     unpin_variables(module)
-    module = simplify(module, (*_CLEAN_UP, *_CLEAN_UP, "aggressive_dce", "lower_switch", "global_dead_code_eliminate"))
-    unpin_variables(module, overrun_too=True)
-    return module
+    return simplify(module, (*_CLEAN_UP, *_CLEAN_UP, "aggressive_dce", "lower_switch", "global_dead_code_eliminate"))
 
 
-def _instrument(module: Module, context: Context, width: int) -> None:
-    for function in module.functions:
-        cse_and_dce(function)
-        _inherit_sites(function)
-        watch_accesses(function, context)
-        watch_operations(function, context)
-        watch_barriers(function, context, has_slots=function is module.kernel)
-    if context.watch.values:
-        stores = (each for each in module.instructions() if each.op == "mtl.store" and is_blank(each.operands[2]))
-        variables = (each for store in stores for each in candidates(store.operands[0]) or ())
-        shadows = ShadowMemory(context, {each.fixed(0) for each in variables if isinstance(each, Instruction)})
-        for function in module.functions:
-            track_values(function, context, shadows, width)
-    for function in module.functions:
-        rewrite(function, _drop_marker)
-        cse_and_dce(function)
-        if context.watch.wraps:
-            track_wraps(function, context)
-    detect_hangs(module, context)
+def _watch(c: Checking) -> None:
+    c.objects.has_shadows = True
+    c.context = Context(c.objects, c.watch, c.marks)
+    for function in c.module.functions:
+        watch_accesses(function, c.context)
+        watch_operations(function, c.context)
+        watch_barriers(function, c.context, has_slots=function is c.module.kernel)
+
+
+def _track_values(c: Checking) -> None:
+    stores = (each for each in c.module.instructions() if each.op == "mtl.store" and is_blank(each.operands[2]))
+    variables = (each for store in stores for each in candidates(store.operands[0]) or ())
+    shadows = ShadowMemory(c.context, {each.fixed(0) for each in variables if isinstance(each, Instruction)})
+    for function in c.module.functions:
+        track_values(function, c.context, shadows, c.variant.width)
 
 
 def _inherit_sites(function: Function) -> None:
@@ -96,10 +85,13 @@ def _inherit_sites(function: Function) -> None:
         site = instruction.site = instruction.site or site
 
 
-def _drop_marker(builder: Builder, instruction: Instruction) -> Value | None:
-    if instruction.op in ("mtl.undefined", "mtl.member", "mtl.missing_constant"):
-        return constant(instruction.type, 0)
-    return instruction.operands[0] if instruction.op in ("mtl.spoil", "mtl.clean", "mtl.derived") else KEEP
+def _drop_markers(function: Function) -> None:
+    def drop(builder: Builder, instruction: Instruction) -> Value | None:
+        if instruction.op in ("mtl.undefined", "mtl.member", "mtl.missing_constant"):
+            return constant(instruction.type, 0)
+        return instruction.operands[0] if instruction.op in ("mtl.spoil", "mtl.clean", "mtl.derived") else KEEP
+
+    rewrite(function, drop)
 
 
 def _element_sizes(module: Module) -> dict[tuple[str, int], int]:
@@ -119,3 +111,27 @@ def _variables(objects: Objects, element_sizes: dict[tuple[str, int], int]) -> d
             local.name, "thread", local.size, element_sizes.get((local.name, local.size), local.size), local.site
         )
     return variables
+
+
+CHECKED: Pipeline[Checking] = (
+    replace(CLANG, passes=(Pass("read", lambda c: read(c, for_checker=True)),)),
+    Stage("marked", None, (step(_mark_source),)),
+    DEFINED,
+    Stage("simplified", Level.SOURCE, (on_module(_simplify), UNPIN, on_module(make_reducible))),
+    FLATTENED,
+    Stage(
+        "instrumented",
+        Level.OBJECTS,
+        (
+            on_functions(cse_and_dce),
+            on_functions(_inherit_sites),
+            step(_watch),
+            only_if(lambda c: c.watch.values, step(_track_values)),
+            on_functions(_drop_markers),
+            on_functions(cse_and_dce),
+            only_if(lambda c: c.watch.wraps, on_functions(track_wraps, lambda c, _: (c.context,))),
+            on_module(detect_hangs, lambda c: (c.context,)),
+        ),
+    ),
+    *VECTORISE,
+)

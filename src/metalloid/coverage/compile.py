@@ -1,32 +1,23 @@
 """Compiles a kernel whose statements are marked, so that each mark tells the observer of the threads that pass it."""
 
-from metalloid.backends.cpu.binary import Binary
-from metalloid.backends.cpu.codegen import compile_lowered, lower
-from metalloid.backends.cpu.machine import Machine
-from metalloid.backends.cpu.variant import Variant
+from metalloid.backends.cpu.codegen import FLATTENED, VECTORISE, CpuCompilation
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.mangling import unmangled
 from metalloid.ir.marks import MARKER
-from metalloid.ir.model import TRUE, Constant, Instruction, Module, Value
-from metalloid.ir.program import Settings
-from metalloid.ir.signature import Translation
+from metalloid.ir.model import TRUE, Constant, Function, Instruction, Module, Value
 from metalloid.ir.types import VOID
-from metalloid.ir.unsupported import refusals_as_errors
-from metalloid.passes.pin_variables import unpin_variables
-from metalloid.passes.pipeline import define, read, simplify_fully
+from metalloid.passes.pipeline import (
+    Level,
+    Pipeline,
+    Stage,
+    on_functions,
+    on_module,
+)
+from metalloid.passes.stages import CLANG, DEFINED, SIMPLIFIED, UNPIN
 
 
-def compile_covered(translation: Translation, settings: Settings, variant: Variant, machine: Machine) -> Binary:
-    signature = translation.signature
-    with refusals_as_errors(signature):
-        module = read(translation)
-        for function in module.functions:
-            rewrite(function, _make_event)
-        define(module, signature, settings)
-        module = simplify_fully(module, settings.unroll_threshold)
-        unpin_variables(module, overrun_too=True)
-        _number_events(module)
-        return compile_lowered(lower(module, signature, settings, variant), machine)
+def _make_events(function: Function) -> None:
+    rewrite(function, _make_event)
 
 
 def _make_event(builder: Builder, instruction: Instruction) -> Value | None:
@@ -45,3 +36,14 @@ def _number_events(module: Module) -> None:
             event.detail = 1 + event.fixed(1) if isinstance(event.operands[1], Constant) else 0
             if event.detail:
                 del event.operands[1]
+
+
+COVERED: Pipeline[CpuCompilation] = (
+    CLANG,
+    Stage("marked", None, (on_functions(_make_events),)),
+    DEFINED,
+    SIMPLIFIED,
+    Stage("instrumented", Level.SOURCE, (UNPIN, on_module(_number_events))),
+    FLATTENED,
+    *VECTORISE,
+)

@@ -7,15 +7,15 @@ import socket
 import sys
 import tempfile
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from metalloid import cache
-from metalloid.backends.cpu.machine import Machine
 from metalloid.driver import messages
 from metalloid.errors import CompileError, Diagnostic, Error
 from metalloid.ir.signature import Signature
+from metalloid.passes.job import Result
 
 TIME_LIMIT_SECONDS = 600
 MEMORY_LIMIT_BYTES = 8 << 30
@@ -71,22 +71,22 @@ _idle: list[_Process] = []
 _vacancies = threading.Semaphore(os.cpu_count() or 1)
 
 
-def start(machine: Machine) -> None:
+def start(get_ready: Callable[[], None]) -> None:
     """Gets a process ready, so that its imports and one-off builds overlap with the caller's own work."""
     if not _all:
         process = _Process()
         with suppress(ConnectionError):  # The first real job will report it.
-            messages.send(process.channel, ("build_ahead", (machine,), TIME_LIMIT_SECONDS))
+            messages.send(process.channel, (get_ready, TIME_LIMIT_SECONDS))
         _idle.append(process)
 
 
-def run(job: str, subject: Signature, *arguments: object) -> Any:
-    """The result of a function in `jobs.py`. If the process dies of it, the error points at `subject`."""
+def run(task: Callable[[], Result], subject: Signature) -> Result:
+    """The task and its result travel as pickles. If the process dies of it, the error points at `subject`."""
     with _vacancies:
         process = _take()
         try:
-            messages.send(process.channel, (job, arguments, TIME_LIMIT_SECONDS))
-            reply = messages.receive(process.channel)
+            messages.send(process.channel, (task, TIME_LIMIT_SECONDS))
+            reply: Result | Error = messages.receive(process.channel)
         except ConnectionError:
             raise _failure(subject, *process.end()) from None
         except BaseException:

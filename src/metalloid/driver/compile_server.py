@@ -1,7 +1,6 @@
 """The compile process. It is run as a script, with a socket to its parent as standard input.
 
-A request is the name of a job in `jobs.py`, its arguments and its time limit. A reply is the job's result or its
-exception. A job without a result gets no reply.
+A request is a function to call and its time limit. The reply is its exception or its result, unless that is None.
 """
 
 import gc
@@ -25,14 +24,14 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 def _serve(channel: socket.socket, requests: SimpleQueue[Any]) -> None:
     try:
-        from metalloid.driver import jobs, messages
+        from metalloid.driver import messages
         from metalloid.errors import Error
 
         while True:
-            name, arguments, seconds = requests.get()
+            task, seconds = requests.get()
             signal.alarm(seconds)  # Nothing handles it, so it ends the process even inside LLVM.
             try:
-                reply = getattr(jobs, name)(*arguments)
+                reply = task()
             except Error as error:
                 reply = error
             signal.alarm(0)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,14 +19,13 @@ from metalloid.driver.source import Includes, Source, record_includes
 from metalloid.errors import LibraryError
 from metalloid.ir.program import Program, Settings
 from metalloid.ir.signature import ConstantValue, FunctionConstant, Signature, Translation
+from metalloid.passes.job import Input, Job, Result, Stages
+from metalloid.passes.jobs import Prepare
 
 if TYPE_CHECKING:
     from metalloid.frontend import Files, Unit
     from metalloid.frontend.unit import Use
     from metalloid.frontend.versions import Language
-
-# The results that a saved library carries.
-_SAVED_JOBS = ("outline", "compile_variant", "measure_footprint")
 
 
 class _Index(NamedTuple):
@@ -184,8 +183,7 @@ class Specialisation:
     @cached_property
     def outline(self) -> Program:
         """The program without its code."""
-        outline: Program = self._fetch("outline", (), lambda: dataclasses.replace(self._program(), llvm="", sites=()))
-        return outline
+        return self._fetch("outline", True, lambda: dataclasses.replace(self._program(), llvm="", sites=()))
 
     def with_constants(self, more: Mapping[int, ConstantValue]) -> Specialisation:
         return Specialisation(self.module, self.name, {**self.constants, **more}, self.settings)
@@ -193,58 +191,58 @@ class Specialisation:
     def with_settings(self, settings: Settings) -> Specialisation:
         return Specialisation(self.module, self.name, self.constants, settings)
 
-    def compile(self, job: str, *arguments: object) -> Any:
-        """A back end's binary: the result of `jobs.<job>(program, *arguments)`, cached like that of `build`."""
-        return self._fetch(job, arguments, lambda: self._run(job, self._program(), *arguments))
+    def compile(self, job: Job[Result]) -> Result:
+        """The job's result: from the module, from the cache, or else from the compile process."""
+        return self._fetch(repr(job), job.is_saved, lambda: self._run(job))
 
-    def build(self, job: str, *arguments: object) -> Any:
-        """The result of `jobs.<job>(translation, settings, *arguments)`, which is cached by the arguments' `repr`.
+    def recall(self, job: Job[Result]) -> Result | None:
+        """What `compile` gives, if the module has it at hand."""
+        result: Result | None = self.module.recall(self.name, self._label(repr(job)))
+        return result
 
-        So pass sets as sorted tuples: their own order differs between processes.
-        """
-        return self._fetch(job, arguments, lambda: self._run(job, self._translate(), self.settings, *arguments))
+    def is_cached(self, job: Job[Result]) -> bool:
+        return cache.lookup(cache.key(self._key, repr(job))) is not None
 
-    def recall(self, job: str, *arguments: object) -> Any:
-        """What `compile` or `build` gives, if the module has it at hand, and otherwise None."""
-        return self.module.recall(self.name, self._label(job, arguments))
+    def stages(self, job: Job[Result], every_pass: bool = False) -> Stages:
+        from metalloid.driver import compile_process
 
-    def is_cached(self, job: str, *arguments: object) -> bool:
-        return cache.lookup(cache.key(job, self._key, repr(arguments))) is not None
+        given = Input(self._translate(), self.settings, Stages(every_pass))
+        return compile_process.run(partial(_watch, job, given), given.code.signature)
 
-    def stages(self, job: str, *arguments: object) -> dict[str, str]:
-        stages: dict[str, str] = self._run("dump_stages", self._translate(), self.settings, job, *arguments)
-        return stages
+    def _label(self, what: str) -> str:
+        return repr((what, self.constants, self.settings))
 
-    def _label(self, job: str, arguments: tuple[object, ...]) -> str:
-        return repr((job, self.constants, self.settings, arguments))
-
-    def _fetch(self, job: str, arguments: tuple[object, ...], build: Callable[[], object]) -> Any:
-        if (result := self.recall(job, *arguments)) is None:
-            result = cache.fetch(cache.key(job, self._key, repr(arguments)), build)
-            if job in _SAVED_JOBS:
-                self.module.keep(self.name, self._label(job, arguments), result)
+    def _fetch(self, what: str, is_saved: bool, build: Callable[[], Result]) -> Result:
+        result: Result | None = self.module.recall(self.name, self._label(what))
+        if result is None:
+            result = cache.fetch(cache.key(self._key, what), build)
+            if is_saved:
+                self.module.keep(self.name, self._label(what), result)
         return result
 
     def _program(self) -> Program:
-        def build() -> Program:
-            program: Program = self._run("prepare", self._translate(), self.settings)
-            return program
-
-        return cache.fetch(self._key, build)
+        return self.compile(Prepare())
 
     def _translate(self) -> Translation:
         _start_compile_process()
         return self.module.translate(self.name, self.constants)
 
-    @staticmethod
-    def _run(job: str, subject: Program | Translation, *arguments: object) -> Any:
+    def _run(self, job: Job[Result]) -> Result:
         from metalloid.driver import compile_process
 
-        return compile_process.run(job, subject.signature, subject, *arguments)
+        code = self._program() if job.takes_program else self._translate()
+        return compile_process.run(partial(job.run, Input(code, self.settings)), code.signature)
+
+
+def _watch(job: Job[Result], given: Input) -> Stages:
+    job.run(given._replace(code=Prepare().run(given)) if job.takes_program else given)
+    assert given.stages is not None
+    return given.stages
 
 
 def _start_compile_process() -> None:
     machine = host_machine()  # First, since it is what refuses an unsupported system.
+    from metalloid.backends.cpu.jobs import get_ready
     from metalloid.driver import compile_process
 
-    compile_process.start(machine)
+    compile_process.start(partial(get_ready, machine))

@@ -6,7 +6,7 @@ The passes are picked one by one. LLVM's standard pipelines would move loads awa
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import llvmlite.binding as llvm
 
@@ -14,6 +14,8 @@ from metalloid.ir.model import Module
 from metalloid.ir.parser import parse
 from metalloid.ir.printer import format_module
 from metalloid.ir.program import Site
+
+LlvmModule: TypeAlias = llvm.ModuleRef
 
 # Narrow integers are legal, so that LLVM keeps indices narrow.
 _HEADER = 'target datalayout = "e-i64:64-i128:128-n8:16:32:64"\n'

@@ -1,83 +1,130 @@
-"""The stages that all back ends share: from Clang's output to simplified scalar code."""
+"""What a pipeline is, and the one function that runs them.
 
-from metalloid.analysis.traits import check_complete, find_traits
-from metalloid.ir.model import Module
-from metalloid.ir.parser import parse
+A pipeline is a tuple of stages, and a stage is a tuple of passes. They all work on one `Compilation`, to which a
+back end or an instrument adds what its own passes need.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Generic, Self, TypeVar, TypeVarTuple
+
+from metalloid.ir.model import Function, Module
 from metalloid.ir.printer import format_module
-from metalloid.ir.program import Program, Settings, Site
+from metalloid.ir.program import Program, Settings
 from metalloid.ir.signature import Signature, Translation
-from metalloid.ir.types import THREADGROUP
 from metalloid.ir.unsupported import refusals_as_errors
-from metalloid.passes.bind_parameters import ENTRY, bind_parameters
-from metalloid.passes.choose_inlining import choose_inlining
-from metalloid.passes.copy_arguments import copy_arguments
-from metalloid.passes.define_poison import define_poison
-from metalloid.passes.keep_convergence import keep_convergence
-from metalloid.passes.llvm import CLEAN_UP, INLINE, UNROLL, parse_numbered, set_unrolling, simplify
-from metalloid.passes.make_reducible import make_reducible
-from metalloid.passes.pin_variables import pin_variables, unpin_variables
-from metalloid.passes.stages import Dump, finish_stage
-from metalloid.passes.unroll_subscripts import unroll_subscripts
-from metalloid.passes.use_native_functions import use_native_functions
+from metalloid.ir.verify import verify
+from metalloid.passes.job import Input
+from metalloid.passes.lower_pointers import Objects
 
-_NESTED_LOOPS = 3
-"""An inner loop may get its count only when the outer one is unrolled."""
+_VERIFY = bool(os.environ.get("METALLOID_VERIFY_IR"))
+
+Level = Enum("Level", "SOURCE OBJECTS GANG THREAD MACHINE")
 
 
-def prepare(translation: Translation, settings: Settings, dump: Dump | None = None) -> Program:
-    signature = translation.signature
-    if dump:
-        dump("clang", translation.llvm)
-    with refusals_as_errors(signature):
-        module = read(translation)
-        define(module, signature, settings)
-        finish_stage("defined", module, dump)
+@dataclass
+class Compilation:
+    """A field that is no argument is there once a pass has set it."""
 
-        module = simplify_fully(module, settings.unroll_threshold)
-        finish_stage("simplified", module, dump)
-        check_complete(module, translation, settings)
-    sites: list[Site] = []
-    return Program(format_module(module, sites), tuple(sites), signature, settings, find_traits(module, signature))
+    given: Input
+    module: Module = field(init=False)
+    program: Program = field(init=False)
+    recursive: set[Function] = field(init=False)
+    """Enough functions to break every cycle of calls."""
+    max_depth: int = field(init=False)
+    objects: Objects = field(init=False)
+
+    @property
+    def signature(self) -> Signature:
+        return self.given.code.signature
+
+    @property
+    def settings(self) -> Settings:
+        return self.given.settings
+
+    @property
+    def translation(self) -> Translation:
+        assert isinstance(self.given.code, Translation)
+        return self.given.code
+
+    def run(self, pipeline: Pipeline[Self]) -> Self:
+        with refusals_as_errors(self.signature):
+            for stage in pipeline:
+                for each in stage.passes:
+                    self._run_pass(stage, each)
+                if _VERIFY and stage.level:
+                    verify(self.module)
+                if self.given.stages is not None and stage.show:
+                    self.given.stages[stage.name] = stage.show(self)
+        return self
+
+    def _run_pass(self, stage: Stage[Self], each: Pass[Self]) -> None:
+        start = time.thread_time()
+        each.run(self)
+        if (stages := self.given.stages) is not None:
+            name = first = f"{stage.name}/{each.name}"
+            repeats = 1
+            while name in stages.seconds:
+                name = f"{first}-{(repeats := repeats + 1)}"
+            stages.seconds[name] = time.thread_time() - start
+            if stages.every_pass and stage.level:
+                stages[name] = format_module(self.module)
 
 
-def load_program(program: Program) -> Module:
-    """A fresh module, for a back end to change."""
-    module = parse_numbered(program.llvm, ENTRY, program.sites)
-    unpin_variables(module, overrun_too=True)
-    return module
+C = TypeVar("C", bound=Compilation, contravariant=True)
+Arguments = TypeVarTuple("Arguments")
 
 
-def define(module: Module, signature: Signature, settings: Settings) -> None:
-    """Settles all that Clang's output leaves open, before LLVM may take advantage of it."""
-    bind_parameters(module, signature, settings.simd_width)
-    for function in module.functions:
-        copy_arguments(function)
-        define_poison(function)
-    use_native_functions(module, settings.native_functions)
-    keep_convergence(module)
-    choose_inlining(module)
+@dataclass(frozen=True)
+class Pass(Generic[C]):
+    name: str
+    run: Callable[[C], None]
 
 
-def read(translation: Translation, for_checker: bool = False) -> Module:
-    def locate(line: int, column: int) -> Site | None:
-        place = translation.places.get((line, column)) if line else None
-        return Site(place) if place else None
+@dataclass(frozen=True)
+class Stage(Generic[C]):
+    name: str
+    level: Level | None
+    """That of the module which it leaves, for the verifier. None if it leaves the module as it was."""
+    passes: Passes[C]
+    show: Callable[[C], str] | None = lambda compilation: format_module(compilation.module)
 
-    return parse(translation.llvm, translation.signature.symbol, locate, for_checker)
+
+Passes = tuple[Pass[C], ...]
+Pipeline = tuple[Stage[C], ...]
 
 
-def simplify_fully(module: Module, unroll_threshold: int) -> Module:
-    set_unrolling(unroll_threshold)
-    computes_globals = any(not each.is_constant and each.space != THREADGROUP for each in module.globals)
-    drop_unread_globals = ("global_opt", *CLEAN_UP) if computes_globals else ()
-    # Each function is tidied before it is copied into its callers. No arithmetic is combined until the structs
-    # are taken apart, because LLVM would pack small ones into integers.
-    first = ("sroa", "simplify_cfg", *INLINE, *CLEAN_UP, *UNROLL, *CLEAN_UP, *drop_unread_globals)
-    last = ("aggressive_dce", "lower_switch", "global_dead_code_eliminate")
-    if not pin_variables(module):
-        return make_reducible(simplify(module, (*first, *last)))
-    module = simplify(module, first)
-    if sum(unroll_subscripts(function) for function in module.functions if function.blocks):
-        module = simplify(module, ("loop_simplify", "lcssa", "loop_unroll", *CLEAN_UP) * _NESTED_LOOPS)
-    unpin_variables(module)
-    return make_reducible(simplify(module, (*CLEAN_UP, *CLEAN_UP, *drop_unread_globals, *last)))
+def step(run: Callable[[C], None]) -> Pass[C]:
+    """A pass that takes the whole compilation, as one must that leaves more than the module in it."""
+    return Pass(run.__name__.lstrip("_"), run)
+
+
+def on_module(
+    run: Callable[[Module, *Arguments], Module | None], arguments: Callable[[C], tuple[*Arguments]] | None = None
+) -> Pass[C]:
+    """`run` changes the module, or returns another."""
+
+    def apply(compilation: C) -> None:
+        more = arguments(compilation) if arguments else ()
+        compilation.module = run(compilation.module, *more) or compilation.module
+
+    return Pass(run.__name__.lstrip("_"), apply)
+
+
+def on_functions(
+    run: Callable[[Function, *Arguments], None], arguments: Callable[[C, Function], tuple[*Arguments]] | None = None
+) -> Pass[C]:
+    def apply(compilation: C) -> None:
+        for function in compilation.module.functions:
+            run(function, *arguments(compilation, function) if arguments else ())
+
+    return Pass(run.__name__.lstrip("_"), apply)
+
+
+def only_if(condition: Callable[[C], bool], each: Pass[C]) -> Pass[C]:
+    return Pass(each.name, lambda compilation: each.run(compilation) if condition(compilation) else None)

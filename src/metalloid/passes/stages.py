@@ -1,20 +1,91 @@
-"""Marks the end of a named stage of compiling."""
+"""The stages that all modes and back ends share: from Clang's output to simplified scalar code."""
 
-import os
-from collections.abc import Callable
-
-from metalloid.ir.model import Module
+from metalloid.analysis.call_graph import callees_first
+from metalloid.analysis.traits import check_complete, find_traits
+from metalloid.ir.parser import parse
 from metalloid.ir.printer import format_module
-from metalloid.ir.verify import verify
+from metalloid.ir.program import Program, Site
+from metalloid.passes import lower_pointers
+from metalloid.passes.bind_parameters import ENTRY, bind_parameters
+from metalloid.passes.choose_inlining import choose_inlining
+from metalloid.passes.copy_arguments import copy_arguments
+from metalloid.passes.define_poison import define_poison
+from metalloid.passes.keep_convergence import keep_convergence
+from metalloid.passes.llvm import parse_numbered
+from metalloid.passes.make_reducible import make_reducible
+from metalloid.passes.pin_variables import unpin_variables
+from metalloid.passes.pipeline import Compilation, Level, Pass, Passes, Pipeline, Stage, on_functions, on_module, step
+from metalloid.passes.resolve_calls import resolve_calls
+from metalloid.passes.simplify_fully import simplify_fully
+from metalloid.passes.use_native_functions import use_native_functions
 
-Dump = Callable[[str, str], None]
-"""Is given each stage's name and text."""
 
-_VERIFY = bool(os.environ.get("METALLOID_VERIFY_IR"))
+def read(c: Compilation, for_checker: bool = False) -> None:
+    def locate(line: int, column: int) -> Site | None:
+        place = c.translation.places.get((line, column)) if line else None
+        return Site(place) if place else None
+
+    c.module = parse(c.translation.llvm, c.signature.symbol, locate, for_checker)
 
 
-def finish_stage(name: str, module: Module, dump: Dump | None) -> None:
-    if _VERIFY:
-        verify(module)
-    if dump:
-        dump(name, format_module(module))
+def _write_program(c: Compilation) -> None:
+    sites: list[Site] = []
+    text = format_module(c.module, sites)
+    c.program = Program(text, tuple(sites), c.signature, c.settings, find_traits(c.module, c.signature))
+
+
+def _read_program(c: Compilation) -> None:
+    assert isinstance(c.given.code, Program)
+    c.program = c.given.code
+    c.module = parse_numbered(c.program.llvm, ENTRY, c.program.sites)
+
+
+def _measure_calls(c: Compilation) -> None:
+    """Only recursion counts against the limit: other calls are mostly our own choice."""
+    order, c.recursive = callees_first(c.module)
+    c.max_depth = len(order) - 1 - len(c.recursive) + (c.settings.max_call_depth if c.recursive else 0)
+
+
+def _lower_pointers(c: Compilation) -> None:
+    c.objects = lower_pointers.lower_pointers(c.module, c.signature)
+
+
+UNPIN: Pass[Compilation] = on_module(unpin_variables, lambda _: (True,))
+"""Even the variables that are overrun, now that LLVM can no longer delete the overrun."""
+RESOLVE_CALLS: Passes[Compilation] = (on_module(resolve_calls), step(_measure_calls))
+LOWER_POINTERS = step(_lower_pointers)
+
+CLANG: Stage[Compilation] = Stage("clang", None, (step(read),), show=lambda c: c.translation.llvm)
+DEFINED: Stage[Compilation] = Stage(
+    "defined",
+    Level.SOURCE,
+    (
+        on_module(bind_parameters, lambda c: (c.signature, c.settings.simd_width)),
+        on_functions(copy_arguments),
+        on_functions(define_poison),
+        on_module(use_native_functions, lambda c: (c.settings.native_functions,)),
+        on_module(keep_convergence),
+        on_module(choose_inlining),
+    ),
+)
+"""Settles all that Clang's output leaves open, before LLVM may take advantage of it."""
+SIMPLIFIED: Stage[Compilation] = Stage(
+    "simplified",
+    Level.SOURCE,
+    (on_module(simplify_fully, lambda c: (c.settings.unroll_threshold,)), on_module(make_reducible)),
+)
+
+PREPARE: Pipeline[Compilation] = (
+    CLANG,
+    DEFINED,
+    SIMPLIFIED,
+    Stage(
+        "ir",
+        None,
+        (on_module(check_complete, lambda c: (c.translation, c.settings)), step(_write_program)),
+        show=lambda c: c.program.llvm,
+    ),
+)
+"""Gives the `Program`, which is cached for all variants."""
+LOADED: Stage[Compilation] = Stage("loaded", None, (step(_read_program), UNPIN), show=None)
+"""Where a pipeline starts that takes the `Program`."""

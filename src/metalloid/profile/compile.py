@@ -1,68 +1,73 @@
 """Compiles a kernel with its counters: the stages of a plain run, unrolled as far as a GPU's compiler would."""
 
+from dataclasses import dataclass, field
+
 from metalloid.analysis.traits import find_traits
-from metalloid.backends.cpu.codegen import compile_lowered, lower
-from metalloid.backends.cpu.machine import Machine
-from metalloid.backends.cpu.variant import Variant
-from metalloid.ir.model import Module
-from metalloid.ir.program import Settings
-from metalloid.ir.signature import Translation
+from metalloid.backends.cpu.codegen import FLATTENED, VECTORISE, CpuCompilation
+from metalloid.ir.model import Global
 from metalloid.ir.types import THREADGROUP
-from metalloid.ir.unsupported import refusals_as_errors
 from metalloid.passes.canonical_cfg import unify_exits
 from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.expand_memory import expand_memory
 from metalloid.passes.lower_pointers import Objects
-from metalloid.passes.pin_variables import unpin_variables
-from metalloid.passes.pipeline import define, read, simplify_fully
+from metalloid.passes.make_reducible import make_reducible
+from metalloid.passes.pipeline import (
+    Compilation,
+    Level,
+    Pipeline,
+    Stage,
+    on_functions,
+    on_module,
+    step,
+)
+from metalloid.passes.simplify_fully import simplify_fully
 from metalloid.passes.split_aggregates import split_aggregates
+from metalloid.passes.stages import CLANG, DEFINED, UNPIN
 from metalloid.profile.passes.add_counters import add_counters
 from metalloid.profile.passes.count_registers import find_footprint
 from metalloid.profile.passes.mark_library import mark_library, remove_marks
 from metalloid.profile.passes.survey import Survey, parameter_space
-from metalloid.profile.plan import Footprint, Operation, ProfiledBinary, Space
+from metalloid.profile.plan import Footprint, Operation, Plan, ProfiledBinary, Space
 
 _UNROLL_THRESHOLD = 2400
 """An array stays in registers only if all the loops over it are unrolled."""
 
 
-def measure_footprint(translation: Translation, settings: Settings, fast_math: bool) -> Footprint:
-    with refusals_as_errors(translation.signature):
-        _, surveys, _ = _survey(translation, settings, fast_math)
-        return find_footprint(surveys, translation.signature.place)
+@dataclass(kw_only=True)
+class Surveying(Compilation):
+    fast_math: bool
+    marks: list[Operation] = field(init=False)
+    written: frozenset[int] = field(init=False)
+    surveys: list[Survey] = field(init=False)
+    footprint: Footprint = field(init=False)
 
 
-def compile_profiled(
-    translation: Translation, settings: Settings, fast_math: bool, variant: Variant, machine: Machine
-) -> ProfiledBinary:
-    signature = translation.signature
-    with refusals_as_errors(signature):
-        module, surveys, marks = _survey(translation, settings, fast_math)
-        plan, board = add_counters(surveys, marks, fast_math, find_footprint(surveys, signature.place))
-        module.globals.append(board)
-        for function in module.functions:
-            remove_marks(function)
-        lowered = lower(module, signature, settings, variant)
-        binary = compile_lowered(lowered, machine)
-    objects = lowered.objects
-    return ProfiledBinary(binary, plan, objects.first_global + objects.globals.index(board), _spaces(objects))
+@dataclass
+class Profiling(Surveying, CpuCompilation):
+    plan: Plan = field(init=False)
+    board: Global = field(init=False)
+
+    def profiled_binary(self) -> ProfiledBinary:
+        board = self.objects.first_global + self.objects.globals.index(self.board)
+        return ProfiledBinary(self.binary, self.plan, board, _spaces(self.objects))
 
 
-def _survey(
-    translation: Translation, settings: Settings, fast_math: bool
-) -> tuple[Module, list[Survey], list[Operation]]:
-    signature, module = translation.signature, read(translation)
-    marks = mark_library(module, fast_math)
-    define(module, signature, settings)
-    module = simplify_fully(module, _UNROLL_THRESHOLD)
-    unpin_variables(module, overrun_too=True)
-    written = find_traits(module, signature).written_parameters
-    for function in module.functions:
-        split_aggregates(function)
-        unify_exits(function)
-        expand_memory(function)
-        cse_and_dce(function)
-    return module, [Survey(function, signature, written) for function in module.functions], marks
+def _mark_library(c: Surveying) -> None:
+    c.marks = mark_library(c.module, c.fast_math)
+
+
+def _find_written(c: Surveying) -> None:
+    c.written = find_traits(c.module, c.signature).written_parameters
+
+
+def _survey(c: Surveying) -> None:
+    c.surveys = [Survey(function, c.signature, c.written) for function in c.module.functions]
+    c.footprint = find_footprint(c.surveys, c.signature.place)
+
+
+def _add_counters(c: Profiling) -> None:
+    c.plan, c.board = add_counters(c.surveys, c.marks, c.fast_math, c.footprint)
+    c.module.globals.append(c.board)
 
 
 def _spaces(objects: Objects) -> tuple[Space, ...]:
@@ -70,3 +75,34 @@ def _spaces(objects: Objects) -> tuple[Space, ...]:
     texels = [Space.TEXTURE] * (objects.first_global - 1 - len(parameters))
     variables = (Space.THREADGROUP if each.space == THREADGROUP else Space.CONSTANT for each in objects.globals)
     return (Space.DEVICE, *parameters, *texels, *variables)
+
+
+SURVEY: Pipeline[Surveying] = (
+    CLANG,
+    Stage("marked", None, (step(_mark_library),)),
+    DEFINED,
+    Stage(
+        "simplified",
+        Level.SOURCE,
+        (on_module(simplify_fully, lambda _: (_UNROLL_THRESHOLD,)), on_module(make_reducible)),
+    ),
+    Stage(
+        "surveyed",
+        Level.SOURCE,
+        (
+            UNPIN,
+            step(_find_written),
+            on_functions(split_aggregates),
+            on_functions(unify_exits),
+            on_functions(expand_memory),
+            on_functions(cse_and_dce),
+            step(_survey),
+        ),
+    ),
+)
+PROFILED: Pipeline[Profiling] = (
+    *SURVEY,
+    Stage("instrumented", Level.SOURCE, (step(_add_counters), on_functions(remove_marks))),
+    FLATTENED,
+    *VECTORISE,
+)

@@ -2,6 +2,7 @@
 
 from weakref import WeakKeyDictionary
 
+from metalloid.backends.cpu.jobs import CompileForCpu
 from metalloid.backends.cpu.launch import Launcher
 from metalloid.backends.cpu.machine import host_machine
 from metalloid.backends.cpu.observer import Launch
@@ -13,6 +14,7 @@ from metalloid.check.explain import explain
 from metalloid.check.explain.hazards import History
 from metalloid.check.explain.scene import Scene
 from metalloid.check.finding import Finding
+from metalloid.check.jobs import CompileChecked
 from metalloid.check.probes import CheckedBinary, Watch
 from metalloid.driver.compiler import Specialisation
 
@@ -79,7 +81,7 @@ def _choose_watch(memory: MemoryMap, checks: frozenset[str]) -> Watch:
 def _load(specialisation: Specialisation, variant: Variant, watch: Watch) -> tuple[CheckedBinary, Launcher]:
     loaded = _loaded.setdefault(specialisation, {})
     if (variant, watch) not in loaded:
-        checked: CheckedBinary = specialisation.build("compile_checked", variant, watch, host_machine())
+        checked = specialisation.compile(CompileChecked(variant, host_machine(), watch))
         loaded[variant, watch] = checked, Launcher(checked.binary)
     return loaded[variant, watch]
 
@@ -88,5 +90,5 @@ def _load_plain(specialisation: Specialisation, variant: Variant) -> Launcher:
     """For the threadgroups outside a sample."""
     loaded = _loaded_plain.setdefault(specialisation, {})
     if variant not in loaded:
-        loaded[variant] = Launcher(specialisation.compile("compile_variant", variant, host_machine()))
+        loaded[variant] = Launcher(specialisation.compile(CompileForCpu(variant, host_machine())))
     return loaded[variant]

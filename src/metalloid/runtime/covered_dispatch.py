@@ -20,6 +20,7 @@ from metalloid.backends.cpu.machine import host_machine
 from metalloid.backends.cpu.observer import Launch
 from metalloid.backends.cpu.variant import Variant, choose_variant
 from metalloid.backends.mirror import Mirror
+from metalloid.coverage.jobs import CompileCovered
 from metalloid.coverage.run import run_covered
 from metalloid.coverage.tally import Subject
 from metalloid.driver.compiler import Module, Specialisation
@@ -142,7 +143,7 @@ def _twin(specialisation: Specialisation) -> Callable[[Variant], Launcher | str]
         @cache
         def load(variant: Variant) -> Launcher | str:
             try:
-                return Launcher(twin.build("compile_covered", variant, host_machine()))
+                return Launcher(twin.compile(CompileCovered(variant, host_machine())))
             except CompileError as error:
                 return str(error).partition("\n")[0]
 

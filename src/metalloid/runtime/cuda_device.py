@@ -8,6 +8,7 @@ import numpy as np
 
 from metalloid.backends import ON_GPU
 from metalloid.backends.cuda.abi import DispatchLayout
+from metalloid.backends.cuda.jobs import CompileForCuda
 from metalloid.backends.cuda.settings import gpu_settings
 from metalloid.backends.cuda.variant import Dim3, Variant
 from metalloid.backends.mirror import Mirror
@@ -49,7 +50,7 @@ class Cuda:
         architecture = int(machine.removeprefix("sm_")) if machine else self._gpu.architecture
         inlined = sum(1 << position for position in DispatchLayout(self.program.signature).slots)
         variant = self._variant(architecture, grid, threadgroup)._replace(inlined=inlined)
-        return self._specialisation.stages("compile_ptx", variant)
+        return self._specialisation.stages(CompileForCuda(variant))
 
     @contextmanager
     def on_host(self, objects: list[int], owners: list[object]) -> Iterator[None]:
@@ -80,5 +81,5 @@ class Cuda:
         from metalloid.backends.cuda.driver import Code
 
         if variant not in self._codes:
-            self._codes[variant] = Code(self._specialisation.compile("compile_ptx", variant))
+            self._codes[variant] = Code(self._specialisation.compile(CompileForCuda(variant)))
         return self._codes[variant]

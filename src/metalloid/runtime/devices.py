@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
+from metalloid.backends.cpu.jobs import CompileForCpu
 from metalloid.backends.cpu.launch import Launcher
 from metalloid.backends.cpu.machine import MACHINES, host_machine
 from metalloid.backends.cpu.variant import Dim3, Variant, choose_variant
@@ -108,7 +109,7 @@ class Cpu:
 
     def _launcher(self, variant: Variant) -> Launcher:
         if variant not in self._launchers:
-            binary = self._specialisation.compile("compile_variant", variant, host_machine())
+            binary = self._specialisation.compile(CompileForCpu(variant, host_machine()))
             self._launchers[variant] = Launcher(binary)
         return self._launchers[variant]
 
@@ -117,13 +118,13 @@ class Cpu:
             return None
         if (saved := find_saved_binary(self._specialisation, variant, threadgroup)) is None:
             return None
-        wanted = "compile_variant", variant, host_machine()
-        is_at_hand = self._specialisation.recall(*wanted) or self._specialisation.is_cached(*wanted)
+        wanted = CompileForCpu(variant, host_machine())
+        is_at_hand = self._specialisation.recall(wanted) or self._specialisation.is_cached(wanted)
         return None if is_at_hand else Launcher(saved)
 
     def stages(self, grid: Dim3, threadgroup: Dim3, machine: str | None) -> dict[str, str]:
         variant = self._variant(grid, threadgroup, whole_references=True)
-        return self._specialisation.stages("compile_variant", variant, MACHINES[machine] if machine else host_machine())
+        return self._specialisation.stages(CompileForCpu(variant, MACHINES[machine] if machine else host_machine()))
 
     def on_host(self, objects: list[int], owners: list[object]) -> AbstractContextManager[None]:
         return nullcontext()

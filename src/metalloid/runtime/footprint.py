@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from metalloid.ir.program import Program
+from metalloid.profile.jobs import MeasureFootprint
 from metalloid.profile.plan import Footprint
 from metalloid.targets.hardware import hardware_of
 from metalloid.targets.occupancy import Demand, Occupancy, occupancy, pipeline_limit
@@ -24,8 +25,7 @@ def demand_of(program: Program, footprint: Footprint, dynamic_bytes: int = 0) ->
 
 def _footprint(kernel: "Kernel") -> Footprint:
     specialisation = kernel._specialisation
-    footprint: Footprint = specialisation.build("measure_footprint", specialisation.module.source.fast_math)
-    return footprint
+    return specialisation.compile(MeasureFootprint(specialisation.module.source.fast_math))
 
 
 def model_occupancy(kernel: "Kernel", threads: int, dynamic_bytes: int) -> Occupancy:

@@ -7,6 +7,7 @@ import operator
 from collections.abc import Iterator
 
 from metalloid.backends.cpu.binary import Binary
+from metalloid.backends.cpu.jobs import CompileForCpu
 from metalloid.backends.cpu.machine import MACHINES, Machine, host_machine
 from metalloid.backends.cpu.pool import offer_code
 from metalloid.backends.cpu.variant import Dim3, Variant, choose_variant
@@ -39,7 +40,7 @@ def find_saved_binary(specialisation: Specialisation, variant: Variant, threadgr
     for machine, pool in _saved_machines(specialisation.module):
         general = general_variants(specialisation.outline, machine) if variant.whole_references else []
         for candidate in (variant, *(each for each in general if all(map(operator.le, threadgroup, each.ceiling)))):
-            binary: Binary | None = specialisation.recall("compile_variant", candidate, machine)
+            binary = specialisation.recall(CompileForCpu(candidate, machine))
             if binary is not None:
                 offer_code(pool)
                 return binary
@@ -48,7 +49,7 @@ def find_saved_binary(specialisation: Specialisation, variant: Variant, threadgr
 
 def has_general_code(specialisation: Specialisation) -> bool:
     return any(
-        specialisation.recall("compile_variant", general_variants(specialisation.outline, machine)[-1], machine)
+        specialisation.recall(CompileForCpu(general_variants(specialisation.outline, machine)[-1], machine))
         for machine, _ in _saved_machines(specialisation.module)
     )
 

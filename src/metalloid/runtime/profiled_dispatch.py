@@ -15,6 +15,7 @@ from metalloid.backends.cpu.variant import Variant, choose_variant
 from metalloid.backends.outcome import Outcome
 from metalloid.errors import LimitError
 from metalloid.profile.counts import Layout
+from metalloid.profile.jobs import CompileProfiled
 from metalloid.profile.measurement import Subject, measure
 from metalloid.profile.plan import ProfiledBinary
 from metalloid.profile.run import run_profiled
@@ -95,9 +96,7 @@ def _load(kernel: "Kernel", variant: Variant) -> tuple[ProfiledBinary, Launcher,
     if variant not in loaded:
         specialisation, signature = kernel._specialisation, kernel._program.signature
         module = specialisation.module
-        profiled: ProfiledBinary = specialisation.build(
-            "compile_profiled", module.source.fast_math, variant, host_machine()
-        )
+        profiled = specialisation.compile(CompileProfiled(variant, host_machine(), module.source.fast_math))
         layout = Layout(profiled.plan)
         subject = Subject(
             # The plan does not depend on the variant, so all of a kernel's dispatches add up.

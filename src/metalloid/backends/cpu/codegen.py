@@ -1,8 +1,7 @@
 """The CPU back end's stages: from a prepared program to a linked image."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
-from metalloid.analysis.call_graph import callees_first
 from metalloid.analysis.uniformity import Divergence
 from metalloid.backends.cpu.binary import Binary
 from metalloid.backends.cpu.emit.gang import Gang
@@ -10,7 +9,7 @@ from metalloid.backends.cpu.emit.widen import widen
 from metalloid.backends.cpu.image import link
 from metalloid.backends.cpu.layout import Layout
 from metalloid.backends.cpu.machine import Machine
-from metalloid.backends.cpu.machine_code import emit_object
+from metalloid.backends.cpu.machine_code import assembly, emit_object, optimise
 from metalloid.backends.cpu.passes.fetch_arguments import fetch_arguments
 from metalloid.backends.cpu.passes.fold_lanes import fold_lanes
 from metalloid.backends.cpu.passes.group_accesses import group_accesses
@@ -25,90 +24,129 @@ from metalloid.backends.cpu.passes.split_offsets import split_offsets
 from metalloid.backends.cpu.passes.suspend import suspend
 from metalloid.backends.cpu.passes.unroll_rows import unroll_rows
 from metalloid.backends.cpu.variant import Variant
-from metalloid.ir.model import Module
+from metalloid.ir.model import Function
 from metalloid.ir.printer import format_module
-from metalloid.ir.program import Program, Settings, Site
-from metalloid.ir.signature import Signature
-from metalloid.ir.unsupported import refusals_as_errors
+from metalloid.ir.program import Site
 from metalloid.passes.canonical_cfg import canonicalise_loops, unify_exits
 from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.expand_memory import expand_memory
 from metalloid.passes.linearise import linearise
-from metalloid.passes.lower_pointers import Objects, lower_pointers
-from metalloid.passes.pipeline import load_program
-from metalloid.passes.resolve_calls import resolve_calls
+from metalloid.passes.llvm import LlvmModule
+from metalloid.passes.pipeline import (
+    Compilation,
+    Level,
+    Pass,
+    Pipeline,
+    Stage,
+    on_functions,
+    on_module,
+    only_if,
+    step,
+)
 from metalloid.passes.split_aggregates import split_aggregates
-from metalloid.passes.stages import Dump, finish_stage
+from metalloid.passes.stages import LOADED, LOWER_POINTERS, RESOLVE_CALLS
 
 
-class Lowered(NamedTuple):
-    """A module that has only scalars, objects and offsets. The checker adds to it before it goes on."""
-
-    module: Module
-    objects: Objects
+@dataclass
+class CpuCompilation(Compilation):
     variant: Variant
-    max_depth: int
+    machine: Machine
+    divergences: dict[Function, Divergence] = field(init=False)
+    saved_bytes: dict[Function, int] = field(init=False)
+    gang: Gang = field(init=False)
+    code: LlvmModule = field(init=False)
+    binary: Binary = field(init=False)
 
 
-def compile_variant(program: Program, variant: Variant, machine: Machine, dump: Dump | None = None) -> Binary:
-    with refusals_as_errors(program.signature):
-        module = unroll_rows(load_program(program), may_take_turns=not program.traits.lock_step)
-        let_readers_finish(module.kernel, program.settings.simd_width)
-        return compile_lowered(lower(module, program.signature, program.settings, variant), machine, dump)
+def _find_uniformity(c: CpuCompilation) -> None:
+    c.divergences = {function: Divergence(function, c.variant.width) for function in c.module.functions}
 
 
-def lower(module: Module, signature: Signature, settings: Settings, variant: Variant) -> Lowered:
-    resolve_calls(module)
-    max_depth = _max_depth(module, settings)
-    for function in module.functions:
-        split_aggregates(function)
-        place_lanes(function, variant, is_kernel=function is module.kernel)
-        reveal_shapes(function)
-        unify_exits(function)
-        lower_calls(function)
-        expand_memory(function)
-    return Lowered(module, lower_pointers(module, signature), variant, max_depth)
+def _suspend(c: CpuCompilation) -> None:
+    c.saved_bytes = {each: suspend(each, divergence, place_tiles(each)) for each, divergence in c.divergences.items()}
 
 
-def compile_lowered(lowered: Lowered, machine: Machine, dump: Dump | None = None) -> Binary:
-    module, objects, variant, max_depth = lowered
-    for function in module.functions:
-        soften_bfloat(function)
-        cse_and_dce(function)
-        if variant.whole_references:
-            fetch_arguments(function, objects.signature)
-        split_offsets(function)
-        cse_and_dce(function)
-        canonicalise_loops(function)
-    insert_polls(module)
-    finish_stage("lowered", module, dump)
+def _widen(c: CpuCompilation) -> None:
+    layout = Layout(c.module, c.objects, c.variant, c.saved_bytes, c.max_depth)
+    c.gang = Gang(c.variant, layout, c.machine.register_bytes)
+    widen(c.gang, c.module, c.objects, c.divergences)
+    c.module = c.gang.module
 
-    divergences = {function: Divergence(function, variant.width) for function in module.functions}
-    for function, divergence in divergences.items():
-        fold_lanes(function, divergence)
-        group_accesses(function, divergence, objects)
-        linearise(function, divergence)
-    finish_stage("linearised", module, dump)
 
-    saved_bytes = {each: suspend(each, divergence, place_tiles(each)) for each, divergence in divergences.items()}
-    finish_stage("suspended", module, dump)
+def _optimise(c: CpuCompilation) -> None:
+    c.code = optimise(format_module(c.module), c.machine)
 
-    layout = Layout(module, objects, variant, saved_bytes, max_depth)
-    gang = Gang(variant, layout, machine.register_bytes)
-    widen(gang, module, objects, divergences)
-    finish_stage("widened", gang.module, dump)
-    return Binary(
-        image=link(emit_object(format_module(gang.module), machine, dump), machine),
-        variant=variant,
-        fixed_bytes=layout.fixed_bytes,
-        gang_bytes=layout.gang_bytes,
-        gangs_overlap=layout.gangs_overlap,
-        sites=tuple(site or Site(objects.signature.place) for site in gang.sites),
-        object_names=objects.names(),
+
+def _emit_and_link(c: CpuCompilation) -> None:
+    c.binary = Binary(
+        image=link(emit_object(c.code, c.machine), c.machine),
+        variant=c.variant,
+        fixed_bytes=c.gang.layout.fixed_bytes,
+        gang_bytes=c.gang.layout.gang_bytes,
+        gangs_overlap=c.gang.layout.gangs_overlap,
+        sites=tuple(site or Site(c.signature.place) for site in c.gang.sites),
+        object_names=c.objects.names(),
     )
 
 
-def _max_depth(module: Module, settings: Settings) -> int:
-    """Only recursion counts against the limit: other calls are mostly our own choice."""
-    order, recursive = callees_first(module)
-    return len(order) - 1 - len(recursive) + (settings.max_call_depth if recursive else 0)
+FLATTENED: Stage[CpuCompilation] = Stage(
+    "flattened",
+    Level.OBJECTS,
+    (
+        *RESOLVE_CALLS,
+        on_functions(split_aggregates),
+        on_functions(place_lanes, lambda c, function: (c.variant, function is c.module.kernel)),
+        on_functions(reveal_shapes),
+        on_functions(unify_exits),
+        on_functions(lower_calls),
+        on_functions(expand_memory),
+        LOWER_POINTERS,
+    ),
+)
+"""Leaves only scalars, objects and offsets. The checker adds to that before it goes on."""
+
+VECTORISE: Pipeline[CpuCompilation] = (
+    Stage(
+        "lowered",
+        Level.OBJECTS,
+        (
+            on_functions(soften_bfloat),
+            on_functions(cse_and_dce),
+            only_if(lambda c: c.variant.whole_references, on_functions(fetch_arguments, lambda c, _: (c.signature,))),
+            on_functions(split_offsets),
+            on_functions(cse_and_dce),
+            on_functions(canonicalise_loops),
+            on_module(insert_polls),
+        ),
+    ),
+    Stage(
+        "linearised",
+        Level.GANG,
+        (
+            step(_find_uniformity),
+            on_functions(fold_lanes, lambda c, function: (c.divergences[function],)),
+            on_functions(group_accesses, lambda c, function: (c.divergences[function], c.objects)),
+            on_functions(linearise, lambda c, function: (c.divergences[function],)),
+        ),
+    ),
+    Stage("suspended", Level.GANG, (step(_suspend),)),
+    Stage("widened", Level.MACHINE, (step(_widen),)),
+    Stage("optimised", None, (step(_optimise),), show=lambda c: str(c.code)),
+    Stage("asm", None, (), show=lambda c: assembly(c.code, c.machine)),
+    Stage("linked", None, (step(_emit_and_link),), show=None),
+)
+"""What every mode ends with."""
+
+PLAIN: Pipeline[CpuCompilation] = (
+    LOADED,
+    Stage(
+        "tuned",
+        Level.SOURCE,
+        (
+            on_module(unroll_rows, lambda c: (not c.program.traits.lock_step,)),
+            Pass("let_readers_finish", lambda c: let_readers_finish(c.module.kernel, c.settings.simd_width)),
+        ),
+    ),
+    FLATTENED,
+    *VECTORISE,
+)

@@ -6,8 +6,7 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from metalloid.backends.cpu.machine import Machine
-from metalloid.passes.llvm import initialise
-from metalloid.passes.stages import Dump
+from metalloid.passes.llvm import LlvmModule, initialise
 
 
 @cache
@@ -17,7 +16,7 @@ def _target_machine(machine: Machine) -> Any:
     return target.create_target_machine(machine.cpu, machine.features, opt=2, reloc="pic", codemodel="small")
 
 
-def emit_object(text: str, machine: Machine, dump: Dump | None) -> bytes:
+def optimise(text: str, machine: Machine) -> LlvmModule:
     target = _target_machine(machine)
     header = f'target triple = "{machine.triple}"\ntarget datalayout = "{target.target_data}"\n'
     code = llvm.parse_assembly(header + text, llvm.create_context())
@@ -26,7 +25,12 @@ def emit_object(text: str, machine: Machine, dump: Dump | None) -> bytes:
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = False
     passes = llvm.create_pass_builder(target, tuning)
     passes.getModulePassManager().run(code, passes)
-    if dump:
-        dump("optimised", str(code))
-        dump("asm", target.emit_assembly(code.clone()))
-    return bytes(target.emit_object(code))
+    return code
+
+
+def assembly(code: LlvmModule, machine: Machine) -> str:
+    return str(_target_machine(machine).emit_assembly(code.clone()))  # Generating code changes the module.
+
+
+def emit_object(code: LlvmModule, machine: Machine) -> bytes:
+    return bytes(_target_machine(machine).emit_object(code))

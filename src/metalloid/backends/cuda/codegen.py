@@ -1,9 +1,10 @@
 """The NVIDIA back end's stages: from a prepared program to PTX."""
 
 import re
+from dataclasses import dataclass, field
 
-from metalloid.analysis.call_graph import callees_first, through_calls
-from metalloid.backends.cuda.abi import DispatchLayout
+from metalloid.analysis.call_graph import through_calls
+from metalloid.backends.cuda.abi import DispatchLayout, Slot
 from metalloid.backends.cuda.binary import Binary, Stack
 from metalloid.backends.cuda.emit.atomics import lower_atomics
 from metalloid.backends.cuda.emit.calls import Calls, lower_calls
@@ -27,87 +28,68 @@ from metalloid.backends.cuda.passes.place_threads import place_threads
 from metalloid.backends.cuda.passes.split_unaligned import split_unaligned
 from metalloid.backends.cuda.passes.unroll_products import unroll_products
 from metalloid.backends.cuda.passes.widen_bfloat import widen_bfloat
-from metalloid.backends.cuda.ptx import FUNCTION_ATTRIBUTES, emit_ptx
+from metalloid.backends.cuda.ptx import FUNCTION_ATTRIBUTES, emit_ptx, optimise
 from metalloid.backends.cuda.variant import Variant
 from metalloid.ir.model import Function, Module
 from metalloid.ir.printer import format_module
-from metalloid.ir.program import Program
-from metalloid.ir.unsupported import Unsupported, refusals_as_errors
+from metalloid.ir.unsupported import Unsupported
 from metalloid.passes.canonical_cfg import canonicalise_loops, unify_exits
 from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.expand_memory import expand_memory
-from metalloid.passes.lower_pointers import Objects, lower_pointers
-from metalloid.passes.pipeline import load_program
-from metalloid.passes.resolve_calls import resolve_calls
+from metalloid.passes.llvm import LlvmModule
+from metalloid.passes.lower_pointers import Objects
+from metalloid.passes.pipeline import (
+    Compilation,
+    Level,
+    Pipeline,
+    Stage,
+    on_functions,
+    on_module,
+    only_if,
+    step,
+)
 from metalloid.passes.split_aggregates import split_aggregates
-from metalloid.passes.stages import Dump, finish_stage
+from metalloid.passes.stages import LOADED, LOWER_POINTERS, RESOLVE_CALLS
 
 MAX_THREAD_BYTES = 256 << 10
 _SAVED_BYTES_A_CALL = 512
 _SPILLED_BYTES = 8 << 10
 
 
-def compile_variant(program: Program, variant: Variant, dump: Dump | None = None) -> Binary:
-    with refusals_as_errors(program.signature):
-        module = load_program(program)
-        if has_tiles := any(each.op == "mtl.tile_multiply" for each in module.instructions()):
-            module = unroll_products(module)
-        resolve_calls(module)
-        order, recursive = callees_first(module)
-        # Only recursion counts against the limit: other calls are mostly our own choice.
-        max_depth = len(order) - 1 - len(recursive) + program.settings.max_call_depth
-        objects = _lower(module, program, variant)
-        _check_locals(objects)
-        is_collective = through_calls(module, lambda each: each.op in COLLECTIVE)
-        finish_stage("lowered", module, dump)
+@dataclass
+class CudaCompilation(Compilation):
+    variant: Variant
+    has_tiles: bool = field(init=False)
+    calls: Calls = field(init=False)
+    unit: Unit = field(init=False)
+    code: LlvmModule = field(init=False)
+    binary: Binary = field(init=False)
 
-        for function in module.functions:
-            converge(function, is_collective, private_globals(objects), is_kernel=function is module.kernel)
-            canonicalise_loops(function)
-        finish_stage("converged", module, dump)
+    @property
+    def entry(self) -> str:
+        return "metal_" + re.sub(r"\W", "_", self.signature.name, flags=re.ASCII)
 
-        unit, calls = Unit(objects, variant), Calls(is_collective, recursive, max_depth)
-        for function in module.functions:
-            _emit(Frame(unit, function, is_kernel=function is module.kernel), calls, has_tiles)
-        module = Module([*module.functions, *unit.routines.values()], unit.globals)
-        finish_stage("emitted", module, dump)
-
-    entry = "metal_" + re.sub(r"\W", "_", program.signature.name, flags=re.ASCII)
-    return Binary(
-        ptx=emit_ptx(format_module(module), entry, variant, unit.layout.size, dump),
-        entry=entry,
-        shared_bytes=unit.shared_bytes,
-        stack=_stack(objects, module.kernel, max_depth) if recursive else None,
-        probes=tuple(unit.probes),
-        object_names=objects.names(),
-        first_local=objects.first_local,
-    )
+    def inlined_slots(self) -> dict[int, Slot]:
+        return {at: slot for at, slot in DispatchLayout(self.signature).slots.items() if self.variant.inlined >> at & 1}
 
 
-def _lower(module: Module, program: Program, variant: Variant) -> Objects:
-    """Leaves only scalars, objects and offsets, in canonical control flow."""
-    for function in module.functions:
-        split_aggregates(function)
-        place_threads(function, variant, program.traits.lock_step, is_kernel=function is module.kernel)
-        unify_exits(function)
-        name_calls(function)
-        expand_memory(function)
-        split_unaligned(function)
-        widen_bfloat(function)
-    objects = lower_pointers(module, program.signature)
-    slots = {at: slot for at, slot in DispatchLayout(program.signature).slots.items() if variant.inlined >> at & 1}
-    for function in module.functions:
-        cse_and_dce(function)
-        fetch_arguments(function, slots)
-        cse_and_dce(function)
-        canonicalise_loops(function)
-        forward_stores(function)
-    if program.traits.lock_step:
-        keep_lock_step(module, threadgroup_objects(objects))
-    return objects
+def _find_tiles(c: CudaCompilation) -> None:
+    c.has_tiles = any(each.op == "mtl.tile_multiply" for each in c.module.instructions())
 
 
-def _emit(frame: Frame, calls: Calls, has_tiles: bool) -> None:
+def _survey_calls(c: CudaCompilation) -> None:
+    is_collective = through_calls(c.module, lambda each: each.op in COLLECTIVE)
+    c.calls = Calls(is_collective, c.recursive, c.max_depth)
+
+
+def _emit(c: CudaCompilation) -> None:
+    c.unit = Unit(c.objects, c.variant)
+    for function in c.module.functions:
+        _emit_function(Frame(c.unit, function, is_kernel=function is c.module.kernel), c.calls, c.has_tiles)
+    c.module = Module([*c.module.functions, *c.unit.routines.values()], c.unit.globals)
+
+
+def _emit_function(frame: Frame, calls: Calls, has_tiles: bool) -> None:
     """Leaves only what LLVM knows."""
     table, warp = ObjectTable(frame), Warp(frame, has_tiles)
     if frame.variant.stoppable:
@@ -123,9 +105,25 @@ def _emit(frame: Frame, calls: Calls, has_tiles: bool) -> None:
     frame.function.attributes += (*FUNCTION_ATTRIBUTES, *["alwaysinline"] * frame.is_kernel)
 
 
-def _check_locals(objects: Objects) -> None:
-    if sum(local.size for local in objects.locals) > MAX_THREAD_BYTES:
-        largest = max(objects.locals, key=lambda local: local.size)
+def _optimise(c: CudaCompilation) -> None:
+    c.code = optimise(format_module(c.module), c.entry, c.variant, c.unit.layout.size)
+
+
+def _emit_ptx(c: CudaCompilation) -> None:
+    c.binary = Binary(
+        ptx=emit_ptx(c.code, c.variant),
+        entry=c.entry,
+        shared_bytes=c.unit.shared_bytes,
+        stack=_stack(c.objects, c.module.kernel, c.max_depth) if c.recursive else None,
+        probes=tuple(c.unit.probes),
+        object_names=c.objects.names(),
+        first_local=c.objects.first_local,
+    )
+
+
+def _check_locals(c: CudaCompilation) -> None:
+    if sum(local.size for local in c.objects.locals) > MAX_THREAD_BYTES:
+        largest = max(c.objects.locals, key=lambda local: local.size)
         raise Unsupported(
             f"the kernel's variables need more than {MAX_THREAD_BYTES} bytes in each thread "
             f"('{largest.name}' has {largest.size}): keep large arrays in device memory"
@@ -136,3 +134,49 @@ def _stack(objects: Objects, kernel: Function, max_depth: int) -> Stack:
     # A variable may be padded to the widest access, and listed for its callees.
     variables = sum(local.size + 48 for local in objects.locals if local.function is not kernel)
     return Stack(max_depth * (variables + _SAVED_BYTES_A_CALL), variables + _SPILLED_BYTES)
+
+
+PIPELINE: Pipeline[CudaCompilation] = (
+    LOADED,
+    Stage(
+        "lowered",
+        Level.OBJECTS,
+        (
+            step(_find_tiles),
+            only_if(lambda c: c.has_tiles, on_module(unroll_products)),
+            *RESOLVE_CALLS,
+            on_functions(split_aggregates),
+            on_functions(place_threads, lambda c, f: (c.variant, c.program.traits.lock_step, f is c.module.kernel)),
+            on_functions(unify_exits),
+            on_functions(name_calls),
+            on_functions(expand_memory),
+            on_functions(split_unaligned),
+            on_functions(widen_bfloat),
+            LOWER_POINTERS,
+            step(_check_locals),
+            on_functions(cse_and_dce),
+            on_functions(fetch_arguments, lambda c, _: (c.inlined_slots(),)),
+            on_functions(cse_and_dce),
+            on_functions(canonicalise_loops),
+            on_functions(forward_stores),
+            only_if(
+                lambda c: c.program.traits.lock_step,
+                on_module(keep_lock_step, lambda c: (threadgroup_objects(c.objects),)),
+            ),
+        ),
+    ),
+    Stage(
+        "converged",
+        Level.THREAD,
+        (
+            step(_survey_calls),
+            on_functions(
+                converge, lambda c, f: (c.calls.is_collective, private_globals(c.objects), f is c.module.kernel)
+            ),
+            on_functions(canonicalise_loops),
+        ),
+    ),
+    Stage("emitted", Level.MACHINE, (step(_emit),)),
+    Stage("optimised", None, (step(_optimise),), show=lambda c: str(c.code)),
+    Stage("ptx", None, (step(_emit_ptx),), show=lambda c: c.binary.ptx),
+)

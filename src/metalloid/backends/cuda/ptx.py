@@ -9,8 +9,7 @@ import llvmlite.binding as llvm
 
 from metalloid.backends.cuda.variant import VECTOR_BYTES, Variant
 from metalloid.passes.bind_parameters import ENTRY
-from metalloid.passes.llvm import initialise, set_unrolling
-from metalloid.passes.stages import Dump
+from metalloid.passes.llvm import LlvmModule, initialise, set_unrolling
 
 FUNCTION_ATTRIBUTES = ("convergent", "nounwind", "null_pointer_is_valid", '"denormal-fp-math-f32"="preserve-sign"')
 """Like Apple's GPUs, we flush denormal floats."""
@@ -36,7 +35,7 @@ def _entry(name: str, variant: Variant, dispatch_bytes: int) -> str:
     )
 
 
-def _optimise(code: Any, machine: Any) -> None:
+def _run_passes(code: Any, machine: Any) -> None:
     set_unrolling(_UNROLL_THRESHOLD)
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_vectorization = tuning.slp_vectorization = False
@@ -48,7 +47,7 @@ def _optimise(code: Any, machine: Any) -> None:
         llvm.set_option("metalloid", "-disable-vector-combine=0")
 
 
-def emit_ptx(text: str, entry: str, variant: Variant, dispatch_bytes: int, dump: Dump | None) -> str:
+def optimise(text: str, entry: str, variant: Variant, dispatch_bytes: int) -> LlvmModule:
     machine, context = _target_machine(variant.architecture), llvm.create_context()
     header = f'target triple = "{_TRIPLE}"\ntarget datalayout = "{machine.target_data}"\n'
     code = llvm.parse_assembly(header + text + _entry(entry, variant, dispatch_bytes), context)
@@ -60,11 +59,10 @@ def emit_ptx(text: str, entry: str, variant: Variant, dispatch_bytes: int, dump:
         if variable.is_declaration:  # the shared memory, whose size each launch gives
             variable.name, variable.linkage = "shared_memory", "external"
     code.verify()
-    _optimise(code, machine)
-    if dump:
-        dump("optimised", str(code))
+    _run_passes(code, machine)
+    return code
+
+
+def emit_ptx(code: LlvmModule, variant: Variant) -> str:
     # LLVM takes the flushing of floats to mean halves too, whose denormals Apple's GPUs keep.
-    ptx = _FLUSHES_HALVES.sub("", machine.emit_assembly(code))
-    if dump:
-        dump("ptx", ptx)
-    return ptx
+    return _FLUSHES_HALVES.sub("", _target_machine(variant.architecture).emit_assembly(code))

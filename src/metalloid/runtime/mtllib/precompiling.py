@@ -5,12 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from metalloid.backends.cpu.jobs import CompileForCpu
 from metalloid.backends.cpu.machine import MACHINES, Machine
 from metalloid.driver.compiler import Module, Specialisation
 from metalloid.driver.flags import one_or_many
 from metalloid.errors import CompileError, DispatchError, Error, LimitError
 from metalloid.ir.program import Settings
 from metalloid.ir.signature import ConstantValue
+from metalloid.profile.jobs import MeasureFootprint
 from metalloid.runtime.generic_variants import common_machine, general_variants
 from metalloid.wording import shown
 
@@ -36,8 +38,8 @@ def precompile(jobs: Sequence[Job], settings: Settings, machines: Sequence[Machi
             specialisation = Specialisation(module, name, constants, settings)
             for machine in machines:
                 for variant in general_variants(specialisation.outline, machine):
-                    specialisation.compile("compile_variant", variant, machine)
-            specialisation.build("measure_footprint", module.source.fast_math)
+                    specialisation.compile(CompileForCpu(variant, machine))
+            specialisation.compile(MeasureFootprint(module.source.fast_math))
 
     executor = ThreadPoolExecutor(os.cpu_count())
     try:

@@ -1,0 +1,20 @@
+"""What the compile process does for the checker."""
+
+from dataclasses import dataclass
+
+from metalloid.backends.cpu.machine import Machine
+from metalloid.backends.cpu.variant import Variant
+from metalloid.check.probes import CheckedBinary, Watch
+from metalloid.passes.job import Input, Job
+
+
+@dataclass(frozen=True)
+class CompileChecked(Job[CheckedBinary]):
+    variant: Variant
+    machine: Machine
+    watch: Watch
+
+    def run(self, given: Input) -> CheckedBinary:
+        from metalloid.check.compile import CHECKED, Checking
+
+        return Checking(given, self.variant, self.machine, self.watch).run(CHECKED).checked_binary()
