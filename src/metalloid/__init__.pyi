@@ -1,0 +1,55 @@
+"""The public names, one on each line. `__init__.py` reads this list, and imports each on first use."""
+
+from metalloid.check.finding import Finding as Finding
+from metalloid.check.finding import Related as Related
+from metalloid.check.report import Report as Report
+from metalloid.coverage.report import Coverage as Coverage
+from metalloid.coverage.report import FileCoverage as FileCoverage
+from metalloid.errors import CompileError as CompileError
+from metalloid.errors import Diagnostic as Diagnostic
+from metalloid.errors import DispatchError as DispatchError
+from metalloid.errors import Error as Error
+from metalloid.errors import FaultWarning as FaultWarning
+from metalloid.errors import KernelError as KernelError
+from metalloid.errors import KernelTimeout as KernelTimeout
+from metalloid.errors import LibraryError as LibraryError
+from metalloid.errors import LimitError as LimitError
+from metalloid.ir.signature import FunctionConstant as FunctionConstant
+from metalloid.profile.advice import Advice as Advice
+from metalloid.profile.comparison import Comparison as Comparison
+from metalloid.profile.comparison import compare as compare
+from metalloid.profile.report import LineProfile as LineProfile
+from metalloid.profile.report import Profile as Profile
+from metalloid.runtime.binding.memory import Region as Region
+from metalloid.runtime.binding.memory import empty as empty
+from metalloid.runtime.binding.relocation import address_of as address_of
+from metalloid.runtime.check_concurrency import Concurrency as Concurrency
+from metalloid.runtime.check_concurrency import concurrent as concurrent
+from metalloid.runtime.checking import checking as checking
+from metalloid.runtime.checking import mark_uninitialized as mark_uninitialized
+from metalloid.runtime.covering import covering as covering
+from metalloid.runtime.kernel import Kernel as Kernel
+from metalloid.runtime.library import Library as Library
+from metalloid.runtime.loading import compile as compile
+from metalloid.runtime.loading import link as link
+from metalloid.runtime.loading import load as load
+from metalloid.runtime.loading import preprocess as preprocess
+from metalloid.runtime.metallib import Metallib as Metallib
+from metalloid.runtime.metallib import MetallibFunction as MetallibFunction
+from metalloid.runtime.metallib import read_metallib as read_metallib
+from metalloid.runtime.parameters import Parameter as Parameter
+from metalloid.runtime.profiling import profiling as profiling
+from metalloid.runtime.recording import Recording as Recording
+from metalloid.runtime.requirements import Requirement as Requirement
+from metalloid.runtime.requirements import Requirements as Requirements
+from metalloid.runtime.sampler import Sampler as Sampler
+from metalloid.runtime.texture import Texture as Texture
+from metalloid.runtime.tune import Trial as Trial
+from metalloid.runtime.tune import Tuning as Tuning
+from metalloid.runtime.tune import tune as tune
+from metalloid.targets import Target as Target
+from metalloid.targets import all_targets as all_targets
+from metalloid.targets import find_target as find_target
+from metalloid.targets.occupancy import Occupancy as Occupancy
+
+__version__: str
