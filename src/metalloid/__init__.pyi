@@ -3,8 +3,8 @@
 from metalloid.check.finding import Finding as Finding
 from metalloid.check.finding import Related as Related
 from metalloid.check.report import Report as Report
+from metalloid.coverage.files import FileCoverage as FileCoverage
 from metalloid.coverage.report import Coverage as Coverage
-from metalloid.coverage.report import FileCoverage as FileCoverage
 from metalloid.errors import CompileError as CompileError
 from metalloid.errors import Diagnostic as Diagnostic
 from metalloid.errors import DispatchError as DispatchError
@@ -18,7 +18,7 @@ from metalloid.ir.signature import FunctionConstant as FunctionConstant
 from metalloid.profile.advice import Advice as Advice
 from metalloid.profile.comparison import Comparison as Comparison
 from metalloid.profile.comparison import compare as compare
-from metalloid.profile.report import LineProfile as LineProfile
+from metalloid.profile.figures import LineProfile as LineProfile
 from metalloid.profile.report import Profile as Profile
 from metalloid.runtime.binding.memory import Region as Region
 from metalloid.runtime.binding.memory import empty as empty

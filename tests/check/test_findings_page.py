@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from metalloid.check.finding import KINDS
+from metalloid.check.kinds import KINDS
 from metalloid.cli import main
 
 PAGE = (Path(__file__).parents[2] / "docs" / "findings.md").read_text()

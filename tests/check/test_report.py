@@ -137,7 +137,7 @@ def test_choosing_checks():
     ("options", "message"),
     [
         ({"checks": ["datarace"]}, "did you mean 'data-race'"),
-        ({"skip": "x"}, "the kinds are out-of-bounds"),
+        ({"skip": "x"}, "the kinds are assertion, data-race"),
         ({"checks": []}, "no check is left"),
         ({"checks": 3}, "named by their kinds"),
         ({"sample": 0}, "1 or more"),

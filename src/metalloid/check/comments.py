@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from metalloid.check.finding import KINDS, unknown_kind
+from metalloid.check.kinds import KINDS, unknown_kind
 
 _DIRECTIVE = re.compile(r"(?://|/\*).*?\bmetalloid\s*:\s*allow\s*\(([^()]*)\)")
 _ONLY_A_COMMENT = re.compile(r"\s*(?://.*|/\*(?:(?!\*/).)*\*/\s*\\?\s*)")

@@ -3,29 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Severity = Literal["error", "warning"]
+from metalloid.check.text import Drawing, Mark
 
-KINDS = {
-    "out-of-bounds": "An access lies outside its buffer, array or variable, or goes through a null pointer.",
-    "misaligned-access": "An address is no multiple of its type's alignment.",
-    "read-only-write": "A write goes to memory that may only be read.",
-    "data-race": "Two threads access the same bytes, at least one writes, and nothing orders them.",
-    "uninitialized-read": "A value that nothing has written decides a branch, an address or an output.",
-    "unwritten-output": "A kernel writes only part of an uninitialised buffer.",
-    "divergent-barrier": "Not all threads reach a barrier.",
-    "inactive-lane": "A SIMD-group or matrix function uses a lane that does not take part.",
-    "deadlock": "A loop does not end, or a thread waits for another that is not certain to run.",
-    "stack-overflow": "Calls nest deeper than the pipeline allows.",
-    "index-overflow": "Arithmetic that makes an index wraps around.",
-    "division-by-zero": "An integer is divided by zero.",
-    "oversized-shift": "A shift's count is negative, or no less than its operand's width.",
-    "non-finite": "An operation makes a NaN or an infinity from finite values, and it reaches an output.",
-    "texture-hazard": "A texel is read and written in one dispatch, and nothing orders the two.",
-    "limit-exceeded": "A dispatch or a kernel asks for more than the target allows, or for a feature that it lacks.",
-    "assertion": "An assertion fails.",
-    "undefined-behavior": "The kernel does something else that the language leaves undefined.",
-}
-"""Each kind of finding, with what it means. The names are in users' comments and files, so none may change."""
+Severity = Literal["error", "warning"]
 
 
 @dataclass(frozen=True)
@@ -62,18 +42,27 @@ class Finding:
     """Filled in, as is `kernel`, on the way into a report."""
 
     def __str__(self) -> str:
-        from metalloid.check.text import render_finding
-
-        return render_finding(self)
+        return draw(self)
 
 
 def places(finding: Finding) -> tuple[Finding | Related, ...]:
     return (finding, *finding.related)
 
 
-def unknown_kind(name: str) -> str:
-    import difflib
+def marks(finding: Finding) -> list[Mark]:
+    """Its own place first. A recursion comes by the same call many times, which is shown once."""
+    labels = {place: place.message if isinstance(place, Related) else place.label for place in places(finding)}
+    return [Mark(place.file, place.line, place.column, label, place.source_line) for place, label in labels.items()]
 
-    nearest = difflib.get_close_matches(name[:200], KINDS, n=1)
-    advice = f"did you mean {nearest[0]!r}?" if nearest else f"the kinds are {', '.join(KINDS)}"
-    return f"there is no kind of finding {name!r:.80}; {advice}"
+
+def remarks(finding: Finding) -> list[tuple[str, str]]:
+    """What stands below the source, each with its title."""
+    times = f"{finding.count:,} times " * (finding.count > 1)
+    where = f"{times}in kernel '{finding.kernel}'" if finding.kernel else times.strip()
+    titled = *(("note", note) for note in (*finding.notes, where)), ("help", finding.hint)
+    return [(title, text) for title, text in titled if text]
+
+
+def draw(finding: Finding, color: bool = False) -> str:
+    drawing = Drawing(finding.severity, marks(finding), color)
+    return "\n".join(drawing.lines(finding.kind, finding.message, remarks(finding)))

@@ -2,20 +2,16 @@
 
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from metalloid.check.report import Report
+from metalloid.check.summary import Summary
 
 VERSION = 1
 
 
-def render_json(report: "Report") -> str:
+def render_json(report: Summary) -> str:
     document = {
         "version": VERSION,
-        "ok": report.ok,
-        "dispatches": report.dispatches,
-        "sampled_dispatches": report.sampled_dispatches,
+        **report._asdict(),
         "findings": [asdict(finding) for finding in report.findings],
         "suppressed": [asdict(finding) for finding in report.suppressed],
     }

@@ -5,13 +5,12 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from metalloid.check.finding import KINDS, Finding, unknown_kind
+from metalloid.check.finding import Finding
+from metalloid.check.kinds import KINDS, unknown_kind
 from metalloid.check.suppressions import Rule, read_rules
 from metalloid.errors import Error
 
 Kinds = str | Iterable[str]
-
-_STOPS = ("deadlock", "stack-overflow", "limit-exceeded")
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,10 @@ class Options:
 
     def wants(self, finding: Finding) -> bool:
         """A dispatch that did not run to its end must not pass for a clean one, whatever checks were chosen."""
-        return finding.kind in self.checks or (finding.kind in _STOPS and finding.severity == "error")
+        return finding.kind in self.checks or (KINDS[finding.kind].voids_outputs and finding.severity == "error")
+
+    def needs(self, analysis: str) -> bool:
+        return any(KINDS[kind].needs == analysis for kind in self.checks)
 
 
 def read_options(

@@ -1,14 +1,12 @@
 """A report as one HTML page."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from metalloid.check.finding import KINDS, Finding, Related
-from metalloid.check.text import render_report, spelled
+from metalloid.check.finding import Finding, marks, remarks
+from metalloid.check.kinds import KINDS
+from metalloid.check.summary import Summary
+from metalloid.check.text import Mark
 from metalloid.pages import Page, text
-
-if TYPE_CHECKING:
-    from metalloid.check.report import Report
 
 _STYLE = """
 article { margin: 1rem 0; border-left: 4px solid var(--rule); } article h2 { margin: 0 0 .2rem; }
@@ -18,9 +16,8 @@ mark { background: rgb(var(--heat) / .45); color: inherit; }
 """
 
 
-def render_page(report: "Report") -> Page:
-    summary = render_report(report, color=False).rpartition("\n")[2]
-    status = "error" if not report.ok else "warning" if report.findings else "clean"
+def render_page(report: Summary) -> Page:
+    summary, status = report.headline(), report.status
     parts = [f'<h1>metalloid check</h1><p class="{status}">{text(summary)}</p>', *map(_finding, report.findings)]
     if report.suppressed:
         parts += ["<details><summary>Suppressed findings</summary>", *map(_finding, report.suppressed), "</details>"]
@@ -28,23 +25,22 @@ def render_page(report: "Report") -> Page:
 
 
 def _finding(finding: Finding) -> str:
-    rows = [*_place(finding, finding.label)]
-    rows += (row for place in dict.fromkeys(finding.related) for row in _place(place, place.message))
-    where = f"{finding.count:,} times " * (finding.count > 1) + f"in kernel '{finding.kernel}'" * bool(finding.kernel)
-    remarks = [*(("Note", note) for note in (*finding.notes, where)), ("Help", finding.hint)]
+    rows = [row for mark in marks(finding) for row in _place(mark)]
+    meaning = KINDS[finding.kind].meaning if finding.kind in KINDS else ""
     return (
         f'<article class="panel"><h2><span class="{finding.severity}">{finding.severity}[{text(finding.kind)}]</span> '
-        f'{text(finding.message)}</h2><p class="faint">{text(KINDS.get(finding.kind, ""))}</p>'
+        f'{text(finding.message)}</h2><p class="faint">{text(meaning)}</p>'
         f'<div class="wide"><table class="source">{"".join(rows)}</table></div>'
         + "".join(
-            f"<p><b>{title}:</b> {'<br>'.join(map(text, words.splitlines()))}</p>" for title, words in remarks if words
+            f"<p><b>{title.title()}:</b> {'<br>'.join(map(text, words.splitlines()))}</p>"
+            for title, words in remarks(finding)
         )
         + "</article>"
     )
 
 
-def _place(place: Finding | Related, label: str) -> Iterator[str]:
-    heading = f"{spelled(place)}: {label}" if label else spelled(place)
+def _place(place: Mark) -> Iterator[str]:
+    heading = f"{place.place}: {place.label}" if place.label else place.place
     yield f'<tr><th class="text" colspan="2">{text(heading)}</th></tr>'
     if line := place.source_line:
         start = end = max(place.column - 1, 0)

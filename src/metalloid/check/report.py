@@ -10,8 +10,9 @@ from typing import TextIO
 
 from metalloid import journal
 from metalloid.check.dispatch import Dispatch
-from metalloid.check.finding import Finding, places
+from metalloid.check.finding import Finding, draw, places
 from metalloid.check.options import Options
+from metalloid.check.summary import Summary
 
 _NUMBER = re.compile(r"(?<![\w'])-?\d[\d,.x]*(?: (?:element|byte)s?\b)?")
 
@@ -84,26 +85,25 @@ class Report:
         return total
 
     def to_text(self, color: bool = False) -> str:
-        from metalloid.check.text import render_report
-
-        return render_report(self, color)
+        summary = self._summary()
+        return "\n\n".join([*(draw(finding, color) for finding in summary.findings), summary.headline(color)])
 
     def to_json(self) -> str:
         from metalloid.check.json_format import render_json
 
-        return render_json(self)
+        return render_json(self._summary())
 
     def to_sarif(self) -> str:
         """A SARIF 2.1.0 log, as code-scanning services take it."""
         from metalloid.check.sarif import render_sarif
 
-        return render_sarif(self)
+        return render_sarif(self._summary())
 
     def to_html(self) -> str:
         """One page that needs no other file."""
         from metalloid.check.page import render_page
 
-        return render_page(self).document()
+        return render_page(self._summary()).document()
 
     def print(self, file: TextIO | None = None) -> None:
         """Prints the text, in colour on a terminal."""
@@ -119,7 +119,11 @@ class Report:
     def _repr_html_(self) -> str:
         from metalloid.check.page import render_page
 
-        return render_page(self).fragment()
+        return render_page(self._summary()).fragment()
+
+    def _summary(self) -> Summary:
+        with _lock:
+            return Summary(self.ok, self.dispatches, self.sampled_dispatches, self.findings, self.suppressed)
 
     def _listen(self) -> str:
         """Opens a journal for child processes, and gives its path."""

@@ -5,13 +5,12 @@ import os
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
-from metalloid.check.finding import KINDS, Finding, Related
-
-if TYPE_CHECKING:
-    from metalloid.check.report import Report
+from metalloid.check.finding import Finding, Related
+from metalloid.check.kinds import KINDS
+from metalloid.check.summary import Summary
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LONGEST_SNIPPET = 1000
@@ -19,8 +18,8 @@ _LONGEST_SNIPPET = 1000
 _ESCAPES = str.maketrans({"{": "{{", "}": "}}"})
 
 
-def render_sarif(report: "Report") -> str:
-    rules = [{"id": kind, "shortDescription": {"text": meaning}} for kind, meaning in KINDS.items()]
+def render_sarif(report: Summary) -> str:
+    rules = [{"id": name, "shortDescription": {"text": kind.meaning}} for name, kind in KINDS.items()]
     driver: dict[str, Any] = {"name": "metalloid", "rules": rules}
     with suppress(PackageNotFoundError):
         driver["version"] = version("metalloid")

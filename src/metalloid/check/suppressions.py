@@ -10,7 +10,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from metalloid.check.finding import KINDS, Finding, Related, places, unknown_kind
+from metalloid.check.finding import Finding, Related, places
+from metalloid.check.kinds import KINDS, unknown_kind
 from metalloid.errors import Error
 
 VERSION = 1

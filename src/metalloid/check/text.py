@@ -1,77 +1,69 @@
-"""Findings as a person reads them."""
+"""Draws a message with the lines of source that it is about, as a person reads it in a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from metalloid.check.finding import Finding, Related, places
 from metalloid.check.snippet import snippet
-from metalloid.wording import printable
-
-if TYPE_CHECKING:
-    from metalloid.check.report import Report
+from metalloid.wording import located, printable
 
 _STYLES = {"error": "1;31", "warning": "1;33", "margin": "1;34", "strong": "1", "clean": "1;32"}
 
 
-class _Mark(NamedTuple):
-    place: Finding | Related
-    sign: str
-    style: str
+class Mark(NamedTuple):
+    """Words that stand under a place in the source."""
+
+    file: str
+    line: int
+    column: int
     label: str
+    source_line: str
+
+    @property
+    def place(self) -> str:
+        return printable(located(self.file, self.line, self.column))
 
 
-class _Page:
-    """Draws one finding."""
+class Drawing:
+    """The first mark is the message's own."""
 
-    def __init__(self, finding: Finding, color: bool) -> None:
-        self._finding = finding
-        self._color = color
-        self._margin = max(len(str(place.line)) for place in places(finding))
+    def __init__(self, severity: str, marks: Sequence[Mark], color: bool) -> None:
+        self._severity, self._marks, self._color = severity, marks, color
+        self._margin = max(len(str(mark.line)) for mark in marks)
 
-    def lines(self) -> Iterator[str]:
-        finding = self._finding
-        yield self._paint(finding.severity, f"{finding.severity}[{finding.kind}]") + self._paint(
-            "strong", f": {printable(finding.message)}"
-        )
-        # A recursion comes by the same call many times.
-        marks = [_Mark(finding, "^", finding.severity, finding.label)]
-        marks += [_Mark(place, "-", "margin", place.message) for place in dict.fromkeys(finding.related)]
-        files: dict[str, list[_Mark]] = {}
-        for mark in marks:
-            files.setdefault(mark.place.file, []).append(mark)
-        for file, file_marks in files.items():
-            if file != finding.file:
+    def lines(self, kind: str, message: str, remarks: Iterable[tuple[str, str]]) -> Iterator[str]:
+        title = self._paint(self._severity, f"{self._severity}[{kind}]")
+        yield title + self._paint("strong", f": {printable(message)}")
+        for number, file in enumerate(dict.fromkeys(mark.file for mark in self._marks)):
+            if number:
                 yield self._row()
-            yield from self._file("-->" if file == finding.file else ":::", file_marks)
-        if footer := list(self._footer()):
+            yield from self._file(":::" if number else "-->", [mark for mark in self._marks if mark.file == file])
+        if footer := list(self._footer(remarks)):
             yield self._row()
             yield from footer
 
-    def _file(self, arrow: str, marks: list[_Mark]) -> Iterator[str]:
-        yield f"{' ' * self._margin}{self._paint('margin', arrow)} {spelled(marks[0].place)}"
-        quoted = sorted((mark for mark in marks if mark.place.source_line), key=lambda mark: mark.place.line)
+    def _file(self, arrow: str, marks: list[Mark]) -> Iterator[str]:
+        yield f"{' ' * self._margin}{self._paint('margin', arrow)} {marks[0].place}"
+        quoted = sorted((mark for mark in marks if mark.source_line), key=lambda mark: mark.line)
         if quoted:
             yield self._row()
         previous = 0
-        for number, same_line in groupby(quoted, lambda mark: mark.place.line):
+        for number, same_line in groupby(quoted, lambda mark: mark.line):
             if 0 < previous < number - 1:
                 yield self._paint("margin", "...")
             previous, shown = number, None
             for mark in same_line:
-                text, indent, length = snippet(mark.place.source_line, mark.place.column)
+                text, indent, length = snippet(mark.source_line, mark.column)
                 if text != shown:
                     yield self._row(shown := text, number)
-                yield self._row(" " * indent + self._paint(mark.style, f"{mark.sign * length} {printable(mark.label)}"))
+                sign, style = ("^", self._severity) if mark is self._marks[0] else ("-", "margin")
+                yield self._row(" " * indent + self._paint(style, f"{sign * length} {printable(mark.label)}"))
         for mark in marks:
-            if mark.label and not mark.place.source_line:
-                yield self._row(f"{spelled(mark.place)}: {printable(mark.label)}")
+            if mark.label and not mark.source_line:
+                yield self._row(f"{mark.place}: {printable(mark.label)}")
 
-    def _footer(self) -> Iterator[str]:
-        finding = self._finding
-        times = f"{finding.count:,} times " * (finding.count > 1)
-        where = f"{times}in kernel '{finding.kernel}'" if finding.kernel else times.strip()
-        for title, text in (*(("note", note) for note in (*finding.notes, where)), ("help", finding.hint)):
+    def _footer(self, remarks: Iterable[tuple[str, str]]) -> Iterator[str]:
+        for title, text in remarks:
             lead = f"{' ' * self._margin} {self._paint('margin', '=')} {self._paint('strong', title)}: "
             for line in text.splitlines():
                 yield lead + printable(line)
@@ -81,35 +73,8 @@ class _Page:
         return f"{self._paint('margin', f'{number or str():>{self._margin}} |')} {text}".rstrip()
 
     def _paint(self, style: str, text: str) -> str:
-        return _painted(style, text.rstrip(), self._color)
+        return painted(style, text.rstrip(), self._color)
 
 
-def _painted(style: str, text: str, color: bool) -> str:
+def painted(style: str, text: str, color: bool) -> str:
     return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if color else text
-
-
-def spelled(place: Finding | Related) -> str:
-    return printable(":".join(str(part) for part in (place.file, place.line, place.line and place.column) if part))
-
-
-def render_finding(finding: Finding, color: bool = False) -> str:
-    return "\n".join(_Page(finding, color).lines())
-
-
-def render_report(report: "Report", color: bool) -> str:
-    findings = report.findings
-    errors = sum(finding.severity == "error" for finding in findings)
-    counts = [
-        _counted(count, noun) for count, noun in ((errors, "error"), (len(findings) - errors, "warning")) if count
-    ]
-    summary = f"{' and '.join(counts) or 'no findings'} in {_counted(report.dispatches, 'dispatch', 'es')}"
-    remarks = [f"{len(report.suppressed)} suppressed"] if report.suppressed else []
-    if report.sampled_dispatches:
-        remarks.append(f"{report.sampled_dispatches:,} checked only in a sample of threadgroups")
-    summary = _painted("error" if errors else "warning" if findings else "clean", summary, color)
-    summary += f" ({'; '.join(remarks)})" * bool(remarks)
-    return "\n\n".join([*(render_finding(finding, color) for finding in findings), summary])
-
-
-def _counted(count: int, noun: str, plural: str = "s") -> str:
-    return f"{count:,} {noun}{plural * (count != 1)}"

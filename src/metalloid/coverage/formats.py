@@ -5,22 +5,19 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+from metalloid.coverage.files import FileCoverage
 from metalloid.wording import printable
 
-if TYPE_CHECKING:
-    from metalloid.coverage.report import Coverage, FileCoverage
+
+def render_lcov(covered: Iterable[FileCoverage]) -> str:
+    return "\n".join(line for file in covered if file.lines for line in _record(file))
 
 
-def render_lcov(coverage: "Coverage") -> str:
-    return "\n".join(line for file in coverage.files if file.lines for line in _record(file))
-
-
-def render_cobertura(coverage: "Coverage") -> str:
-    files = sorted((file for file in coverage.files if file.lines), key=_folder)
+def render_cobertura(covered: Iterable[FileCoverage]) -> str:
+    files = sorted((file for file in covered if file.lines), key=_folder)
     counts = _counts(files)
     totals = {"lines-covered": sum(map(bool, counts)), "lines-valid": len(counts)}
     totals |= {"branches-covered": 0, "branches-valid": 0, "timestamp": int(time.time() * 1000)}
@@ -41,7 +38,7 @@ def render_cobertura(coverage: "Coverage") -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}'
 
 
-def _record(file: "FileCoverage") -> Iterator[str]:
+def _record(file: FileCoverage) -> Iterator[str]:
     functions = list(_functions(file))
     yield from ("TN:", f"SF:{printable(file.name)}")
     yield from (f"FN:{line},{name}" for name, line, _ in functions)
@@ -51,18 +48,18 @@ def _record(file: "FileCoverage") -> Iterator[str]:
     yield from (f"LF:{len(file.lines)}", f"LH:{file.reached}", "end_of_record")
 
 
-def _functions(file: "FileCoverage") -> Iterator[tuple[str, int, int]]:
+def _functions(file: FileCoverage) -> Iterator[tuple[str, int, int]]:
     """Readers know a function by its name alone, so overloads are told apart by their lines."""
     uses = Counter(name for name, _ in file.functions)
     for (name, line), count in sorted(file.functions.items(), key=lambda each: each[0][::-1]):
         yield printable(name) + f":{line}" * (uses[name] > 1), line, count
 
 
-def _folder(file: "FileCoverage") -> str:
+def _folder(file: FileCoverage) -> str:
     return printable(str(Path(file.name).parent))
 
 
-def _counts(files: Iterable["FileCoverage"]) -> list[int]:
+def _counts(files: Iterable[FileCoverage]) -> list[int]:
     return [count for file in files for count in file.lines.values()]
 
 

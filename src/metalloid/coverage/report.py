@@ -1,41 +1,10 @@
 """The lines that threads have reached, file by file."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from itertools import groupby
-from pathlib import Path
-from typing import Any
 
-from metalloid.profile.text import table
-from metalloid.wording import printable
-
-_MOST_NAMES = 12
-
-
-@dataclass
-class FileCoverage:
-    path: str
-    """It is absolute."""
-    lines: dict[int, int] = field(default_factory=dict)
-    """For each line on which a statement or a function starts, how often a thread came to it."""
-    functions: dict[tuple[str, int], int] = field(default_factory=dict)
-    """By name and line, how often a thread called each."""
-    kernels: dict[str, int] = field(default_factory=dict)
-    """How often each was dispatched."""
-
-    @property
-    def reached(self) -> int:
-        return sum(map(bool, self.lines.values()))
-
-    @property
-    def missed(self) -> list[int]:
-        return sorted(number for number, count in self.lines.items() if not count)
-
-    @property
-    def name(self) -> str:
-        """Relative to the working directory where it can be, since tools match it with a repository's files."""
-        path, here = Path(self.path), Path.cwd()
-        return str(path.relative_to(here) if path.is_relative_to(here) else path)
+from metalloid.coverage.files import FileCoverage
+from metalloid.wording import listing, printable, table
 
 
 class Coverage:
@@ -62,7 +31,7 @@ class Coverage:
         rows += ((file.name, *_figures(file.reached, len(file.lines)), _gaps(file)) for file in self.files)
         rows.append(("total", *_figures(*self._totals()), ""))
         idle = {file.name: [name for name, count in file.kernels.items() if not count] for file in self.files}
-        remarks = [f"never dispatched from {file}: {listed(names)}" for file, names in idle.items() if names]
+        remarks = [f"never dispatched from {file}: {listing(names)}" for file, names in idle.items() if names]
         lines = table(rows, to_left=(0, 4)) if self.files else ["no .metal file was found"]
         return "\n".join([*lines, *map(printable, (*remarks, *(f"note: {note}" for note in self.notes)))])
 
@@ -70,12 +39,12 @@ class Coverage:
         """A tracefile, as `genhtml` and coverage services take it."""
         from metalloid.coverage.formats import render_lcov
 
-        return render_lcov(self)
+        return render_lcov(self.files)
 
     def to_cobertura(self) -> str:
         from metalloid.coverage.formats import render_cobertura
 
-        return render_cobertura(self)
+        return render_cobertura(self.files)
 
     def __repr__(self) -> str:
         return self.to_text()
@@ -84,21 +53,7 @@ class Coverage:
         return sum(file.reached for file in self.files), sum(len(file.lines) for file in self.files)
 
     def _add(self, more: FileCoverage) -> None:
-        file = self._files.setdefault(more.path, FileCoverage(more.path))
-        _add_counts(file.lines, more.lines)
-        _add_counts(file.functions, more.functions)
-        _add_counts(file.kernels, more.kernels)
-
-
-def listed(names: Iterable[str]) -> str:
-    everything = list(names)
-    rest = len(everything) - _MOST_NAMES
-    return ", ".join(everything[:_MOST_NAMES]) + f" and {rest:,} more" * (rest > 0)
-
-
-def _add_counts(counts: dict[Any, int], more: dict[Any, int]) -> None:
-    for key, count in more.items():
-        counts[key] = counts.get(key, 0) + count
+        self._files.setdefault(more.path, FileCoverage(more.path))._add(more)
 
 
 def _figures(reached: int, total: int) -> tuple[str, str, str]:
@@ -113,4 +68,4 @@ def _gaps(file: FileCoverage) -> str:
             if not is_reached:
                 yield f"{first}-{rest[-1]}" if rest else str(first)
 
-    return listed(ranges())
+    return listing(gaps) if (gaps := list(ranges())) else ""

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from metalloid.coverage.report import FileCoverage
+from metalloid.coverage.files import FileCoverage
 from metalloid.coverage.sources import Sources
 from metalloid.ir.marks import Line, Marks
 

@@ -7,8 +7,9 @@ from metalloid.errors import Error
 from metalloid.pages import Page, text
 from metalloid.profile import page as profile_page
 from metalloid.profile.report import JSON_VERSION, Profile
-from metalloid.profile.text import MODEL_ERROR, headline, table
+from metalloid.profile.text import MODEL_ERROR, headline
 from metalloid.profile.units import duration, figure
+from metalloid.wording import table
 
 
 class Comparison:

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from metalloid.pages import Page, text
 from metalloid.profile import charts
+from metalloid.profile.figures import Figures, LineProfile
 from metalloid.profile.text import LINE_COLUMNS, headline, kernel_rows, line_cells, notes
 from metalloid.profile.units import amount, figure, size
-
-if TYPE_CHECKING:
-    from metalloid.profile.report import LineProfile, Profile
 
 STYLE = """
 .panels { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(19rem, 100%), 1fr));
@@ -30,7 +27,7 @@ _HOTTEST = 0.55
 """The opacity of the heat under the line that takes longest. Text must stay readable on it."""
 
 
-def render_page(profile: "Profile") -> Page:
+def render_page(profile: Figures) -> Page:
     if not profile.dispatches:
         return Page("metalloid profile", "<h1>No dispatches</h1>")
     parts = [f"<h1>{text(headline(profile))}</h1>", note(profile)]
@@ -42,7 +39,7 @@ def render_page(profile: "Profile") -> Page:
     return Page(f"{profile.name} on {profile.target}", "\n".join(parts), STYLE)
 
 
-def note(profile: "Profile") -> str:
+def note(profile: Figures) -> str:
     return f'<p class="faint">{text(" ".join(notes(profile)))}</p>'
 
 
@@ -55,7 +52,7 @@ def table(rows: Sequence[Sequence[str]], has_heading: bool = True) -> str:
     return f"<table>{body}</table>"
 
 
-def kernel_section(profile: "Profile") -> str:
+def kernel_section(profile: Figures) -> str:
     """For a profile of one kernel."""
     subject, room, modelled = profile._ranked()[0].subject, profile.occupancy, profile.modelled
     assert room is not None
@@ -92,7 +89,7 @@ def _figures(figures: Mapping[str, float | None]) -> str:
     return table(rows, has_heading=False)
 
 
-def _sources(lines: "list[LineProfile]", sources: Mapping[str, Sequence[str]]) -> Iterator[str]:
+def _sources(lines: list[LineProfile], sources: Mapping[str, Sequence[str]]) -> Iterator[str]:
     seconds = [each.estimated_seconds for each in lines]
     total, longest = sum(seconds), max(seconds, default=0) or 1
     for file, group in groupby(lines, lambda each: each.file):

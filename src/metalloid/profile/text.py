@@ -3,13 +3,10 @@
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from textwrap import fill
-from typing import TYPE_CHECKING
 
+from metalloid.profile.figures import Figures, LineProfile
 from metalloid.profile.units import amount, duration, figure, size
-from metalloid.wording import printable
-
-if TYPE_CHECKING:
-    from metalloid.profile.report import LineProfile, Profile
+from metalloid.wording import printable, table
 
 MODEL_ERROR = "Times are a model: its median error on Apple's M1 to M3 is about 20%, and single ones are far off."
 SAMPLE_NOTE = "Cache lines and contention come from a sample of threadgroups."
@@ -23,7 +20,7 @@ _MOST_DETAILED = 5
 _MOST_BUFFERS = 8
 
 
-def render_text(profile: "Profile") -> str:
+def render_text(profile: Figures) -> str:
     if not profile.dispatches:
         return "no dispatches"
     kernels = profile.kernels
@@ -32,7 +29,7 @@ def render_text(profile: "Profile") -> str:
     return "\n\n".join([*parts, "\n".join(fill(note, _WIDTH) for note in notes(profile))])
 
 
-def headline(profile: "Profile") -> str:
+def headline(profile: Figures) -> str:
     count = len(profile.kernels)
     name = f"{count} kernels" if count > 1 else profile.name
     dispatches = f" in {profile.dispatches:,} dispatches" * (profile.dispatches > 1)
@@ -40,13 +37,13 @@ def headline(profile: "Profile") -> str:
     return printable(f"{name} on {profile.target}: about {time}{dispatches}, limited by {profile.limiter}")
 
 
-def notes(profile: "Profile") -> list[str]:
+def notes(profile: Figures) -> list[str]:
     lenders = ", ".join(dict.fromkeys(profile.borrowed.values()))
     borrowing = f"{len(profile.borrowed)} of the target's figures are unknown, and were taken from {lenders}."
     return [MODEL_ERROR, *[SAMPLE_NOTE] * profile.sampled, *[printable(borrowing)] * bool(lenders)]
 
 
-def kernel_rows(profile: "Profile") -> list[Sequence[str]]:
+def kernel_rows(profile: Figures) -> list[Sequence[str]]:
     rows: list[Sequence[str]] = [("kernel", "dispatches", "time", "share", "limiter", "float ops", "device bytes")]
     for each in profile.kernels:
         counters, seconds = each.counters, each.estimated_seconds
@@ -56,7 +53,7 @@ def kernel_rows(profile: "Profile") -> list[Sequence[str]]:
     return rows
 
 
-def line_cells(line: "LineProfile", seconds: float) -> list[str]:
+def line_cells(line: LineProfile, seconds: float) -> list[str]:
     """Those of LINE_COLUMNS. `seconds` is the time of all lines."""
     counters = line.counters
     buffer, threadgroup = (
@@ -75,15 +72,7 @@ def line_cells(line: "LineProfile", seconds: float) -> list[str]:
     return [words if is_shown else "" for is_shown, words in cells]
 
 
-def table(rows: Sequence[Sequence[str]], to_left: Sequence[int] = (0,)) -> Iterator[str]:
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        padded = (cell.ljust(widths[at]) if at in to_left else cell.rjust(widths[at]) for at, cell in enumerate(row))
-        yield ("  " + "  ".join(padded)).rstrip()
-
-
-def _kernel(profile: "Profile") -> Iterator[str]:
+def _kernel(profile: Figures) -> Iterator[str]:
     yield headline(profile)
     yield "\nlimiters (modelled; reads and writes of buffers share one path)"
     limiters = {name: seconds for name, seconds in profile.limiters.items() if seconds}
@@ -115,7 +104,7 @@ def _kernel(profile: "Profile") -> Iterator[str]:
         )
 
 
-def _lines(lines: "list[LineProfile]") -> Iterator[str]:
+def _lines(lines: list[LineProfile]) -> Iterator[str]:
     seconds = sum(each.estimated_seconds for each in lines)
     shown = sorted(lines, key=lambda each: -each.estimated_seconds)[:_MOST_LINES]
     has_files = len({each.file for each in shown}) > 1

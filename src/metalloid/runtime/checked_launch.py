@@ -12,7 +12,7 @@ from metalloid.check.engine.memory_map import MemoryMap
 from metalloid.check.engine.run import run_checked
 from metalloid.check.explain import explain
 from metalloid.check.explain.hazards import History
-from metalloid.check.explain.scene import Scene
+from metalloid.check.explain.trace_context import TraceContext
 from metalloid.check.finding import Finding
 from metalloid.check.jobs import CompileChecked
 from metalloid.check.probes import CheckedBinary, Watch
@@ -59,9 +59,9 @@ def launch_checked(
     unwritten_before = memory.count_unwritten()
     has_changed = (history or History()).watch_writes(memory)
     trace = run_checked(checked, launcher, plain_launcher, launch, memory, sample)
-    scene = Scene(program, checked, launch, memory, trace)
-    hazards = history.add(scene, specialisation.module.lines, owners, has_changed) if history else Dispatch()
-    return explain(scene, unwritten_before if sample is None else {}), hazards
+    context = TraceContext(program, checked, launch, memory, trace, unwritten_before if sample is None else {})
+    hazards = history.add(context, specialisation.module.lines, owners, has_changed) if history else Dispatch()
+    return explain(context), hazards
 
 
 def _choose_watch(memory: MemoryMap, checks: frozenset[str]) -> Watch:

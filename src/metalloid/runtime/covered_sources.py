@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from metalloid import frontend
-from metalloid.coverage.report import Coverage, listed
+from metalloid.coverage.report import Coverage
 from metalloid.coverage.sources import Sources
 from metalloid.coverage.tally import Subject, Tally, files_of
 from metalloid.errors import CompileError
@@ -13,6 +13,7 @@ from metalloid.frontend.source_map import split_lines
 from metalloid.frontend.statements import mark_statements, without_directives
 from metalloid.frontend.tokens import SourceError, as_text
 from metalloid.ir.marks import Marks
+from metalloid.wording import listing
 
 
 class Visit(NamedTuple):
@@ -49,7 +50,7 @@ def sum_up(coverage: Coverage, entries: Iterable[Subject | Visit], sources: Sour
         if tally.counts and not any(file.reached for file in files):
             strangers |= tally.dispatches.keys()
     if strangers:
-        coverage.notes.append(f"these kernels came from none of the files: {listed(sorted(strangers))}")
+        coverage.notes.append(f"these kernels came from none of the files: {listing(sorted(strangers))}")
     _add_unused(coverage, sources)
 
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from metalloid.errors import Error, FaultWarning
 from metalloid.pages import Page, text
-from metalloid.profile.text import MODEL_ERROR, table
+from metalloid.profile.text import MODEL_ERROR
 from metalloid.profile.units import duration
 from metalloid.runtime.binding.memory import Region, view_array
 from metalloid.runtime.geometry import Size
@@ -24,7 +24,7 @@ from metalloid.runtime.kernel import Kernel
 from metalloid.runtime.library import Library
 from metalloid.runtime.texture import Texture
 from metalloid.targets import find_target
-from metalloid.wording import shown
+from metalloid.wording import shown, table
 
 Choices = Mapping[Any, Iterable[Any]]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from metalloid.check.engine.state import UNKNOWN_GROUP, Record
-from metalloid.check.explain.scene import Remark, Scene, line_of
+from metalloid.check.explain.trace_context import Remark, TraceContext, line_of
 from metalloid.check.explain.words import first_of_each, grouped
 from metalloid.check.finding import Finding, Severity
 from metalloid.check.probes import NON_FINITE_LABELS, Origin, Probe
@@ -16,7 +16,7 @@ _UNKNOWN = Origin("unknown", None)
 
 @dataclass(frozen=True)
 class Flow:
-    scene: Scene
+    context: TraceContext
     origin: Origin
     is_non_finite: bool
     """Or else undefined."""
@@ -31,7 +31,7 @@ class Flow:
     @property
     def maker(self) -> str:
         record = self.sinks[0][1]
-        return self.scene.thread(record.other_group, record.other_thread) if self.figures else "a thread"
+        return self.context.thread(record.other_group, record.other_thread) if self.figures else "a thread"
 
     def finding(
         self,
@@ -48,7 +48,7 @@ class Flow:
         site = site or self.origin.site or self.sinks[0][0].site
         sinks = first_of_each(self.sinks, lambda pair: line_of(pair[0].site))[:_MOST_SINKS]
         remarks = [*others, *((probe.site, self._arrival(probe, record)) for probe, record in sinks)]
-        return self.scene.finding(
+        return self.context.finding(
             kind,
             site,
             message,
@@ -61,19 +61,21 @@ class Flow:
         )
 
     def _arrival(self, probe: Probe, record: Record) -> str:
-        thread = self.scene.culprit(record)
+        thread = self.context.culprit(record)
         if probe.subject == "output":
-            return f"{thread} writes the result to {self.scene.thing(record.figures[0]).part(record.figures[1])}"
+            return (
+                f"{thread} writes the result to {self.context.memory_object(record.figures[0]).part(record.figures[1])}"
+            )
         return f"in {thread}, the result decides {'a branch' if probe.subject == 'branch' else 'an address'}"
 
 
-def flows(scene: Scene) -> list[Flow]:
+def flows(context: TraceContext) -> list[Flow]:
     def origin(record: Record) -> Origin:
-        return scene.checked.origins.get(record.other, _UNKNOWN)
+        return context.checked.origins.get(record.other, _UNKNOWN)
 
     def cause(sink: tuple[Probe, Record]) -> tuple[bool, object]:
         made = origin(sink[1])
         return sink[1].other in NON_FINITE_LABELS, (made.cause, made.name, line_of(made.site or sink[0].site))
 
-    causes = grouped(scene.probed("branch", "address", "output"), cause)
-    return [Flow(scene, origin(sinks[0][1]), is_non_finite, sinks) for (is_non_finite, _), sinks in causes.items()]
+    causes = grouped(context.probed("branch", "address", "output"), cause)
+    return [Flow(context, origin(sinks[0][1]), is_non_finite, sinks) for (is_non_finite, _), sinks in causes.items()]

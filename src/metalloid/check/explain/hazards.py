@@ -13,8 +13,8 @@ from metalloid.check.dispatch import Dispatch, Sources, with_sources
 from metalloid.check.engine.footprints import Footprint, Runs, Use
 from metalloid.check.engine.memory_map import MemoryMap
 from metalloid.check.engine.state import Memory
-from metalloid.check.explain.scene import Scene
-from metalloid.check.explain.things import Thing
+from metalloid.check.explain.memory_objects import MemoryObject
+from metalloid.check.explain.trace_context import TraceContext
 from metalloid.check.explain.words import grouped
 from metalloid.check.finding import Finding, Related, places
 
@@ -37,7 +37,7 @@ class _Side:
     """What one dispatch did to some memory."""
 
     footprint: Footprint
-    scene: Scene
+    context: TraceContext
     sources: Sources
     owners: object
     """Keeps the memory alive, so that no later array gets its addresses."""
@@ -48,7 +48,7 @@ class _Side:
 
     @property
     def kernel(self) -> str:
-        return self.scene.program.signature.name
+        return self.context.program.signature.name
 
     @property
     def scope(self) -> str:
@@ -56,23 +56,25 @@ class _Side:
 
     def repeats(self, other: "_Side") -> bool:
         own, others = self.footprint, other.footprint
-        is_alike = self.extent == other.extent and own.use == others.use and self.scene.checked is other.scene.checked
+        is_alike = (
+            self.extent == other.extent and own.use == others.use and self.context.checked is other.context.checked
+        )
         return is_alike and all(map(np.array_equal, vars(own.runs).values(), vars(others.runs).values()))
 
-    def locate(self, address: int) -> tuple[Thing, str]:
+    def locate(self, address: int) -> tuple[MemoryObject, str]:
         """The parameter that most likely leads to an address, and the part of it that lies there."""
         members = (each for each in self.footprint.cluster.members if 0 <= address - each.address < each.readable)
         writes = self.footprint.use not in (Use.READ, Use.ATOMIC_READ)
         bound = max(members, key=lambda each: (each.may_be_written or not writes, each.address))
-        thing = self.scene.thing(bound.number)
-        return thing, thing.part(address - bound.address)
+        object_ = self.context.memory_object(bound.number)
+        return object_, object_.part(address - bound.address)
 
     def remark(self, site: int, address: int) -> Dispatch:
         """A finding of this side alone, quoted from its own sources: two libraries may use one file name."""
-        thing, part = self.locate(address)
-        kind = "texture-hazard" if thing.memory == "texture" else "data-race"
+        object_, part = self.locate(address)
+        kind = "texture-hazard" if object_.memory == "texture" else "data-race"
         label = f"'{self.kernel}' {self.footprint.use.value} {part}"
-        return with_sources([self.scene.finding(kind, self.scene.site(site), "", label=label)], "", self.sources)
+        return with_sources([self.context.finding(kind, self.context.site(site), "", label=label)], "", self.sources)
 
 
 class History:
@@ -107,9 +109,11 @@ class History:
 
         return has_changed
 
-    def add(self, scene: Scene, sources: Sources, owners: object, has_changed: Callable[[Runs], bool]) -> Dispatch:
+    def add(
+        self, context: TraceContext, sources: Sources, owners: object, has_changed: Callable[[Runs], bool]
+    ) -> Dispatch:
         """Takes a dispatch that has run, and gives its races with those before it."""
-        sides = [_Side(footprint, scene, sources, owners) for footprint in scene.trace.footprints]
+        sides = [_Side(footprint, context, sources, owners) for footprint in context.trace.footprints]
         races, news = [], []
         for later in sides:
             near = self._chosen(self._meeting(*later.extent))
@@ -178,14 +182,14 @@ def _races(earlier: _Side, later: _Side, has_changed: Callable[[Runs], bool]) ->
         own, other = map(_only, halves)
         is_blind = uses == {Use.WRITE} and earlier.footprint.is_blind and later.footprint.is_blind
         is_harmless = is_blind and not has_changed(runs)
-        thing = later.locate(address)[0]
+        object_ = later.locate(address)[0]
         kernels = " and ".join(dict.fromkeys((f"'{earlier.kernel}'", f"'{later.kernel}'")))
         remark = f"{other.label} in an earlier dispatch, and nothing orders the two"
         race = replace(
             own,
             severity="warning" if is_harmless else "error",
-            message=f"{own.kind.replace('-', ' ')} on {thing} between concurrent dispatches of {kernels}",
-            count=max(int((runs.ends - runs.starts).sum()) // thing.element_size, 1) if thing.element_size else 1,
+            message=f"{own.kind.replace('-', ' ')} on {object_} between concurrent dispatches of {kernels}",
+            count=max(int((runs.ends - runs.starts).sum()) // object_.element_size, 1) if object_.element_size else 1,
             related=(
                 *own.related,
                 Related(other.file, other.line, other.column, remark, other.source_line),

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 
 from metalloid.check.explain.flows import Flow, flows
-from metalloid.check.explain.scene import Scene
+from metalloid.check.explain.trace_context import TraceContext
 from metalloid.check.finding import Finding
 from metalloid.check.probes import Origin
 
@@ -31,8 +31,8 @@ _CURES = {
 _HALF_CURE = "half ends at 65504: compute and store this in float, or scale the values down"
 
 
-def explain(scene: Scene) -> Iterator[Finding]:
-    return (_finding(flow) for flow in flows(scene) if flow.is_non_finite)
+def explain(context: TraceContext) -> Iterator[Finding]:
+    return (_finding(flow) for flow in flows(context) if flow.is_non_finite)
 
 
 def _finding(flow: Flow) -> Finding:

@@ -1,31 +1,31 @@
 """Explains outputs that a dispatch leaves partly unwritten."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 
-from metalloid.check.explain.scene import Scene
+from metalloid.check.explain.trace_context import TraceContext
 from metalloid.check.finding import Finding
 from metalloid.ir.program import Site
 from metalloid.wording import counted
 
 
-def unwritten_outputs(scene: Scene, before: Mapping[int, int]) -> Iterator[Finding]:
-    """Takes the bytes of each buffer that were unwritten before the dispatch."""
-    for number, count in before.items():
-        marks, thing = scene.memory.marks[number], scene.thing(number)
+def explain(context: TraceContext) -> Iterator[Finding]:
+    for number, count in () if context.trace.stop else context.unwritten.items():
+        marks, object_ = context.memory.marks[number], context.memory_object(number)
         # A buffer that was partly written before is being filled piece by piece.
-        if count < len(marks) or not thing.parameter or np.count_nonzero(marks) == count:
+        if count < len(marks) or not object_.parameter or np.count_nonzero(marks) == count:
             continue
-        size = thing.parameter.data.size or 1
+        size = object_.parameter.data.size or 1
         length = len(marks) // size
         is_missing = marks[: length * size].reshape(length, size).all(axis=1)
         if missing := int(np.count_nonzero(is_missing)):
-            yield scene.finding(
+            grid = context.extent(context.launch.grid)
+            yield context.finding(
                 "unwritten-output",
-                Site(thing.parameter.place),
-                f"the kernel leaves part of {thing} unwritten",
+                Site(object_.parameter.place),
+                f"the kernel leaves part of {object_} unwritten",
                 severity="warning",
                 label=f"nothing writes {missing} of {counted(length, 'element')}, the first at {is_missing.argmax()}",
-                hint=f"see that the grid of {scene.extent(scene.launch.grid)} covers it, and no branch skips the store",
+                hint=f"see that the grid of {grid} covers it, and no branch skips the store",
             )

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from metalloid.check.engine.state import Race, Record, RecordType
-from metalloid.check.explain.scene import Line, Remark, Scene, line_of
-from metalloid.check.explain.things import Thing
+from metalloid.check.explain.memory_objects import MemoryObject
+from metalloid.check.explain.trace_context import Line, Remark, TraceContext, line_of
 from metalloid.check.explain.words import grouped
 from metalloid.check.finding import Finding, Related
 from metalloid.ir.program import Site
@@ -15,15 +15,15 @@ _FLAGS = {"threadgroup": "mem_threadgroup", "texture": "mem_texture"}
 _ATOMICS = "use an atomic such as atomic_fetch_add_explicit"
 
 
-def explain(scene: Scene) -> Iterator[Finding]:
-    records = scene.records(RecordType.RACED, RecordType.RACED_IN_VECTOR, RecordType.READ_OWN_TEXEL)
-    pairs = (_Pair(scene, record) for record in records)
+def explain(context: TraceContext) -> Iterator[Finding]:
+    records = context.records(RecordType.RACED, RecordType.RACED_IN_VECTOR, RecordType.READ_OWN_TEXEL)
+    pairs = (_Pair(context, record) for record in records)
     causes = grouped(pairs, lambda pair: (frozenset(map(line_of, pair.sites)), pair.aliases))
     errors = [key for key, cause in causes.items() if any(pair.is_error for pair in cause)]
-    for written, other in scene.memory.rebound_textures:
+    for written, other in context.memory.rebound_textures:
         if not any(written.number in aliases for _, aliases in errors):
             yield _rebound_texture(written.parameter, other.parameter)
-    rebound = {written.number for written, _ in scene.memory.rebound_textures}
+    rebound = {written.number for written, _ in context.memory.rebound_textures}
     for (lines, aliases), cause in causes.items():
         worst, count = max(cause, key=_Pair.gravity), max(pair.record.count for pair in cause)
         # A warning would only give a second cure for a line that has to change anyway.
@@ -31,42 +31,42 @@ def explain(scene: Scene) -> Iterator[Finding]:
         if not worst.is_error and (has_other_cure or rebound.intersection(aliases)):
             continue
         yield _own_texel(worst, count) if worst.record.type == RecordType.READ_OWN_TEXEL else _race(worst, count)
-    if scene.trace.gave_up:
+    if context.trace.gave_up:
         message = "the dispatch has too many releases to follow, so its later races went unnoticed"
-        yield scene.finding("data-race", None, message, severity="warning", hint="check a smaller dispatch")
+        yield context.finding("data-race", None, message, severity="warning", hint="check a smaller dispatch")
 
 
-def racing_lines(scene: Scene) -> set[Line]:
+def racing_lines(context: TraceContext) -> set[Line]:
     """Those of the reads that come before a write with which they race."""
-    records = (each for each in scene.records(RecordType.RACED) if not each.detail & Race.EARLIER_WRITES)
-    return {line_of(scene.site(each.other)) for each in records}
+    records = (each for each in context.records(RecordType.RACED) if not each.detail & Race.EARLIER_WRITES)
+    return {line_of(context.site(each.other)) for each in records}
 
 
 @dataclass(frozen=True)
 class _Pair:
     """Two accesses that nothing orders."""
 
-    scene: Scene
+    context: TraceContext
     record: Record
 
     def has(self, flags: Race) -> bool:
         return bool(self.record.detail & flags)
 
     @property
-    def thing(self) -> Thing:
-        return self.scene.thing(self.record.object)
+    def memory_object(self) -> MemoryObject:
+        return self.context.memory_object(self.record.object)
 
     @property
     def aliases(self) -> tuple[int, ...]:
         """The objects that overlap the one accessed, itself included."""
-        clusters = (tuple(each.number for each in cluster.members) for cluster in self.scene.memory.racing)
+        clusters = (tuple(each.number for each in cluster.members) for cluster in self.context.memory.racing)
         return next((numbers for numbers in clusters if self.record.object in numbers), (self.record.object,))
 
     @property
     def sites(self) -> tuple[Site | None, Site | None]:
         """The later access's, and the earlier one's."""
-        scene, later = self.scene, self.record.site
-        return scene.checked.probes[later].site if self.is_in_vector else scene.site(later), scene.site(
+        context, later = self.context, self.record.site
+        return context.checked.probes[later].site if self.is_in_vector else context.site(later), context.site(
             self.record.other
         )
 
@@ -84,7 +84,7 @@ class _Pair:
 
     @property
     def flag(self) -> str:
-        return f"mem_flags::{_FLAGS.get(self.thing.memory, 'mem_device')}"
+        return f"mem_flags::{_FLAGS.get(self.memory_object.memory, 'mem_device')}"
 
     def gravity(self) -> tuple[bool, ...]:
         is_direct = self.record.type == RecordType.RACED
@@ -95,18 +95,18 @@ class _Pair:
 
 
 def _race(pair: _Pair, count: int) -> Finding:
-    scene, thing = pair.scene, pair.thing
+    context, object_ = pair.context, pair.memory_object
     label, others = _sides(pair)
     if pair.has(Race.ACROSS_BARRIER) and not pair.is_in_vector:
-        barrier = scene.checked.probes[pair.record.figures[2]].site
-        others.append((barrier, f"this barrier does not order {thing.memory} memory"))
-    aliases = [str(scene.thing(number)) for number in pair.aliases]
-    kind = "texture-hazard" if thing.memory == "texture" else "data-race"
+        barrier = context.checked.probes[pair.record.figures[2]].site
+        others.append((barrier, f"this barrier does not order {object_.memory} memory"))
+    aliases = [str(context.memory_object(number)) for number in pair.aliases]
+    kind = "texture-hazard" if object_.memory == "texture" else "data-race"
     note, hint = _advice(pair)
-    return scene.finding(
+    return context.finding(
         kind,
         pair.sites[0],
-        f"{kind.replace('-', ' ')} on {thing}" + " between threadgroups" * (not pair.has(Race.SAME_GROUP)),
+        f"{kind.replace('-', ' ')} on {object_}" + " between threadgroups" * (not pair.has(Race.SAME_GROUP)),
         severity="error" if pair.is_error else "warning",
         count=count,
         label=label,
@@ -117,15 +117,15 @@ def _race(pair: _Pair, count: int) -> Finding:
 
 
 def _sides(pair: _Pair) -> tuple[str, list[Remark]]:
-    scene, record, (site, other_site) = pair.scene, pair.record, pair.sites
+    context, record, (site, other_site) = pair.context, pair.record, pair.sites
     names_groups = not pair.has(Race.SAME_GROUP)
-    later = scene.thread(record.group, record.thread, names_groups)
-    earlier = scene.thread(record.other_group, record.other_thread, names_groups)
-    part, same = pair.thing.part(record.figures[0]), "the same bytes" if len(pair.aliases) > 1 else "it"
+    later = context.thread(record.group, record.thread, names_groups)
+    earlier = context.thread(record.other_group, record.other_thread, names_groups)
+    part, same = pair.memory_object.part(record.figures[0]), "the same bytes" if len(pair.aliases) > 1 else "it"
     if pair.is_in_vector:
         part, same = f"a component of {part}", "another component"
     elif line_of(other_site) != line_of(site) and same == "it":
-        same = "the same texel" if pair.thing.memory == "texture" else part  # It may be shown first.
+        same = "the same texel" if pair.memory_object.memory == "texture" else part  # It may be shown first.
     label = f"{later} {pair.verb(Race.LATER_WRITES, Race.LATER_ATOMIC)} {part}"
     other = f"{earlier} {pair.verb(Race.EARLIER_WRITES, Race.EARLIER_ATOMIC)} {same}"
     if other_site == site:
@@ -150,7 +150,7 @@ def _advice(pair: _Pair) -> tuple[str, str]:
     if pair.is_in_lock_step:
         note = "both threads are in one SIMD-group, so this works only while its lanes run in lock step"
         return note, f"put simdgroup_barrier({pair.flag}) between the two"
-    if pair.thing.memory == "texture":
+    if pair.memory_object.memory == "texture":
         both_write = pair.has(Race.EARLIER_WRITES) and pair.has(Race.LATER_WRITES)
         return "", "give each thread a texel of its own" if both_write else "write the result to another texture"
     return _advice_on_signals(pair) or _advice_on_plain_code(pair)
@@ -158,14 +158,16 @@ def _advice(pair: _Pair) -> tuple[str, str]:
 
 def _advice_on_signals(pair: _Pair) -> tuple[str, str] | None:
     """For a kernel that seems to guard its data by a lock or a flag."""
-    scene = pair.scene
-    if scene.trace.synchronises:
+    context = pair.context
+    if context.trace.synchronises:
         return (
             "no release after one access is followed by an acquire before the other",
             f"see that one lock or flag covers both, and that its fences have {pair.flag} and a wide enough scope",
         )
-    waits = any(probe.subject == "wait" for probe in scene.checked.probes)
-    counts = not pair.has(Race.SAME_GROUP) and any("atomic" in each.type for each in scene.program.signature.parameters)
+    waits = any(probe.subject == "wait" for probe in context.checked.probes)
+    counts = not pair.has(Race.SAME_GROUP) and any(
+        "atomic" in each.type for each in context.program.signature.parameters
+    )
     if not (waits or counts):
         return None
     plain = _advice_on_plain_code(pair)[1]
@@ -185,7 +187,9 @@ def _advice_on_plain_code(pair: _Pair) -> tuple[str, str]:
         return note, f"to update a shared value, {_ATOMICS}; to move data, use a second buffer"
     if not pair.has(Race.SAME_GROUP):
         return note, "write to a second buffer, use two dispatches, or make both accesses atomic"
-    if not pair.has(Race.SAME_GANG) and any(each.subject == "simdgroup_barrier" for each in pair.scene.checked.probes):
+    if not pair.has(Race.SAME_GANG) and any(
+        each.subject == "simdgroup_barrier" for each in pair.context.checked.probes
+    ):
         note = "the threads are in different SIMD-groups, which simdgroup_barrier does not order"
     barrier = f"threadgroup_barrier({pair.flag})"
     return (
@@ -212,13 +216,13 @@ def _rebound_texture(written: Parameter, other: Parameter) -> Finding:
 
 
 def _own_texel(pair: _Pair, count: int) -> Finding:
-    scene, (read, write) = pair.scene, pair.sites
-    return scene.finding(
+    context, (read, write) = pair.context, pair.sites
+    return context.finding(
         "texture-hazard",
         read,
-        f"a thread reads back its own write to {pair.thing} with no fence",
+        f"a thread reads back its own write to {pair.memory_object} with no fence",
         count=count,
-        label=f"{scene.culprit(pair.record)} may get the texel's old value",
+        label=f"{context.culprit(pair.record)} may get the texel's old value",
         others=[(write, "it wrote the texel here")],
-        hint=f"call {pair.thing.name}.fence() between the write and the read",
+        hint=f"call {pair.memory_object.name}.fence() between the write and the read",
     )

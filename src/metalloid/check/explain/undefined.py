@@ -4,40 +4,41 @@ from collections.abc import Iterator
 
 from metalloid.check.explain.flows import Flow, flows
 from metalloid.check.explain.races import racing_lines
-from metalloid.check.explain.scene import Line, Scene, line_of
+from metalloid.check.explain.trace_context import Line, TraceContext, line_of
 from metalloid.check.explain.words import lanes
 from metalloid.check.finding import Finding
 from metalloid.ir.model import to_signed
 
 
-def explain(scene: Scene) -> Iterator[Finding]:
-    raced = racing_lines(scene)
-    for flow in flows(scene):
+def explain(context: TraceContext) -> Iterator[Finding]:
+    raced = racing_lines(context)
+    for flow in flows(context):
         # A read that comes before the write with which it races has that race for its cause.
         if not flow.is_non_finite and (flow.origin.cause != "memory" or line_of(flow.origin.site) not in raced):
             yield _BY_CAUSE.get(flow.origin.cause, _unknown)(flow)
 
 
-def steering_lines(scene: Scene) -> set[Line]:
+def steering_lines(context: TraceContext) -> set[Line]:
     """Where values come from that made an address, and may thus explain an overrun."""
-    steering = (flow for flow in flows(scene) if any(probe.subject == "address" for probe, _ in flow.sinks))
+    steering = (flow for flow in flows(context) if any(probe.subject == "address" for probe, _ in flow.sinks))
     return {line_of(site) for flow in steering for site in (flow.origin.site, *flow.origin.uses, flow.sinks[0][0].site)}
 
 
 def _memory(flow: Flow) -> Finding:
     if not flow.figures:
         return _unknown(flow)
-    thing = flow.scene.thing(flow.figures[0])
+    object_ = flow.context.memory_object(flow.figures[0])
+    variable = object_ if object_.name else "each member"
     hints = {
         "threadgroup": "threadgroup memory starts with arbitrary contents: write each element that is read",
-        "thread": f"initialise {thing if thing.name else 'each member'}, as with = {{}}, or read only what was written",
+        "thread": f"initialise {variable}, as with = {{}}, or read only what was written",
     }
     return flow.finding(
         "uninitialized-read",
-        f"read of uninitialised {thing.memory} memory in {thing}",
-        label=f"{flow.maker} reads {thing.part(flow.figures[1])}, which nothing has written",
-        others=[thing.declaration],
-        hint=hints.get(thing.memory, f"{thing} was allocated empty: fill it first, or read only what was written"),
+        f"read of uninitialised {object_.memory} memory in {object_}",
+        label=f"{flow.maker} reads {object_.part(flow.figures[1])}, which nothing has written",
+        others=[object_.declaration],
+        hint=hints.get(object_.memory, f"{object_} was allocated empty: fill it first, or read only what was written"),
     )
 
 
@@ -57,11 +58,11 @@ def _variable(flow: Flow) -> Finding:
 
 def _lane(flow: Flow) -> Finding:
     label = "the lane that it reads is inactive"
-    if (figures := flow.figures) and not 0 <= figures[0] < flow.scene.width:
+    if (figures := flow.figures) and not 0 <= figures[0] < flow.context.width:
         return flow.finding(
             "inactive-lane",
             "a SIMD-group function reads a lane that does not exist",
-            label=f"{flow.maker} reads lane {figures[0]}, but a SIMD-group has {flow.scene.width}",
+            label=f"{flow.maker} reads lane {figures[0]}, but a SIMD-group has {flow.context.width}",
             hint="keep the lane below [[threads_per_simdgroup]], which differs between GPUs",
         )
     if figures:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from metalloid.check.engine.state import UNKNOWN_GROUP, Record
-from metalloid.check.explain.scene import Line, Scene, line_of
+from metalloid.check.explain.trace_context import Line, TraceContext, line_of
 from metalloid.check.explain.words import first_of_each
 from metalloid.check.finding import Finding
 from metalloid.check.probes import Origin, Probe
@@ -12,33 +12,40 @@ from metalloid.ir.model import to_signed
 _SYMBOLS = {"mul": "*", "shl": "<<"}
 
 
-def explain(scene: Scene) -> Iterator[tuple[Finding, Line]]:
-    """Each with the line of the access that it misleads."""
-    origins = scene.checked.origins
-    unmeant = [pair for pair in scene.probed("index") if not _is_meant(scene, *pair)]
-    for probe, record in first_of_each(unmeant, lambda pair: line_of(origins[pair[1].other].site)):
-        yield _wrap(scene, origins[record.other], probe, record), line_of(probe.site)
+def explain(context: TraceContext) -> Iterator[Finding]:
+    return (_wrap(context, *each) for each in _unmeant(context))
 
 
-def _is_meant(scene: Scene, probe: Probe, record: Record) -> bool:
+def misled_lines(context: TraceContext) -> set[Line]:
+    """Those of the accesses that go wrong because their index wraps."""
+    return {line_of(each[1].site) for each in _unmeant(context) if _wrap(context, *each).severity == "error"}
+
+
+def _unmeant(context: TraceContext) -> Iterator[tuple[Origin, Probe, Record]]:
+    wraps = ((context.checked.origins[record.other], probe, record) for probe, record in context.probed("index"))
+    yield from first_of_each(
+        (each for each in wraps if not _is_meant(context, *each)), lambda each: line_of(each[0].site)
+    )
+
+
+def _is_meant(context: TraceContext, origin: Origin, probe: Probe, record: Record) -> bool:
     """An index that is cut down to just the size of its table is meant to go round."""
-    origin = scene.checked.origins[record.other]
     is_narrow = origin.cause == "narrowing" and origin.name in ("uchar", "ushort")
-    return is_narrow and scene.thing(record.figures[0]).size == probe.number << origin.number
+    return is_narrow and context.memory_object(record.figures[0]).size == probe.number << origin.number
 
 
-def _wrap(scene: Scene, origin: Origin, access: Probe, record: Record) -> Finding:
-    thing, offset = scene.thing(record.figures[0]), record.figures[1]
-    reached = f"so {scene.culprit(record)} reaches {thing.part(offset)}"
+def _wrap(context: TraceContext, origin: Origin, access: Probe, record: Record) -> Finding:
+    object_, offset = context.memory_object(record.figures[0]), record.figures[1]
+    reached = f"so {context.culprit(record)} reaches {object_.part(offset)}"
     is_small = origin.cause == "narrowing" and origin.number < 32
-    return scene.finding(
+    return context.finding(
         "index-overflow",
         origin.site or access.site,
-        f"an index into {thing} does not fit in {origin.name or 'its type'}",
+        f"an index into {object_} does not fit in {origin.name or 'its type'}",
         severity="warning" if origin.name == "uchar" else "error",
         count=record.count,
         label="this wraps around" if record.other_group == UNKNOWN_GROUP else _calculation(origin, record),
-        others=[(access.site, reached if 0 <= offset < thing.size else f"{reached}, which is out of bounds")],
+        others=[(access.site, reached if 0 <= offset < object_.size else f"{reached}, which is out of bounds")],
         hint=f"keep the index in {'an int or uint' if is_small else 'a long or ulong, from the first operand on'}",
     )
 

@@ -6,7 +6,7 @@ from metalloid.ir.program import Site
 from metalloid.ir.signature import DataType, Parameter
 
 
-class Thing(NamedTuple):
+class MemoryObject(NamedTuple):
     name: str
     memory: str
     """"device", "constant", "threadgroup", "thread" or "texture"; empty if the object is unknown."""

@@ -3,14 +3,14 @@
 import ctypes
 import math
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from metalloid.backends.cpu.observer import Launch
 from metalloid.check.engine.memory_map import MemoryMap
 from metalloid.check.engine.run import Trace
 from metalloid.check.engine.state import UNKNOWN_GROUP, Memory, Record, RecordType
-from metalloid.check.explain.things import Thing
+from metalloid.check.explain.memory_objects import MemoryObject
 from metalloid.check.finding import Finding, Related, Severity
 from metalloid.check.probes import CheckedBinary, Probe
 from metalloid.ir.program import Program, Site
@@ -28,12 +28,14 @@ _TEMPORARIES = ("agg", "ref", "tmp", "retval", "coerce")
 
 
 @dataclass(frozen=True)
-class Scene:
+class TraceContext:
     program: Program
     checked: CheckedBinary
     launch: Launch
     memory: MemoryMap
     trace: Trace
+    unwritten: Mapping[int, int]
+    """The bytes of each output that nothing had written before the dispatch."""
 
     def records(self, *types: RecordType) -> list[Record]:
         return [each for each in self.trace.records if each.type in types]
@@ -48,18 +50,18 @@ class Scene:
     def line(self, access: Record) -> Line:
         return line_of(self.site(access.site))
 
-    def thing(self, number: int) -> Thing:
+    def memory_object(self, number: int) -> MemoryObject:
         if bound := self.memory.bound.get(number):
             parameter = bound.parameter
             if bound.memory == Memory.TEXTURE:
-                return Thing(parameter.name, "texture", bound.length, image=self._image(parameter))
+                return MemoryObject(parameter.name, "texture", bound.length, image=self._image(parameter))
             element_size = 0 if parameter.is_reference else parameter.data.size or 1
-            return Thing(parameter.name, parameter.address_space, bound.length, element_size, parameter)
+            return MemoryObject(parameter.name, parameter.address_space, bound.length, element_size, parameter)
         if variable := self.checked.variables.get(number):
             element_size = variable.element_size if variable.element_size < variable.size else 0
             name = "" if variable.name in _TEMPORARIES and not variable.site else variable.name
-            return Thing(name, variable.memory, variable.size, element_size, site=variable.site)
-        return Thing("", "")
+            return MemoryObject(name, variable.memory, variable.size, element_size, site=variable.site)
+        return MemoryObject("", "")
 
     def _image(self, texture: Parameter) -> tuple[int, int, int] | None:
         description = self.launch.objects[3 * self.program.signature.parameters.index(texture)]
