@@ -28,7 +28,7 @@ MAY_IMPORT = {
     "check": COMPILER,
     "profile": COMPILER,
     "coverage": COMPILER | {"profile"},
-    "driver": COMPILER | INSTRUMENTS | {"frontend"},
+    "driver": COMPILER | {"frontend"},
     "runtime": COMPILER | INSTRUMENTS | {"frontend", "driver"},
     "__init__": INSTRUMENTS | {"errors", "ir", "targets", "runtime"},
     "kernels": {"__init__"},

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from metalloid.backends.cpu.binary import Binary
 from metalloid.backends.cpu.machine import Machine
 from metalloid.backends.cpu.variant import Variant
-from metalloid.passes.job import Input, Job
+from metalloid.ir.job import Input, Job
 
 
 @dataclass(frozen=True)

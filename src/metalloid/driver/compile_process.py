@@ -14,8 +14,8 @@ from pathlib import Path
 from metalloid import cache
 from metalloid.driver import messages
 from metalloid.errors import CompileError, Diagnostic, Error
+from metalloid.ir.job import Result
 from metalloid.ir.signature import Signature
-from metalloid.passes.job import Result
 
 TIME_LIMIT_SECONDS = 600
 MEMORY_LIMIT_BYTES = 8 << 30

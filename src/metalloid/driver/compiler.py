@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from metalloid import cache
 from metalloid.backends.cpu.machine import Machine, host_machine
+from metalloid.driver.jobs import Prepare, watch
 from metalloid.driver.source import Includes, Source, record_includes
 from metalloid.errors import LibraryError
+from metalloid.ir.job import Input, Job, Result, Stages
 from metalloid.ir.program import Program, Settings
 from metalloid.ir.signature import ConstantValue, FunctionConstant, Signature, Translation
-from metalloid.passes.job import Input, Job, Result, Stages
-from metalloid.passes.jobs import Prepare
 
 if TYPE_CHECKING:
     from metalloid.frontend import Files, Unit
@@ -207,7 +207,7 @@ class Specialisation:
         from metalloid.driver import compile_process
 
         given = Input(self._translate(), self.settings, Stages(every_pass))
-        return compile_process.run(partial(_watch, job, given), given.code.signature)
+        return compile_process.run(partial(watch, job, given), given.code.signature)
 
     def _label(self, what: str) -> str:
         return repr((what, self.constants, self.settings))
@@ -232,12 +232,6 @@ class Specialisation:
 
         code = self._program() if job.takes_program else self._translate()
         return compile_process.run(partial(job.run, Input(code, self.settings)), code.signature)
-
-
-def _watch(job: Job[Result], given: Input) -> Stages:
-    job.run(given._replace(code=Prepare().run(given)) if job.takes_program else given)
-    assert given.stages is not None
-    return given.stages
 
 
 def _start_compile_process() -> None:

@@ -13,13 +13,13 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Generic, Self, TypeVar, TypeVarTuple
 
+from metalloid.ir.job import Input
 from metalloid.ir.model import Function, Module
 from metalloid.ir.printer import format_module
 from metalloid.ir.program import Program, Settings
 from metalloid.ir.signature import Signature, Translation
 from metalloid.ir.unsupported import refusals_as_errors
 from metalloid.ir.verify import verify
-from metalloid.passes.job import Input
 from metalloid.passes.lower_pointers import Objects
 
 _VERIFY = bool(os.environ.get("METALLOID_VERIFY_IR"))

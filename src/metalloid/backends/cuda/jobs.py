@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from metalloid.backends.cuda.binary import Binary
 from metalloid.backends.cuda.variant import Variant
-from metalloid.passes.job import Input, Job
+from metalloid.ir.job import Input, Job
 
 
 @dataclass(frozen=True)
