@@ -77,8 +77,8 @@ def test_any_change_of_the_bytes_is_noticed(scale, tmp_path):
 
 
 def test_a_newer_file_says_so():
-    with pytest.raises(metalloid.LibraryError, match=r"version 2 of the format.*upgrade metalloid"):
-        metalloid.compile(formats.join(*formats.split(GOOD), version=2))
+    with pytest.raises(metalloid.LibraryError, match=r"version 3 of the format.*upgrade metalloid"):
+        metalloid.compile(formats.join(*formats.split(GOOD), version=3))
 
 
 def test_keys_that_a_later_release_adds_are_ignored():

@@ -9,7 +9,7 @@ import pytest
 import metalloid
 
 PACKAGE = Path(metalloid.__file__).parent
-LEAVES = {"errors", "cache", "toolchain", "pages", "journal", "wording"}
+LEAVES = {"errors", "cache", "toolchain", "pages", "journal", "options", "wording"}
 COMPILER = LEAVES | {"ir", "targets", "analysis", "passes", "backends"}
 INSTRUMENTS = {"check", "profile", "coverage"}
 MAY_IMPORT = {
@@ -18,6 +18,7 @@ MAY_IMPORT = {
     "toolchain": {"errors"},
     "pages": set(),
     "journal": set(),
+    "options": set(),
     "wording": set(),
     "targets": LEAVES,
     "ir": LEAVES,

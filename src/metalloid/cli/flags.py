@@ -8,22 +8,45 @@ from typing import Any
 import metalloid
 from metalloid.cli.common import UsageError
 
-_MATH_FLAGS = {
-    "-ffast-math": "--math=fast",
-    "-fno-fast-math": "--math=safe",
-    "-fmetal-math-mode=fast": "--math=fast",
-    "-fmetal-math-mode=relaxed": "--math=fast",
-    "-fmetal-math-mode=safe": "--math=safe",
-    "-fmetal-math-fp32-functions=precise": "--math=safe",
+_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "prefix_headers": ("-include", {"action": "append", "metavar": "FILE", "help": "include it first"}),
+    "math_mode": ("-fmetal-math-mode", {"choices": ("fast", "relaxed", "safe"), "help": "safe is -ffp-contract=on"}),
+    "math_functions": (
+        "-fmetal-math-fp32-functions",
+        {"choices": ("fast", "precise"), "help": "-fno-fast-math is precise, with the safe mode"},
+    ),
+    "fp_contract": ("-ffp-contract", {"choices": ("fast", "on", "off"), "help": "where a * b + c may be fused"}),
+    "conversion_rounding": (
+        "-fmetal-rtz-fp-conversion",
+        {"action": "store_const", "const": "rtz", "help": "round toward zero from float to half and bfloat"},
+    ),
+    "texture_write_rounding": ("-ftexture-write-rounding-mode", {"choices": ("rte", "rtz"), "help": "native is rte"}),
+    "max_total_threads_per_threadgroup": (
+        "-fmax-total-threads-per-threadgroup",
+        {"type": int, "metavar": "COUNT", "help": "for the kernels that have no such attribute"},
+    ),
 }
-# These choose warnings, debug information or optimisation, and none changes what a kernel computes.
+"""By the names that `metalloid.load` has for them."""
+_ALIASES = {
+    "-ffast-math": ("-fmetal-math-mode=fast", "-fmetal-math-fp32-functions=fast"),
+    "-fno-fast-math": ("-fmetal-math-mode=safe", "-fmetal-math-fp32-functions=precise"),
+    "-isystem": ("-I",),
+    "-iquote": ("-I",),
+    "-ftexture-write-rounding-mode=native": ("-ftexture-write-rounding-mode=rte",),
+    "-ffp-contract=fast-honor-pragmas": ("-ffp-contract=fast",),
+}
+# These choose warnings, debug information, optimisation or a GPU's binary. None changes what a kernel computes.
 _IGNORED = re.compile(
     r"-(c|w|v|pedantic|pipe|emit-llvm|MO|O[0-3sz]?|g[0-3]?|gline-tables-only|W.+|frecord-sources(=.+)?"
     r"|f(no-)?(color-diagnostics|modules|implicit-module-maps|inline(-functions)?|unroll-loops)|fdiagnostics-.+"
-    r"|fmodules[-=].+|fpreserve-invariance|ffp-contract=(fast|on)|fmetal-enable-logging|fmetal-math-fp32-functions=fast"
-    r"|ftexture-write-rounding-mode=(native|rte))"
+    r"|fmodules[-=].+|fpreserve-invariance|fmetal-enable-logging|fmodule-map-file=.+|dynamiclib"
+    r"|f(no-)?caret-diagnostics|-driver-mode=metal)"
 )
-_IGNORED_WITH_VALUE = ("-x", "-arch", "-isysroot", "-sdk", "--sdk", "-index-store-path", "-serialize-diagnostics")
+_IGNORED_WITH_VALUE = (
+    *("-x", "-arch", "-gpu-family", "-N", "-install_name", "-isysroot", "-sdk", "--sdk"),
+    *("-index-store-path", "-serialize-diagnostics"),
+)
+_FIX_ITS = ("-fixit", "-fix-what-you-can")
 _DEPLOYMENT_TARGET = re.compile(
     r"-m(?P<system>[a-z]+?)(?:-?simulator)?-version-min=(?P<release>.+)|(?:-mtargetos=|--?target=air\w*-apple-)(?P<both>.+)"
 )
@@ -49,7 +72,8 @@ def add_compiler_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SYSTEM",
         help="the oldest that must load it, such as macos13; also as -mmacosx-version-min=13 and the like",
     )
-    group.add_argument("--math", choices=("fast", "safe"), default="fast", help="-fno-fast-math is --math=safe")
+    for name, (flag, settings) in _OPTIONS.items():
+        group.add_argument(flag, dest=name, **settings)
 
 
 def translate_flags(arguments: list[str]) -> list[str]:
@@ -61,12 +85,12 @@ def translate_flags(arguments: list[str]) -> list[str]:
             argument = f"{kept.pop()}={argument}"
         if argument in _IGNORED_WITH_VALUE:
             next(rest, None)
-        elif argument in ("-isystem", "-iquote"):
-            kept.append("-I")
+        elif kept[-1:] == ["-Xclang"] and argument in _FIX_ITS:
+            kept.pop()
         elif match := _DEPLOYMENT_TARGET.fullmatch(argument):
             kept.append(f"--deployment-target={match['both'] or match['system'] + match['release']}")
         elif not _IGNORED.fullmatch(argument):
-            kept.append(_MATH_FLAGS.get(argument, argument))
+            kept += _ALIASES.get(argument, [argument])
     return kept
 
 
@@ -83,8 +107,8 @@ def read_settings(options: argparse.Namespace) -> dict[str, Any]:
         "include_dirs": options.include_dirs,
         "defines": defines,
         "std": options.std[0] if options.std and len(options.std) == 1 else options.std,
-        "fast_math": options.math == "fast",
         "deployment_target": options.deployment_target,
+        **{name: getattr(options, name) for name in _OPTIONS},
     }
 
 

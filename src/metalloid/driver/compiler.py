@@ -62,7 +62,7 @@ class Module:
     def language(self) -> Language:
         from metalloid.frontend.versions import language_of
 
-        return language_of(self.source.std, self.source.for_ios)
+        return language_of(self.source.options.std, self.source.options.for_ios)
 
     @property
     def included(self) -> list[str]:
@@ -148,7 +148,7 @@ class Module:
     def _preprocess(self, files: Files | None = None) -> tuple[str, Unit]:
         from metalloid import frontend
 
-        source, options = self.source, self.source.options()
+        source, options = self.source, self.source.options
         unit = frontend.preprocess(source.text, source.path, options, files)
         # A copy of a project has the same text, but its includes lie elsewhere.
         return cache.key("unit", unit.digest, repr((options, list(unit.files)))), unit

@@ -5,12 +5,10 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from metalloid import cache
-
-if TYPE_CHECKING:
-    from metalloid.frontend import Options
+from metalloid.options import Options
 
 _NAMED_FILE = re.compile(rb"""(?:include|import)(?:_next)?[\s(]*["<]([^">\n]+)""")
 _COMPUTED_FILE = re.compile(rb"(?:#[ \t]*(?:include(?:_next)?|import)[ \t]|__has_include\w*\s*\()[ \t]*[A-Za-z_\\/]")
@@ -21,20 +19,18 @@ class Source(NamedTuple):
     text: bytes
     path: str
     """As the user gave it, for messages."""
-    include_dirs: tuple[str, ...]
-    defines: tuple[tuple[str, str], ...]
-    std: str | None
-    fast_math: bool
-    for_ios: bool = False
+    options: Options
 
-    def options(self) -> "Options":
-        from metalloid.frontend import Options
+    @property
+    def fast_math(self) -> bool:
+        return self.options.math_functions == "fast"
 
-        return Options(self.include_dirs, self.defines, self.std, self.fast_math, self.for_ios)
+    def changed(self, **options: Any) -> "Source":
+        return self._replace(options=self.options._replace(**options))
 
     def key(self) -> str:
         # A relative path means another file in another working directory.
-        folders = [os.path.abspath(path) for path in (self.path, *self.include_dirs)]  # noqa: PTH100
+        folders = [os.path.abspath(path) for path in (self.path, *self.options.include_dirs)]  # noqa: PTH100
         return cache.key("source", self.text, repr((self[1:], folders)))
 
 
@@ -52,10 +48,11 @@ class Includes(NamedTuple):
 def record_includes(source: Source, dependencies: Mapping[str, str]) -> Includes:
     files: dict[str, str | None] = dict(dependencies)
     is_complete = True
-    for includer, text in [(source.path, source.text), *((path, _read(path) or b"") for path in dependencies)]:
+    prefix = b"".join(b'#include "%s"\n' % os.fsencode(header) for header in source.options.prefix_headers)
+    for includer, text in [(source.path, prefix + source.text), *((path, _read(path) or b"") for path in dependencies)]:
         is_complete &= not (_COMPUTED_FILE.search(text) or _EMBEDDED_FILE.search(text))
         for name in _NAMED_FILE.findall(text):
-            for folder in (str(Path(includer).parent), *source.include_dirs):
+            for folder in (str(Path(includer).parent), *source.options.include_dirs):
                 candidate = str(Path(folder, os.fsdecode(name)).absolute())
                 if candidate not in files:
                     files[candidate] = _hash(candidate)

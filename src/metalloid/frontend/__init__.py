@@ -10,9 +10,9 @@ knows. Each step imports its modules when it is first called, because a cached l
 
 from collections.abc import Sequence
 
-from metalloid.frontend.options import Files, Options
-from metalloid.frontend.unit import Constants, Contents, Unit, Use
+from metalloid.frontend.unit import Constants, Contents, Files, Unit, Use
 from metalloid.ir.signature import Translation
+from metalloid.options import Options
 
 __all__ = ["Contents", "Files", "Options", "Unit", "find_uses", "preprocess", "survey", "translate"]
 

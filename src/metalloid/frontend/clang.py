@@ -8,6 +8,7 @@ from pathlib import Path
 
 from metalloid import cache
 from metalloid.errors import CompileError, Diagnostic, Error
+from metalloid.options import Options
 from metalloid.toolchain import Limits, run_limited
 
 INCLUDE_DIR = Path(__file__).absolute().parents[1] / "include"
@@ -20,17 +21,17 @@ _LANGUAGE = (
     *("clang", "-cc1", "-triple", "nvptx64-unknown-unknown", "-std=c++23", "-fno-char8_t", "-fno-cxx-modules"),
     *("-nostdsysteminc", "-nobuiltininc", "-isystem", str(INCLUDE_DIR)),
     *("-fno-caret-diagnostics", "-fno-diagnostics-fixit-info", "-fno-elide-type"),
-    *("-fdiagnostics-print-source-range-info", "-ferror-limit", "200"),
+    *("-fdiagnostics-print-source-range-info", "-ferror-limit", "200", "-ftemplate-backtrace-limit=12"),
 )
 _SEMANTICS = (
     *("-fdeclspec", "-fno-rtti", "-fno-threadsafe-statics", "-fno-builtin", "-fconvergent-functions"),
-    *("-fwrapv", "-fno-strict-return", "-fno-finite-loops", "-relaxed-aliasing"),
+    *("-fwrapv", "-fno-strict-return", "-fno-finite-loops", "-relaxed-aliasing", "-fno-strict-float-cast-overflow"),
     *("-ffloat16-excess-precision=none", "-fbfloat16-excess-precision=none"),
     *("-O1", "-funroll-loops", "-disable-llvm-passes", "-disable-lifetime-markers", "-mconstructor-aliases"),
     *("-Wno-c++11-narrowing", "-Wno-invalid-constexpr", "-Wno-unused-value", "-Wno-deprecated"),
 )
-# `diagnostics` makes errors of some of these warnings.
-_CHECKS = ("-Wimplicit-float-conversion", "-Wvla", "-Wc++20-extensions", "-ftemplate-backtrace-limit=12")
+# `diagnostics` makes errors of some of these warnings, and `repairs` acts on others.
+_CHECKS = ("-Wimplicit-float-conversion", "-Wvla", "-Wc++20-extensions", "-Wpacked-non-pod")
 
 _MESSAGE = re.compile(
     r"^(?:(?P<file>.+?):(?P<line>\d+):(?P<column>\d+):(?:(?P<ranges>(?:\{[\d:-]+\})+):)? )?"
@@ -66,27 +67,34 @@ def run_preprocessor(source: bytes, path: str, flags: Sequence[str], folder: Pat
     return _run(arguments, source, path, limits, "a macro or an include that expands without end", folder)
 
 
-def run_compiler(text: str, path: str, fast_math: bool, kernel_count: int) -> Result:
+def run_compiler(text: str, path: str, options: Options, kernel_count: int) -> Result:
     limits = Limits(seconds=8 + kernel_count // 2 + len(text) // 100_000, memory=_MEMORY_LIMIT, output=1 << 30)
-    arguments = [*_flags(fast_math), *_CHECKS, "-include-pch", str(_prelude(fast_math)), "-fno-validate-pch"]
+    flags = _flags(options)
+    arguments = [*flags, *_CHECKS, "-include-pch", str(_prelude(flags)), "-fno-validate-pch"]
     arguments += ["-debug-info-kind=standalone", "-emit-llvm", "-o", "-", "-x", "c++", "-"]
     return _run(arguments, text.encode("latin-1"), path, limits, "a template or a constant that grows without end")
 
 
-def _flags(fast_math: bool) -> list[str]:
-    contraction = "fast-honor-pragmas" if fast_math else "on"
-    return [*_LANGUAGE, *_SEMANTICS, f"-ffp-contract={contraction}", f"-D__MTL_FAST_MATH={int(fast_math)}"]
+def _flags(options: Options) -> list[str]:
+    return [
+        *_LANGUAGE,
+        *_SEMANTICS,
+        f"-ffp-contract={'fast-honor-pragmas' if options.fp_contract == 'fast' else options.fp_contract}",
+        f"-D__MTL_FAST_FUNCTIONS={options.math_functions == 'fast':d}",
+        f"-D__MTL_CONVERSIONS_TRUNCATE={options.conversion_rounding == 'rtz':d}",
+        f"-D__MTL_TEXTURES_TRUNCATE={options.texture_write_rounding == 'rtz':d}",
+    ]
 
 
-def _prelude(fast_math: bool) -> Path:
+def _prelude(flags: Sequence[str]) -> Path:
     def build(target: Path) -> None:
         header = str(INCLUDE_DIR / "__metalloid_prelude.h")
-        arguments = [*_flags(fast_math), "-w", "-fpch-instantiate-templates", "-emit-pch", "-o", str(target)]
+        arguments = [*flags, "-w", "-fpch-instantiate-templates", "-emit-pch", "-o", str(target)]
         done = run_limited([*arguments, "-x", "c++-header", header], b"", Limits(120, _MEMORY_LIMIT, 1 << 30))
         if done.returncode:
             raise Error(f"cannot compile the Metal library:\n{done.stderr.decode(errors='replace')}")
 
-    return cache.fetch_file(cache.key("prelude", str(fast_math)), build)
+    return cache.fetch_file(cache.key("prelude", *flags[len(_LANGUAGE) :]), build)
 
 
 def _run(

@@ -42,6 +42,8 @@ _REWORDINGS = (
         r"'(?:clang::)?annotate' attribute requires parameter .*",
         "an attribute's argument must be a constant expression",
     ),
+    (r".*'#pragma clang fp contract'.*", "this pragma takes contract(off|on|fast) or math_mode(safe|relaxed|fast)"),
+    (r"'#pragma clang fp' can only (.*)", r"a pragma for floating point can only \1"),
     (r".*member function .*'__set_(\w+)'.*", r"cannot assign this value to the components '\1'"),
     (r".*'__get_(\w+)'.*", r"the components '\1' cannot be changed in this way"),
     (r"no member named '([xyzw])' in '(?:\w+ )*((?:packed_)?[a-z]+[23])'", r"'\2' has no component '\1'"),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from metalloid import cache
 from metalloid.frontend.clang import INCLUDE_DIR
-from metalloid.frontend.options import Files
+from metalloid.frontend.unit import Files
 
 
 @contextmanager

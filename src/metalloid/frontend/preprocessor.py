@@ -11,17 +11,17 @@ from typing import NamedTuple
 
 from metalloid.errors import CompileError, Diagnostic
 from metalloid.frontend import clang
-from metalloid.frontend.options import Files, Options
 from metalloid.frontend.overlay import overlay
 from metalloid.frontend.source_map import describe
-from metalloid.frontend.unit import Stretch, Unit
+from metalloid.frontend.unit import Files, Stretch, Unit
 from metalloid.frontend.versions import Language, language_of
 from metalloid.ir.signature import Place
+from metalloid.options import CONTRACTION_OF_MODE, Options
 
 _DIRECTIVE = re.compile(r'^[ \t]*#(?: (\d+) "(.*)"([ \d]*)|.*)$', re.MULTILINE)
-_KEPT_PRAGMA = re.compile(r"#\s*pragma\s+(pack\b|STDC\s+FP_CONTRACT\b|clang\s+fp\s+contract\b|nounroll\s*$)")
-_CONTRACT_PRAGMA = re.compile(r"#\s*pragma\s+METAL\s+fp\s+(?:contract|math_mode)\s*\(\s*(\w+)\s*\)", re.IGNORECASE)
-_CONTRACTIONS = {"off": "off", "on": "on", "safe": "on", "relaxed": "fast", "fast": "fast"}
+_KEPT_PRAGMA = re.compile(r"#\s*pragma\s+(pack\b|nounroll\s*$)")
+_FP_PRAGMA = re.compile(r"#\s*pragma\s+(?:(?i:METAL)\s+fp\b|STDC\s+FP_CONTRACT\b|clang\s+fp\b(?=.*\bcontract\b))(.*)")
+_FP_SETTING = re.compile(r"\b(contract|math_mode)\s*\(\s*(\w*)\s*\)")
 # A file that `#line` names is shown in reports, so it must be a program.
 _NAMED_SOURCES = (".py", ".metal", ".h")
 
@@ -37,8 +37,9 @@ class _Marker(NamedTuple):
 def preprocess(source: bytes, path: str, options: Options, files: Files | None) -> Unit:
     folder = Path(path).parent
     flags = [f"-I{Path(directory).absolute()}" for directory in options.include_dirs]
-    predefined = _predefined(language_of(options.std, options.for_ios, path), options.fast_math)
+    predefined = _predefined(language_of(options.std, options.for_ios, path), options)
     flags += [f"-D{name}={value}" for name, value in (*predefined, *options.defines)]
+    flags += [flag for header in options.prefix_headers for flag in ("-include", header)]
     if any("\0" in flag or "\n" in flag for flag in flags):
         raise CompileError([Diagnostic(path, 0, 0, "a macro's definition or an include folder must be one line")])
     if files is None:
@@ -62,7 +63,7 @@ def preprocess(source: bytes, path: str, options: Options, files: Files | None) 
             for each in result.messages
         )
 
-    text, markers = _take_directives(result.output.decode("latin-1"))
+    text, markers = _take_directives(result.output.decode("latin-1"), options)
     stretches = tuple(Stretch(line, rename(file), file_line) for line, file, file_line, _ in markers)
     sources, dependencies, names = {path: source.decode("latin-1")}, {}, {}
     inclusions = _inclusions(markers)
@@ -73,7 +74,7 @@ def preprocess(source: bytes, path: str, options: Options, files: Files | None) 
             sources.setdefault(name, content.decode("latin-1"))
             dependencies[str(Path(name).absolute())] = hashlib.sha256(content).hexdigest()
             names[locate(file)] = name
-    identity = options.fast_math, options.std, options.for_ios, text, stretches, sources
+    identity = options._replace(include_dirs=(), defines=(), prefix_headers=()), text, stretches, sources
     digest = hashlib.sha256(ascii(identity).encode()).hexdigest()
     renamed = tuple((rename(file), depth) for file, depth in inclusions)
     return Unit(path, options, text, stretches, sources, dependencies, names, digest, renamed)
@@ -85,13 +86,16 @@ def _inclusions(markers: list[_Marker]) -> list[tuple[str, int]]:
     return [each for each in entered if each[0][:1] != "<" and not Path(each[0]).is_relative_to(clang.INCLUDE_DIR)]
 
 
-def _predefined(language: Language, fast_math: bool) -> list[tuple[str, int]]:
+def _predefined(language: Language, options: Options) -> list[tuple[str, int]]:
     system = "__METAL__" if language.version >= 300 else "__METAL_IOS__" if language.is_ios else "__METAL_MACOS__"
-    macros = [("__METAL_VERSION__", language.version), (system, 1), ("__METAL_MAYBE_FAST_MATH__", int(fast_math))]
-    return macros + [("__METALLOID_IOS__", 1)] * language.is_ios + [("__FAST_MATH__", 1)] * fast_math
+    macros = [("__METAL_VERSION__", language.version), (system, 1)]
+    macros += [("__METAL_MAYBE_FAST_MATH__", int(options.math_functions == "fast"))]
+    return (
+        macros + [("__METALLOID_IOS__", 1)] * language.is_ios + [("__FAST_MATH__", 1)] * (options.math_mode == "fast")
+    )
 
 
-def _take_directives(output: str) -> tuple[str, list[_Marker]]:
+def _take_directives(output: str, options: Options) -> tuple[str, list[_Marker]]:
     """Blanks the line markers and lists them."""
     markers = []
     line, counted = 1, 0
@@ -99,7 +103,7 @@ def _take_directives(output: str) -> tuple[str, list[_Marker]]:
     def take(match: re.Match[str]) -> str:
         nonlocal line, counted
         if match[1] is None:
-            return _translate_pragma(match[0].strip())
+            return _translate_pragma(match[0].strip(), options)
         line += output.count("\n", counted, match.start())
         counted = match.start()
         file = os.fsdecode(codecs.decode(match[2], "unicode_escape").encode("latin-1"))
@@ -109,13 +113,17 @@ def _take_directives(output: str) -> tuple[str, list[_Marker]]:
     return _DIRECTIVE.sub(take, output), markers
 
 
-def _translate_pragma(pragma: str) -> str:
+def _translate_pragma(pragma: str, options: Options) -> str:
     """Keeps what changes a program's meaning. Loop hints may name macros, which are gone by now."""
     if _KEPT_PRAGMA.match(pragma):
         return pragma
-    if (match := _CONTRACT_PRAGMA.match(pragma)) and match[1] in _CONTRACTIONS:
-        return f"#pragma clang fp contract({_CONTRACTIONS[match[1]]})"
-    return ""
+    if not (match := _FP_PRAGMA.match(pragma)):
+        return ""
+    # An unknown setting is kept, for Clang to refuse.
+    contraction = {"ON": "on", "OFF": "off", "DEFAULT": options.fp_contract}.get(match[1].strip(), "")
+    for name, value in _FP_SETTING.findall(match[1]):
+        contraction = value if name == "contract" else CONTRACTION_OF_MODE.get(value, "")
+    return f"#pragma clang fp contract({contraction})"
 
 
 def _read(file: str) -> bytes:

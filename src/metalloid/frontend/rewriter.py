@@ -9,6 +9,7 @@ from metalloid.frontend.restrictions import ADDRESS_SPACES, GRAPHICS_SPACES
 from metalloid.frontend.roles import ROLES, SLOT_COUNTS
 from metalloid.frontend.tokens import SourceError, Tokens
 from metalloid.frontend.versions import Language
+from metalloid.options import Options
 
 RENAMED = "__mtl_renamed"
 """Is appended to names that are free in Metal, but not in the C++ that we compile."""
@@ -29,14 +30,14 @@ _STORAGE = frozenset({"const", "volatile", "static", "constexpr"})
 _LONGEST_LINE = 500
 
 
-def rewrite(tokens: Tokens, outline: Outline, language: Language) -> Draft:
-    return _Rewriter(tokens, outline, language).run()
+def rewrite(tokens: Tokens, outline: Outline, language: Language, options: Options) -> Draft:
+    return _Rewriter(tokens, outline, language, options).run()
 
 
 class _Rewriter:
-    def __init__(self, tokens: Tokens, outline: Outline, language: Language) -> None:
+    def __init__(self, tokens: Tokens, outline: Outline, language: Language, options: Options) -> None:
         self.tokens, self.texts, self.outline = tokens, tokens.texts, outline
-        self.language = language
+        self.language, self.options = language, options
         self.draft = Draft(tokens)
         self.qualified_methods: list[int] = []
         self.parameter_spaces: list[int] = []
@@ -131,6 +132,8 @@ class _Rewriter:
             if match[2].lower() not in _LITERALS:
                 raise SourceError(index, f"invalid suffix '{match[2]}' on a floating-point literal")
             self.draft.replace(index, _LITERALS[match[2].lower()].format(match[1]))
+            if self.options.conversion_rounding == "rtz" and match[2].lower() in ("", "f"):
+                self.draft.replace(index, f"::__mtl::unfolded({self.draft.spellings[index]})")
         elif "ll" in text.lower():
             self.draft.replace(index, text.lower().replace("ll", "l"))
 

@@ -4,13 +4,14 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from metalloid import cache
 from metalloid.errors import CompileError, Diagnostic, LibraryError
 from metalloid.frontend import audit, clang, diagnostics, uses
 from metalloid.frontend.draft import Draft, Rendering
+from metalloid.frontend.floating_point import FusionScopes, narrow_toward_zero
 from metalloid.frontend.module import Module
 from metalloid.frontend.outline import Outline
 from metalloid.frontend.parameters import DeclarationError, UnknownNumber, UnsupportedDeclaration
@@ -51,6 +52,7 @@ def translate(unit: Unit, name: str, constants: Constants) -> Translation:
     with source.reporting():
         module = compiled.module.extract(compiled.symbol(number))
         signature = compiled.signature(number, module)
+    source.fusion_scopes.apply(module, compiled.token)
     compiled.refuse(audit.audit_kernel(module), signature.place)
     places = {position: compiled.place(position) for position in module.positions()}
     return Translation(module.text, signature, places, surveyed.contents.constants)
@@ -123,8 +125,12 @@ class _Source:
                 for token, what, feature in uses.in_source(self.tokens, self.outline):
                     if not self.language.has(feature):
                         raise SourceError(token, self.language.needs(what, feature))
-            self._draft = rewrite(self.tokens, self.outline, self.language)
+            self._draft = rewrite(self.tokens, self.outline, self.language, unit.options)
         self.kernels = {number: entry.name for number, entry in enumerate(self.outline.entries) if entry.name}
+
+    @cached_property
+    def fusion_scopes(self) -> FusionScopes:
+        return FusionScopes(self.tokens, self.outline.scopes, self.unit.options.fp_contract == "fast")
 
     def number_of(self, name: str) -> int:
         number = next((number for number, host_name in self.kernels.items() if host_name == name), None)
@@ -149,7 +155,7 @@ class _Source:
     ) -> "_Compiled":
         for _ in range(_REPAIR_ROUNDS):
             rendering = self.render(chosen, repairs, preamble, keep_templates)
-            result = clang.run_compiler(rendering.text, self.unit.path, self.unit.options.fast_math, len(chosen))
+            result = clang.run_compiler(rendering.text, self.unit.path, self.unit.options, len(chosen))
             errors = diagnostics.errors_among(result.messages)
             if not errors:
                 compiled = _Compiled(self, rendering, repairs, result.output.decode().replace(RENAMED, ""))
@@ -205,6 +211,8 @@ class _Compiled:
         self.module = Module(llvm)
         self.reflection = Reflection(self.module, self.place)
         self.module.define_table(FUNCTION_TABLE, self.reflection.visible_functions)
+        if source.unit.options.conversion_rounding == "rtz":
+            narrow_toward_zero(self.module)
         self._symbols = self.reflection.kernel_symbols()
 
     def place(self, position: clang.Position) -> Place:
@@ -236,7 +244,8 @@ class _Compiled:
         for what, feature, place in () if source.language.is_newest else uses.in_signature(signature):
             if not source.language.has(feature):
                 raise DeclarationError(place, source.language.needs(what, feature))
-        return signature
+        limit = signature.max_total_threads or source.unit.options.max_total_threads_per_threadgroup
+        return replace(signature, max_total_threads=limit)
 
     def refuse(self, findings: Iterable[audit.Finding], fallback: Place) -> None:
         found: dict[Diagnostic, None] = {}

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from metalloid.frontend.options import Options
 from metalloid.ir.signature import FunctionConstant, Place
+from metalloid.options import Options
 
 Constants = Mapping[int, float | tuple[float, ...]]
 
@@ -63,3 +63,13 @@ class Use(NamedTuple):
     what: str
     feature: Feature
     place: Place
+
+
+@dataclass(frozen=True)
+class Files:
+    """All that a source can include, in place of the file system."""
+
+    folder: str
+    """Where the source itself stands."""
+    contents: Mapping[str, bytes]
+    """By absolute path, with no `.` or `..`."""

@@ -4,8 +4,9 @@ import re
 from typing import NamedTuple
 
 from metalloid.errors import CompileError, Diagnostic, Error
-from metalloid.frontend.options import NEWEST_STANDARD
 from metalloid.frontend.unit import Feature
+
+NEWEST_STANDARD = "metal4.1"
 
 # For each system, its first release with each version of the language.
 SYSTEMS = {

@@ -76,6 +76,46 @@ __MTL_INLINE constexpr auto exact_float(T value) {
   else return value;
 }
 
+// Clang folds constants by C++'s rules, and these keep an operation from it: see `frontend/folding.py`.
+
+// Never a constant.
+template <class T>
+__MTL_INLINE T at_run_time(T value) { return value; }
+
+// A constant only where the language needs one. A false assumption ends any other attempt to fold.
+template <class T>
+__MTL_INLINE constexpr T unfolded(T value) {
+  if !consteval { [[assume(false)]]; }
+  return value;
+}
+
+// `a / divisor{}->*b` divides by the result of a call. No binary operator binds more tightly than this one.
+struct divisor {
+  template <class T> __MTL_INLINE constexpr T operator->*(T value) const { return value; }
+};
+
+// `a << count{} << b` is `a << b`, but as a constant it uses the count's low bits too.
+struct count {};
+template <class T> struct shifted { T value; };
+
+#define __MTL_SHIFT_BY_COUNT(op, name)                                                        \
+  template <class T, class Count>                                                             \
+  __MTL_INLINE constexpr auto name(T value, Count bits) {                                     \
+    if constexpr (!__is_class(T) && !__is_class(Count)) {                                     \
+      constexpr ulong width = 8 * sizeof(value op bits);                                      \
+      if consteval { return value op (ulong(bits) % width); }                                 \
+      [[assume(ulong(bits) < width)]];                                                        \
+    }                                                                                         \
+    return value op bits;                                                                     \
+  }                                                                                           \
+  template <class T>                                                                          \
+  __MTL_INLINE constexpr shifted<T> operator op(T value, count) __MTL_PREFERRED { return {value}; } \
+  template <class T, class Count>                                                             \
+  __MTL_INLINE constexpr auto operator op(shifted<T> left, Count bits) __MTL_PREFERRED { return name(left.value, bits); }
+
+__MTL_SHIFT_BY_COUNT(<<, shift_left)
+__MTL_SHIFT_BY_COUNT(>>, shift_right)
+
 // The component of the whole vector that `index` selects from a swizzle of it.
 template <long... Components>
 __MTL_INLINE constexpr long select_component(long index) {

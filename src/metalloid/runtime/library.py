@@ -173,7 +173,7 @@ class Library:
         if any(type(module) is not Module for module in self._modules):
             raise LibraryError(f"the macros of {self._name} were fixed when it was saved: load its source instead")
         more, sources = dict(read_macros(defines)), [module.source for module in self._modules]
-        changed = (source._replace(defines=tuple((dict(source.defines) | more).items())) for source in sources)
+        changed = (source.changed(defines=tuple((dict(source.options.defines) | more).items())) for source in sources)
         return Library(list(map(Module, changed)), self._name)
 
     def _variants_of(self, name: str) -> list[Module]:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterable
+from typing import Unpack
 
 from metalloid.driver.compiler import Module
 from metalloid.driver.file_kinds import is_saved_library, read_file
-from metalloid.driver.flags import Defines, Flags, Folders, Standards, StrPath, read_macros, read_path
+from metalloid.driver.flags import Defines, Flags, Folders, Standards, StrPath, read_choices, read_macros, read_path
 from metalloid.errors import LibraryError
+from metalloid.options import MoreFlags
 from metalloid.runtime.library import Library
 from metalloid.wording import listing, shown
 
@@ -23,6 +25,7 @@ def load(
     fast_math: bool = True,
     deployment_target: str | None = None,
     saved_code: bool = True,
+    **more: Unpack[MoreFlags],
 ) -> Library:
     """Reads a `.metal` file, or a library that was saved.
 
@@ -30,9 +33,15 @@ def load(
     for a variant of each. `deployment_target` is the oldest system that must load the library, such as "macos13".
     Of a saved library, these two leave out the variants that are newer. Without `saved_code`, its machine code is not
     used.
+
+    `fast_math=False` is `math_mode="safe"` with `math_functions="precise"`, and either of those can be given alone. The
+    other options are `fp_contract`, `conversion_rounding`, `texture_write_rounding`, `prefix_headers` and
+    `max_total_threads_per_threadgroup`.
     """
     name = read_path(path, "load()")
-    return _open(read_file(name), name, Flags(include_dirs, defines, std, fast_math, deployment_target), saved_code)
+    return _open(
+        read_file(name), name, Flags(include_dirs, defines, std, fast_math, deployment_target, more), saved_code
+    )
 
 
 def compile(
@@ -44,9 +53,10 @@ def compile(
     fast_math: bool = True,
     deployment_target: str | None = None,
     saved_code: bool = True,
+    **more: Unpack[MoreFlags],
 ) -> Library:
     """Compiles Metal source in a string, or opens the bytes of a saved library. It takes the options of `load`."""
-    flags = Flags(include_dirs, defines, std, fast_math, deployment_target)
+    flags = Flags(include_dirs, defines, std, fast_math, deployment_target, more)
     return _open(_encoded(source), _STRING_SOURCE_NAME, flags, saved_code)
 
 
@@ -69,6 +79,7 @@ def preprocess(
     fast_math: bool = True,
     deployment_target: str | None = None,
     on_include: Callable[[str, int], object] | None = None,
+    **more: Unpack[MoreFlags],
 ) -> str:
     """The text with its includes and macros expanded, and no blank lines. Includes are looked for beside `path`.
 
@@ -77,9 +88,9 @@ def preprocess(
     from metalloid import frontend
     from metalloid.frontend.tokens import as_text
 
-    flags = Flags(include_dirs, defines, std, fast_math, deployment_target)
+    flags = Flags(include_dirs, defines, std, fast_math, deployment_target, more)
     newest = flags.sources(_encoded(source), read_path(path, "path="))[-1]
-    unit = frontend.preprocess(newest.text, newest.path, newest.options())
+    unit = frontend.preprocess(newest.text, newest.path, newest.options)
     if on_include is not None:
         for file, depth in unit.inclusions:
             on_include(file, depth)
@@ -100,10 +111,11 @@ def _open(data: bytes, name: str, flags: Flags, saved_code: bool) -> Library:
     from metalloid.runtime.mtllib.reading import unpack
 
     modules = unpack(data, name, bool(saved_code))
-    macros = set(read_macros(flags.defines))
-    for module in modules if macros or not flags.fast_math else ():
-        if not macros <= set(module.source.defines) or (module.source.fast_math and not flags.fast_math):
-            raise LibraryError(f"{name} was saved with other macros or other maths: compile {module.path} again")
+    macros, chosen = set(read_macros(flags.defines)), read_choices(flags.fast_math, flags.more)
+    for module in modules if macros or chosen else ():
+        saved = module.source.options
+        if not macros <= set(saved.defines) or saved != saved._replace(**chosen):
+            raise LibraryError(f"{name} was saved with other macros or other maths flags: compile {module.path} again")
     if (for_ios := flags.is_for_ios()) is not None:
         modules = tuple(module for module in modules if module.language.is_ios == for_ios)
         if not modules:

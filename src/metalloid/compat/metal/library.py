@@ -48,6 +48,7 @@ class MTLCompileOptions(Descriptor):
         "mathMode": _MATH["Fast"],
         "preprocessorMacros": None,
         **dict.fromkeys(("mathFloatingPointFunctions", "optimizationLevel", "libraryType"), 0),
+        "maxTotalThreadsPerThreadgroup": 0,
         **dict.fromkeys(("preserveInvariance", "enableLogging"), False),
     }
 
@@ -87,7 +88,9 @@ class MTLLibrary(DeviceObject):
             "std": None
             if options.languageVersion() == options.DEFAULTS["languageVersion"]
             else f"metal{major}.{minor}",
-            "fast_math": options.fastMathEnabled(),
+            "math_mode": NAMES["MathMode"][options.mathMode()].lower(),
+            "math_functions": NAMES["MathFloatingPointFunctions"][options.mathFloatingPointFunctions()].lower(),
+            "max_total_threads_per_threadgroup": options.maxTotalThreadsPerThreadgroup() or None,
         }
         return cls.from_data(device, _SOURCE_DATA + json.dumps(recipe).encode())
 

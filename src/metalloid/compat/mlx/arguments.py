@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, cast, get_args
 
 import mlx.core as mx
 
@@ -71,15 +71,18 @@ def read_template_argument(pair: Any) -> TemplateArgument:
     raise ValueError("[metal_kernel] Invalid template argument. Must be `mlx.core.Dtype`, `int` or `bool`.")
 
 
-def read_math_mode(options: object) -> str:
+MathMode = Literal["safe", "relaxed", "fast"]
+
+
+def read_math_mode(options: object) -> MathMode:
     if not isinstance(options, dict | None):
         raise ValueError("[metal_kernel] Expected `compile_options` to be a dict.")
     for key in options or ():
         if key != "math_mode":
             raise ValueError(f"[metal_kernel] Unknown compile option `{key}`.")
-    if (mode := (options or {}).get("math_mode", "safe")) not in ("safe", "relaxed", "fast"):
+    if (mode := (options or {}).get("math_mode", "safe")) not in get_args(MathMode):
         raise ValueError("[metal_kernel] Expected math_mode to be 'safe', 'relaxed', or 'fast'.")
-    return str(mode)
+    return cast(MathMode, mode)
 
 
 def _sequence(values: Any) -> Any:

@@ -23,7 +23,6 @@ from metalloid.compat.origins import Place, find_callers, with_origins
 
 _INCLUDE_DIR = Path(mx.__file__).with_name("include")
 _PREAMBLE = '#include "mlx/backend/metal/kernels/utils.h"\n'
-_UNFUSED = "#pragma METAL fp contract(off)\n"
 """Metal may fuse a product into a sum. MLX's operations on the CPU do not, and programs compare with them exactly."""
 
 
@@ -54,7 +53,7 @@ def metal_kernel(
 
 
 class CustomKernel:
-    def __init__(self, definition: Definition, ensure_row_contiguous: bool, math_mode: str) -> None:
+    def __init__(self, definition: Definition, ensure_row_contiguous: bool, math_mode: arguments.MathMode) -> None:
         self._definition = definition
         self._ensure_row_contiguous = ensure_row_contiguous
         self._math_mode = math_mode
@@ -146,18 +145,18 @@ def _check_count(name: str, values: Sequence[Any], names: Sequence[str]) -> None
 def _build(
     definition: Definition,
     instance: Instance,
-    math_mode: str,
+    math_mode: arguments.MathMode,
     callers: tuple[Place, ...],
     defaults: tuple[str | None, str | None],
 ) -> tuple[metalloid.Kernel, int]:
     """The kernel, and the most threads in its threadgroups. Programs often make the same one anew for every call."""
     source = write_source(_with_valid_name(definition, callers), instance)
-    preamble = _UNFUSED * (math_mode == "safe") + _PREAMBLE
-    written = {preamble.count("\n") + number for number in (*source.header_lines, *source.body_lines)}
-    text = preamble + source.text
+    written = {_PREAMBLE.count("\n") + number for number in (*source.header_lines, *source.body_lines)}
+    text = _PREAMBLE + source.text
     text = with_origins(text, callers, generated=set(range(text.count("\n"))) - written)
     try:
-        library = metalloid.compile(text, include_dirs=[_INCLUDE_DIR], fast_math=math_mode == "fast")
+        # MLX sets the mode alone, so the functions stay fast.
+        library = metalloid.compile(text, include_dirs=[_INCLUDE_DIR], math_mode=math_mode)
         return library.kernel(source.kernel_name), metalloid.find_target(None).max_threads_per_threadgroup
     except metalloid.CompileError as error:
         message = f"[metal::Device] Unable to build metal library from source\n{error}\n"

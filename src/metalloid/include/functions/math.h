@@ -9,7 +9,7 @@
 #include "scalar/hyperbolic.h"
 #include "scalar/trigonometric.h"
 
-#if __MTL_FAST_MATH
+#if __MTL_FAST_FUNCTIONS
 #define __MTL_BY_MODE(when_fast, when_precise) when_fast
 #else
 #define __MTL_BY_MODE(when_fast, when_precise) when_precise

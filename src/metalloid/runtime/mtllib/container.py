@@ -13,7 +13,7 @@ from metalloid.errors import LibraryError
 
 T = TypeVar("T")
 
-VERSION = 1
+VERSION = 2
 MAX_MANIFEST_BYTES = 16 << 20
 MAX_SECTION_BYTES = 64 << 20
 
@@ -42,12 +42,12 @@ class Writer:
     def add_json(self, value: object) -> Section:
         return self.add(_encode(value))
 
-    def finish(self, manifest: object) -> bytes:
+    def finish(self, manifest: object, version: int = 1) -> bytes:
         text = _encode(manifest)
         body = (stored := zlib.compress(text)) + self._stored
         if len(text) > MAX_MANIFEST_BYTES or _BODY + sum(map(len, self._sections)) > MAX_LIBRARY_BYTES:
             raise LibraryError("this is too much for one library: split it")
-        header = _HEADER.pack(MTLLIB_MAGIC, VERSION, len(stored), _BODY + len(body))
+        header = _HEADER.pack(MTLLIB_MAGIC, version, len(stored), _BODY + len(body))
         return header + _checksum(header, body) + body
 
 

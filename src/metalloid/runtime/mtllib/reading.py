@@ -8,12 +8,14 @@ from typing import Any
 from metalloid import cache
 from metalloid.backends.cpu.machine import MACHINES, Machine
 from metalloid.driver.compiler import Module, Specialisation
+from metalloid.driver.flags import read_choices
 from metalloid.driver.source import Source
-from metalloid.errors import CompileError
+from metalloid.errors import CompileError, Error
 from metalloid.frontend import Files, Unit
 from metalloid.frontend.versions import language_of
 from metalloid.ir.program import Settings
 from metalloid.ir.signature import ConstantValue, Signature
+from metalloid.options import Options
 from metalloid.runtime.mtllib import records, reflection
 from metalloid.runtime.mtllib.container import Reader, count, expect
 
@@ -68,15 +70,14 @@ class SavedModule(Module):
     def source(self) -> Source:  # type: ignore[override]
         entry = self._entry
         with self._reader.parsing():
-            return Source(
-                self._reader.section(entry["source"]),
-                self.path,
+            options = Options(
                 tuple(map(_absolute, entry["include_dirs"])),
                 tuple((_text(name), _text(value)) for name, value in entry["defines"]),
                 entry["std"],
-                expect(entry["fast_math"], bool),
                 self.language.is_ios,
+                **read_choices(expect(entry["fast_math"], bool), {}) | _choices(entry.get("options", {})),
             )
+            return Source(self._reader.section(entry["source"]), self.path, options)
 
     @cached_property
     def files(self) -> Files:
@@ -113,6 +114,15 @@ class SavedModule(Module):
 
     def _preprocess_again(self) -> Unit:
         return self._preprocess(self.files)[1]
+
+
+def _choices(value: object) -> dict[str, Any]:
+    saved = dict(expect(value, dict))
+    headers = tuple(map(_text, expect(saved.pop("prefix_headers", []), list)))
+    try:
+        return read_choices(True, saved) | {"prefix_headers": headers}
+    except Error as error:
+        raise ValueError(error) from None
 
 
 def _text(value: object) -> str:

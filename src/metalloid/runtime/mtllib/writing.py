@@ -9,7 +9,9 @@ from metalloid import cache
 from metalloid.backends.cpu.machine import MACHINES
 from metalloid.backends.cpu.pool import pool_code
 from metalloid.driver.compiler import Module
+from metalloid.driver.flags import read_choices
 from metalloid.errors import LibraryError
+from metalloid.options import MoreFlags, Options
 from metalloid.runtime.mtllib import records, reflection
 from metalloid.runtime.mtllib.container import Writer
 
@@ -25,21 +27,26 @@ def pack(modules: Sequence[Module], with_code: Container[str] | None = None) -> 
             saved = next(filter(None, (module.saved_pool(machine) for module in modules)), None)
             pools[name] = writer.add(saved or pool_code(machine))
     for_code = {"compiler": cache.compiler_identity(), "pools": pools} if labels else {}
-    return writer.finish({"modules": entries, **for_code})
+    # A reader of version 1 would ignore the options, and compute something else.
+    return writer.finish({"modules": entries, **for_code}, 2 if any("options" in entry for entry in entries) else 1)
 
 
 def _module(writer: Writer, module: Module, with_code: Container[str]) -> dict[str, Any]:
     source, files = module.source, module.files
+    options, fast_math = source.options, source.options.math_mode == "fast"
+    implied = Options(**read_choices(fast_math, {}))
+    more = {name: getattr(options, name) for name in MoreFlags.__annotations__}
     return {
         "path": source.path,
         "folder": files.folder,
         "source": writer.add(source.text),
         "files": {path: writer.add(content) for path, content in sorted(files.contents.items())},
-        "include_dirs": source.include_dirs,
-        "defines": source.defines,
+        "include_dirs": options.include_dirs,
+        "defines": options.defines,
         "std": module.language.standard,
         "system": "ios" if module.language.is_ios else "macos",
-        "fast_math": source.fast_math,
+        "fast_math": fast_math,
+        **({"options": more} if implied._replace(**more) != implied else {}),
         "constants": list(map(reflection.write_constant, module.constants)),
         "graphics": module.graphics,
         "kernels": [_kernel(writer, module, name) if name in with_code else {"name": name} for name in module.names],

@@ -27,4 +27,18 @@ __MTL_INLINE half half_nextafter(half x, half y) {
   return __builtin_isunordered(x, y) ? half(not_a_number) : __builtin_bit_cast(half, next);
 }
 
+// A half or bfloat that was rounded away from zero, even to infinity, is one step too far.
+template <class T> __MTL_INLINE T toward_zero(float x) {
+  T nearest = T(x);
+  return __builtin_bit_cast(T, ushort(__builtin_bit_cast(ushort, nearest) - (fabs(float(nearest)) > fabs(x))));
+}
+
 }  // namespace __mtl::math
+
+// The front end puts these in the place of the source's conversions.
+#if __MTL_CONVERSIONS_TRUNCATE
+extern "C" {
+__MTL_INLINE __attribute__((used)) half __mtl_half_toward_zero(float x) { return __mtl::math::toward_zero<half>(x); }
+__MTL_INLINE __attribute__((used)) bfloat __mtl_bfloat_toward_zero(float x) { return __mtl::math::toward_zero<bfloat>(x); }
+}
+#endif

@@ -43,13 +43,19 @@ __MTL_INLINE float from_small_float(uint field, uint width) {
   return __builtin_bit_cast(half, ushort(field << (width == 16 ? 0 : 15 - width)));
 }
 
+__MTL_INLINE ushort to_half_bits(float x) {
+  return __builtin_bit_cast(ushort, __MTL_TEXTURES_TRUNCATE ? math::toward_zero<half>(x) : half(x));
+}
+
 // Adding and subtracting a large enough number rounds to the shorter mantissa.
 __MTL_INLINE uint to_small_float(float x, uint width) {
 #pragma clang fp contract(off)
   x = x < 0.0f ? 0.0f : x;
   float rounder = math::power_of_two(metal::clamp(math::ilogb(x), -14, 16) + 28 - int(width));
-  return (__builtin_bit_cast(ushort, half(x + rounder - rounder)) & 0x7fff) >> (15 - width);
+  return (to_half_bits(__MTL_TEXTURES_TRUNCATE ? x : x + rounder - rounder) & 0x7fff) >> (15 - width);
 }
+
+__MTL_INLINE float to_mantissa(float x) { return __MTL_TEXTURES_TRUNCATE ? __builtin_truncf(x) : math::round(x); }
 
 __MTL_INLINE uint to_shared_exponent(float red, float green, float blue) {
   constexpr float largest = 511.0f / 512.0f * 0x1p16f;
@@ -58,10 +64,10 @@ __MTL_INLINE uint to_shared_exponent(float red, float green, float blue) {
   blue = math::clamp(blue, 0.0f, largest);
   float brightest = math::fmax3(red, green, blue);
   int exponent = metal::max(math::ilogb(brightest), -16) + 16;
-  exponent += math::round(brightest * math::power_of_two(24 - exponent)) == 512.0f;
+  exponent += to_mantissa(brightest * math::power_of_two(24 - exponent)) == 512.0f;
   float scale = math::power_of_two(24 - exponent);
-  return nearest_integer(math::round(red * scale)) | nearest_integer(math::round(green * scale)) << 9 |
-         nearest_integer(math::round(blue * scale)) << 18 | uint(exponent) << 27;
+  return nearest_integer(to_mantissa(red * scale)) | nearest_integer(to_mantissa(green * scale)) << 9 |
+         nearest_integer(to_mantissa(blue * scale)) << 18 | uint(exponent) << 27;
 }
 
 // T is float, int or uint.
@@ -101,7 +107,7 @@ template <class T> __MTL_INLINE uint encode_channel(T value, PixelFormat format,
     return saturate_to_width(value, width);
   } else {
     if (format.encoding() == Encoding::float32) return math::bits_of(value);
-    if (format.encoding() == Encoding::float16) return __builtin_bit_cast(ushort, half(value));
+    if (format.encoding() == Encoding::float16) return to_half_bits(value);
     if (format.encoding() == Encoding::small_float) return to_small_float(value, width);
     if (format.encoding() == Encoding::snorm) return to_snorm(value, 0, width);
     if (format.encoding() == Encoding::srgb && channel < 3) value = linear_to_srgb(value);
