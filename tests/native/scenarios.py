@@ -175,7 +175,7 @@ def large_frames_on_a_small_stack():
 
 
 def lack_of_memory_is_an_error():
-    greedy = launcher("worker->arena[group] = 1;", arena_bytes=1 << 30)
+    greedy = launcher("worker->arena[group] = 1;", arena_bytes=1000 << 20)
     visits(100)
     limits = resource.getrlimit(resource.RLIMIT_AS)
     resource.setrlimit(resource.RLIMIT_AS, (1 << 30, limits[1]))

@@ -47,6 +47,8 @@ class Stop:
 
     reason: StopReason
     site: Site | None
+    room: int | None = None
+    """How many nested calls there was memory for, if that is fewer than the kernel is allowed."""
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ class Cpu:
     def plan(self, grid: Dim3, threadgroup: Dim3, lengths: tuple[int, ...], whole_references: bool) -> Launch:
         variant = self._variant(grid, threadgroup, whole_references)
         threadgroup_lengths = list(lengths)
-        if (stand_in := self._stand_in(variant, threadgroup)) is None:
+        if (stand_in := self._stand_in(variant, threadgroup, lengths)) is None:
             launcher = self._launcher(variant)
             return lambda objects, _, timeout: launcher(grid, threadgroup, objects, threadgroup_lengths, timeout)
 
@@ -113,10 +113,10 @@ class Cpu:
             self._launchers[variant] = Launcher(binary)
         return self._launchers[variant]
 
-    def _stand_in(self, variant: Variant, threadgroup: Dim3) -> Launcher | None:
+    def _stand_in(self, variant: Variant, threadgroup: Dim3, lengths: tuple[int, ...]) -> Launcher | None:
         if variant in self._launchers or self.gang_width is not None:
             return None
-        if (saved := find_saved_binary(self._specialisation, variant, threadgroup)) is None:
+        if (saved := find_saved_binary(self._specialisation, variant, threadgroup, lengths)) is None:
             return None
         wanted = CompileForCpu(variant, host_machine())
         is_at_hand = self._specialisation.recall(wanted) or self._specialisation.is_cached(wanted)

@@ -35,6 +35,8 @@ def _describe_stop(program: Program, stop: Stop, timeout: float | None) -> str:
             "is in a deadlock: a thread waits here for a change that no running thread can make. A thread cannot "
             "wait for another of its own SIMD-group, nor for a threadgroup that may not have started"
         )
+    if stop.room is not None:
+        return f"has memory for only {stop.room} nested calls: use a smaller threadgroup, or fewer variables in them"
     return (
         f"nests its calls more than {program.settings.max_call_depth} deep: end the recursion sooner, "
         "or raise max_call_stack_depth"

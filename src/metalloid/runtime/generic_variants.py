@@ -35,13 +35,16 @@ def common_machine() -> Machine:
     return MACHINES["avx2"] if host_machine() == MACHINES["avx512"] else host_machine()
 
 
-def find_saved_binary(specialisation: Specialisation, variant: Variant, threadgroup: Dim3) -> Binary | None:
+def find_saved_binary(
+    specialisation: Specialisation, variant: Variant, threadgroup: Dim3, lengths: tuple[int, ...]
+) -> Binary | None:
     """The best that the library brought along for such a dispatch. The pool is offered the code that came with it."""
     for machine, pool in _saved_machines(specialisation.module):
         general = general_variants(specialisation.outline, machine) if variant.whole_references else []
         for candidate in (variant, *(each for each in general if all(map(operator.le, threadgroup, each.ceiling)))):
             binary = specialisation.recall(CompileForCpu(candidate, machine))
-            if binary is not None:
+            # A generic variant may need more gangs than the threadgroup's own, and so run out of memory sooner.
+            if binary is not None and (candidate == variant or binary.has_room(threadgroup, lengths)):
                 offer_code(pool)
                 return binary
     return None

@@ -82,10 +82,12 @@ def _emit_and_link(c: CpuCompilation) -> None:
         image=link(emit_object(c.code, c.machine), c.machine),
         variant=c.variant,
         fixed_bytes=c.gang.layout.fixed_bytes,
-        gang_bytes=c.gang.layout.gang_bytes,
+        gang_bytes=c.gang.layout.first_frame,
         gangs_overlap=c.gang.layout.gangs_overlap,
         sites=tuple(site or Site(c.signature.place) for site in c.gang.sites),
         object_names=c.objects.names(),
+        frame_bytes=c.gang.layout.frame_bytes,
+        max_depth=c.max_depth,
     )
 
 

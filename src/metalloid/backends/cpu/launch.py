@@ -4,7 +4,7 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from metalloid.backends.cpu import abi
-from metalloid.backends.cpu.binary import Binary
+from metalloid.backends.cpu.binary import MAX_ARENA_BYTES, Binary
 from metalloid.backends.cpu.image import Image
 from metalloid.backends.cpu.pool import get_pool
 from metalloid.backends.cpu.variant import Dim3
@@ -13,22 +13,19 @@ from metalloid.errors import DispatchError
 if TYPE_CHECKING:
     from metalloid.backends.outcome import Outcome
 
-MAX_ARENA_BYTES = 1 << 30
-"""For each thread of the pool."""
-
 _LONGEST_TIMEOUT = 1e9
 _REMEMBERED_SHAPES = 64
 
 
 def _pack_shape(binary: Binary, grid: Dim3, threadgroup: Dim3, *threadgroup_lengths: int) -> bytes:
-    arena_bytes = binary.arena_bytes(threadgroup, list(threadgroup_lengths))
+    arena_bytes, max_depth = binary.arena(threadgroup, threadgroup_lengths)
     if arena_bytes > MAX_ARENA_BYTES:
         raise DispatchError(
             f"one threadgroup needs {arena_bytes >> 20} MiB for its threads' variables, and the limit is "
             f"{MAX_ARENA_BYTES >> 20} MiB: use a smaller threadgroup, or smaller arrays in thread memory"
         )
     (width, height, depth), (x, y, z) = grid, threadgroup
-    return abi.SHAPE.pack(arena_bytes, *grid, *threadgroup, -(-width // x), -(-height // y), -(-depth // z))
+    return abi.SHAPE.pack(arena_bytes, *grid, *threadgroup, -(-width // x), -(-height // y), -(-depth // z), max_depth)
 
 
 class Launcher:
@@ -61,4 +58,4 @@ class Launcher:
             return None
         from metalloid.backends.cpu.report import read_report  # Clean runs do without the time that this takes.
 
-        return read_report(report, self.binary)
+        return read_report(report, self.binary, self.binary.arena(threadgroup, threadgroup_lengths).depth)

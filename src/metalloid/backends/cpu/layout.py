@@ -33,7 +33,6 @@ SCRATCH_TABLE = SCRATCH_COUNTS + 16
 GANG_STATE, GANG_DEPTH, GANG_ORIGIN = 0, 4, 8
 
 MAX_THREAD_BYTES = 256 << 10
-_MAX_STACK_BYTES = 512 << 20
 
 
 def _aligned(size: int) -> int:
@@ -80,8 +79,5 @@ class Layout:
         self.frame_return = max((ends[callee] for callee in callees), default=0)
         self.frame_saved = self.frame_return + ARENA_ALIGNMENT
         self.frame_bytes = self.frame_saved + _aligned(max((saved_bytes[callee] for callee in callees), default=0))
-        x, y, z = variant.ceiling
-        gangs = -(-x * y * z // variant.width) if self.gangs_overlap else 1
-        self.max_depth = min(max_depth, _MAX_STACK_BYTES // (gangs * self.frame_bytes))
-        # An odd number of cache lines keeps the gangs' states from competing for the same sets.
-        self.gang_bytes = (self.first_frame + self.frame_bytes * self.max_depth) | ARENA_ALIGNMENT
+        self.max_depth = max_depth
+        """A dispatch may have room for fewer frames."""

@@ -13,7 +13,7 @@ _STOP_REASONS: dict[int, StopReason] = {
 }
 
 
-def read_report(report: bytes, binary: Binary) -> Outcome:
+def read_report(report: bytes, binary: Binary, depth: int) -> Outcome:
     def site_of(number: int) -> Site | None:
         return binary.sites[number] if number else None
 
@@ -30,4 +30,5 @@ def read_report(report: bytes, binary: Binary) -> Outcome:
         Fault(site_of(site), FaultKind(kind), name_of(number), number, offset, size, limit, count)
         for site, kind, number, offset, size, limit, count in records
     )
-    return Outcome(faults, Stop(_STOP_REASONS[stop], site_of(stop_site)) if stop else None)
+    room = depth if depth < binary.max_depth else None
+    return Outcome(faults, Stop(_STOP_REASONS[stop], site_of(stop_site), room) if stop else None)

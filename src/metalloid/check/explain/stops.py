@@ -39,12 +39,14 @@ def _first_on_each_line(context: TraceContext, subject: str) -> list[tuple[Probe
 
 
 def _stack_overflow(context: TraceContext, site: Site | None) -> Finding:
+    room = context.trace.stop.room if context.trace.stop else None
+    cure = "raise max_call_stack_depth" if room is None else "use a smaller threadgroup, which has memory for more"
     return context.finding(
         "stack-overflow",
         site,
-        f"calls nest more than {context.program.settings.max_call_depth} deep",
+        f"calls nest more than {context.program.settings.max_call_depth if room is None else room} deep",
         label=f"a thread of {context.group(context.trace.group)} goes deeper here",
-        hint="end the recursion sooner, or raise max_call_stack_depth",
+        hint=f"end the recursion sooner, or {cure}",
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from metalloid.analysis.uniformity import Divergence
 from metalloid.backends.cpu import abi
-from metalloid.backends.cpu.binary import ENTRY_SYMBOL
+from metalloid.backends.cpu.binary import ARENA_ALIGNMENT, ENTRY_SYMBOL
 from metalloid.backends.cpu.layout import SCRATCH_INDICES, Layout
 from metalloid.backends.cpu.variant import Variant
 from metalloid.ir.builder import Builder
@@ -52,6 +52,12 @@ class Gang:
         self.builder = Builder(Block())
         self.arena = self.prologue.load(PTR, self.prologue.offset(self.worker, abi.WORKER_ARENA))
         self.dispatch = self.prologue.load(PTR, self.prologue.offset(self.worker, abi.WORKER_DISPATCH))
+        self.max_depth: Value = constant(I32, 0)
+        if layout.max_depth:
+            self.max_depth = self.prologue.load(I32, self.prologue.offset(self.dispatch, abi.DISPATCH_MAX_DEPTH))
+        frames = self.prologue.mul(self.prologue.resize(self.max_depth, I64), layout.frame_bytes)
+        self.part_bytes = self.prologue.or_(self.prologue.add(frames, layout.first_frame), ARENA_ALIGNMENT)
+        """The size of each gang's part of the arena. `Binary.arena` counts alike."""
         self.own_part = self.prologue.variable(PTR, "gang")
         """Holds where the running gang's part of the arena starts."""
         self.progress = self.prologue.variable(I1, "progress")

@@ -42,8 +42,10 @@ class ObjectTable:
                 builder.store(
                     value, builder.offset(gang.arena, layout.SCRATCH_TABLE + abi.OBJECT_BYTES * number + 8 * index)
                 )
-        counts = (objects.first_local, len(objects.locals), gang.layout.max_depth, gang.width)
+        counts = (objects.first_local, len(objects.locals), 0, gang.width)
         builder.store(gang.constants(I32, counts), builder.offset(gang.arena, layout.SCRATCH_COUNTS))
+        if gang.layout.max_depth:
+            builder.store(gang.max_depth, builder.offset(gang.arena, layout.SCRATCH_COUNTS + 8))
         if objects.locals:
             builder.store(self._locals(kernel), builder.offset(gang.arena, layout.SCRATCH_LOCALS))
 

@@ -44,10 +44,10 @@ class Scheduler:
         self._resumptions: dict[int, Block] = {}
 
     def parts_end(self) -> Value:
-        """Where the gangs' parts of the arena end. `Binary.arena_bytes` counts alike."""
+        """Where the gangs' parts of the arena end. `Binary.arena` counts alike."""
         builder, places = self.gang.prologue, self.gang.layout
         gangs = self._count_gangs(builder, self.full_group_size) if places.gangs_overlap else constant(I32, 1)
-        return builder.offset(self.first_part, builder.mul(builder.resize(gangs, I64), places.gang_bytes))
+        return builder.offset(self.first_part, builder.mul(builder.resize(gangs, I64), self.gang.part_bytes))
 
     def _count_gangs(self, builder: Builder, size: Sequence[Value]) -> Value:
         def rounded_up(threads: Value, step: int) -> Value:
@@ -159,7 +159,7 @@ class Scheduler:
         same_round, round_over, next_round, resume = map(
             gang.add_block, ("same.round", "round.over", "next.round", "resume")
         )
-        builder.store(builder.offset(builder.load(PTR, gang.own_part), gang.layout.gang_bytes), gang.own_part)
+        builder.store(builder.offset(builder.load(PTR, gang.own_part), gang.part_bytes), gang.own_part)
         builder.branch(builder.compare("ne", gangs_left, 0), same_round, round_over)
         builder.block = same_round
         builder.branch(builder.load(I1, self._is_first_round), self._start, resume)
@@ -209,7 +209,7 @@ class Scheduler:
     def check_depth(self, depth: Value, site: Site | None) -> None:
         gang, builder = self.gang, self.gang.builder
         fine, too_deep = gang.add_block("call"), gang.add_block("too.deep")
-        builder.branch(builder.compare("ule", depth, gang.layout.max_depth), fine, too_deep, likely=True)
+        builder.branch(builder.compare("ule", depth, gang.max_depth), fine, too_deep, likely=True)
         builder.block = too_deep
         gang.call_back(abi.WORKER_OVERFLOW, gang.site(site))
         builder.jump(self._stop)

@@ -20,7 +20,7 @@ typedef struct {
     u32 grid[3];         // in threads
     u32 threadgroup[3];  // groups at the grid's far edges may be smaller
     u32 groups[3];
-    u32 unused;
+    u32 max_depth;  // how many frames each gang has room for
     // One for each parameter of the signature. Those of positions are zero. For threadgroup memory
     // only the lengths are set: the kernel places it in its arena.
     Object parameters[];
@@ -44,7 +44,7 @@ struct Worker {
     volatile u32 attention;
     // Once this is set, the kernel returns as soon as it has called back.
     volatile u32 stopped;
-    // Aligned to 64 bytes, and of `Binary.arena_bytes`. Kernels assume nothing about its contents.
+    // Aligned to 64 bytes, and of the size that `Binary.arena` gives. Kernels assume nothing about its contents.
     u8 *arena;
     const Dispatch *dispatch;
 
