@@ -99,7 +99,8 @@ def test_compile_options():
     library = unwrap(compile(version, LanguageVersion=Metal.MTLLanguageVersion2_4))
     assert result_of(library.newFunctionWithName_("value")) == 240
     sine = "kernel void value(device float* out) { *out = metal::sin(*out + 0x1p70f); }"
-    for options, is_precise in ({}, False), ({"FastMathEnabled": False}, True), ({"MathMode": 0}, True):
+    apart = ({"MathMode": Metal.MTLMathModeSafe}, False), ({"MathFloatingPointFunctions": 1}, True)
+    for options, is_precise in ({}, False), ({"FastMathEnabled": False}, True), *apart:
         result = result_of(unwrap(compile(sine, **options)).newFunctionWithName_("value"))
         assert (result == pytest.approx(np.sin(2.0**70))) == is_precise
     with pytest.raises(AttributeError, match="read-only"):

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, SupportsInt
 import numpy as np
 
 import metalloid
-from metalloid.compat.metal import MTLCreateSystemDefaultDevice
-from metalloid.compat.metal.leaks import watch
-from metalloid.compat.metal.source import compile_string
+from metalloid.api.device import default_device
+from metalloid.api.leaks import watch
+from metalloid.api.library import compile_string
+from metalloid.compat.metal import python_host  # noqa: F401
 
 __all__ = ["Device", "compile", "error", "get_devices", "init", "release", "rerun", "run"]
 
@@ -31,19 +32,18 @@ class metalcompute_device(NamedTuple):
 
 
 def get_devices() -> tuple[metalcompute_device, ...]:
-    gpu = MTLCreateSystemDefaultDevice()
-    size = gpu.recommendedMaxWorkingSetSize()
-    return (metalcompute_device(gpu.name(), size, gpu.maxTransferRate(), gpu.hasUnifiedMemory()),)
+    gpu = default_device()
+    return (metalcompute_device(gpu.name, gpu.recommended_max_working_set_size, 0, gpu.has_unified_memory),)
 
 
 class Device:
     def __init__(self, index: int = -1, /) -> None:
         if index > 0:
             raise error("Cannot create device")
-        self._gpu = MTLCreateSystemDefaultDevice()
+        self._gpu = default_device()
 
     def __str__(self) -> str:
-        return f"metalcompute.Device({self._gpu.name()})"
+        return f"metalcompute.Device({self._gpu.name})"
 
     def kernel(self, program: str, /) -> "Kernel":
         if not isinstance(program, str):
@@ -57,7 +57,7 @@ class Device:
     def buffer(self, source: Any, /) -> "Buffer":
         """Takes what to copy, or a length in bytes."""
         content = _content(source)
-        if not 0 < (content if isinstance(content, int) else content.nbytes) <= self._gpu.maxBufferLength():
+        if not 0 < (content if isinstance(content, int) else content.nbytes) <= self._gpu.max_buffer_length:
             raise error("Could not make buffer")
         return Buffer(content)
 

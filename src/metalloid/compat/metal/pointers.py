@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Bytes = NDArray[np.uint8]
+from metalloid.api.objects import Bytes
 
 
 def unsigned(value: Any) -> int:
@@ -36,12 +35,12 @@ def pointed_to(value: Any, length: int) -> Bytes:
     return memory[:length]
 
 
-def read_address(address: int, length: int) -> bytes:
+def read_address(address: int, length: int) -> Bytes:
     """A few bytes of this process. They go through a pipe, where a wrong address is an error and not a crash."""
     reader, writer = os.pipe()
     try:
         os.write(writer, (ctypes.c_char * length).from_address(address))
-        return os.read(reader, length)
+        return np.frombuffer(os.read(reader, length), np.uint8)
     except OSError:
         raise ValueError(f"{address} is no address: pass the value as bytes or as a ctypes object") from None
     finally:

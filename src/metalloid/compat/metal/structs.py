@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import field, make_dataclass
 from typing import Any, Self
 
+from metalloid.api.signatures import STRUCTS, member_types
 from metalloid.compat.metal.pointers import unsigned
-
-Dim3 = tuple[int, int, int]
 
 
 class _Struct:
@@ -36,59 +35,39 @@ class _Struct:
         return isinstance(other, _Struct | tuple | list) and tuple(self) == tuple(other)
 
 
-@dataclass(eq=False)
-class MTLSize(_Struct):
-    width: int = 0
-    height: int = 0
-    depth: int = 0
+def _make(name: str) -> Any:
+    makers = (CLASSES.get(each.name, int) for each in member_types(name))
+    fields = [(each, Any, field(default_factory=make)) for each, make in zip(STRUCTS[name], makers, strict=True)]
+    return make_dataclass(name, fields, bases=(_Struct,), eq=False)
 
 
-@dataclass(eq=False)
-class MTLOrigin(_Struct):
-    x: int = 0
-    y: int = 0
-    z: int = 0
+CLASSES: dict[str, Any] = {}
+for _name in STRUCTS:
+    CLASSES[_name] = _make(_name)
+NSRange = CLASSES["NSRange"]
 
 
-@dataclass(eq=False)
-class MTLRegion(_Struct):
-    origin: MTLOrigin = field(default_factory=MTLOrigin)
-    size: MTLSize = field(default_factory=MTLSize)
+def MTLSizeMake(width: int, height: int, depth: int) -> Any:
+    return CLASSES["MTLSize"](*map(unsigned, (width, height, depth)))
 
 
-@dataclass(eq=False)
-class MTLSizeAndAlign(_Struct):
-    size: int = 0
-    align: int = 0
+def MTLOriginMake(x: int, y: int, z: int) -> Any:
+    return CLASSES["MTLOrigin"](*map(unsigned, (x, y, z)))
 
 
-@dataclass(eq=False)
-class NSRange(_Struct):
-    location: int = 0
-    length: int = 0
-
-
-def MTLSizeMake(width: int, height: int, depth: int) -> MTLSize:
-    return MTLSize(*triple((width, height, depth)))
-
-
-def MTLOriginMake(x: int, y: int, z: int) -> MTLOrigin:
-    return MTLOrigin(*triple((x, y, z)))
-
-
-def MTLRegionMake1D(x: int, width: int) -> MTLRegion:
+def MTLRegionMake1D(x: int, width: int) -> Any:
     return MTLRegionMake3D(x, 0, 0, width, 1, 1)
 
 
-def MTLRegionMake2D(x: int, y: int, width: int, height: int) -> MTLRegion:
+def MTLRegionMake2D(x: int, y: int, width: int, height: int) -> Any:
     return MTLRegionMake3D(x, y, 0, width, height, 1)
 
 
-def MTLRegionMake3D(x: int, y: int, z: int, width: int, height: int, depth: int) -> MTLRegion:
-    return MTLRegion(MTLOriginMake(x, y, z), MTLSizeMake(width, height, depth))
+def MTLRegionMake3D(x: int, y: int, z: int, width: int, height: int, depth: int) -> Any:
+    return CLASSES["MTLRegion"](MTLOriginMake(x, y, z), MTLSizeMake(width, height, depth))
 
 
-def NSMakeRange(location: int, length: int) -> NSRange:
+def NSMakeRange(location: int, length: int) -> Any:
     return NSRange(unsigned(location), unsigned(length))
 
 
@@ -101,13 +80,3 @@ def members(struct: Any, count: int) -> tuple[Any, ...]:
     if len(struct) != count:
         raise ValueError(f"depythonifying struct of {count} members, got tuple of {len(struct)}")
     return tuple(struct)
-
-
-def triple(struct: Any) -> Dim3:
-    x, y, z = map(unsigned, members(struct, 3))
-    return x, y, z
-
-
-def as_range(struct: Any) -> range:
-    location, length = map(unsigned, members(struct, 2))
-    return range(location, location + length)

@@ -9,8 +9,8 @@ from typing import Any
 import mlx.core as mx
 
 import metalloid
-from metalloid.compat.architecture import architecture_of
-from metalloid.compat.host_memory import memory_size, working_set_size
+from metalloid.api.architecture import architecture_of
+from metalloid.api.host_memory import memory_size, working_set_size
 from metalloid.compat.mlx.operations import on_cpu
 from metalloid.compat.patches import Patches
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 import metalloid
-from metalloid.compat.host_memory import view_bytes
+from metalloid.api.host_memory import view_bytes
 from metalloid.compat.torch.mode import FLOAT64_REFUSAL
 from metalloid.compat.torch.placement import is_on_mps, tensors_in
 

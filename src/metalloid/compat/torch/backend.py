@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 import metalloid
-from metalloid.compat.host_memory import working_set_size
+from metalloid.api.host_memory import working_set_size
 from metalloid.compat.patches import Patches
 from metalloid.compat.platform import MACOS, for_projects
 from metalloid.compat.torch import reported_errors

@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import _device as default_device
 
 import metalloid
-from metalloid.compat.host_memory import view_bytes
+from metalloid.api.host_memory import view_bytes
 from metalloid.compat.patches import Patches
 from metalloid.compat.torch import reported_errors
 from metalloid.compat.torch.placement import (

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, NewType
 
 # A member without a value has one more than the member before it.
 _MEMBERS = {
@@ -12,6 +11,7 @@ _MEMBERS = {
     "BindingType": "Buffer ThreadgroupMemory Texture Sampler",
     "BlitOption": "None",
     "CaptureDestination": "DeveloperTools=1 GPUTraceDocument",
+    "CaptureError": "NotSupported=1 AlreadyCapturing InvalidDescriptor",
     "CommandBufferError": "None Internal Timeout PageFault AccessRevoked NotPermitted=7 OutOfMemory InvalidResource "
     "Memoryless DeviceRemoved StackOverflow",
     "CommandBufferErrorOption": "None EncoderExecutionStatus",
@@ -24,7 +24,7 @@ _MEMBERS = {
     "DispatchType": "Serial Concurrent",
     "FeatureSet": "_macOS_GPUFamily1_v1=10000 _macOS_GPUFamily1_v2 _macOS_ReadWriteTextureTier2 _macOS_GPUFamily1_v3 "
     "_macOS_GPUFamily1_v4 _macOS_GPUFamily2_v1",
-    "FunctionOption": "None CompileToBinary",
+    "FunctionOptions": "None CompileToBinary",
     "FunctionType": "Vertex=1 Fragment Kernel",
     "GPUFamily": "Apple1=1001 Apple2 Apple3 Apple4 Apple5 Apple6 Apple7 Apple8 Apple9 Apple10 Apple11 Mac1=2001 Mac2 "
     "Common1=3001 Common2 Common3 MacCatalyst1=4001 MacCatalyst2 Metal3=5001 Metal4",
@@ -46,7 +46,7 @@ _MEMBERS = {
     "RGBA16Sint RGBA16Float RGBA32Uint=123 RGBA32Sint RGBA32Float Depth16Unorm=250 Depth32Float=252 Stencil8",
     "PurgeableState": "KeepCurrent=1 NonVolatile Volatile Empty",
     "ReadWriteTextureTier": "None 1 2",
-    "Resource": "CPUCacheModeDefaultCache CPUCacheModeWriteCombined OptionCPUCacheModeDefault=0 "
+    "ResourceOptions": "CPUCacheModeDefaultCache CPUCacheModeWriteCombined OptionCPUCacheModeDefault=0 "
     "OptionCPUCacheModeWriteCombined CPUCacheModeShift=0 StorageModeShared=0 StorageModeManaged=16 "
     "StorageModePrivate=32 StorageModeMemoryless=48 StorageModeShift=4 HazardTrackingModeDefault=0 "
     "HazardTrackingModeUntracked=256 HazardTrackingModeTracked=512 HazardTrackingModeShift=8",
@@ -75,11 +75,10 @@ def _numbered(members: str) -> Iterator[tuple[str, int]]:
 
 VALUES = {enum: dict(_numbered(members)) for enum, members in _MEMBERS.items()}
 NAMES = {enum: {value: name for name, value in members.items()} for enum, members in VALUES.items()}
-
-
-def module_constants() -> dict[str, Any]:
-    """Each member by its full name, and each enumeration as a type, such as `MTLResourceOptions(0)`."""
-    constants: dict[str, Any] = {f"MTL{enum}": NewType(f"MTL{enum}", int) for enum in VALUES}
-    constants["MTLResourceOptions"] = constants.pop("MTLResource")
-    constants |= {f"MTL{enum}{name}": value for enum, members in VALUES.items() for name, value in members.items()}
-    return constants | {name: name for name in ("MTLLibraryErrorDomain", "MTLCommandBufferErrorDomain")}
+CONSTANTS = {
+    "MTL" + {"ResourceOptions": "Resource", "FunctionOptions": "FunctionOption"}.get(enum, enum) + name: value
+    for enum, members in VALUES.items()
+    for name, value in members.items()
+}
+"""Each member by its name in C."""
+ERROR_DOMAINS = [f"MTL{enum}Domain" for enum in VALUES if enum.endswith("Error")]

@@ -1,9 +1,13 @@
 """The report of the buffers that are still alive."""
 
+import atexit
+import os
 import sys
 import weakref
 from collections import defaultdict
 from typing import Any, NamedTuple
+
+from metalloid.api import host
 
 _MOST_LABELS = 4
 
@@ -39,10 +43,7 @@ _alive: dict[int, tuple[weakref.ref[Any], LiveBuffer]] = {}
 
 def watch(buffer: object, length: int) -> None:
     """Notes a new buffer, with the line of the program that asked for it."""
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("metalloid.compat."):
-        frame = frame.f_back
-    entry = LiveBuffer(length, None, frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+    entry = LiveBuffer(length, None, *(host.current.caller() or ("?", 0, "?")))
     key, forget = id(buffer), _alive.pop
     _alive[key] = weakref.ref(buffer, lambda _: forget(key)), entry
 
@@ -50,7 +51,7 @@ def watch(buffer: object, length: int) -> None:
 def live_buffers() -> LiveBuffers:
     """The buffers that something still refers to, oldest first, each with the line that made it."""
     return LiveBuffers(
-        entry._replace(label=buffer.label()) if hasattr(buffer, "label") else entry
+        entry._replace(label=getattr(buffer, "label", None))
         for reference, entry in _alive.copy().values()
         if (buffer := reference()) is not None
     )
@@ -62,3 +63,7 @@ def _counted(buffers: list[LiveBuffer]) -> str:
 
 def _bytes(buffers: list[LiveBuffer]) -> int:
     return sum(each.length for each in buffers)
+
+
+if os.environ.get("METALLOID_LIVE_BUFFERS", "0") not in ("", "0"):
+    atexit.register(lambda: print(live_buffers(), file=sys.stderr))

@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 
-from metalloid.compat.metal.objects import call_soon
+from metalloid.api.objects import call_soon
 
 
 class Handlers:

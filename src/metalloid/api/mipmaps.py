@@ -1,9 +1,12 @@
 """Fills a texture's mip levels. A kernel does it, because kernels can already read and write every pixel format."""
 
+from collections.abc import Iterator
 from functools import cache
 
 import metalloid
-from metalloid.compat.metal.texture import MTLTexture
+from metalloid.api.commands import Dispatch
+from metalloid.api.texture import Texture
+from metalloid.runtime.call import Call
 
 _SOURCE = """
 #include <metal_stdlib>
@@ -20,25 +23,22 @@ kernel void generate_mipmap(texture3d<float> larger, texture3d<float, access::wr
 _SIDE = 8
 
 
-def check_filterable(texture: MTLTexture) -> None:
-    format = str(texture.image.format)
-    if texture.mipmapLevelCount() == 1:
+def mipmap_dispatches(texture: Texture) -> Iterator[Dispatch]:
+    """Each slice counts as a volume. Where sizes are even, a texel is the mean of those that it covers."""
+    format, kernel = str(texture.image.format), _kernel(texture.device.target.name)
+    if len(texture.image.levels) == 1:
         raise metalloid.DispatchError("the texture has one mip level: make its descriptor mipmapped")
     if format.endswith("int") or format.startswith(("depth", "stencil")):
         raise metalloid.DispatchError(f"mipmaps are filtered, which {format} cannot be")
-
-
-def generate_mipmaps(texture: MTLTexture) -> None:
-    """Each slice counts as a volume. Where sizes are even, a texel is the mean of those that it covers."""
-    kernel = _kernel(texture.device().target.name)
-    for level in range(1, texture.mipmapLevelCount()):
+    for level in range(1, len(texture.image.levels)):
         for volumes in zip(texture.slices(level - 1), texture.slices(level), strict=True):
             depth, height, width, _ = volumes[1].shape
-            kernel(
-                textures=[metalloid.Texture(each, texture.image.format) for each in volumes],
-                threadgroups=(-(-width // _SIDE), -(-height // _SIDE), depth),
-                threadgroup=(_SIDE, _SIDE),
-            )
+            options = {
+                "textures": [metalloid.Texture(each, format) for each in volumes],
+                "threadgroups": (-(-width // _SIDE), -(-height // _SIDE), depth),
+                "threadgroup": (_SIDE, _SIDE),
+            }
+            yield Dispatch(Call(kernel, (), options), [texture])
 
 
 @cache

@@ -1,0 +1,66 @@
+"""Buffers."""
+
+import weakref
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+
+import metalloid
+from metalloid.api.device import Device
+from metalloid.api.leaks import watch
+from metalloid.api.objects import Bytes, Pointer, Range
+from metalloid.api.resource import Resource
+
+ALIGNMENT = 256
+
+
+def allocate(length: int) -> Bytes:
+    """Zeros, as Metal promises."""
+    memory = np.zeros(length + ALIGNMENT, np.uint8)
+    return memory[-memory.ctypes.data % ALIGNMENT :][:length]
+
+
+class Buffer(Resource):
+    def __init__(self, device: Device, memory: Bytes, options: int) -> None:
+        self.memory, self.length = memory, len(memory)
+        super().__init__(device, options, self.length)
+        watch(self, self.length)
+
+    @classmethod
+    def of_zeros(cls, device: Device, length: int, options: int) -> Self | None:
+        return cls(device, allocate(length), options) if 0 < length <= device.max_buffer_length else None
+
+    @classmethod
+    def copying(cls, device: Device, data: Pointer, length: int, options: int) -> Self | None:
+        if buffer := cls.of_zeros(device, length, options):
+            buffer.memory[:] = data(length)
+        return buffer
+
+    @classmethod
+    def wrapping(
+        cls, device: Device, data: Pointer, length: int, options: int, deallocator: Callable[..., object] | None
+    ) -> Self | None:
+        buffer = cls(device, data(length), options) if length else None
+        if buffer and deallocator:
+            weakref.finalize(buffer, deallocator, buffer.memory, length).atexit = False
+        return buffer
+
+    @property
+    def gpu_address(self) -> int:
+        return metalloid.address_of(self.memory)
+
+    def contents(self) -> Bytes | None:
+        return None if self.is_private else self.memory
+
+    def did_modify_range(self, modified: Range) -> None:
+        self.part(*modified)
+
+    def part(self, offset: int, length: int | None = None) -> Bytes:
+        """From `offset` to the end, unless a length is given."""
+        end = max(offset, self.length) if length is None else offset + length
+        if end > self.length:
+            asked = f"offset {offset} lies" if length is None else f"{length} bytes at offset {offset} lie"
+            name = f"buffer {self.label!r}" if self.label else "the buffer"
+            raise metalloid.DispatchError(f"{asked} outside {name}, which has {self.length} bytes")
+        return self.memory[offset:end]

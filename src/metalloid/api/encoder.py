@@ -1,0 +1,32 @@
+"""What all encoders have in common."""
+
+from metalloid.api.command_buffer import CommandBuffer
+from metalloid.api.commands import Command, Pass, Use
+from metalloid.api.device import DeviceObject
+from metalloid.api.resource import Allocation
+from metalloid.errors import DispatchError
+
+
+class Encoder(DeviceObject):
+    def __init__(self, command_buffer: CommandBuffer, is_concurrent: bool = False) -> None:
+        super().__init__(command_buffer.device)
+        command_buffer.begin_pass()
+        self._command_buffer: CommandBuffer | None = command_buffer
+        self._is_concurrent = is_concurrent
+        self._commands: list[Command] = []
+
+    def end_encoding(self) -> None:
+        self._check_open().end_pass(Pass(self._commands, self._is_concurrent))
+        self._command_buffer, self._commands = None, []
+
+    def use(self, allocation: Allocation, usage: int = 0) -> None:
+        self._encode(Use(allocation, usage))
+
+    def _encode(self, command: Command) -> None:
+        self._check_open()
+        self._commands.append(command)
+
+    def _check_open(self) -> CommandBuffer:
+        if self._command_buffer is None:
+            raise DispatchError("endEncoding has already been called: make a new encoder")
+        return self._command_buffer

@@ -1,0 +1,75 @@
+"""Heaps."""
+
+import math
+from functools import cached_property
+from typing import TypeVar
+from weakref import WeakSet
+
+from metalloid.api.buffer import ALIGNMENT, Buffer, allocate
+from metalloid.api.device import Device
+from metalloid.api.enums import VALUES
+from metalloid.api.objects import Bytes
+from metalloid.api.resource import Allocation, Modes, Resource
+from metalloid.api.texture import Texture, TextureDescriptor
+from metalloid.errors import DispatchError
+
+_Resource = TypeVar("_Resource", bound=Resource)
+
+
+def _padded(size: int) -> int:
+    return size + -size % ALIGNMENT
+
+
+class HeapDescriptor(Modes):
+    size = type = 0
+    storage_mode = VALUES["StorageMode"]["Private"]
+
+
+class Heap(Allocation):
+    """Buffers that are placed in it share its memory. Other resources have their own, and only count against it."""
+
+    def __init__(self, device: Device, descriptor: HeapDescriptor) -> None:
+        super().__init__(device)
+        self.allocated_size, self.type = _padded(descriptor.size), descriptor.type
+        self._resources: WeakSet[Resource] = WeakSet()
+
+    @staticmethod
+    def room_for_buffer(device: Device, length: int, options: int) -> tuple[int, int]:
+        return _padded(length), ALIGNMENT
+
+    @staticmethod
+    def room_for_texture(device: Device, descriptor: TextureDescriptor) -> tuple[int, int]:
+        return _padded(sum(map(math.prod, descriptor.level_shapes()))), ALIGNMENT
+
+    @property
+    def used_size(self) -> int:
+        return sum(_padded(each.allocated_size) for each in self._resources if not each.is_aliasable())
+
+    def available_size(self) -> int:
+        return self.allocated_size - self.used_size
+
+    def new_buffer(self, length: int, options: int) -> Buffer | None:
+        return self._admit(Buffer.of_zeros(self.device, length, options))
+
+    def new_texture(self, descriptor: TextureDescriptor) -> Texture | None:
+        return self._admit(Texture(self.device, descriptor))
+
+    def place_buffer(self, length: int, options: int, offset: int) -> Buffer | None:
+        if self.type != VALUES["HeapType"]["Placement"]:
+            raise DispatchError("only a heap of MTLHeapTypePlacement takes an offset")
+        if not 0 < length <= self.allocated_size - offset:
+            return None
+        buffer = Buffer(self.device, self._memory[offset : offset + length], options)
+        buffer.heap, buffer.heap_offset = self, offset
+        return buffer
+
+    @cached_property
+    def _memory(self) -> Bytes:
+        return allocate(self.allocated_size)
+
+    def _admit(self, resource: _Resource | None) -> _Resource | None:
+        if resource is None or resource.allocated_size > self.available_size():
+            return None
+        resource.heap = self
+        self._resources.add(resource)
+        return resource

@@ -1,0 +1,22 @@
+"""What the model asks of the language that the program is written in. A face puts its own answers in `current`."""
+
+from typing import NamedTuple
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+    function: str
+
+
+class Host:
+    def caller(self) -> Place | None:
+        """The line of the program that sent the message at hand."""
+        return None
+
+    def locate(self, source: str) -> str:
+        """A kernel's source, with `#line` directives for the files that it came from."""
+        return source
+
+
+current = Host()

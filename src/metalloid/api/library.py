@@ -1,0 +1,156 @@
+"""Libraries and their functions."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+import metalloid
+from metalloid.api import host
+from metalloid.api.constant_values import ConstantValues, FunctionConstant
+from metalloid.api.device import Device, DeviceObject
+from metalloid.api.enums import NAMES, VALUES
+from metalloid.api.objects import Failure, Object
+
+_MATH, _FUNCTIONS = VALUES["MathMode"], VALUES["MathFloatingPointFunctions"]
+_SOURCE_DATA = b"MTLB in the form of metalloid's source\n"
+"""Programs test that a library's data begins as Apple's does."""
+
+
+@contextmanager
+def as_failure() -> Iterator[None]:
+    try:
+        yield
+    except metalloid.Error as error:
+        code = "Unsupported" if type(error) is metalloid.LibraryError else "CompileFailure"
+        raise Failure("LibraryError", code, str(error)) from error
+
+
+def compile_string(source: str, **options: Any) -> metalloid.Library:
+    """Findings point at the file that the text came from. Errors name `program_source`, which programs look for."""
+    try:
+        return _validated(host.current.locate(source), options)
+    except metalloid.CompileError:
+        return _validated(source, options)
+
+
+def _validated(text: str, options: dict[str, Any]) -> metalloid.Library:
+    library = metalloid.compile(text.encode(errors="replace"), **options)
+    library.validate()
+    return library
+
+
+class CompileOptions(Object):
+    language_version = max(NAMES["LanguageVersion"])
+    math_mode, math_floating_point_functions = _MATH["Fast"], _FUNCTIONS["Fast"]
+    preprocessor_macros: dict[str, Any] | None = None
+    optimization_level = library_type = max_total_threads_per_threadgroup = 0
+    preserve_invariance = enable_logging = False
+
+    @property
+    def fast_math_enabled(self) -> bool:
+        return (self.math_mode, self.math_floating_point_functions) == (_MATH["Fast"], _FUNCTIONS["Fast"])
+
+    @fast_math_enabled.setter
+    def fast_math_enabled(self, is_enabled: bool) -> None:
+        self.math_mode = _MATH["Fast" if is_enabled else "Safe"]
+        self.math_floating_point_functions = _FUNCTIONS["Fast" if is_enabled else "Precise"]
+
+    def for_compiler(self) -> dict[str, Any]:
+        if self.library_type != VALUES["LibraryType"]["Executable"]:
+            raise Failure("LibraryError", "Unsupported", "dynamic libraries are not supported: include their source")
+        major, minor = divmod(self.language_version, 1 << 16)
+        macros = self.preprocessor_macros or {}
+        return {
+            "defines": {name: str(int(each) if isinstance(each, bool) else each) for name, each in macros.items()},
+            "std": None if self.language_version == CompileOptions.language_version else f"metal{major}.{minor}",
+            "math_mode": NAMES["MathMode"][self.math_mode].lower(),
+            "math_functions": NAMES["MathFloatingPointFunctions"][self.math_floating_point_functions].lower(),
+            "max_total_threads_per_threadgroup": self.max_total_threads_per_threadgroup or None,
+        }
+
+
+class FunctionDescriptor(Object):
+    name: str | None = None
+    specialized_name: str | None = None
+    constant_values: ConstantValues | None = None
+    options = 0
+
+
+class Function(DeviceObject):
+    def __init__(self, device: Device, library: metalloid.Library, name: str, constants: dict[int, Any]) -> None:
+        super().__init__(device)
+        self.library, self.name, self.constants = library, name, constants
+
+    @property
+    def unset_constants(self) -> dict[str, FunctionConstant]:
+        """Those of the whole library."""
+        return {c.name: FunctionConstant(c) for c in self.library.constants if c.index not in self.constants}
+
+    def compile(self, max_call_stack_depth: int | None = None) -> metalloid.Kernel:
+        target = self.device.target.name
+        return self.library.kernel(self.name, self.constants, target=target, max_call_stack_depth=max_call_stack_depth)
+
+
+class Library(DeviceObject):
+    def __init__(self, device: Device, library: metalloid.Library, data: bytes) -> None:
+        super().__init__(device)
+        self.library, self.data = library, data
+
+    @classmethod
+    def from_source(cls, device: Device, source: str, options: CompileOptions | None) -> Self:
+        recipe = {"source": source} | (options or CompileOptions()).for_compiler()
+        return cls.from_data(device, _SOURCE_DATA + json.dumps(recipe).encode())
+
+    @classmethod
+    def from_data(cls, device: Device, data: bytes) -> Self:
+        with as_failure():
+            if data.startswith(_SOURCE_DATA):
+                try:
+                    recipe = json.loads(data.removeprefix(_SOURCE_DATA))
+                except ValueError:
+                    raise metalloid.LibraryError("Invalid library file: its data is cut short or altered") from None
+                return cls(device, compile_string(**recipe), data)
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder, "data.mtllib")
+                path.write_bytes(data)
+                return cls(device, metalloid.load(path), data)
+
+    @classmethod
+    def from_file(cls, device: Device, path: str) -> Self:
+        try:
+            data = Path(path).read_bytes()
+        except OSError:
+            raise Failure("LibraryError", "FileNotFound", f"library not found: {path}") from None
+        if data.startswith(_SOURCE_DATA):
+            return cls.from_data(device, data)
+        with as_failure():
+            if 0 not in data:  # `load` would compile it, which Metal does not.
+                text = f"Invalid library file: {path} is text, and source goes to newLibraryWithSource"
+                raise metalloid.LibraryError(text)
+            return cls(device, metalloid.load(path), data)
+
+    def save(self, path: str) -> bool:
+        try:
+            Path(path).write_bytes(self.data)
+        except OSError as error:
+            raise Failure("LibraryError", "Internal", str(error)) from None
+        return True
+
+    def new_function(self, name: str) -> Function | None:
+        return Function(self.device, self.library, name, {}) if name in self.library.names else None
+
+    def specialise(self, name: str | None, values: ConstantValues | None) -> Function:
+        if name not in self.library.names:
+            raise Failure("LibraryError", "FunctionNotFound", f"Function {name} was not found in the library")
+        with as_failure():
+            constants = values.resolve(self.library.constants) if values else {}
+            function = Function(self.device, self.library, name, constants)
+            with suppress(metalloid.LimitError):  # That is for the pipeline to find.
+                function.compile()
+        return function
+
+    def described_function(self, descriptor: FunctionDescriptor) -> Function:
+        return self.specialise(descriptor.name, descriptor.constant_values)

@@ -1,0 +1,194 @@
+"""Textures. Each level is an array of bytes, with the axes that its type has and then those of a texel."""
+
+import copy
+import math
+import re
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+import metalloid
+from metalloid.api.buffer import Buffer
+from metalloid.api.device import Device
+from metalloid.api.enums import NAMES, VALUES
+from metalloid.api.objects import Bytes, Dim3, Pointer, Range
+from metalloid.api.resource import Modes, Resource
+from metalloid.errors import DispatchError, LimitError
+
+Region = tuple[Dim3, Dim3]
+
+_TYPES = VALUES["TextureType"]
+_KINDS = {
+    "1D": ("1d", "width"),
+    "1DArray": ("1d_array", "slices width"),
+    "2D": ("2d", "height width"),
+    "2DArray": ("2d_array", "slices height width"),
+    "Cube": ("cube", "faces height width"),
+    "CubeArray": ("cube_array", "slices faces height width"),
+    "3D": ("3d", "depth height width"),
+    "TextureBuffer": ("_buffer", "width"),
+}
+"""The end of each type's name in a kernel, and its axes."""
+_FACES = 6
+
+
+@dataclass(eq=False)
+class TextureDescriptor(Modes):
+    pixel_format: int = VALUES["PixelFormat"]["RGBA8Unorm"]
+    width: int = 1
+    height: int = 1
+    mipmap_level_count: int = 1
+    texture_type: int = _TYPES["2D"]
+    usage: int = VALUES["TextureUsage"]["ShaderRead"]
+    depth = sample_count = array_length = 1
+    allow_gpu_optimized_contents = True
+
+    @classmethod
+    def of_image(cls, format: int, width: int, height: int, is_mipmapped: bool) -> Self:
+        return cls(format, width, height, max(width, height).bit_length() if is_mipmapped else 1)
+
+    @classmethod
+    def of_cube(cls, format: int, size: int, is_mipmapped: bool) -> Self:
+        return cls(format, size, size, size.bit_length() if is_mipmapped else 1, _TYPES["Cube"])
+
+    @classmethod
+    def of_buffer(cls, format: int, width: int, options: int, usage: int) -> Self:
+        descriptor = cls(format, width, texture_type=_TYPES["TextureBuffer"], usage=usage)
+        descriptor.resource_options = options
+        return descriptor
+
+    def kind(self) -> tuple[str, str]:
+        name = NAMES["TextureType"].get(self.texture_type, "")
+        if name not in _KINDS:
+            raise DispatchError(f"texture type {name or self.texture_type} is not supported")
+        return _KINDS[name]
+
+    def level_shapes(self) -> list[tuple[int, ...]]:
+        sizes = {"width": self.width, "height": self.height, "depth": self.depth, "slices": self.array_length}
+        axes, levels = self.kind()[1].split(), self.mipmap_level_count
+        if any(size < 1 or (size > 1 and axis not in axes) for axis, size in sizes.items()):
+            described = ", ".join(f"{axis} {size}" for axis, size in sizes.items())
+            raise DispatchError(f"a texture{self.kind()[0]} cannot have {described}: check its textureType")
+        if not 1 <= levels <= (most := max(self.width, self.height, self.depth).bit_length()):
+            raise DispatchError(f"mipmapLevelCount is {levels}, but a texture of this size has 1 to {most}")
+        fixed, texel = {"slices": self.array_length, "faces": _FACES}, _texel_bytes(self.pixel_format)
+        return [(*(fixed.get(axis) or max(sizes[axis] >> level, 1) for axis in axes), texel) for level in range(levels)]
+
+    def check_limits(self, device: Device) -> None:
+        """Those of the Metal Feature Set Tables."""
+        kind, family = self.kind()[0], device.target.family
+        side = {"3d": 2048, "_buffer": (64 if family == "Apple2" else 256) << 20}.get(kind)
+        side = side or {"Apple2": 8192, "Apple10": 32768}.get(family, 16384)
+        sizes = {"width": self.width, "height": self.height, "depth": self.depth, "arrayLength": self.array_length}
+        for name, size in sizes.items():
+            if size > (most := 2048 if name == "arrayLength" else side):
+                raise LimitError(f"a texture{kind}'s {name} is {size}, but {device.name} allows {most}")
+        if self.sample_count != 1:
+            raise DispatchError("multisampling is not supported")
+
+
+def _texel_bytes(format: int) -> int:
+    name = NAMES["PixelFormat"].get(format)
+    if not name or not format:
+        raise DispatchError(f"pixel format {format} is not supported: compressed and video formats are not")
+    fields = re.findall(r"([A-Z]*)(\d+)", name)  # Depth and stencil formats have one channel, which has no letter.
+    return sum(max(len(channels), 1) * int(bits) for channels, bits in fields) // 8
+
+
+def laid_out(memory: Pointer, like: Bytes, bytes_per_row: int, bytes_per_image: int) -> Bytes:
+    """The texels of a box in linear memory. A distance of zero stands for no padding."""
+    depth, height, width, texel = like.shape
+    row = bytes_per_row or width * texel
+    image = bytes_per_image or height * row
+    if row < width * texel or (depth > 1 and image < height * row):
+        raise DispatchError(
+            f"bytesPerRow is {row} and bytesPerImage {image}, but the region has {height} rows of {width * texel} bytes"
+        )
+    length = (depth - 1) * image + (height - 1) * row + width * texel if like.size else 0
+    return np.lib.stride_tricks.as_strided(memory(length), like.shape, (image, row, texel, 1))
+
+
+class Texture(Resource):
+    parent_texture: "Texture | None" = None
+    buffer: Buffer | None = None
+
+    def __init__(self, device: Device, descriptor: TextureDescriptor, borrowed: Bytes | None = None) -> None:
+        """A view, or a buffer's texture, has a single level in another resource's memory."""
+        shapes = descriptor.level_shapes()
+        descriptor.check_limits(device)
+        self.descriptor, self.kind = copy.copy(descriptor), descriptor.kind()[0]
+        levels = [np.zeros(shape, np.uint8) for shape in shapes] if borrowed is None else [borrowed.reshape(shapes[0])]
+        format = NAMES["PixelFormat"][descriptor.pixel_format]
+        self.image = metalloid.Texture(levels if len(levels) > 1 else levels[0], format)
+        super().__init__(device, descriptor.resource_options, sum(map(math.prod, shapes)) if borrowed is None else 0)
+
+    @classmethod
+    def of_buffer(cls, buffer: Buffer, descriptor: TextureDescriptor, offset: int, bytes_per_row: int) -> Self:
+        shape, *others = descriptor.level_shapes()
+        if others or (descriptor.height > 1 and bytes_per_row != shape[-2] * shape[-1]):
+            raise DispatchError(
+                "a buffer's texture with padded rows or mip levels is not supported: copy it with a blit encoder"
+            )
+        texture = cls(buffer.device, descriptor, buffer.part(offset, math.prod(shape)))
+        texture.buffer = buffer
+        return texture
+
+    @staticmethod
+    def row_alignment(device: Device, format: int) -> int:
+        """No more than a texel, so that programs do not pad their rows."""
+        return _texel_bytes(format)
+
+    def allows(self, usage: str) -> bool:
+        """`MTLTextureUsageUnknown` allows all."""
+        return not self.descriptor.usage or bool(self.descriptor.usage & VALUES["TextureUsage"][usage])
+
+    def write(self, region: Region, level: int, data: Pointer, row: int, image: int = 0, slice_: int = 0) -> None:
+        box = self._host_box(region, level, slice_)
+        box[...] = laid_out(data, box, row, image)
+
+    def read(self, region: Region, level: int, data: Pointer, row: int, image: int = 0, slice_: int = 0) -> None:
+        box = self._host_box(region, level, slice_)
+        laid_out(data, box, row, image)[...] = box
+
+    def reinterpreted(self, format: int) -> "Texture":
+        return self.view(format, self.descriptor.texture_type, (0, len(self.image.levels)), (0, len(self.slices(0))))
+
+    def view(self, format: int, type_: int, levels: Range, slices: Range) -> "Texture":
+        if levels[1] != 1:
+            raise DispatchError("a view of several mip levels is not supported: make one for each level")
+        texels = self.slices(levels[0])[slices[0] : sum(slices)]
+        wanted = copy.copy(self.descriptor)
+        wanted.pixel_format, wanted.texture_type, wanted.mipmap_level_count = format, type_, 1
+        wanted.array_length = slices[1] // (_FACES if "cube" in wanted.kind()[0] else 1)
+        wanted.depth, wanted.height, wanted.width = texels.shape[1:4]
+        if math.prod(wanted.level_shapes()[0]) != texels.size:
+            raise DispatchError("a view must lie within its texture's slices, and have texels of their size")
+        view = Texture(self.device, wanted, texels)
+        view.parent_texture = self
+        return view
+
+    def slices(self, level: int) -> Bytes:
+        """A level as (slices, depth, height, width, bytes), in which a cube's faces are slices."""
+        if level >= len(self.image.levels):
+            raise DispatchError(f"there is no mip level {level}: the texture has {len(self.image.levels)}")
+        texels, whole = self.image.levels[level], self.descriptor
+        sizes = (max(size >> level, 1) for size in (whole.depth, whole.height, whole.width))
+        return texels.reshape(-1, *sizes, texels.shape[-1])
+
+    def box(self, slice_: int, level: int, origin: Dim3, size: Dim3) -> Bytes:
+        """As (depth, height, width, bytes)."""
+        starts, lengths = (slice_, *origin[::-1]), (1, *size[::-1])
+        texels = self.slices(level)
+        box = texels[tuple(slice(start, start + length) for start, length in zip(starts, lengths, strict=True))]
+        if box.shape[:4] != lengths:
+            raise DispatchError(
+                f"a region of {size} at {origin} in slice {slice_} lies outside mip level {level}, "
+                f"whose size is {texels.shape[3:0:-1]} and whose slices are 0 to {len(texels) - 1}"
+            )
+        return box[0]  # type: ignore[no-any-return]
+
+    def _host_box(self, region: Region, level: int, slice_: int) -> Bytes:
+        if self.is_private:
+            raise DispatchError("the CPU cannot reach a private texture: copy it with a blit encoder")
+        return self.box(slice_, level, *region)
