@@ -7,6 +7,7 @@ import argparse
 import hashlib
 import json
 import os
+import re
 import sys
 import warnings
 from contextlib import contextmanager, nullcontext, suppress
@@ -79,7 +80,8 @@ def _loaded_images():
 def _code(mode, make, arguments, geometry):
     kernel = make(device="cpu", guards=mode != "unguarded")
     if mode == "ptx":
-        return kernel.stages(threadgroup=geometry["threadgroup"], machine="sm_90")["ptx"].encode()
+        ptx = kernel.stages(threadgroup=geometry["threadgroup"], machine="sm_90")["ptx"]
+        return re.sub(r"// callseq.*", "", ptx).encode()  # LLVM counts those over the life of its process.
     memory = [1024 for each in kernel.parameters if each.role == "threadgroup"]
     with _loaded_images() as images, suppress(metalloid.KernelError), MODES[mode]():
         kernel(*arguments(kernel), threadgroup_memory=memory, **geometry)
