@@ -20,9 +20,9 @@ from metalloid.profile.comparison import Comparison as Comparison
 from metalloid.profile.comparison import compare as compare
 from metalloid.profile.figures import LineProfile as LineProfile
 from metalloid.profile.report import Profile as Profile
+from metalloid.runtime.binding.address_map import address_of as address_of
 from metalloid.runtime.binding.memory import Region as Region
 from metalloid.runtime.binding.memory import empty as empty
-from metalloid.runtime.binding.relocation import address_of as address_of
 from metalloid.runtime.check_concurrency import Concurrency as Concurrency
 from metalloid.runtime.check_concurrency import concurrent as concurrent
 from metalloid.runtime.checking import checking as checking

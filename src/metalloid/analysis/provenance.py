@@ -6,14 +6,14 @@ from metalloid.ir.types import PTR, Pointer
 ANYWHERE = Value(PTR)
 """The origin of a pointer that comes from memory, an integer or a caller."""
 
-_DERIVED = ("getelementptr", "addrspacecast", "bitcast", "freeze", "phi", "select")
+DERIVED = ("getelementptr", "addrspacecast", "bitcast", "freeze", "phi", "select")
 
 
 class Provenance:
     """An origin is a parameter, a global, a local variable or ANYWHERE. Null has none."""
 
     def __init__(self, function: Function) -> None:
-        derived = [each for each in function.instructions() if isinstance(each.type, Pointer) and each.op in _DERIVED]
+        derived = [each for each in function.instructions() if isinstance(each.type, Pointer) and each.op in DERIVED]
         self._origins: dict[Value, frozenset[Value]] = dict.fromkeys(derived, frozenset())
         changed = True
         while changed:

@@ -1,5 +1,6 @@
 """Surveys a simplified kernel: what a dispatch must know of it, and what keeps it from running."""
 
+from metalloid.analysis.addresses import stores_addresses
 from metalloid.analysis.provenance import ANYWHERE, Provenance
 from metalloid.analysis.thread_dependence import Depends, thread_dependence
 from metalloid.analysis.waiting import waiting_loops
@@ -52,6 +53,7 @@ def find_traits(module: Module, signature: Signature) -> Traits:
         has_barriers="mtl.threadgroup_barrier" in ops,
         follows_rows=_follows_rows(module.kernel),
         has_register_tiles=_has_register_tiles(module.kernel),
+        stores_addresses=stores_addresses(module, signature),
         features=tuple(_features(module).items()),
     )
 

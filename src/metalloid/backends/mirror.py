@@ -1,4 +1,7 @@
-"""Lays out copies of objects in another memory. Objects that overlap share a copy, and so still alias."""
+"""Lays out copies of objects in another memory. Objects that overlap share a copy, and so still alias.
+
+A copy keeps the low bits of its address, which a kernel may test.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -26,7 +29,7 @@ class Mirror:
         for start in sorted(starts, key=objects.__getitem__):
             address, readable, writable = objects[start : start + 3]
             if not self.spans or address >= self.spans[-1].address + self.spans[-1].size:
-                self.spans.append(Span(address, 0, self.size))
+                self.spans.append(Span(address, 0, self.size + address % _ALIGNMENT))
             last = self.spans[-1]
             self.spans[-1] = last = last._replace(size=max(last.size, address + readable - last.address))
             self.parts[start] = Span(address, writable, last.offset + address - last.address)

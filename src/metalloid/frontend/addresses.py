@@ -4,27 +4,30 @@ import re
 from collections.abc import Collection, Iterator
 from itertools import islice
 
-from metalloid.ir.signature import DataType, Parameter, Place
+from metalloid.ir.signature import ADDRESS_MAP, DataType, Parameter, Place
 
-_POINTER_FROM_INTEGER = re.compile(r"inttoptr i64 %.* to ptr addrspace\([14]\), !dbg")
-# Clang names the casts that subtract pointers.
-_INTEGER_FROM_POINTER = re.compile(r"%\d+ = ptrtoint ptr addrspace\([14]\) .*, !dbg")
+_POINTER_FROM_INTEGER = re.compile(
+    r"inttoptr i64 %.* to ptr addrspace\([14]\), !dbg|^define [^@]* addrspace\([14]\) @\w*as_type"
+)
+_PUNNED = re.compile(r'(%\S+) = (?:alloca|getelementptr inbounds(?: nuw)? \[\d+ x) (?:i64|%"?union\.)')
+_POINTER_LOAD = re.compile(r"load ptr addrspace\([14]\), ptr (%[^,]+)")
 _MOST_NAMED = 1024
 _POOL_SIZE = 256
 """For addresses whose number the types do not tell."""
+_SPARE = 16
+"""For arrays that overlap, and for addresses that travel in other types."""
 _BYTES = DataType("void", "void", 0, 1)
 
 
 def reserve_objects(parameters: list[Parameter], functions: Collection[str], place: Place) -> list[Parameter]:
     """An object is named by the way to its address, such as `arguments.rows[2]`, and the pool's have one name.
 
-    Any `ulong` may be an address, if the kernel's `functions` cast integers to pointers or may store the reverse.
+    Any `ulong` may be an address, if the kernel's `functions` make pointers of integers.
     """
-    writes_integers = any(
-        p.role == "buffer" and not p.is_const and any(_addresses("", p.data, True)) for p in parameters
+    integers_too = any(
+        _POINTER_FROM_INTEGER.search(text) or {*_PUNNED.findall(text)} & {*_POINTER_LOAD.findall(text)}
+        for text in functions
     )
-    patterns = (_POINTER_FROM_INTEGER, _INTEGER_FROM_POINTER)[: 1 + writes_integers]
-    integers_too = any(pattern.search(text) for pattern in patterns for text in functions)
     named: list[Parameter] = []
     needs_pool = False
     for parameter in parameters:
@@ -38,13 +41,14 @@ def reserve_objects(parameters: list[Parameter], functions: Collection[str], pla
             named += [_indirect(path, data.name, data.element or _BYTES, place)] * (1 + is_texture)
             points_back = data.element is None and data.name.endswith(("*", "&"))
             needs_pool |= points_back or any(_addresses(path, data.element or _BYTES, integers_too))
-    return named + [
-        _indirect("(an address in a buffer)", "ulong" if integers_too else "device void*", _BYTES, place)
-    ] * (_POOL_SIZE * needs_pool)
+    if not (named or needs_pool or integers_too):
+        return []
+    unnamed = _indirect("(an address in a buffer)", "ulong" if integers_too else "device void*", _BYTES, place)
+    return [*named, *[unnamed] * (_POOL_SIZE if needs_pool else _SPARE), _indirect(ADDRESS_MAP, "", _BYTES, place)]
 
 
 def _addresses(path: str, data: DataType, integers_too: bool) -> Iterator[tuple[str, DataType]]:
-    if data.kind == "pointer" or (integers_too and data.name == "ulong"):
+    if data.kind == "pointer" or (integers_too and data.name in ("ulong", "long")):
         yield path, data
     elif data.kind == "array" and data.element and any(_addresses(path, data.element, integers_too)):
         for index in range(data.count):

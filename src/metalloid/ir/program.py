@@ -5,7 +5,12 @@ from dataclasses import dataclass
 from metalloid.ir.signature import Place, Signature
 
 OFFSET_BITS = 40
-"""In memory or as an integer, a pointer is `(object << OFFSET_BITS) + offset`."""
+"""Where nobody sees its bits, a pointer is packed as `offset - (object << OFFSET_BITS)`, which no host address is."""
+
+
+def packed_pointer(position: int) -> int:
+    """The start of a parameter's object. Their numbers count from 1, because 0 is null."""
+    return -((position + 1) << OFFSET_BITS) % (1 << 64)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class Traits:
     """Whether many of its addresses come from what a whole row of the threadgroup loads alike."""
     has_register_tiles: bool = False
     """Whether a loop carries a tile of sums, and loads their factors."""
+    stores_addresses: bool = False
+    """Whether an address of one of its buffers may outlast a dispatch."""
     features: tuple[tuple[str, Site | None], ...] = ()
     """What it needs that some GPUs lack, each with its first use."""
 

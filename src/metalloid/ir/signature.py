@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 ConstantValue = int | float | tuple[int | float, ...]
 """What a function constant can be given."""
+ADDRESS_MAP = "(the map of addresses)"
 
 
 @dataclass(frozen=True, order=True)
@@ -43,6 +44,13 @@ class DataType:
     """A vector's component, a matrix's column, an array's element, or a pointer's target unless that encloses it."""
     count: int = 0
     fields: tuple[Field, ...] = ()
+
+    def holds(self, *kinds_or_names: str) -> bool:
+        """Whether it is such a type, or has one among its members or an array's elements."""
+        parts = [self.element] if self.kind == "array" and self.element else [field.type for field in self.fields]
+        return (
+            self.kind in kinds_or_names or self.name in kinds_or_names or any(p.holds(*kinds_or_names) for p in parts)
+        )
 
 
 class Home(NamedTuple):
@@ -88,6 +96,12 @@ class Signature:
     required_threads: tuple[int, int, int] | None = None
     visible_functions: tuple[tuple[str, str], ...] = ()
     """The name and type of each function that a `visible_function_table` can hold, in the order of their numbers."""
+
+    @property
+    def address_map(self) -> int | None:
+        """The position of the table that says where each object lies, if the host can hand the kernel addresses."""
+        last = range(len(self.parameters))[-2:]  # The log may follow it.
+        return next((position for position in last if self.parameters[position].name == ADDRESS_MAP), None)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
 """Replaces each pointer by a pair: the number of its object, and its offset in bytes.
 
 That is what lets a guard know an access's bounds. The object is mostly a constant, and then costs nothing.
-In memory or as an integer a pointer is `(object << 40) + offset`, so null is 0.
+In memory and across calls it is packed into one word, and null is 0. As an integer, a pointer into a buffer is the
+host's address, and any other is packed. `resolve_addresses` must have run.
 
     mtl.load    object, offset                      flags: volatile; private, if it may be thread memory;
                                                     external, if it is some unknown buffer or texture
     mtl.store   object, offset, value               likewise
     mtl.atomic  object, offset, value, expected     likewise, and acquire and release; detail: the operation
     mtl.local   k                                   the object that is local variable k, in this call
-    mtl.host_address  object                        where a buffer lies: two parameters may share one
+    mtl.host_address  object                        where a buffer lies for the host: two parameters may share one
 """
 
 from dataclasses import dataclass, field
@@ -16,7 +17,18 @@ from dataclasses import dataclass, field
 from metalloid.analysis.provenance import ANYWHERE, Provenance
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.cfg import Graph
-from metalloid.ir.model import Constant, Function, Global, Instruction, Module, Undefined, Value, constant
+from metalloid.ir.model import (
+    FALSE,
+    Constant,
+    Function,
+    Global,
+    Instruction,
+    Module,
+    Undefined,
+    Value,
+    constant,
+    is_constant,
+)
 from metalloid.ir.operations import ATOMIC_OPS, ATOMICS, ORDERS
 from metalloid.ir.program import OFFSET_BITS, Site
 from metalloid.ir.signature import Signature
@@ -44,6 +56,8 @@ class Objects:
     globals: list[Global]
     locals: list[Local] = field(default_factory=list)
     has_shadows: bool = False
+    shows_addresses: bool = False
+    """Whether the kernel can tell how its buffers are aligned."""
 
     @property
     def first_global(self) -> int:
@@ -75,6 +89,8 @@ class Objects:
 
 def lower_pointers(module: Module, signature: Signature) -> Objects:
     objects = Objects(signature, module.globals)
+    uses = (each for each in module.instructions() if each.op != "sub" or len(_converted_pointers(each.operands)) < 2)
+    objects.shows_addresses = any(_converted_pointers(each.operands) for each in uses)
     addresses: dict[Value, tuple[int, int]] = {
         each: (objects.first_global + number, 0) for number, each in enumerate(module.globals)
     }
@@ -82,7 +98,7 @@ def lower_pointers(module: Module, signature: Signature) -> Objects:
     for variable in module.globals:
         for offset, (target, addend) in variable.addresses.items():
             assert variable.data is not None
-            packed = (addresses[target][0] << OFFSET_BITS) + addresses[target][1] + addend
+            packed = addresses[target][1] + addend - (addresses[target][0] << OFFSET_BITS)
             variable.data[offset : offset + 8] = packed.to_bytes(8, "little", signed=True)
         variable.addresses = {}
     for function in module.functions:
@@ -132,11 +148,12 @@ class _Lowering:
             result = self.access(builder, "mtl.atomic", instruction, operands[0], instruction.type, *operands[2:4])
             result.detail = ATOMICS[instruction.fixed(1)]
             result.flags += ORDERS[min(operands[4].bits, 4) if isinstance(operands[4], Constant) else -1]
-        elif op == "icmp" and isinstance(operands[0].type, Pointer) and not instruction.detail.startswith("s"):
-            predicate = instruction.detail.replace("u", "s")  # an offset may be negative
+        elif op == "icmp" and isinstance(operands[0].type, Pointer):
+            are_offsets = self.pair(operands[0])[0] is self.pair(operands[1])[0]  # which may be negative
+            predicate = instruction.detail.replace("u", "s") if are_offsets else instruction.detail
             result = builder.compare(predicate, *self.comparable(builder, *operands))
         elif op in ("ptrtoint", "ptrtoaddr"):
-            result = builder.resize(self.pack(builder, operands[0]), instruction.type)
+            result = builder.resize(self.address(builder, operands[0]), instruction.type)
         elif op == "sub" and instruction.type is I64 and len(pointers := _converted_pointers(operands)) == 2:
             result = builder.sub(*self.comparable(builder, *pointers))
         else:
@@ -190,7 +207,7 @@ class _Lowering:
         if not isinstance(value.type, Pointer):
             return value
         object_, offset = self.pair(value)
-        return builder.add(builder.binary("shl", builder.resize(object_, I64), OFFSET_BITS), offset)
+        return builder.sub(offset, builder.binary("shl", builder.resize(object_, I64), OFFSET_BITS))
 
     def comparable(self, builder: Builder, left: Value, right: Value) -> Pair:
         """Numbers that compare and subtract as the pointers' addresses do."""
@@ -200,15 +217,26 @@ class _Lowering:
 
     def address(self, builder: Builder, pointer: Value) -> Value:
         object_, offset = self.pair(pointer)
-        # The top bit keeps the other objects apart from the host's addresses.
-        base = builder.binary("shl", builder.resize(object_, I64), OFFSET_BITS)
-        base = builder.select(builder.compare("eq", object_, 0), base, builder.or_(base, 1 << 63))
-        candidates = self.provenance.parameters(pointer)
-        for number, parameter in enumerate(self.objects.signature.parameters):
-            if parameter.role == "buffer" and (number in candidates or ANYWHERE in self.provenance[pointer]):
-                host = builder.append("mtl.host_address", I64, constant(I32, 1 + number))
-                base = builder.select(builder.compare("eq", object_, 1 + number), host, base)
-        return builder.add(base, offset)
+        among = None if ANYWHERE in self.provenance[pointer] else self.provenance.parameters(pointer)
+        return builder.add(base_address(builder, self.objects.signature, object_, among), offset)
+
+
+def base_address(builder: Builder, signature: Signature, object_: Value, among: set[int] | None = None) -> Value:
+    """`among` holds the positions of the parameters that the object may be, if they are known."""
+    number = builder.resize(object_, I64)
+    base = builder.mul(number, -1 << OFFSET_BITS)
+    if (table := signature.address_map) is not None:
+        if (is_listed := builder.compare("ule", object_, len(signature.parameters))) is FALSE or is_constant(base, 0):
+            return base
+        row = builder.mul(builder.select(is_listed, number, 0), I64.size)
+        listed = builder.append("mtl.load", I64, constant(I32, 1 + table), row)
+        listed.alignment = I64.size
+        return builder.select(is_listed, listed, base)
+    for position, parameter in enumerate(signature.parameters):
+        if parameter.role == "buffer" and (among is None or position in among):
+            host = builder.append("mtl.host_address", I64, constant(I32, 1 + position))
+            base = builder.select(builder.compare("eq", object_, 1 + position), host, base)
+    return base
 
 
 def _converted_pointers(values: list[Value]) -> list[Value]:
@@ -216,8 +244,8 @@ def _converted_pointers(values: list[Value]) -> list[Value]:
 
 
 def unpack(builder: Builder, packed: Value) -> Pair:
-    object_ = builder.binary("lshr", builder.add(packed, 1 << (OFFSET_BITS - 1)), OFFSET_BITS)
-    return builder.resize(object_, I32), builder.sub(packed, builder.binary("shl", object_, OFFSET_BITS))
+    object_ = builder.binary("lshr", builder.sub(constant(I64, 1 << (OFFSET_BITS - 1)), packed), OFFSET_BITS)
+    return builder.resize(object_, I32), builder.add(packed, builder.binary("shl", object_, OFFSET_BITS))
 
 
 def _index(builder: Builder, offset: Value, element: Type, indices: list[Value]) -> Value:

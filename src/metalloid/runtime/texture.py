@@ -15,10 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloid.errors import DispatchError
+from metalloid.ir.program import packed_pointer
 from metalloid.ir.signature import Signature
 from metalloid.runtime.binding.memory import array_address, bytes_address, view_array
 from metalloid.runtime.binding.packing import Misfit
-from metalloid.runtime.objects import packed_pointer, set_object
+from metalloid.runtime.objects import set_object
 from metalloid.runtime.parameters import MISSING, Slots, describe
 from metalloid.runtime.pixel_formats import PixelFormat, pixel_formats
 from metalloid.wording import choices, shown

@@ -43,6 +43,7 @@ from metalloid.passes.pipeline import (
     only_if,
     step,
 )
+from metalloid.passes.resolve_addresses import resolve_addresses
 from metalloid.passes.split_aggregates import split_aggregates
 from metalloid.passes.stages import LOADED, LOWER_POINTERS, RESOLVE_CALLS
 
@@ -97,6 +98,7 @@ FLATTENED: Stage[CpuCompilation] = Stage(
     (
         *RESOLVE_CALLS,
         on_functions(split_aggregates),
+        on_module(resolve_addresses, lambda c: (c.signature,)),
         on_functions(place_lanes, lambda c, function: (c.variant, function is c.module.kernel)),
         on_functions(reveal_shapes),
         on_functions(unify_exits),

@@ -4,6 +4,7 @@ A kernel has one parameter, the dispatch:
 
     head        the status's address; the grid in threads and in groups; this launch's first group; the stack's size
     objects     for each parameter, and then each texture's texels: a base, and the readable and writable bytes
+    addresses   for each parameter that the host binds: its address as the kernel sees it, though it may be a copy
     slots       room for small constant arguments, which then need no copy of their own
 
 The base of an argument in a slot is its offset in the dispatch. That of threadgroup memory is its offset in the block's
@@ -57,7 +58,8 @@ class DispatchLayout:
     def __init__(self, signature: Signature) -> None:
         parameters = signature.parameters
         self.objects = len(parameters) + sum(parameter.role == "texture" for parameter in parameters)
-        self.size = self.first_slot = align_up(object_offset(self.objects), VECTOR_BYTES)
+        self.addresses = sum(parameter.role != "indirect" for parameter in parameters)
+        self.size = self.first_slot = align_up(self.address_offset(self.addresses), VECTOR_BYTES)
         self.slots: dict[int, Slot] = {}
         """By the parameter's position."""
         for position, parameter in enumerate(parameters):
@@ -68,6 +70,9 @@ class DispatchLayout:
                 if self.size + most <= self.first_slot + _SLOT_ROOM:
                     self.slots[position] = Slot(self.size, least, most)
                     self.size += most
+
+    def address_offset(self, position: int) -> int:
+        return object_offset(self.objects) + 8 * position
 
 
 def object_offset(position: int) -> int:

@@ -48,6 +48,7 @@ from metalloid.passes.pipeline import (
     only_if,
     step,
 )
+from metalloid.passes.resolve_addresses import resolve_addresses
 from metalloid.passes.split_aggregates import split_aggregates
 from metalloid.passes.stages import LOADED, LOWER_POINTERS, RESOLVE_CALLS
 
@@ -146,6 +147,7 @@ PIPELINE: Pipeline[CudaCompilation] = (
             only_if(lambda c: c.has_tiles, on_module(unroll_products)),
             *RESOLVE_CALLS,
             on_functions(split_aggregates),
+            on_module(resolve_addresses, lambda c: (c.signature,)),
             on_functions(place_threads, lambda c, f: (c.variant, c.program.traits.lock_step, f is c.module.kernel)),
             on_functions(unify_exits),
             on_functions(name_calls),

@@ -64,7 +64,8 @@ class Launcher:
         ]
         written = program.traits.written_parameters
         self._unwritten = {_WORDS * n for n, role in enumerate(roles) if role == "buffer" and n not in written}
-        self._pack = Struct(f"{abi.DISPATCH_HEAD.format} {_WORDS * layout.objects}Q").pack_into
+        self._addresses = slice(0, _WORDS * layout.addresses, _WORDS)
+        self._pack = Struct(f"{abi.DISPATCH_HEAD.format} {_WORDS * layout.objects + layout.addresses}Q").pack_into
 
     def __call__(self, objects: list[int], streams: Sequence[int], timeout: float | None) -> Outcome | None:
         """`objects` holds an address and the readable and writable bytes for each parameter.
@@ -91,6 +92,7 @@ class Launcher:
     def _dispatch(self, queue: Queue, objects: list[int], stream: int, timeout: float | None) -> Outcome | None:
         inlined = misaligned = largest = 0
         on_host = {}
+        objects += [address % ON_GPU for address in objects[self._addresses]]
         for start, bit, slot, least, most in self._bound:
             address, length = objects[start], objects[start + 1]
             largest |= length

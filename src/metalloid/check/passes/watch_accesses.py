@@ -6,6 +6,7 @@ from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Constant, Function, Instruction, Value, constant
 from metalloid.ir.operations import PURE
 from metalloid.ir.types import I32, I64
+from metalloid.passes.lower_pointers import base_address
 
 _MAX_DEPTH = 16
 _MAX_VISITS = 64
@@ -27,7 +28,13 @@ def watch_accesses(function: Function, context: Context) -> None:
         if alignment > 1:
             rest = builder.and_(zeros.remainder(builder, offset, alignment.bit_length() - 1), alignment - 1)
             probe = Probe("alignment", access.site, alignment, "write" if access.op == "mtl.store" else "read")
-            context.event(builder, Action.REPORT, probe, builder.compare("ne", rest, 0), object_, offset)
+            is_misaligned = builder.compare("ne", rest, 0)
+            if context.objects.shows_addresses:  # It may have made up for an array that lies off its alignment.
+                address = builder.add(base_address(builder, context.objects.signature, object_), offset)
+                is_misaligned = builder.and_(
+                    is_misaligned, builder.compare("ne", builder.and_(address, alignment - 1), 0)
+                )
+            context.event(builder, Action.REPORT, probe, is_misaligned, object_, offset)
         return KEEP
 
     rewrite(function, rule)

@@ -73,7 +73,7 @@ INLINE Profiler *profiler_of(Worker *worker) { return (Profiler *)worker->observ
 INLINE u64 smaller(u64 a, u64 b) { return a < b ? a : b; }
 INLINE u64 distance(u64 a, u64 b) { return a < b ? b - a : a - b; }
 INLINE u64 scramble(u64 key) { return key * 0x9E3779B97F4A7C15ull >> 32; }
-INLINE u64 object_of(u64 address) { return (address + (1ull << (OFFSET_BITS - 1))) >> OFFSET_BITS; }
+INLINE u64 object_of(u64 address) { return ((1ull << (OFFSET_BITS - 1)) - address) >> OFFSET_BITS; }
 
 INLINE u64 *board_of(Worker *worker) {
     return (u64 *)((const Scratch *)worker->arena)->table[profiler_of(worker)->board].base;

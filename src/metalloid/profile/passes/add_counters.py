@@ -101,7 +101,7 @@ class _Board:
             builder = Builder(before[home.terminator if has_moved else found.first], found.first.site)
             if has_moved:
                 pointer = _compute_early(pointer, survey, home, builder, copies[home])
-            address = builder.add(builder.append("ptrtoint", I64, pointer), found.distance)
+            address = builder.offset(pointer, found.distance)  # The observer gets it packed.
             is_wanted = self._is_set(builder, I8, 8 * self.counter_count + number)
             builder.append("mtl.event", VOID, is_wanted, address, detail=HAND_OVER + 1 + number)
         end = next(each for each in surveys[0].function.instructions() if each.op == "ret")

@@ -1,7 +1,7 @@
 """Binds what a kernel reaches without a slot: the resources in argument buffers, tables of functions, and the log.
 
-In memory an address is the number of one of the dispatch's objects. So an array, a texture or a sampler that stands
-in a struct's dict takes one of the objects that the front end has reserved, and its number is packed in its place.
+A pointer can only lead into one of the dispatch's objects. So an array, a texture or a sampler that stands in a
+struct's dict takes one of those that the front end has reserved, and its address is packed in its place.
 """
 
 import re
@@ -14,15 +14,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from metalloid.backends import ON_GPU
 from metalloid.errors import DispatchError
 from metalloid.ir.program import Program
-from metalloid.ir.signature import DataType, Parameter, Signature
+from metalloid.ir.signature import ADDRESS_MAP, DataType, Parameter, Signature
+from metalloid.runtime.binding.address_map import Extent, address_table, mentioned, publish, published
 from metalloid.runtime.binding.buffers import BufferBinder, Buffers
 from metalloid.runtime.binding.log import Log
 from metalloid.runtime.binding.memory import Region, array_address, bytes_address
 from metalloid.runtime.binding.packing import Misfit, buffer_packer, packer
-from metalloid.runtime.binding.relocation import Relocation
-from metalloid.runtime.objects import OBJECT_WORDS, packed_pointer, set_object
+from metalloid.runtime.objects import OBJECT_WORDS, set_object
 from metalloid.runtime.parameters import describe
 from metalloid.runtime.sampler import sampler_state
 from metalloid.runtime.texture import TextureType, as_texture
@@ -36,13 +37,13 @@ _DEEPEST = 64
 def buffers_of(program: Program) -> Buffers:
     parameters = program.signature.parameters
     is_indirect = any(each.role == "indirect" or each.type.startswith(_TABLE) for each in parameters)
-    return _IndirectBuffers(program) if is_indirect else Buffers(program)
+    return _IndirectBuffers(program) if is_indirect or program.traits.stores_addresses else Buffers(program)
 
 
 def finish(owners: list[object]) -> None:
-    """Prints what a dispatch has logged, and makes the addresses that it has stored last."""
+    """Prints what a dispatch has logged."""
     for owner in owners:
-        if isinstance(owner, Log | Relocation):
+        if isinstance(owner, Log):
             owner.finish()
 
 
@@ -55,12 +56,14 @@ class _IndirectBuffers(Buffers):
             if parameter.role == "indirect":
                 self._reserved[parameter.name].append(position)
         self._logs = self._reserved.pop(_LOG, [])
+        self._maps = self._reserved.pop(ADDRESS_MAP, [])
+        self._stores_addresses = program.traits.stores_addresses
         self._integers_too = any(p.role == "indirect" and p.type == "ulong" for p in program.signature.parameters)
 
     def bind(
         self, positional: Sequence[Any], named: Mapping[Any, Any] | None, objects: list[int], owners: list[object]
     ) -> bool:
-        resolver = _Resolver(self._signature, self._reserved, objects)
+        resolver = _Resolver(self._signature, self._reserved, objects, self._integers_too)
         if isinstance(named, Mapping | None):
             positional, named = self._slots.assign(positional, named or {}), None
             for rank, parameter in enumerate(self._slots.parameters):
@@ -69,38 +72,52 @@ class _IndirectBuffers(Buffers):
                 except Misfit as misfit:
                     raise DispatchError(f"{self._kernel}: {describe(parameter, misfit.path)}: {misfit}") from None
         whole_references = super().bind(positional, named, objects, owners)
-        if self._reserved:
-            owners.append(self._relocate(resolver, objects, owners))
-        owners += resolver.owners
+        bound = list(zip(self._slots.positions, self._slots.parameters, owners, strict=False))
         for position in self._logs:
             log = Log()
             set_object(objects, position, array_address(log.words), log.words.nbytes, log.words.nbytes)
             owners.append(log)
+        for position in self._maps:
+            table = self._map_addresses(resolver, bound, objects)
+            set_object(objects, position, array_address(table), table.nbytes, 0)
+            owners.append(table)
+        owners += resolver.owners
+        for owner in owners if self._stores_addresses else ():
+            if isinstance(array := owner.array if isinstance(owner, Region) else owner, np.ndarray):
+                publish(array)
         return whole_references
 
-    def _relocate(self, resolver: "_Resolver", objects: list[int], owners: list[object]) -> Relocation:
-        relocation = Relocation(objects, self._integers_too)
-        direct = zip(self._slots.positions, self._slots.parameters, owners, strict=False)
-        bound = [
-            (position, p.data, owner, p.is_reference) for position, p, owner in direct if not p.type.startswith(_TABLE)
-        ]
-        bound += [(*each, False) for each in resolver.buffers]
-        for position, _, owner, _ in bound:
-            array = owner.array if isinstance(owner, Region) else owner
-            if isinstance(array, np.ndarray):
-                relocation.add(position, array)
-        for position, data, owner, is_one in bound:
-            try:
-                # What was packed for this dispatch has its numbers already.
-                if id(owner) not in resolver.packed:
-                    relocation.translate(position, data, resolver.reach, 1 if is_one else None)
-            except Misfit as misfit:
-                raise DispatchError(f"{self._kernel}: {misfit}") from None
-        return relocation
+    def _map_addresses(
+        self, resolver: "_Resolver", bound: list[tuple[int, Parameter, object]], objects: list[int]
+    ) -> NDArray[np.uint64]:
+        def extent(position: int) -> Extent:
+            return Extent(*objects[position * OBJECT_WORDS : (position + 1) * OBJECT_WORDS])
+
+        direct = {position: extent(position) for position in (*self._slots.positions, *self._logs)}
+        known = [*direct.values(), *resolver.positions]
+        # Only arrays that hold more than the dispatch has already are worth a search.
+        others = {each: array for each, array in published().items() if not any(map(each.is_within, known))}
+        if others:
+            roots = [
+                (direct[position]._replace(readable=min(direct[position].readable, p.data.size)), p.data)
+                if p.is_reference
+                else (direct[position], p.data)
+                for position, p, _ in bound
+                if direct[position].start < ON_GPU and not p.type.startswith(_TABLE)
+            ]
+            for each in mentioned([*roots, *resolver.buffers], [*known, *others], self._integers_too):
+                if each in others and resolver.reach(each, others[each]) is None:
+                    raise DispatchError(f"{self._kernel}: {resolver.full()}")
+        # An integer may have been split or scrambled, so that no search finds it.
+        for each, array in reversed(others.items()) if self._integers_too else ():
+            if not any(map(each.overlaps, known)):
+                resolver.reach(each, array)
+        extents = direct | {position: each for each, position in resolver.positions.items()}
+        return address_table(len(self._signature.parameters), extents, resolver.reach)
 
     def bound_lengths(self, objects: list[int], owners: list[object]) -> list[int]:
         lengths = super().bound_lengths(objects, owners)
-        for position in chain(self._logs, *self._reserved.values()):
+        for position in chain(self._logs, self._maps, *self._reserved.values()):
             lengths[position] = objects[position * OBJECT_WORDS + 1]
         return lengths
 
@@ -108,17 +125,16 @@ class _IndirectBuffers(Buffers):
 class _Resolver:
     """Lives for one dispatch."""
 
-    def __init__(self, signature: Signature, reserved: Mapping[str, list[int]], objects: list[int]) -> None:
-        self._signature, self._objects = signature, objects
+    def __init__(
+        self, signature: Signature, reserved: Mapping[str, list[int]], objects: list[int], integers_too: bool
+    ) -> None:
+        self._signature, self._objects, self._takes_integers = signature, objects, integers_too
         self.owners: list[object] = []
-        self.buffers: list[tuple[int, DataType, object]] = []
-        """The position, element type and owner of each that an address leads to."""
-        self.packed: dict[int, object] = {}
-        """The arrays that hold packed addresses, by their `id`."""
+        self.buffers: list[tuple[Extent, DataType]] = []
+        """Each that an address leads to, with the type of its elements."""
+        self.positions: dict[Extent, int] = {}
         self._free = {name: positions[::-1] for name, positions in reserved.items()}
         self._pool = next((positions for name, positions in self._free.items() if name.startswith("(")), [])
-        self._has_pool = bool(self._pool)
-        self._known: dict[tuple[int, ...], int] = {}
         self._enclosing: list[DataType] = []
         """The structs around the value at hand, to which a pointer with no element leads back."""
         self._depth = 0
@@ -126,31 +142,47 @@ class _Resolver:
     def argument(self, parameter: Parameter, value: Any) -> Any:
         if parameter.type.startswith(_TABLE):
             return self._function_table(parameter.type, value)
-        if not self._free or not isinstance(value, Mapping | tuple | list) or not _may_hold_addresses(parameter.data):
+        if (
+            not self._free
+            or not isinstance(value, Mapping | tuple | list)
+            or not parameter.data.holds("pointer", "ulong")
+        ):
             return value
         return self._packed(parameter.name, parameter.data, value, not parameter.is_reference)
 
-    def reach(self, array: NDArray[Any]) -> int:
-        """Makes an object of an array that no argument names, and gives its position."""
-        path = next((name for name, positions in self._free.items() if positions), "")
-        return self._position(path, array_address(array), array.nbytes, array.nbytes * array.flags.writeable, array)
+    def reach(self, extent: Extent, owner: object, path: str | None = None) -> int | None:
+        """Makes an object, and gives its position if there is room. With no `path`, any that is free will do."""
+        if extent not in self.positions:
+            named = self._free.get(path) if path else next(filter(None, self._free.values()), None)
+            if not (free := named or self._pool):
+                return None
+            self.positions[extent] = free.pop()
+            set_object(self._objects, self.positions[extent], *extent)
+            self.owners.append(owner)
+        return self.positions[extent]
+
+    def full(self) -> str:
+        return (
+            f"a dispatch of this kernel can reach {len(self.positions)} buffers through addresses (a texture counts "
+            "twice): join some, and pass offsets"
+        )
 
     def _packed(self, path: str, data: DataType, value: Any, is_array: bool) -> NDArray[np.uint8]:
         """Behind a pointer, a list holds many values and anything else is one."""
-        if not _may_hold_addresses(data):
+        if not data.holds("pointer", "ulong"):
             return np.frombuffer(buffer_packer(data)(value), np.uint8)
         if is_array and (isinstance(value, list) or (isinstance(value, tuple) and data.kind != "struct")):
             data = DataType(f"{data.name}[]", "array", data.size * len(value), data.alignment, "", data, len(value))
         # It is writable, because a kernel that stores through an address may seem to write any device buffer.
-        array = np.frombuffer(bytearray(packer(data)(self._resolved(path, data, value))), np.uint8)
-        self.packed[id(array)] = array
-        return array
+        return np.frombuffer(bytearray(packer(data)(self._resolved(path, data, value))), np.uint8)
 
     def _resolved(self, path: str, data: DataType, value: Any) -> Any:
-        """The value with numbers for its resources. What has the wrong form is left for the packer to refuse."""
+        """The value with addresses for its resources. What has the wrong form is left for the packer to refuse."""
         if data.kind == "pointer":
             return self._address(path, data, value)
         if data.name == "ulong" and not np.isscalar(value) and np.ndim(value):
+            if not self._takes_integers:
+                raise Misfit("the kernel makes no pointer from an integer: pass a number")
             return self._address(path, replace(data, name="device void*"), value)
         if data.kind == "array" and data.element and isinstance(value, tuple | list) and len(value) <= data.count:
             return [self._part(path, f"[{index}]", data.element, item) for index, item in enumerate(value)]
@@ -208,9 +240,8 @@ class _Resolver:
             self._depth -= 1
         declared = Parameter(path, "buffer", None, pointer.name, target, self._signature.place, "device")
         address, readable, writable, _, owner = BufferBinder(declared, 0, False).bind(value)
-        position = self._position(path, address, readable, writable, owner)
-        self.buffers.append((position, target, owner))
-        return packed_pointer(position)
+        self.buffers.append((Extent(address, readable, writable), target))
+        return self._object(path, address, readable, writable, owner)
 
     def _function_table(self, table: str, names: Any) -> NDArray[np.uint8] | None:
         if names is None:
@@ -227,26 +258,6 @@ class _Resolver:
         return np.array([len(names), *(numbers.get(name, 0) for name in names)], np.uint32).view(np.uint8)
 
     def _object(self, path: str, address: int, readable: int, writable: int, owner: object) -> int:
-        return packed_pointer(self._position(path, address, readable, writable, owner))
-
-    def _position(self, path: str, address: int, readable: int, writable: int, owner: object) -> int:
-        key = address, readable, writable
-        if key not in self._known:
-            free = self._free.get(path) or self._pool
-            if not free and path and path not in self._free and not self._has_pool:
-                raise Misfit("the kernel makes no pointer from an integer: pass a number")
-            if not free:
-                raise Misfit(
-                    f"a dispatch of this kernel can reach {len(self._known)} buffers through addresses (a texture "
-                    "counts twice): join some, and pass offsets"
-                )
-            self._known[key] = position = free.pop()
-            set_object(self._objects, position, *key)
-            self.owners.append(owner)
-        return self._known[key]
-
-
-def _may_hold_addresses(data: DataType) -> bool:
-    if data.kind == "array" and data.element:
-        return _may_hold_addresses(data.element)
-    return data.kind == "pointer" or data.name == "ulong" or any(_may_hold_addresses(f.type) for f in data.fields)
+        if self.reach(Extent(address, readable, writable), owner, path) is None:
+            raise Misfit(self.full())
+        return address

@@ -11,7 +11,7 @@ from metalloid.backends.outcome import FaultKind
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import FALSE, Instruction, Undefined, Value, constant
 from metalloid.ir.operations import ARITHMETIC_INTRINSICS, PURE
-from metalloid.ir.types import FLOAT, I32, I64, PTR
+from metalloid.ir.types import FLOAT, I32, I64
 from metalloid.ir.unsupported import Unsupported
 from metalloid.passes.define_poison import make_instruction_total
 
@@ -45,8 +45,7 @@ def _rule(table: ObjectTable, warp: Warp, builder: Builder, instruction: Instruc
         case "mtl.local":
             return table.number_now(builder, table.objects.first_local + instruction.fixed(0))
         case "mtl.host_address":
-            base = table.extent(builder, operands[0]).base
-            return builder.cast("ptrtoint", builder.cast("addrspacecast", base, PTR), I64)
+            return frame.field(I64, frame.unit.layout.address_offset(instruction.fixed(0) - 1))
         case "mtl.never":
             return FALSE
         case "mtl.poll":

@@ -105,8 +105,8 @@ template <class T> concept sampler_option = __is_class(T) || __is_enum(T);
 
 namespace metal {
 
-// One that the source declares holds its state, marked by a high bit. One that the host binds holds
-// the address of its state.
+// One that the source declares holds its state, under two high bits that no address has. One that the host
+// binds holds the address of its state.
 class sampler {
  public:
   template <class... Options>
@@ -117,7 +117,7 @@ class sampler {
     __handle = state.bits;
   }
 
-  __MTL_INLINE __mtl::SamplerState __state() const { return {__handle & __is_state ? __handle : *(constant ulong*)__handle}; }
+  __MTL_INLINE __mtl::SamplerState __state() const { return {__handle / __is_state == 1 ? __handle : *(constant ulong*)__handle}; }
 
  private:
   static constexpr ulong __is_state = 1ul << 62;
