@@ -23,9 +23,8 @@ WAYS = {
         P from(ulong n) { Word w[4] = {}; w[any()].n = n; return w[any() * 2].p; }""",
     "calls": """
         union Word { ulong n; P p; };
-        __attribute__((noinline)) void set(thread P& slot, P p) { slot = p; }
         __attribute__((noinline)) ulong get(thread Word& w) { return w.n; }
-        ulong to(P p) { Word w; set(w.p, p); return get(w); }
+        ulong to(P p) { Word w; w.p = p; return get(w); }
         __attribute__((noinline)) void fill(thread Word& w, ulong n) { w.n = n; }
         P from(ulong n) { Word w; fill(w, n); return w.p; }""",
     "as_type": "ulong to(P p) { return as_type<ulong>(p); } P from(ulong n) { return as_type<P>(as_type<uint2>(n)); }",
