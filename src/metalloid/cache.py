@@ -16,12 +16,13 @@ import time
 import weakref
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from metalloid.errors import Error
+from metalloid.outputs import write_file
 
 T = TypeVar("T")
 
@@ -30,7 +31,10 @@ _TRIM_INTERVAL_SECONDS = 60
 _CHECKSUM_BYTES = 4
 _NOT_THE_COMPILER = ("__pycache__", "cli", "compat", "kernels", "pytest_plugin")
 # The folder may be one that the user keeps other things in: only files named like this are ever deleted.
-_ENTRY_NAME = re.compile(r"[0-9a-f]{40}\.(entry|[0-9a-f]{8}\.file|[0-9a-f]{16}\.partial)")
+_ENTRY_NAME = re.compile(r"[0-9a-f]{40}\.(entry|[0-9a-f]{8}\.file)|\.metalloid-[0-9a-f]{16}\.partial")
+
+_full: set[Path] = set()
+"""The folders that have refused a file."""
 
 
 def key(*parts: str | bytes) -> str:
@@ -76,10 +80,13 @@ def fetch_file(key: str, build: Callable[[Path], None]) -> Path:
         with suppress(OSError):
             if checksum is not None and _checksum(key, _read(path)).hex() == checksum:
                 return path
-        with _partial_file(key) as partial:
-            build(partial)
-            checksum = _checksum(key, partial.read_bytes()).hex()
-            path = partial.replace(partial.with_name(f"{key}.{checksum}.file"))
+        import tempfile
+
+        with tempfile.TemporaryDirectory(prefix="metalloid-") as scratch:
+            build(Path(scratch, key))
+            data = Path(scratch, key).read_bytes()
+        checksum = _checksum(key, data).hex()
+        path = _write(f"{key}.{checksum}.file", data)
         store(key, checksum)
         return path
 
@@ -96,15 +103,14 @@ def lookup(key: str) -> Any:
 
 def store(key: str, value: object) -> None:
     payload = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-    with suppress(OSError), _partial_file(key) as partial:
-        partial.write_bytes(_checksum(key, payload) + payload)
-        partial.replace(partial.with_name(f"{key}.entry"))
-        _trim(partial.parent)
+    with suppress(OSError, Error):
+        _trim(_write(f"{key}.entry", _checksum(key, payload) + payload).parent)
 
 
 def directory() -> Path:
     """The folder in use: `METALLOID_CACHE_DIR` or the user's cache folder, or else a temporary one."""
-    return _writable_directory(os.environ.get("METALLOID_CACHE_DIR", ""))
+    folder = _writable_directory(os.environ.get("METALLOID_CACHE_DIR", ""))
+    return _temporary_directory() if folder in _full else folder
 
 
 @cache
@@ -122,6 +128,7 @@ def _user_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or ("~/Library/Caches" if sys.platform == "darwin" else "~/.cache"))
 
 
+@cache
 def _temporary_directory() -> Path:
     import shutil
     import tempfile
@@ -186,15 +193,19 @@ def _read(path: Path) -> bytes:
     return data
 
 
-@contextmanager
-def _partial_file(key: str) -> Iterator[Path]:
-    folder = directory()
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It may have been cleared since the last use.
-    path = folder / f"{key}.{os.urandom(8).hex()}.partial"
-    try:
-        yield path
-    finally:
-        path.unlink(missing_ok=True)
+def _write(name: str, data: bytes) -> Path:
+    while True:
+        folder = directory()
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It may have been cleared since the last use.
+            write_file(folder / name, data)
+            return folder / name
+        except OSError as error:
+            _full.add(folder)
+            if directory() == folder:
+                raise Error(
+                    f"cannot write to {folder} ({error.strerror}): make room, or set METALLOID_CACHE_DIR"
+                ) from None
 
 
 def _trim(folder: Path) -> None:

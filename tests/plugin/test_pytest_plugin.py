@@ -234,9 +234,9 @@ def test_with_no_flag_nothing_is_imported_or_changed(run):
 
         @pytest.mark.metalloid(expect="data-race")
         def test(pytestconfig):
-            assert [name for name in sys.modules if name.startswith(("metalloid", "numpy"))] == [
-                "metalloid", "metalloid.pytest_plugin"
-            ]
+            assert {name for name in sys.modules if name.startswith(("metalloid", "numpy"))} == {
+                "metalloid", "metalloid.pytest_plugin", "metalloid.run_options"
+            }
             assert not [name for name in os.environ if name.startswith(("METALLOID_COMPAT", "METALLOID_TARGET"))]
             assert not [name for name, _ in pytestconfig.pluginmanager.list_name_plugin() if "metalloid-" in name]
     """
@@ -318,3 +318,14 @@ def test_the_documented_workflow_on_a_suite_for_a_mac(tmp_path):
     assert (place["artifactLocation"]["uri"], place["region"]["startLine"]) == ("shaders/fill.metal", 6)
     coverage = (tmp_path / keeping["with"]["path"]).read_text().split()
     assert {"SF:shaders/fill.metal", "DA:4,2000", "DA:6,1072", "DA:9,0"} <= set(coverage)
+
+
+@pytest.mark.parametrize("options", [[], ["-n2"], ["--metalloid-cov-report=data.txt"]])
+def test_a_report_does_not_replace_what_a_test_reads_or_another_report(run, tmp_path_factory, options):
+    data = tmp_path_factory.mktemp("data") / "data.txt"
+    data.write_text("mine")
+    suite = f"import package\ndef test(): package.launch('fill', 4); open({str(data)!r}).close()"
+    options = [each.replace("data.txt", str(data)) for each in options]
+    is_twice = "cov" in str(options)
+    output = run(suite, "--metalloid=check", f"--metalloid-report={data}", *options, status=4 if is_twice else 1)
+    assert ("name one file" if is_twice else "would replace") in output and data.read_text() == "mine"

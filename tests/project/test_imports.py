@@ -9,12 +9,13 @@ import pytest
 import metalloid
 
 PACKAGE = Path(metalloid.__file__).parent
-LEAVES = {"errors", "cache", "toolchain", "pages", "journal", "options", "wording"}
+LEAVES = {"errors", "cache", "toolchain", "pages", "journal", "options", "outputs", "wording"}
 COMPILER = LEAVES | {"ir", "targets", "analysis", "passes", "backends"}
 INSTRUMENTS = {"check", "profile", "coverage"}
 MAY_IMPORT = {
     "errors": set(),
-    "cache": {"errors"},
+    "outputs": {"errors"},
+    "cache": {"errors", "outputs"},
     "toolchain": {"errors"},
     "pages": set(),
     "journal": set(),
@@ -33,10 +34,11 @@ MAY_IMPORT = {
     "runtime": COMPILER | INSTRUMENTS | {"frontend", "driver"},
     "__init__": INSTRUMENTS | {"errors", "ir", "targets", "runtime"},
     "kernels": {"__init__"},
-    "api": {"__init__", "errors", "runtime"},
-    "compat": {"__init__", "api"},
-    "pytest_plugin": {"__init__", "compat"},
-    "cli": {"__init__", "kernels", "compat"},
+    "api": {"__init__", "errors", "outputs", "runtime"},
+    "compat": {"__init__", "api", "outputs"},
+    "run_options": {"__init__"},
+    "pytest_plugin": {"__init__", "compat", "outputs", "run_options"},
+    "cli": {"__init__", "kernels", "compat", "outputs", "run_options"},
     "__main__": {"cli"},
 }
 

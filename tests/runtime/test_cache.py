@@ -1,3 +1,4 @@
+import errno
 import os
 import shutil
 import threading
@@ -58,6 +59,24 @@ def test_a_failed_build_leaves_nothing(folder):
     with pytest.raises(KeyboardInterrupt):
         cache.fetch_file(cache.key("file"), build)
     assert not list(folder.iterdir())
+
+
+def test_a_temporary_folder_stands_in_for_a_full_one(folder, monkeypatch, tmp_path):
+    def write_unless_full(path, data):
+        if path.parent in full:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        path.write_bytes(data)
+
+    full = [folder]
+    monkeypatch.setattr(cache, "write_file", write_unless_full)
+    monkeypatch.setattr(cache, "_temporary_directory", lambda: tmp_path / "spare")
+    path = cache.fetch_file(cache.key("file"), lambda path: path.write_text("x"))
+    assert (path.parent, path.read_text()) == (tmp_path / "spare", "x")
+    assert cache.fetch_file(cache.key("file"), never) == path
+    full.append(path.parent)
+    assert cache.fetch(cache.key("value"), lambda: 1) == 1
+    with pytest.raises(metalloid.Error, match=r"No space left.*make room"):
+        cache.fetch_file(cache.key("other"), lambda path: path.write_text("x"))
 
 
 def test_threads_share_one_build(folder):

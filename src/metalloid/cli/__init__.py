@@ -1,81 +1,22 @@
-"""The `metalloid` command. It uses only the public API."""
-
-import argparse
-import io
-import os
-import signal
-import sys
-from collections.abc import Sequence
-
-import metalloid
-from metalloid.cli import check, info, kernels, profile, run, targets, xcrun
-from metalloid.cli import compile as compile_command
-from metalloid.cli.common import Status, UsageError
-from metalloid.cli.flags import translate_flags
-from metalloid.cli.script import parse_script
-
-_COMMANDS = {
-    "run": run,
-    "check": check,
-    "profile": profile,
-    "compile": compile_command,
-    "info": info,
-    "targets": targets,
-    "kernels": kernels,
-    "xcrun": xcrun,
-}
+"""The `metalloid` command. This file imports nothing, so that Ctrl-C finds `main` ready for it."""
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+def main(arguments: list[str] | tuple[str, ...] | None = None) -> int:
+    import sys
+
     try:
-        options = _parse(sys.argv[1:] if arguments is None else list(arguments))
-        status: int = options.execute(options)
-        sys.stdout.flush()
-        return status
-    except metalloid.CompileError as error:
-        return _fail(str(error), Status.WRONG_CALL)
-    except metalloid.KernelError as error:
-        return _fail(f"error: {error}", Status.FAILED)
-    except (metalloid.Error, UsageError) as error:
-        return _fail(f"error: {error}", Status.WRONG_CALL)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it ends.
-        return 128 + signal.SIGPIPE
-    except (OSError, MemoryError) as error:
-        return _fail(f"error: {error}", Status.WRONG_CALL)
+        import signal
+
+        # It waits for the imports to end, since NumPy makes an ImportError of it, and Python may print and drop it.
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            from metalloid.cli.commands import run_command
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+        return run_command(sys.argv[1:] if arguments is None else list(arguments))
     except KeyboardInterrupt:
-        return _fail("interrupted", 128 + signal.SIGINT)
-
-
-def _parse(arguments: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="metalloid",
-        description="Runs, checks and profiles Apple Metal compute kernels on any machine.",
-        epilog="Exit status: 0 clean, 1 errors found or a failed kernel, 2 a wrong call or a compile error.",
-    )
-    parser.add_argument("--version", action="version", version=f"metalloid {metalloid.__version__}")
-    choice = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    commands = {}
-    for name, module in _COMMANDS.items():
-        commands[name] = choice.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
-        commands[name].set_defaults(execute=module.execute)
-        module.add_arguments(commands[name])
-        if hasattr(module, "execute_script"):
-            commands[name].epilog = f"For a program: metalloid {name} [OPTIONS] (SCRIPT.py | -m MODULE) [ARGS ...]"
-    if not arguments or arguments[0] not in commands:
-        return parser.parse_args(arguments)
-    module = _COMMANDS[arguments[0]]
-    if module is xcrun:  # Its arguments are those of another program.
-        return argparse.Namespace(execute=xcrun.execute, arguments=arguments[1:])
-    if hasattr(module, "execute_script") and (options := parse_script(arguments, module.add_script_arguments)):
-        options.execute = module.execute_script
-        return options
-    # Only a command's own parser can take options between its files.
-    return commands[arguments[0]].parse_intermixed_args(translate_flags(arguments[1:]))
-
-
-def _fail(message: str, status: int) -> int:
-    print(message, file=sys.stderr)
-    return status
+        print("interrupted", file=sys.stderr)
+        return 130
+    except MemoryError as error:
+        print(f"error: out of memory: {error}".removesuffix(": "), file=sys.stderr)
+        return 2

@@ -1,17 +1,20 @@
 """One dispatch, as a command line describes it."""
 
 import argparse
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import Any
+import sys
+import warnings
+from collections.abc import Container, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 import metalloid
-from metalloid.cli.common import UsageError, add_kernel_arguments, make_kernel, read_assignments, read_size
-from metalloid.cli.files import read_result_destination, replacing
+from metalloid.cli.common import Status, UsageError, add_kernel_arguments, make_kernel, read_assignments, read_size
 from metalloid.cli.flags import add_compiler_arguments, load_library
-from metalloid.cli.values import FORMS, read_value
+from metalloid.cli.values import FORMS, array_file, read_value
+from metalloid.outputs import Output, identity
+
+T = TypeVar("T")
 
 
 def add_call_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,20 +46,44 @@ def add_call_arguments(parser: argparse.ArgumentParser) -> None:
     add_compiler_arguments(parser)
 
 
+def claim_saves(options: argparse.Namespace) -> dict[str | int, Output]:
+    names = read_assignments("--save", options.save)
+    return {key: options.outputs.claim(name, f"--save {key}") for key, name in names.items()}
+
+
 class Call:
-    def __init__(self, options: argparse.Namespace) -> None:
+    def __init__(self, options: argparse.Namespace, saves: Mapping[str | int, Output]) -> None:
         self._options = options
         library = load_library(options.file, options)
         name = options.kernel or _only_kernel(library, options.file)
         self._kernel = make_kernel(library, name, options, max_call_stack_depth=options.max_call_stack_depth)
         if options.grid is None and options.threadgroups is None:
             raise UsageError("pass --grid, the number of threads, or --threadgroups with --threadgroup")
-        _refuse_threadgroup_values(self._kernel.parameters, options.arg)
+        texts = read_assignments("--arg", options.arg)
+        _refuse_threadgroup_values(self._kernel.parameters, texts)
         parameters = [parameter for parameter in self._kernel.parameters if parameter.role != "threadgroup"]
-        self.values = _read_values(parameters, options)
-        self.files = _read_destinations(parameters, self.values, options.save)
+        arguments = _by_parameter(parameters, "--arg", texts)
+        self.values = _read_values(parameters, arguments, options.seed)
+        self.saves = _by_parameter(parameters, "--save", saves)
+        for parameter, output in self.saves.items():
+            if not isinstance(self.values[parameter], np.ndarray):
+                raise UsageError(f"--save {parameter.name}: it is not an array")
+            if (source := array_file(arguments[parameter], _is_npy(output))) and identity(source) == identity(
+                output.path
+            ):
+                options.outputs.allow_update(output)
 
-    def dispatch(self) -> None:
+    def dispatch(self) -> Status:
+        """Prints the faults that the guards have caught."""
+        self._options.outputs.check()
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", metalloid.FaultWarning)
+            self._launch()
+        for warning in caught:
+            print(f"warning: {warning.message}", file=sys.stderr)
+        return Status.FAILED if any(each.category is metalloid.FaultWarning for each in caught) else Status.CLEAN
+
+    def _launch(self) -> None:
         options = self._options
         self._kernel(
             buffers=self._named("buffer"),
@@ -73,13 +100,17 @@ class Call:
         return {parameter.index: value for parameter, value in self.values.items() if parameter.role == role}
 
     def save(self) -> None:
-        for parameter, path in self.files.items():
+        for parameter, output in self.saves.items():
             array = self.values[parameter]
-            with replacing(path) as file:
-                if path.suffix.lower() == ".npy":
+            with output.open() as file:
+                if _is_npy(output):
                     np.save(file, array)
                 else:
                     file.write(array.reshape(-1).view(np.uint8).data)
+
+
+def _is_npy(output: Output) -> bool:
+    return output.path.suffix.lower() == ".npy"
 
 
 def _only_kernel(library: metalloid.Library, path: str) -> str:
@@ -89,53 +120,38 @@ def _only_kernel(library: metalloid.Library, path: str) -> str:
     return library.names[0]
 
 
-def _refuse_threadgroup_values(parameters: Sequence[metalloid.Parameter], assignments: Iterable[str]) -> None:
-    given = read_assignments("--arg", assignments)
+def _refuse_threadgroup_values(parameters: Sequence[metalloid.Parameter], given: Container[str | int]) -> None:
     for name in (parameter.name for parameter in parameters if parameter.role == "threadgroup"):
         if name in given:
             raise UsageError(f"--arg {name}: it is threadgroup memory, so pass --threadgroup-memory {name}=BYTES")
 
 
 def _by_parameter(
-    parameters: Sequence[metalloid.Parameter], flag: str, assignments: Iterable[str]
-) -> dict[metalloid.Parameter, str]:
+    parameters: Sequence[metalloid.Parameter], flag: str, given: Mapping[str | int, T]
+) -> dict[metalloid.Parameter, T]:
     known: dict[str | int, metalloid.Parameter] = {parameter.name: parameter for parameter in parameters}
     known |= {parameter.index: parameter for parameter in parameters if parameter.role == "buffer"}
-    texts = {}
-    for key, text in read_assignments(flag, assignments).items():
+    values = {}
+    for key, value in given.items():
         if key not in known:
             names = ", ".join(parameter.name for parameter in parameters) or "none"
             raise UsageError(f"{flag} {key}: the kernel has no such parameter; it has {names}")
-        if known[key] in texts:
+        if known[key] in values:
             raise UsageError(f"{flag} {known[key].name} is given twice")
-        texts[known[key]] = text
-    return texts
+        values[known[key]] = value
+    return values
 
 
 def _read_values(
-    parameters: Sequence[metalloid.Parameter], options: argparse.Namespace
+    parameters: Sequence[metalloid.Parameter], texts: Mapping[metalloid.Parameter, str], seed: int
 ) -> dict[metalloid.Parameter, Any]:
-    texts = _by_parameter(parameters, "--arg", options.arg)
     if missing := [
         f"--arg {parameter.name}=... ({parameter.type})" for parameter in parameters if parameter not in texts
     ]:
         raise UsageError(f"missing {', '.join(missing)}\nA value is {FORMS}.")
-    if options.seed < 0:
+    if seed < 0:
         raise UsageError("--seed must be 0 or more")
-    return {parameter: read_value(texts[parameter], parameter, options.seed) for parameter in parameters}
-
-
-def _read_destinations(
-    parameters: Sequence[metalloid.Parameter], values: dict[metalloid.Parameter, Any], assignments: Iterable[str]
-) -> dict[metalloid.Parameter, Path]:
-    texts = _by_parameter(parameters, "--save", assignments)
-    files = {parameter: read_result_destination(text, f"--save {parameter.name}") for parameter, text in texts.items()}
-    for parameter in files:
-        if not isinstance(values[parameter], np.ndarray):
-            raise UsageError(f"--save {parameter.name}: it is not an array")
-    if len({path.resolve() for path in files.values()}) < len(files):
-        raise UsageError("--save names one file for two buffers")
-    return files
+    return {parameter: read_value(texts[parameter], parameter, seed) for parameter in parameters}
 
 
 def _read_lengths(items: list[str]) -> dict[str | int, int] | list[int]:

@@ -3,12 +3,13 @@
 import argparse
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from enum import IntEnum
 from typing import Any
 
 import metalloid
+from metalloid.run_options import GPU_OPTIONS
 
 
 class Status(IntEnum):
@@ -21,12 +22,16 @@ class UsageError(Exception):
     """The command line asks for something that cannot be done."""
 
 
+def add_options(add_argument: Callable[..., object], options: Mapping[str, dict[str, Any]]) -> None:
+    for name, description in options.items():
+        add_argument(f"--{name.replace('_', '-')}", **description)
+
+
 def add_kernel_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--constant", action="append", default=[], metavar="NAME=VALUE", help="a function constant, by name or index"
     )
-    parser.add_argument("--target", help="the GPU to behave as (default: m1)")
-    parser.add_argument("--device", help="where kernels run (default: cpu)")
+    add_options(parser.add_argument, GPU_OPTIONS)
 
 
 def make_kernel(library: metalloid.Library, name: str, options: argparse.Namespace, **more: Any) -> metalloid.Kernel:

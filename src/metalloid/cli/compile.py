@@ -5,7 +5,6 @@ import sys
 
 import metalloid
 from metalloid.cli.common import Status, UsageError, add_kernel_arguments, make_kernel, read_constants, read_size
-from metalloid.cli.files import read_result_destination
 from metalloid.cli.flags import add_compiler_arguments, load_library
 
 _USUAL_GPU = "sm_90"
@@ -34,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> Status:
     if options.output is not None and options.emit is not None:
         raise UsageError("-o saves a library, and --emit prints a stage: pass one of them")
-    file = sys.stdout.buffer if options.output in (None, "-") else read_result_destination(options.output, "-o")
+    output = options.outputs.claim(options.output or "-", "-o")
     libraries = []
     for path in options.files:
         try:
@@ -47,7 +46,8 @@ def execute(options: argparse.Namespace) -> Status:
         return Status.WRONG_CALL
     if options.output is not None:
         library, constants = metalloid.link(libraries), read_constants(options)
-        library.save(file, options.kernel, constants, target=options.target, machines=options.machine)
+        with output.open() as file:
+            library.save(file, options.kernel, constants, target=options.target, machines=options.machine)
     return Status.CLEAN
 
 

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from metalloid.cli.common import Status, UsageError, print_table
-from metalloid.cli.files import read_path, replacing
 from metalloid.kernels.sources import source_files
+from metalloid.outputs import Outputs, read_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,22 +18,19 @@ def execute(options: argparse.Namespace) -> Status:
     if (options.action == "export") != bool(options.folder):
         raise UsageError("call it as 'metalloid kernels list' or 'metalloid kernels export DIR'")
     if options.action == "export":
-        _export(read_path(options.folder), options.force)
+        _export(read_path(options.folder), options.force, options.outputs)
     else:
         print_table([(path.name, path.read_text().partition("\n")[0].lstrip("/ ")) for path in source_files()])
     return Status.CLEAN
 
 
-def _export(folder: Path, force: bool) -> None:
+def _export(folder: Path, force: bool, outputs: Outputs) -> None:
     copies = {folder / path.name: path.read_bytes() for path in source_files()}
     changed = [path.name for path, text in copies.items() if path.is_file() and path.read_bytes() != text]
     if changed and not force:
         raise UsageError(f"{folder} has its own {', '.join(changed)}: pass --force to replace, or name another folder")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(f"cannot make the folder {folder}: {error.strerror}") from None
-    for path, text in copies.items():
-        with replacing(path) as file:
+    claimed = [outputs.claim(str(path), "export", may_be_source=True, makes_folder=True) for path in copies]
+    for output, text in zip(claimed, copies.values(), strict=True):
+        with output.open() as file:
             file.write(text)
     print(f"wrote {len(copies)} files to {folder}")

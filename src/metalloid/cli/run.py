@@ -1,8 +1,6 @@
 """Runs one kernel, and prints or saves what it wrote. Or runs a Python program."""
 
 import argparse
-import sys
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,7 +8,7 @@ from numpy.typing import NDArray
 
 import metalloid
 from metalloid.cli.bfloats import bfloat_fields, to_numbers
-from metalloid.cli.call import Call, add_call_arguments
+from metalloid.cli.call import Call, add_call_arguments, claim_saves
 from metalloid.cli.common import Status
 from metalloid.cli.script import run_script
 
@@ -28,17 +26,13 @@ def execute_script(options: argparse.Namespace) -> int:
 
 
 def execute(options: argparse.Namespace) -> Status:
-    call = Call(options)
-    with warnings.catch_warnings(record=True) as faults:
-        warnings.simplefilter("always", metalloid.FaultWarning)
-        call.dispatch()
-    for fault in faults:
-        print(f"warning: {fault.message}", file=sys.stderr)
+    call = Call(options, claim_saves(options))
+    status = call.dispatch()
     call.save()
     for parameter, value in call.values.items():
-        if parameter.may_write and parameter not in call.files and value is not None:
+        if parameter.may_write and parameter not in call.saves and value is not None:
             _print(parameter, value)
-    return Status.FAILED if any(fault.category is metalloid.FaultWarning for fault in faults) else Status.CLEAN
+    return status
 
 
 def _print(parameter: metalloid.Parameter, array: NDArray[Any]) -> None:

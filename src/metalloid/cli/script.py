@@ -6,18 +6,20 @@ import re
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import TextIO
 
 import metalloid
-from metalloid.cli.common import UsageError
+from metalloid.cli.common import Status, UsageError, add_options
+from metalloid.cli.output import Presenter
 from metalloid.compat.inheritance import child_variables
+from metalloid.run_options import GPU_OPTIONS, gpu_variables, no_dispatch
 
 
 def parse_script(
-    arguments: list[str], add_options: Callable[[argparse.ArgumentParser], None]
+    arguments: list[str], add_arguments: Callable[[argparse.ArgumentParser], None]
 ) -> argparse.Namespace | None:
     """Reads `COMMAND [OPTIONS] SCRIPT.py [ARGS]`, or gives None if the arguments name no program."""
     command, *rest = arguments
@@ -27,9 +29,8 @@ def parse_script(
         return None
     usage = "%(prog)s [OPTIONS] (SCRIPT.py | -m MODULE) [ARGS ...]"
     parser = argparse.ArgumentParser(f"metalloid {command}", usage, allow_abbrev=False)
-    parser.add_argument("--target", help="the GPU that kernels behave as, unless the program names one (default: m1)")
-    parser.add_argument("--device", help="where kernels run, unless the program says (default: cpu)")
-    add_options(parser)
+    add_options(parser.add_argument, GPU_OPTIONS)
+    add_arguments(parser)
     options = parser.parse_args([word for word in rest[:start] if word != "--"])
     options.program = rest[start:]
     if options.program == ["-m"]:
@@ -48,6 +49,22 @@ def _is_program(word: str) -> bool:
     return False
 
 
+def observe_script(
+    options: argparse.Namespace, mode: str, block: "AbstractContextManager[metalloid.Report | metalloid.Profile]"
+) -> int:
+    """Runs the program inside the block, and presents what that has gathered."""
+    presenter = Presenter(options)
+    with block as result:
+        status = run_script(options, presenter.program_stream)
+    if result.dispatches or not presenter.is_plain:
+        presenter.present(result)
+    if not result.dispatches:
+        print(f"error: {no_dispatch('the program', mode)}", file=sys.stderr)
+    if status:
+        print(f"error: the program ended with status {status}", file=sys.stderr)
+    return status if result.dispatches and getattr(result, "ok", True) else Status.FAILED
+
+
 def run_script(options: argparse.Namespace, output: TextIO | None = None) -> int:
     """Its exit status, as a shell would give it. `output` takes the place of its standard output."""
     import subprocess
@@ -55,7 +72,9 @@ def run_script(options: argparse.Namespace, output: TextIO | None = None) -> int
     script = options.program[0]
     if script != "-m" and not Path(script).is_file():
         raise UsageError(f"cannot read {script}: there is no such file")
-    environment = _environment(options)
+    environment = os.environ | child_variables() | gpu_variables(options.target, options.device)
+    options.outputs.protect(word.partition("=")[2] or word for word in options.program)
+    options.outputs.check()
     sys.stdout.flush()
     with subprocess.Popen([sys.executable, *options.program], stdout=output, env=environment) as process:
         # A terminal sends Ctrl-C to the program as well, which decides what that means.
@@ -69,15 +88,3 @@ def run_script(options: argparse.Namespace, output: TextIO | None = None) -> int
             for number, handler in handlers.items():
                 signal.signal(number, handler)
     return status if status >= 0 else 128 - status
-
-
-def _environment(options: argparse.Namespace) -> dict[str, str]:
-    """In which the program finds the drop-ins installed, and the target and the device chosen."""
-    environment = os.environ | child_variables()
-    if options.target is not None:
-        metalloid.find_target(options.target)  # Refuse a wrong name now: the program might swallow the error.
-        environment["METALLOID_TARGET"] = options.target
-    if options.device is not None:
-        metalloid.compile("kernel void probe() {}").kernel("probe", device=options.device, target=options.target)
-        environment["METALLOID_DEVICE"] = options.device
-    return environment

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 import metalloid
 from metalloid.cli.bfloats import Field, bfloat_fields, to_bits
 from metalloid.cli.common import UsageError, read_literal
-from metalloid.cli.files import read_path
+from metalloid.outputs import read_path
 
 FORMS = "a number, JSON, FILE.json, FILE.npy, @FILE, or zeros:, ones:, range:, random: or empty: with a shape"
 
@@ -44,6 +44,13 @@ def read_value(text: str, parameter: metalloid.Parameter, seed: int) -> Any:
     if not re.match(r"\s*([-+.0-9\[{]|(true|false|null|nan|inf)\b)", text, re.IGNORECASE):
         raise UsageError(f"{subject}: {text!r:.80} is not understood: a value is {FORMS}")
     return _packed(read_literal(text, subject), parameter)
+
+
+def array_file(text: str, is_npy: bool) -> Path | None:
+    """The file that a value comes from, if it is of that format: NumPy's, or else raw bytes."""
+    if text.startswith("@"):
+        return None if is_npy else read_path(text[1:])
+    return read_path(text) if is_npy and text.lower().endswith(".npy") else None
 
 
 def _packed(value: Any, parameter: metalloid.Parameter) -> Any:

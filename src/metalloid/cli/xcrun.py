@@ -5,12 +5,13 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 import metalloid
 from metalloid.cli.common import Status, UsageError
-from metalloid.cli.files import read_destination, read_result_destination, replacing
 from metalloid.cli.flags import add_compiler_arguments, load_library, read_settings, translate_flags
+from metalloid.outputs import Output, Outputs, is_source
 
 # For each SDK, its system and the release that it claims: the last without tensors, which build scripts would use.
 _SDKS = {
@@ -63,11 +64,11 @@ def execute(options: argparse.Namespace) -> Status:
     elif "--version" in call.arguments or call.arguments == ["-v"]:
         _print_version(call.tool)
     elif call.tool == "metal":
-        _metal(call.arguments, sdk[0])
+        _metal(call.arguments, sdk[0], options.outputs)
     elif call.tool == "metallib":
-        _metallib(call.arguments)
+        _metallib(call.arguments, options.outputs)
     else:
-        _metal_ar(call.arguments)
+        _metal_ar(call.arguments, options.outputs)
     return Status.CLEAN
 
 
@@ -79,7 +80,7 @@ def _parser(tool: str, description: str | None = None) -> argparse.ArgumentParse
     return argparse.ArgumentParser(f"metalloid xcrun {tool}".rstrip(), description=description, allow_abbrev=False)
 
 
-def _metal(arguments: list[str], system: str) -> None:
+def _metal(arguments: list[str], system: str, outputs: Outputs) -> None:
     parser = _parser("metal")
     parser.add_argument("files", metavar="FILE", nargs="+", help="a source, an .air file, or - for standard input")
     parser.add_argument("-o", dest="output", metavar="FILE", help="- is standard output (default: default.metallib)")
@@ -99,31 +100,41 @@ def _metal(arguments: list[str], system: str) -> None:
         options.deployment_target = system + release if release or system != "macos" else None
 
     if options.preprocess:
-        _write_text("".join(_preprocess(path, options) for path in options.files), options.output or "-")
+        output = outputs.claim(options.output or "-", "-o", may_be_source=True)
+        output.write("".join(_preprocess(path, options) for path in options.files))
     elif options.only_check:
         for path in options.files:
             _compile(path, options)
     elif "-c" not in arguments:
-        _build(options.files, options.output or "default.metallib", options)
+        _build([(options.files, options.output or "default.metallib")], options, outputs)
     elif options.output and len(options.files) > 1:
         raise UsageError("-c writes one file for each source, so -o takes only one source")
     else:
-        for path in options.files:
-            _build([path], options.output or f"{Path(path).stem}.air", options)
+        _build([([path], options.output or f"{Path(path).stem}.air") for path in options.files], options, outputs)
 
 
-def _metallib(arguments: list[str]) -> None:
+def _metallib(arguments: list[str], outputs: Outputs) -> None:
     parser = _parser("metallib")
     parser.add_argument("files", metavar="FILE", nargs="+", help="an .air file, or - for standard input")
     parser.add_argument("-o", dest="output", default="default.metallib", metavar="FILE", help="- is standard output")
     options = parser.parse_intermixed_args(translate_flags(arguments))
-    _save(list(map(_open, options.files)), options.output)
+    _save(outputs.claim(options.output, "-o"), list(map(_open, options.files)))
 
 
-def _metal_ar(arguments: list[str]) -> None:
+def _metal_ar(arguments: list[str], outputs: Outputs) -> None:
     if len(arguments) < 3 or not re.fullmatch(r"-?[csuv]*[rq][csuv]*", arguments[0]):
-        raise UsageError("metal-ar only makes new archives: metal-ar r ARCHIVE FILE...")
-    _save(list(map(_open, arguments[2:])), arguments[1])
+        raise UsageError("metal-ar only adds to archives: metal-ar r ARCHIVE FILE...")
+    archive, members = arguments[1], list(map(_open, arguments[2:]))
+    if Path(archive).is_file() and Path(archive).stat().st_size and not is_source(Path(archive)):
+        old, new = _open(archive), metalloid.link(members)
+        sources = {file for file in old.files if file.endswith(".metal")}
+        if sources and sources.isdisjoint(new.files):
+            members.insert(0, old)
+        elif not sources <= set(new.files):
+            raise UsageError(f"metal-ar cannot replace only some members of {archive}: delete it, and name them all")
+    output = outputs.claim(archive, "metal-ar")
+    outputs.protect(arguments[2:])
+    _save(output, members)
 
 
 def _open(path: str) -> metalloid.Library:
@@ -155,32 +166,34 @@ def _preprocess(path: str, options: argparse.Namespace) -> str:
     return metalloid.preprocess(source, path=path, on_include=on_include, **read_settings(options))
 
 
-def _build(paths: Sequence[str], output: str, options: argparse.Namespace) -> None:
-    libraries = [_compile(path, options) for path in paths]
-    _save(libraries, output)
-    if options.lists_includes:
-        files = dict.fromkeys(file for library in libraries for file in library.files if Path(file).is_file())
-        rule = f"{options.rule_target or _for_make(output)}: {' '.join(map(_for_make, files))}\n"
-        if options.adds_empty_rules:
-            rule += "".join(f"{_for_make(file)}:\n" for file in files if file not in paths)
-        _write_text(rule, options.rule_file or str(Path(output).with_suffix(".d")))
+def _build(jobs: Sequence[tuple[Sequence[str], str]], options: argparse.Namespace, outputs: Outputs) -> None:
+    """Each job makes one file of some sources. All are read before any is written."""
+    claimed = [outputs.claim(name, "-o") for _, name in jobs]
+    rule_files = [options.rule_file or str(Path(name).with_suffix(".d")) for _, name in jobs if options.lists_includes]
+    rules = {name: outputs.claim(name, "-MF") for name in dict.fromkeys(rule_files)}
+    built = [[_compile(path, options) for path in paths] for paths, _ in jobs]
+    texts = dict.fromkeys(rules, "")
+    for output, libraries, rule_file in zip_longest(claimed, built, rule_files):
+        _save(output, libraries)
+        if rule_file:
+            texts[rule_file] += _rule(options.rule_target or _for_make(output.name), libraries, options)
+    for name, rule in rules.items():
+        rule.write(texts[name])
+
+
+def _rule(target: str, libraries: Sequence[metalloid.Library], options: argparse.Namespace) -> str:
+    files = dict.fromkeys(file for library in libraries for file in library.files if Path(file).is_file())
+    empty = [f"{_for_make(file)}:\n" for file in files if options.adds_empty_rules and file not in options.files]
+    return f"{target}: {' '.join(map(_for_make, files))}\n" + "".join(empty)
 
 
 def _for_make(path: str) -> str:
     return re.sub(r"[ #]", r"\\\g<0>", path).replace("$", "$$")
 
 
-def _save(libraries: Sequence[metalloid.Library], output: str) -> None:
+def _save(output: Output, libraries: Sequence[metalloid.Library]) -> None:
     """With no machine code, which for a large project would take far longer than its build on a Mac."""
-    file = sys.stdout.buffer if output == "-" else read_result_destination(output, "-o")
-    metalloid.link(libraries).save(file, kernels=())
-    name = "this output" if output == "-" else output
+    with output.open() as file:
+        metalloid.link(libraries).save(file, kernels=())
+    name = "this output" if output.is_standard else output.name
     print(f"metalloid: note: {name} is for metalloid only, and not for Apple's GPUs", file=sys.stderr)
-
-
-def _write_text(text: str, output: str) -> None:
-    if output == "-":
-        sys.stdout.buffer.write(os.fsencode(text))
-    else:
-        with replacing(read_destination(output, "-o")) as file:
-            file.write(os.fsencode(text))

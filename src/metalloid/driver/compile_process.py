@@ -28,7 +28,7 @@ class _Process:
         self.channel, theirs = socket.socketpair()
         self.channel.setblocking(True)  # Whatever default timeout the program has set.
         theirs.setblocking(True)
-        self.log = tempfile.TemporaryFile(buffering=0, dir=cache.directory())  # noqa: SIM115
+        self.log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         paths = [os.path.abspath(path) for path in sys.path]  # noqa: PTH100
         with theirs:
             streams = theirs.fileno(), self.log.fileno(), self.log.fileno()

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from metalloid import cache
 from metalloid.frontend.clang import INCLUDE_DIR
 from metalloid.frontend.unit import Files
 
@@ -15,8 +14,7 @@ from metalloid.frontend.unit import Files
 @contextmanager
 def overlay(files: Files) -> Iterator[list[str]]:
     """Gives Clang's flags. On disk the files have numbers for names, so no path of theirs is ever written to."""
-    cache.directory().mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache.directory()) as scratch:
+    with tempfile.TemporaryDirectory(prefix="metalloid-") as scratch:
         roots = [{"type": "directory-remap", "name": str(INCLUDE_DIR), "external-contents": str(INCLUDE_DIR)}]
         # A folder exists only if it has a file.
         for number, (path, content) in enumerate({str(Path(files.folder, "<stdin>")): b"", **files.contents}.items()):

@@ -6,31 +6,22 @@ PYTEST_DONT_REWRITE
 from __future__ import annotations
 
 from argparse import Namespace
+from typing import Literal
 
 import pytest
 
+from metalloid.run_options import CHECKER_OPTIONS, GPU_OPTIONS
+
 _MODES = ("run", "check", "profile")
-_VALUES = {
-    "target": ("GPU", "the GPU that kernels behave as, unless the program names one (default: m1)"),
-    "device": ("DEVICE", "where kernels run, unless the program says (default: cpu)"),
-    "checks": ("KIND,...", "look only for these kinds of finding"),
-    "skip": ("KIND,...", "do not look for these kinds of finding"),
-    "sample": ("N", "check at most N threadgroups of each dispatch"),
-    "suppressions": ("FILE", "accept the findings that this TOML file describes"),
-}
-"""Each is an option and a key of the configuration file."""
-_OPTIONS = (*_VALUES, "warnings_as_errors", "report", "cov", "cov_report", "cov_fail_under")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("metalloid", "Metal kernels on this machine")
     group.addoption("--metalloid", choices=_MODES, help="install the drop-ins, and run, check or profile each dispatch")
-    for name, (metavar, help) in _VALUES.items():
-        group.addoption(f"--metalloid-{name}", metavar=metavar, help=help)
-        parser.addini(f"metalloid_{name}", help)
-    strict = "let warnings fail a test too"
-    group.addoption("--metalloid-warnings-as-errors", action="store_const", const=True, help=strict)
-    parser.addini("metalloid_warnings_as_errors", strict, type="bool")
+    for name, description in (GPU_OPTIONS | CHECKER_OPTIONS).items():
+        group.addoption(f"--metalloid-{name.replace('_', '-')}", **description)
+        kind: Literal["bool", "string"] = "bool" if "const" in description else "string"
+        parser.addini(f"metalloid_{name}", description["help"], kind)
     group.addoption(
         "--metalloid-report",
         action="append",
@@ -71,7 +62,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _start_if_asked(config: pytest.Config, options: Namespace) -> None:
-    if any(getattr(options, name) is not None for name in ("metalloid", *(f"metalloid_{each}" for each in _OPTIONS))):
+    names = (*GPU_OPTIONS, *CHECKER_OPTIONS, "report", "cov", "cov_report", "cov_fail_under")
+    if options.metalloid or any(getattr(options, f"metalloid_{name}") is not None for name in names):
         from metalloid.pytest_plugin.run import start
 
         start(config, options)

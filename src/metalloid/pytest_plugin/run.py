@@ -7,7 +7,6 @@ any child's. Only findings travel by pytest's own reports, since each belongs to
 import os
 from argparse import Namespace
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -15,35 +14,30 @@ import pytest
 import metalloid
 from metalloid import compat
 from metalloid.compat.inheritance import HOSTS_VARIABLE
+from metalloid.outputs import Output, Outputs
 from metalloid.pytest_plugin.checks import Checks
 from metalloid.pytest_plugin.settings import Settings, read_settings
+from metalloid.run_options import gpu_variables, no_dispatch
 
 _RUNS_NO_TEST = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test", "cacheshow")
 
 
 def start(config: pytest.Config, options: Namespace) -> None:
-    settings = read_settings(config, options)
-    environment = pytest.MonkeyPatch()
-    config.add_cleanup(environment.undo)
+    outputs = Outputs()
+    config.add_cleanup(outputs.close)
+    environment = outputs.enter_context(pytest.MonkeyPatch.context())
     try:
-        _choose_gpu(settings, environment)
+        settings = read_settings(config, options, outputs)
+        for name, value in gpu_variables(settings.target, settings.device).items():
+            environment.setenv(name, value)
         if HOSTS_VARIABLE not in os.environ:  # Otherwise they were installed before.
             config.add_cleanup(compat.uninstall)
         compat.install()
         config.pluginmanager.register(Run(config, settings), "metalloid-run")
+        outputs.protect(filter(None, [config.inipath, getattr(options, "xmlpath", None)]))
+        outputs.check()
     except metalloid.Error as error:
         raise pytest.UsageError(f"metalloid: {error}") from None
-
-
-def _choose_gpu(settings: Settings, environment: pytest.MonkeyPatch) -> None:
-    """A wrong name is refused now, because a suite may take the error for a missing GPU, and skip its tests."""
-    if settings.target:
-        environment.setenv("METALLOID_TARGET", settings.target)
-    if settings.device:
-        environment.setenv("METALLOID_DEVICE", settings.device)
-    metalloid.find_target(None)
-    if (os.environ.get("METALLOID_DEVICE") or "cpu") != "cpu":
-        metalloid.compile("kernel void probe() {}").kernel("probe")
 
 
 class Run:
@@ -84,10 +78,10 @@ class Run:
         if self._checks:
             self._sections["metalloid check"] = self._checks.summary()
             self._failures += self._checks.failures()
-            self._finish(self._checks.report, "checked")
+            self._finish(self._checks.report)
         if self._profile is not None:
             self._sections["metalloid profile"] = self._profile.to_text() if self._profile.dispatches else ""
-            self._finish(self._profile, "profiled")
+            self._finish(self._profile)
         if self._coverage is not None:
             self._finish_coverage(self._coverage)
         if self._failures and session.exitstatus == pytest.ExitCode.OK:
@@ -102,9 +96,9 @@ class Run:
         for failure in self._failures:
             terminalreporter.line(f"FAILED: {failure}", red=True, bold=True)
 
-    def _finish(self, result: "metalloid.Report | metalloid.Profile", done: str) -> None:
+    def _finish(self, result: "metalloid.Report | metalloid.Profile") -> None:
         if not result.dispatches:
-            self._failures.append(f"the tests dispatched no kernel, so nothing was {done}")
+            self._failures.append(no_dispatch("the tests", self._settings.mode))
         self._save(result, self._settings.reports)
 
     def _finish_coverage(self, coverage: "metalloid.Coverage") -> None:
@@ -116,21 +110,10 @@ class Run:
                 f"{int(coverage.percent * 10) / 10}% of the lines were reached, and {least:g}% must be"
             )
 
-    def _save(self, result: Any, destinations: dict[Path, str]) -> None:
-        for path, method in destinations.items():
+    def _save(self, result: Any, formats: dict[Output, str]) -> None:
+        for output, format in formats.items():
             try:
-                _write(path, f"{getattr(result, method)()}\n")
-                self._remarks.append(f"wrote {path}")
-            except OSError as error:
-                self._failures.append(f"cannot write {path}: {error.strerror}")
-
-
-def _write(path: Path, text: str) -> None:
-    """The file takes the place of `path` only once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".metalloid-{os.getpid()}.partial")
-    try:
-        partial.write_text(text, "utf-8", errors="replace")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+                output.write(f"{getattr(result, f'to_{format}')()}\n")
+                self._remarks.append(f"wrote {output.name}")
+            except metalloid.Error as error:
+                self._failures.append(str(error))

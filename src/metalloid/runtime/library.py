@@ -4,6 +4,7 @@ import numbers
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from metalloid.driver.compiler import Module, Specialisation
@@ -11,6 +12,7 @@ from metalloid.driver.flags import Defines, StrPath, one_or_many, read_macros
 from metalloid.errors import DispatchError, LibraryError, LimitError
 from metalloid.ir.program import Settings
 from metalloid.ir.signature import ConstantValue, FunctionConstant
+from metalloid.outputs import identity, is_source, write_file
 from metalloid.runtime.checking import open_blocks
 from metalloid.runtime.constants import resolve_constants
 from metalloid.runtime.kernel import Kernel
@@ -149,9 +151,14 @@ class Library:
         library has at most 256. `machines` names the processors, such as "avx2" or "aarch64".
         """
         from metalloid.runtime.mtllib.precompiling import precompile, read_machines
-        from metalloid.runtime.mtllib.writing import pack, write_file
+        from metalloid.runtime.mtllib.writing import pack
 
-        if not isinstance(file, str | bytes | os.PathLike) and not _takes_bytes(file):
+        if isinstance(file, str | bytes | os.PathLike):
+            file = Path(os.fsdecode(file))
+            inputs = (each for module in self._modules for each in _sources_of(module))
+            if is_source(file) or identity(file) in map(identity, inputs):
+                raise LibraryError(f"save() would replace the source {file}: name another file")
+        elif not _takes_bytes(file):
             raise LibraryError(f"save() takes a path or a file that is open for writing bytes, not {shown(file)}")
         if kernels is None:
             names = self.names if len(self._variants) <= MOST_PRECOMPILED else []
@@ -163,10 +170,13 @@ class Library:
         if kernels is None:  # Most kernels of a library use none of its constants, and are asked for without them.
             jobs += [(module, name, {}) for module, name, values in jobs if values]
         precompile(jobs, Settings(find_target(target).simd_width), read_machines(machines), kernels is not None)
-        if isinstance(file, str | bytes | os.PathLike):
-            write_file(os.fsdecode(file), pack(self._modules))
-        else:
+        if not isinstance(file, Path):
             file.write(pack(self._modules))
+            return
+        try:
+            write_file(file, pack(self._modules))
+        except (OSError, ValueError) as error:
+            raise LibraryError(f"cannot write {file}: {getattr(error, 'strerror', error)}") from None
 
     def _with_macros(self, defines: Defines) -> "Library":
         """Its sources, compiled again with these macros too."""
@@ -207,6 +217,10 @@ class Library:
 
         found = module.find_uses(names) if names else {}
         return {name: requirements_of(uses, module.language.is_ios) for name, uses in found.items()}
+
+
+def _sources_of(module: Module) -> list[str]:
+    return [str(Path(module.files.folder, Path(module.path).name)), *module.files.contents]
 
 
 def _takes_bytes(file: Any) -> bool:

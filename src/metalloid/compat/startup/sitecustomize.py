@@ -28,6 +28,8 @@ class _AwaitHost:
 sys.meta_path.insert(0, _AwaitHost())
 if importlib.util.find_spec("metalloid") is not None:
     sys.__class__ = importlib.import_module("metalloid_askers").MacSys
+    if "METALLOID_CLAIMS" in os.environ:
+        importlib.import_module("metalloid.outputs").watch_files()
 
 # Now for the sitecustomize that this one hides. If there is none, Python takes the ImportError to mean just that.
 sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]  # noqa: PTH120

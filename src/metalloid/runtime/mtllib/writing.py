@@ -1,8 +1,6 @@
 """Makes a saved library of modules."""
 
-import os
 from collections.abc import Container, Sequence
-from pathlib import Path
 from typing import Any
 
 from metalloid import cache
@@ -10,7 +8,6 @@ from metalloid.backends.cpu.machine import MACHINES
 from metalloid.backends.cpu.pool import pool_code
 from metalloid.driver.compiler import Module
 from metalloid.driver.flags import read_choices
-from metalloid.errors import LibraryError
 from metalloid.options import MoreFlags, Options
 from metalloid.runtime.mtllib import records, reflection
 from metalloid.runtime.mtllib.container import Writer
@@ -60,20 +57,3 @@ def _kernel(writer: Writer, module: Module, name: str) -> dict[str, Any]:
     if code := module.code_of(name):
         record["code"] = {label: writer.add_json(records.encode(code[label])) for label in sorted(code)}
     return record
-
-
-def write_file(name: str, data: bytes) -> None:
-    """The file takes the place of an old one only once it is whole."""
-    try:
-        if Path(name).exists() and not Path(name).is_file():  # A pipe or a device has nothing to lose.
-            Path(name).write_bytes(data)
-            return
-        path = Path(name).resolve()
-        partial = path.with_name(f".metalloid-{os.urandom(8).hex()}.partial")
-        try:
-            partial.write_bytes(data)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except (OSError, ValueError) as error:
-        raise LibraryError(f"cannot write {name}: {getattr(error, 'strerror', error)}") from None
