@@ -20,7 +20,7 @@ def test_pytorch(kernel, torch):
     source, result = torch.arange(100.0, device="cuda"), torch.zeros(100, device="cuda")
     kernel("scale")(source[1:], result[3:], 2, grid=97)
     assert result.tolist() == [0, 0, 0, *range(2, 196, 2)]
-    kernel("scale")(source.view(10, 10).T, result, torch.tensor(3.0, device="cuda"), grid=100)
+    kernel("scale")(source.view(10, 10), result, torch.tensor(3.0, device="cuda"), grid=100)
     assert result.tolist() == list(range(0, 300, 3))
 
 
@@ -66,15 +66,17 @@ def test_cupy_and_its_current_stream(kernel):
 def test_jax(kernel):
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     numpy = pytest.importorskip("jax.numpy")
-    source, result = numpy.arange(64.0) + 1, numpy.zeros(64)
+    source, result = numpy.arange(64.0) + 1, np.zeros(64, np.float32)
     assert source.__dlpack_device__()[0] == 2
     kernel("scale")(source, result, 2, grid=64)
-    assert (result + 0).tolist() == list(range(2, 130, 2))
+    assert result.tolist() == list(range(2, 130, 2))
+    with pytest.raises(DispatchError, match="read-only"):
+        kernel("scale")(source, numpy.zeros(64), 2, grid=64)
 
 
 def test_what_does_not_fit_is_refused(kernel, library, torch):
     good = torch.zeros(8, device="cuda")
-    for bad, message in [(good[::2], "not one dense block"), (good.double(), "holds float64")]:
+    for bad, message in [(good[::2], "dense block"), (good.view(2, 4).T, "C order"), (good.double(), "holds float64")]:
         with pytest.raises(DispatchError, match=message):
             kernel("scale")(bad, good, 2, grid=4)
     with pytest.raises(DispatchError, match="GPU's memory"):

@@ -62,7 +62,8 @@ def run_scalars(kernel):
         OldDlpack,
         lambda values: values.view(np.uint8),
         lambda values: values.view(np.recarray),
-        lambda values: values.reshape(2, 2).T,
+        lambda values: values.reshape(1, 4).T,
+        np.ma.array,
         lambda values: (ctypes.c_float * 4).from_buffer(values),
         lambda values: Region(values, 0),
     ],
@@ -77,13 +78,6 @@ def test_buffers_of_the_standard_library(kernel):
     for result in bytearray(8), array.array("f", [0, 0]), mmap.mmap(-1, 8):
         kernel("scale")(floats(1, 2).tobytes(), result, 3, grid=2)
         assert np.frombuffer(result, np.float32).tolist() == [3, 6]
-
-
-def test_any_order_of_axes_is_one_dense_block(kernel):
-    values = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
-    result = np.zeros(24, np.float32)
-    kernel("scale")(values.transpose(1, 0, 2), result, 1, grid=24)
-    assert_array_equal(result, values.ravel())
 
 
 def test_arrays_may_alias_and_be_unaligned(kernel):

@@ -55,6 +55,9 @@ def as_array(value: object, name: str) -> Array:
 
 def _refuse_masks_and_units(value: object, name: str) -> None:
     """`np.asarray` drops both, and would make one radian of one arcsecond."""
+    for item in value if isinstance(value, list | tuple) and value and not np.isscalar(value[0]) else ():
+        if type(item) not in (np.ndarray, list, tuple):
+            _refuse_masks_and_units(item, name)
     if isinstance(value, np.ndarray) and hasattr(value, "mask"):
         raise BadTypeError(f"{name} is a masked array, whose mask would be lost: pass {name}.filled(...)")
     for key in "unit", "units":  # Astropy's, and Pint's or unyt's. A data frame's column of that name is not static.

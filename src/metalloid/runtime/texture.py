@@ -103,8 +103,6 @@ def _view(value: Any) -> NDArray[Any]:
     array = view_array(value)
     if array is None:
         raise Misfit(f"{shown(value)} is no array")
-    if not array.flags.c_contiguous:
-        raise Misfit("the array's axes are not in C order: pass np.ascontiguousarray(array)")
     return array.view()  # A view of our own also stops the array from being resized.
 
 
@@ -172,7 +170,7 @@ class TextureType(NamedTuple):
             raise Misfit("the kernel may write it, but the array is read-only: pass a writable one")
         channels = math.prod(array.shape[len(self.axes) :])
         format = texture._format or self._infer_format(array.dtype, channels)
-        self._check_format(format, channels * array.itemsize)
+        self._check_format(format, array.dtype, channels * array.itemsize)
         sizes = dict(zip(self.axes, array.shape, strict=False))
         self._check_sizes(sizes, texture)
         starts = list(accumulate((level.size // channels for level in texture.levels[:-1]), initial=0))
@@ -202,9 +200,13 @@ class TextureType(NamedTuple):
             raise Misfit(f"no pixel format holds {dtype}: convert the array with .astype(np.{usual})")
         return pixel_formats()[name]
 
-    def _check_format(self, format: PixelFormat, texel_size: int) -> None:
+    def _check_format(self, format: PixelFormat, dtype: np.dtype[Any], texel_size: int) -> None:
         if format.size != texel_size:
             raise Misfit(f"a texel of {format.name} has {format.size} bytes, but one of the array has {texel_size}")
+        if "float" in dtype.name and not (format.name.endswith("Float") and dtype.name == f"float{format.widths[0]}"):
+            raise Misfit(
+                f"{format.name} does not hold {dtype}: convert the array, or pass its bits as unsigned integers"
+            )
         if format.reads_as != self.reads_as:
             raise Misfit(
                 f"{format.name} is read as {format.reads_as}, not as {self.reads_as}: "

@@ -12,8 +12,9 @@ from metalloid.backends import ON_GPU
 from metalloid.errors import DispatchError
 from metalloid.ir.program import Program
 from metalloid.ir.signature import Parameter
+from metalloid.runtime.binding.fitting import elements_fit, objection
 from metalloid.runtime.binding.gpu_arrays import GpuArray, tensor_type, view_gpu_array
-from metalloid.runtime.binding.layout import SCALAR_DTYPES, elements_fit, scalar_of
+from metalloid.runtime.binding.layout import SCALAR_DTYPES, scalar_of
 from metalloid.runtime.binding.memory import Region, array_address, bytes_address, view_array
 from metalloid.runtime.binding.packing import Misfit, Packer, buffer_packer, packer, scalar_packer
 from metalloid.runtime.objects import OBJECT_WORDS
@@ -38,6 +39,7 @@ class BufferBinder:
         self._is_device = parameter.address_space != "constant"
         self._scalar = scalar_of(parameter.data)
         self._fitting_dtypes: set[np.dtype[Any]] = set()
+        self._fitting_single_dtypes: set[np.dtype[Any]] = set()
         self._fitting_scalar_types: set[type] = set()
         self._tensor_type: type | None = None
         self._fitting_tensor_dtypes: set[object] = set()
@@ -47,7 +49,9 @@ class BufferBinder:
         kind = type(value)
         if kind is np.ndarray:
             flags = value.flags
-            if flags.forc and value.dtype in self._fitting_dtypes:
+            if flags.c_contiguous and (
+                value.dtype in self._fitting_dtypes or (value.size == 1 and value.dtype in self._fitting_single_dtypes)
+            ):
                 length, writeable = value.nbytes, flags.writeable
                 if writeable or not self._may_write:
                     return array_address(value), length, length if writeable and self._is_device else 0, length, value
@@ -82,7 +86,8 @@ class BufferBinder:
             return _bind_bytes(self._scalar_bytes(value) if isinstance(value, np.generic) else self._pack(value))
         if self.gpu_index is not None and (on_gpu := view_gpu_array(value)):
             bound = self._bind_array(on_gpu, 0, on_gpu.nbytes)
-            if type(value) is tensor_type():  # Looking at it closely takes longer than all the rest of a launch.
+            # Looking closely takes longer than all the rest of a launch. A complex one may be a lazy conjugate.
+            if type(value) is tensor_type() and on_gpu.dtype.kind != "c":
                 self._tensor_type = type(value)
                 self._fitting_tensor_dtypes.add(cast("Any", value).dtype)
             return bound
@@ -104,11 +109,8 @@ class BufferBinder:
         return self._bind_array(on_gpu, region.offset, region.length)
 
     def _bind_array(self, array: NDArray[Any] | GpuArray, offset: int, length: int) -> Bound:
-        if array.dtype not in self._fitting_dtypes:
-            if not elements_fit(array.dtype, self._scalar):
-                raise Misfit(f"the array holds {array.dtype}, not {self._scalar}: {_conversion(self._scalar)}")
-            if len(self._fitting_dtypes) < _MOST_REMEMBERED_DTYPES:
-                self._fitting_dtypes.add(array.dtype)
+        if not (array.dtype.names and offset % array.dtype.itemsize):  # A Region may pick a field.
+            self._check_elements(array.dtype, array.nbytes - offset <= array.dtype.itemsize)
         if not isinstance(array, GpuArray):
             address, writeable = array_address(array), array.flags.writeable
         elif array.gpu_index == self.gpu_index:
@@ -119,21 +121,33 @@ class BufferBinder:
                 f"the array is on {device}: move it to the kernel's device, or pass device={device} to kernel()"
             )
         if self._may_write and not writeable:
-            raise Misfit(
-                "the kernel may write it, but the array is read-only: pass a writable one, such as np.array(array)"
-            )
+            copy = "cupy.array(array)" if isinstance(array, GpuArray) else "np.array(array)"
+            raise Misfit(f"the kernel may write it, but the array is read-only: pass a writable one, such as {copy}")
         writable = length if writeable and self._is_device else 0
         return address + offset, array.nbytes - offset, writable, length, array
+
+    def _check_elements(self, dtype: np.dtype[Any], is_single: bool) -> None:
+        if dtype in self._fitting_dtypes or (is_single and dtype in self._fitting_single_dtypes):
+            return
+        fitting, data = self._fitting_dtypes, self.parameter.data
+        if problem := objection(dtype, data, is_single=False):
+            reads_one = self.parameter.is_reference and dtype.itemsize > data.size
+            if not (is_single or reads_one) or (problem := objection(dtype, data, is_single=True)):
+                raise Misfit(problem)
+            fitting = fitting if reads_one else self._fitting_single_dtypes
+        if len(fitting) < _MOST_REMEMBERED_DTYPES:
+            fitting.add(dtype)
 
     def _scalar_bytes(self, value: np.generic) -> bytes:
         """A NumPy scalar goes in as it is, unless the kernel would then see another number."""
         dtype, scalar = value.dtype, self._scalar
-        if dtype.hasobject:
-            raise Misfit("the record holds Python objects")
-        if not scalar:
+        if isinstance(value, np.void):
+            view_array(np.asarray(value))
+            self._check_elements(dtype, is_single=True)
+        elif isinstance(value, float) and self.parameter.data.kind != "void":
+            return self._pack(value)  # NumPy's float64 is a Python float, and Metal has no use for its bytes.
+        elif not scalar:
             pass
-        elif isinstance(value, float):  # NumPy's float64 is a Python float, and Metal has no use for its bytes.
-            return self._pack(value)
         elif dtype.kind in "iu" and scalar != "bfloat" and SCALAR_DTYPES[scalar].kind in "iub":
             if dtype.itemsize > SCALAR_DTYPES[scalar].itemsize and self.parameter.data.kind == "scalar":
                 scalar_packer(scalar)(value)  # Only its low bytes will be read.
@@ -148,12 +162,6 @@ class BufferBinder:
 def _bind_bytes(data: bytes) -> Bound:
     length = len(data)
     return bytes_address(data), length, 0, length, data
-
-
-def _conversion(scalar: str) -> str:
-    if scalar == "bfloat":
-        return "pass ml_dtypes.bfloat16, or the bits as np.uint16"
-    return f"convert it with .astype(np.{SCALAR_DTYPES[scalar].name}), or pass its bits with .view(np.uint8)"
 
 
 class Buffers:

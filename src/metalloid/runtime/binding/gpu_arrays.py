@@ -2,13 +2,12 @@
 
 import math
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from metalloid.runtime.binding.dlpack import describe_dlpack
+from metalloid.runtime.binding.dlpack import check_order, describe_dlpack, is_immutable
 from metalloid.runtime.binding.packing import Misfit
 
 _CUDA_MEMORY = 2  # As DLPack numbers it.
@@ -47,9 +46,10 @@ def view_gpu_array(value: Any) -> GpuArray | None:
         raise Misfit(f"the {type(value).__name__} cannot share its memory: {error}") from None
     (address, read_only), dtype = interface["data"], np.dtype(interface["typestr"])
     shape, strides, index = interface["shape"], interface["strides"], int(value.__dlpack_device__()[1])
-    if strides and not _is_dense(shape, strides, dtype.itemsize):
-        raise Misfit(f"the array is not one dense block (shape {shape}, strides {strides}): pass a contiguous copy")
-    return GpuArray(address, math.prod(shape) * dtype.itemsize, dtype, not read_only, index, capsule)
+    if strides:
+        check_order(shape, strides, dtype.itemsize)
+    writeable = not (read_only or is_immutable(value))
+    return GpuArray(address, math.prod(shape) * dtype.itemsize, dtype, writeable, index, capsule)
 
 
 def tensor_type() -> type | None:
@@ -71,11 +71,3 @@ def _export(value: Any) -> tuple[dict[str, Any], object]:
     # PyTorch exports only from its current GPU, and nothing that has a gradient.
     with torch.cuda.device(value.device):
         return describe_dlpack(value.detach(), stream=_DEFAULT_STREAM)
-
-
-def _is_dense(shape: Sequence[int], strides: Sequence[int], size: int) -> bool:
-    for stride, length in sorted(zip(strides, shape, strict=True)):
-        if stride != size and length > 1:
-            return not all(shape)
-        size *= length
-    return True

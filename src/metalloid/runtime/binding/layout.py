@@ -36,7 +36,7 @@ def dtype_of(data: DataType) -> np.dtype[Any]:
         return np.dtype(
             {
                 "names": [field.name for field in fields],
-                "formats": [_field_dtype(field.type) for field in fields],
+                "formats": [field_dtype(field.type) for field in fields],
                 "offsets": [field.offset for field in fields],
                 "itemsize": data.size,
             }
@@ -48,7 +48,7 @@ def dtype_of(data: DataType) -> np.dtype[Any]:
     return _repeated(dtype_of(data.element), data.size // max(data.element.size, 1))
 
 
-def _field_dtype(data: DataType) -> np.dtype[Any]:
+def field_dtype(data: DataType) -> np.dtype[Any]:
     if data.kind == "vector" and data.element is not None:
         return _repeated(dtype_of(data.element), data.count)
     return dtype_of(data)
@@ -56,19 +56,3 @@ def _field_dtype(data: DataType) -> np.dtype[Any]:
 
 def _repeated(element: np.dtype[Any], count: int) -> np.dtype[Any]:
     return np.dtype((element.base, (count, *element.shape)))
-
-
-def elements_fit(dtype: np.dtype[Any], scalar: str) -> bool:
-    """Whether an array of `dtype` can be meant as values of a scalar type. Signedness does not matter."""
-    if scalar in ("", "char", "uchar"):
-        return True
-    if dtype.fields:
-        return all(elements_fit(field[0].base, scalar) for field in dtype.fields.values())
-    if dtype.name == "bfloat16":
-        return scalar in ("bfloat", "short", "ushort")
-    if dtype.kind in "VS" or (dtype.kind in "iu" and dtype.itemsize == 1):
-        return True
-    if dtype.kind == "c":
-        return scalar == "float" and dtype.itemsize == 8
-    declared = SCALAR_DTYPES[scalar]
-    return dtype == declared or (dtype.kind in "iu" and declared.kind in "iu" and dtype.itemsize == declared.itemsize)

@@ -4,13 +4,13 @@ import ctypes
 import operator
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from metalloid.errors import DispatchError
-from metalloid.runtime.binding.dlpack import view_dlpack
+from metalloid.runtime.binding.dlpack import check_order, is_immutable, view_dlpack
 from metalloid.runtime.binding.gpu_arrays import is_on_host, view_gpu_array
 from metalloid.runtime.binding.packing import Misfit
 from metalloid.wording import shown
@@ -31,7 +31,7 @@ def bytes_address(data: bytes) -> int:
 
 
 def view_array(value: Any) -> NDArray[Any] | None:
-    """The memory of a NumPy array, buffer or DLPack tensor as one dense block, or None if `value` is none of them."""
+    """The memory of a NumPy array, buffer or DLPack tensor in row-major order, or None if `value` is none of them."""
     try:
         array = _view(value)
     except (BufferError, RuntimeError, ValueError, TypeError) as error:
@@ -42,21 +42,27 @@ def view_array(value: Any) -> NDArray[Any] | None:
         raise Misfit("the array holds Python objects: convert it with .astype() to a type of numbers")
     if not _is_native(array.dtype):
         raise Misfit("the array is not in native byte order: pass array.astype(array.dtype.newbyteorder('='))")
-    if not (array.flags.forc or array.transpose(np.argsort(array.strides)).flags.f_contiguous):
-        raise Misfit(
-            f"the array is not one dense block (shape {array.shape}, strides {array.strides}): "
-            "pass a contiguous copy, such as np.ascontiguousarray(array)"
-        )
+    if not array.flags.c_contiguous:
+        check_order(array.shape, array.strides, array.itemsize)
+    if is_immutable(value):
+        array = array.view()
+        array.flags.writeable = False
     return array
 
 
 def _view(value: Any) -> NDArray[Any] | None:
     if isinstance(value, np.ndarray):
+        if hasattr(type(value), "mask") and b"\1" in np.asarray(cast("Any", value).mask).tobytes():
+            raise Misfit("the kernel would not see the array's mask: pass array.filled(...), or array.data")
         return np.asarray(value)
     with suppress(TypeError, BufferError, ValueError):
         buffer = memoryview(value)
-        # The formats that ctypes gives for structs leave their padding out.
-        return np.frombuffer(buffer, np.uint8) if buffer.format.startswith("T") else np.asarray(buffer)
+        if isinstance(buffer.obj, ctypes.Structure | ctypes.Union | ctypes.Array) and buffer.format[0] in "TB":
+            with suppress(TypeError):  # NumPy knows no pointers and no bit fields.
+                # The format that ctypes gives for a struct leaves its padding out.
+                return np.frombuffer(buffer, np.dtype(type(buffer.obj)) if buffer.itemsize > 1 else np.uint8)
+            return np.frombuffer(buffer, np.uint8)
+        return np.asarray(buffer)
     return view_dlpack(value) if hasattr(value, "__dlpack__") else None
 
 

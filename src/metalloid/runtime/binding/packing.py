@@ -171,5 +171,5 @@ def _holds_many(data: DataType, value: Any) -> bool:
     if first is None or len(value) == 0:
         return True
     if isinstance(value[0], Mapping | np.void):
-        return data.kind == "struct" and (first.kind != "struct" or isinstance(value, list))
+        return data.kind == "struct" and (first.kind != "struct" or not isinstance(value, tuple))
     return _holds_many(first, value[0])
