@@ -1,9 +1,12 @@
 """The public names, one on each line. `__init__.py` reads this list, and imports each on first use."""
 
+from metalloid.check.checking import checking as checking
 from metalloid.check.finding import Finding as Finding
 from metalloid.check.finding import Related as Related
 from metalloid.check.report import Report as Report
+from metalloid.check.unwritten import mark_uninitialized as mark_uninitialized
 from metalloid.coverage.files import FileCoverage as FileCoverage
+from metalloid.coverage.instrument import covering as covering
 from metalloid.coverage.report import Coverage as Coverage
 from metalloid.errors import CompileError as CompileError
 from metalloid.errors import Diagnostic as Diagnostic
@@ -19,15 +22,13 @@ from metalloid.profile.advice import Advice as Advice
 from metalloid.profile.comparison import Comparison as Comparison
 from metalloid.profile.comparison import compare as compare
 from metalloid.profile.figures import LineProfile as LineProfile
+from metalloid.profile.instrument import profiling as profiling
 from metalloid.profile.report import Profile as Profile
 from metalloid.runtime.binding.address_map import address_of as address_of
 from metalloid.runtime.binding.memory import Region as Region
 from metalloid.runtime.binding.memory import empty as empty
-from metalloid.runtime.check_concurrency import Concurrency as Concurrency
-from metalloid.runtime.check_concurrency import concurrent as concurrent
-from metalloid.runtime.checking import checking as checking
-from metalloid.runtime.checking import mark_uninitialized as mark_uninitialized
-from metalloid.runtime.covering import covering as covering
+from metalloid.runtime.concurrency import Concurrency as Concurrency
+from metalloid.runtime.concurrency import concurrent as concurrent
 from metalloid.runtime.kernel import Kernel as Kernel
 from metalloid.runtime.library import Library as Library
 from metalloid.runtime.loading import compile as compile
@@ -38,7 +39,6 @@ from metalloid.runtime.metallib import Metallib as Metallib
 from metalloid.runtime.metallib import MetallibFunction as MetallibFunction
 from metalloid.runtime.metallib import read_metallib as read_metallib
 from metalloid.runtime.parameters import Parameter as Parameter
-from metalloid.runtime.profiling import profiling as profiling
 from metalloid.runtime.recording import Recording as Recording
 from metalloid.runtime.requirements import Requirement as Requirement
 from metalloid.runtime.requirements import Requirements as Requirements

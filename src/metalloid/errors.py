@@ -48,6 +48,11 @@ class DispatchError(Error):
 class LimitError(Error):
     """The target's Metal would refuse this."""
 
+    def __init__(self, problem: str, cure: str = "", *, subject: str = "", line: tuple[str, int] | None = None) -> None:
+        """The message starts with the kernel that is its `subject`, or with the file and `line` that it is about."""
+        self._problem, self._cure, self._line = problem, cure, line
+        super().__init__(": ".join(filter(None, (subject, line and f"{line[0]}:{line[1]}", problem, cure))))
+
     _refusal: Any = None
     """The finding that stands for it, if it was a whole kernel that was refused."""
 

@@ -60,13 +60,11 @@ def test_only_living_arrays_are_tracked():
 
 
 def test_an_array_of_another_owner_can_be_marked_but_only_under_the_checker():
-    from metalloid.runtime.checking import mark_uninitialized
-
     double = metalloid.compile("kernel void double_it(device int* x) { *x *= 2; }").kernel("double_it")
     array = np.ones(1, np.int32)
-    mark_uninitialized(array)
+    metalloid.mark_uninitialized(array)
     assert array[0] == 1
     with metalloid.checking() as report:
-        mark_uninitialized(array)
+        metalloid.mark_uninitialized(array)
         double(array, grid=1)
     assert [finding.kind for finding in report.findings] == ["uninitialized-read"]

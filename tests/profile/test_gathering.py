@@ -78,7 +78,7 @@ else:
     assert main(["profile", "--format", "json", str(script)]) == 0
     document = json.loads(capfd.readouterr().out)
     assert (document["dispatches"], document["counters"]["device_bytes_written"]) == (2, 512)
-    assert "METALLOID_PROFILE_JOURNALS" not in os.environ
+    assert "METALLOID_JOURNALS" not in os.environ
     script.write_text("")
     assert main(["profile", str(script)]) == 1
     assert "dispatched no kernel" in capfd.readouterr().err

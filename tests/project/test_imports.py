@@ -9,8 +9,9 @@ import pytest
 import metalloid
 
 PACKAGE = Path(metalloid.__file__).parent
-LEAVES = {"errors", "cache", "toolchain", "pages", "journal", "options", "outputs", "wording"}
+LEAVES = {"errors", "cache", "toolchain", "pages", "options", "outputs", "wording"}
 COMPILER = LEAVES | {"ir", "targets", "analysis", "passes", "backends"}
+DISPATCHING = COMPILER | {"frontend", "driver", "dispatch"}
 INSTRUMENTS = {"check", "profile", "coverage"}
 MAY_IMPORT = {
     "errors": set(),
@@ -18,7 +19,6 @@ MAY_IMPORT = {
     "cache": {"errors", "outputs"},
     "toolchain": {"errors"},
     "pages": set(),
-    "journal": set(),
     "options": set(),
     "wording": set(),
     "targets": LEAVES,
@@ -27,11 +27,12 @@ MAY_IMPORT = {
     "analysis": LEAVES | {"ir", "targets"},
     "passes": COMPILER - {"passes", "backends"},
     "backends": COMPILER - {"backends"},
-    "check": COMPILER,
-    "profile": COMPILER,
-    "coverage": COMPILER | {"profile"},
     "driver": COMPILER | {"frontend"},
-    "runtime": COMPILER | INSTRUMENTS | {"frontend", "driver"},
+    "dispatch": COMPILER | {"driver"},
+    "check": DISPATCHING | {"profile"},
+    "profile": DISPATCHING,
+    "coverage": DISPATCHING,
+    "runtime": DISPATCHING | INSTRUMENTS,
     "__init__": INSTRUMENTS | {"errors", "ir", "targets", "runtime"},
     "kernels": {"__init__"},
     "api": {"__init__", "errors", "outputs", "runtime"},

@@ -14,14 +14,25 @@ _Place = TypeVar("_Place", Finding, Related)
 
 
 @dataclass(frozen=True)
-class Dispatch:
+class Verdict:
     findings: tuple[Finding, ...] = ()
     allowed: tuple[Finding, ...] = ()
     """Those that a comment accepts."""
     is_sampled: bool = False
 
+    def __add__(self, other: "Verdict") -> "Verdict":
+        return Verdict(
+            self.findings + other.findings, self.allowed + other.allowed, self.is_sampled or other.is_sampled
+        )
 
-def with_sources(findings: Iterable[Finding], kernel: str, sources: Sources, is_sampled: bool = False) -> Dispatch:
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self.findings))
+
+
+Dispatch = Verdict  # Pickles of a LimitError from release 0.1.0 have this name for it.
+
+
+def with_sources(findings: Iterable[Finding], kernel: str, sources: Sources, is_sampled: bool = False) -> Verdict:
     """Takes from the sources all that a report needs, because it may outlive them or be in another process."""
     kept, allowed = [], []
     for finding in findings:
@@ -35,7 +46,7 @@ def with_sources(findings: Iterable[Finding], kernel: str, sources: Sources, is_
             allowed.append(quoted)
         else:
             kept.append(replace(quoted, notes=(*finding.notes, *misspellings(names))))
-    return Dispatch(tuple(kept), tuple(allowed), is_sampled)
+    return Verdict(tuple(kept), tuple(allowed), is_sampled)
 
 
 def _quoted(place: _Place, sources: Sources) -> _Place:

@@ -1,9 +1,13 @@
 """What the checker has to say about one cause, as plain data."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from metalloid.check.text import Drawing, Mark
+from metalloid.dispatch.faults import MOST_CALLERS
+from metalloid.ir.program import Site
+from metalloid.ir.signature import Place
 
 Severity = Literal["error", "warning"]
 
@@ -43,6 +47,39 @@ class Finding:
 
     def __str__(self) -> str:
         return draw(self)
+
+
+Remark = tuple[Site | None, str]
+"""A further place of a finding. It is left out if the place is unknown."""
+
+
+def finding_at(
+    kind: str,
+    site: Site,
+    message: str,
+    *,
+    severity: Severity = "error",
+    count: int = 1,
+    label: str = "",
+    others: Iterable[Remark] = (),
+    notes: Iterable[str] = (),
+    hint: str = "",
+) -> Finding:
+    """Each of its places comes with the calls that led there. Empty notes are left out."""
+    related = _calls(site)
+    for other, text in others:
+        if other:
+            related += [_related(other.place, text), *_calls(other)]
+    place, unique, texts = site.place, tuple(dict.fromkeys(related)), tuple(filter(None, notes))
+    return Finding(kind, severity, place.file, place.line, place.column, message, count, unique, label, texts, hint)
+
+
+def _calls(site: Site) -> list[Related]:
+    return [_related(each, "called from here") for each in site.callers[:MOST_CALLERS]]
+
+
+def _related(place: Place, message: str) -> Related:
+    return Related(place.file, place.line, place.column, message)
 
 
 def places(finding: Finding) -> tuple[Finding | Related, ...]:

@@ -25,9 +25,6 @@ class Options:
         """A dispatch that did not run to its end must not pass for a clean one, whatever checks were chosen."""
         return finding.kind in self.checks or (KINDS[finding.kind].voids_outputs and finding.severity == "error")
 
-    def needs(self, analysis: str) -> bool:
-        return any(KINDS[kind].needs == analysis for kind in self.checks)
-
 
 def read_options(
     checks: Kinds | None,

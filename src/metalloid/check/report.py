@@ -3,21 +3,18 @@
 import os
 import re
 import sys
-import threading
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TextIO
 
-from metalloid import journal
-from metalloid.check.dispatch import Dispatch
+from metalloid.check.dispatch import Verdict
 from metalloid.check.finding import Finding, draw, places
 from metalloid.check.options import Options
 from metalloid.check.summary import Summary
+from metalloid.dispatch.gathering import catch_up, lock
+from metalloid.dispatch.instrument import Observation
 
 _NUMBER = re.compile(r"(?<![\w'])-?\d[\d,.x]*(?: (?:element|byte)s?\b)?")
-
-_lock = threading.RLock()
-"""Threads may add to a report while another takes from it. All reports share the lock, so that they can be pickled."""
 
 
 class Report:
@@ -28,7 +25,6 @@ class Report:
         self._findings: dict[object, Finding] = {}
         self._suppressed: dict[object, Finding] = {}
         self._dispatches = self._sampled_dispatches = 0
-        self._journal: journal.Reader | None = None
 
     @property
     def findings(self) -> list[Finding]:
@@ -56,8 +52,8 @@ class Report:
 
     def take(self) -> "Report":
         """Moves all that a block has gathered so far to a new report, with what child processes have sent."""
-        with _lock:
-            self._catch_up()
+        with lock:
+            catch_up(self._gather)
             taken = Report(self._options) + self
             self._findings, self._suppressed = {}, {}
             self._dispatches = self._sampled_dispatches = 0
@@ -122,32 +118,20 @@ class Report:
         return render_page(self._summary()).fragment()
 
     def _summary(self) -> Summary:
-        with _lock:
+        with lock:
             return Summary(self.ok, self.dispatches, self.sampled_dispatches, self.findings, self.suppressed)
 
-    def _listen(self) -> str:
-        """Opens a journal for child processes, and gives its path."""
-        self._journal = journal.Reader(journal.create(self._options))
-        return self._journal.path
+    def _gather(self, observation: Observation) -> None:
+        self._add(observation.data)
 
-    def _stop_listening(self) -> None:
-        self._catch_up()
-        if self._journal:
-            self._journal.close()
-            self._journal = None
-
-    def _catch_up(self) -> None:
-        for dispatch in self._journal.read() if self._journal else ():
-            self._add(dispatch)
-
-    def _add(self, dispatch: Dispatch, count: int = 1) -> None:
+    def _add(self, verdict: Verdict, count: int = 1) -> None:
         options = self._options
-        with _lock:
+        with lock:
             self._dispatches += count
-            self._sampled_dispatches += dispatch.is_sampled
-            for finding in filter(options.wants, dispatch.allowed):
+            self._sampled_dispatches += verdict.is_sampled
+            for finding in filter(options.wants, verdict.allowed):
                 _merge(self._suppressed, finding)
-            for finding in filter(options.wants, dispatch.findings):
+            for finding in filter(options.wants, verdict.findings):
                 if any(rule.accepts(finding) for rule in options.rules):
                     _merge(self._suppressed, finding)
                 else:
@@ -162,11 +146,3 @@ def _merge(known: dict[object, Finding], finding: Finding) -> None:
     cause = finding.kind, finding.severity, finding.kernel, where, _NUMBER.sub("", finding.message)
     first = known.get(cause)
     known[cause] = finding if first is None else replace(first, count=first.count + finding.count)
-
-
-def _after_fork() -> None:
-    global _lock
-    _lock = threading.RLock()
-
-
-os.register_at_fork(after_in_child=_after_fork)

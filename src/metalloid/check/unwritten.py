@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloid.check.probes import NEVER_WRITTEN
+from metalloid.dispatch.gathering import listening
+from metalloid.errors import DispatchError
 
 _POISON = np.frombuffer((0x7FF77FE9).to_bytes(4, "little"), np.uint8)
 """A NaN as half, bfloat, float and double, and far out of bounds as an index."""
@@ -31,6 +33,14 @@ class _Allocation:
 
 
 _allocations: dict[int, _Allocation] = {}
+
+
+def mark_uninitialized(array: NDArray[Any]) -> None:
+    """Inside `checking`, makes an array as one from `empty` is, while this object lives. Otherwise it does nothing."""
+    if not (isinstance(array, np.ndarray) and array.flags.c_contiguous and array.flags.writeable):
+        raise DispatchError("mark_uninitialized takes a NumPy array that is writable and C-contiguous")
+    if listening():
+        track(array)
 
 
 def track(array: NDArray[Any]) -> None:

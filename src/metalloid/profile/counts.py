@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from metalloid.backends.cpu.observer import Launch
+from metalloid.dispatch.model import Dispatch
 from metalloid.profile.plan import Plan, Space, Use
 from metalloid.profile.run import TALLY, Trace
 
@@ -99,8 +99,8 @@ class Counts:
     slc_misses: Numbers
 
 
-def count(layout: Layout, trace: Trace, launch: Launch, line_bytes: int) -> Counts:
-    threads_in_group = math.prod(launch.threadgroup)
+def count(layout: Layout, trace: Trace, dispatch: Dispatch, line_bytes: int) -> Counts:
+    threads_in_group = math.prod(dispatch.threadgroup)
     counters = trace.counters.astype(float)
     tallies = np.concatenate([trace.tallies, np.zeros((1, *trace.tallies.shape[1:]))])[layout.probe, layout.space]
     tally = dict(zip(TALLY, tallies.T, strict=True))
@@ -120,7 +120,7 @@ def count(layout: Layout, trace: Trace, launch: Launch, line_bytes: int) -> Coun
         figures[name] += np.ceil(dense_bytes / line_bytes)
     figures["passes"] += visits * (seen == 0) * layout.in_banks
     work = (counters[layout.work_counter + each] * layout.times for each in (0, 1))
-    sizes = threads_in_group, math.prod(launch.groups), math.prod(launch.grid)
+    sizes = threads_in_group, dispatch.group_count, math.prod(dispatch.grid)
     return Counts(*sizes, next(work), next(work), counters[layout.branch_counter], visits, threads, **figures)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from metalloid.backends.cpu.observer import Launch
+from metalloid.dispatch.model import Dispatch
 from metalloid.ir.signature import Place
 from metalloid.profile.counts import Counts, Layout, count
 from metalloid.profile.run import Trace
@@ -38,11 +38,11 @@ class Measurement:
     is_sampled: bool
 
 
-def measure(subject: Subject, trace: Trace, demand: Demand, launch: Launch, bound_bytes: int) -> Measurement:
+def measure(subject: Subject, trace: Trace, demand: Demand, dispatch: Dispatch) -> Measurement:
     hardware = subject.hardware
-    counts = count(subject.layout, trace, launch, hardware.line_bytes)
+    counts = count(subject.layout, trace, dispatch, hardware.line_bytes)
     if trace.is_sampled:
-        counts = fit_in_caches(subject, counts, bound_bytes)
+        counts = fit_in_caches(subject, counts, sum(each.readable for each in dispatch.bindings))
     return Measurement(counts, demand, trace.object_bytes, trace.is_sampled)
 
 

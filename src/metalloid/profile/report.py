@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from metalloid.dispatch.instrument import Observation
 from metalloid.profile.figures import Figures
-from metalloid.profile.measurement import Measurement, Subject
 from metalloid.profile.text import render_text
 from metalloid.profile.totals import Totals
 
@@ -47,7 +47,8 @@ class Profile(Figures):
             "lines": [asdict(each) for each in self.lines],
         }
 
-    def _add(self, subject: Subject, measurement: Measurement) -> None:
+    def _gather(self, observation: Observation) -> None:
+        measurement, subject, _ = observation
         if subject.key not in self._totals:
             self._totals[subject.key] = Totals(subject)
         self._totals[subject.key].add(measurement)

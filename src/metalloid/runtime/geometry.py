@@ -126,28 +126,31 @@ class Geometry:
 
     def _check_threadgroup(self, threadgroup: Dim3) -> None:
         if self._required not in (None, threadgroup):
-            raise LimitError(
-                f"{self._kernel}: threadgroup= is {_spelled(threadgroup)}, but the kernel declares "
+            raise self._refusal(
+                f"threadgroup= is {_spelled(threadgroup)}, but the kernel declares "
                 f"[[required_threads_per_threadgroup{self._required}]]"
             )
         if math.prod(threadgroup) > self.max_threads:
             by_target = self.max_threads == self._target.max_threads_per_threadgroup
             limiter = self._target.device_name if by_target else "its [[max_total_threads_per_threadgroup]]"
-            raise LimitError(
-                f"{self._kernel}: threadgroup= is {_spelled(threadgroup)}, which is {shown(math.prod(threadgroup))} "
-                f"threads, but {limiter} allows {self.max_threads}: use smaller threadgroups, and more of them"
+            raise self._refusal(
+                f"threadgroup= is {_spelled(threadgroup)}, which is {shown(math.prod(threadgroup))} "
+                f"threads, but {limiter} allows {self.max_threads}",
+                "use smaller threadgroups, and more of them",
             )
 
     def _check_grid(self, grid: Dim3, threadgroup: Dim3) -> None:
         if max(grid) > _MOST_THREADS_A_DIMENSION or math.prod(grid) > _MOST_THREADS:
-            raise LimitError(
-                f"{self._kernel}: the grid is {_spelled(grid)} threads, but positions are 32-bit numbers, and all "
-                "threads together must be fewer than 2**63: give each thread more work"
+            raise self._refusal(
+                f"the grid is {_spelled(grid)} threads, but positions are 32-bit numbers, and all "
+                "threads together must be fewer than 2**63",
+                "give each thread more work",
             )
         if not self._target.nonuniform_threadgroups and any(map(operator.mod, grid, threadgroup)):
-            raise LimitError(
-                f"{self._kernel}: grid= ({_spelled(grid)}) is no multiple of threadgroup= ({_spelled(threadgroup)}), "
-                f"and {self._target.device_name} has no partial threadgroups: round the grid up, or pass threadgroups="
+            raise self._refusal(
+                f"grid= ({_spelled(grid)}) is no multiple of threadgroup= ({_spelled(threadgroup)}), "
+                f"and {self._target.device_name} has no partial threadgroups",
+                "round the grid up, or pass threadgroups=",
             )
 
     def read_lengths(self, lengths: Any) -> tuple[int, ...]:
@@ -169,12 +172,13 @@ class Geometry:
     def check_lengths(self, lengths: tuple[int, ...]) -> None:
         alignment = self._target.threadgroup_memory_alignment
         for parameter, length in zip(self._memory.parameters, lengths, strict=False):
-            subject = f"{self._kernel}: threadgroup_memory= gives {shown(length)} bytes to {describe(parameter)}"
+            subject = f"threadgroup_memory= gives {shown(length)} bytes to {describe(parameter)}"
             if length < 0:
-                raise DispatchError(f"{subject}: a length must be 0 or more")
+                raise DispatchError(f"{self._kernel}: {subject}: a length must be 0 or more")
             if length % alignment:
-                raise LimitError(
-                    f"{subject}, but Metal takes multiples of {alignment}: pass {shown(length + -length % alignment)}"
+                raise self._refusal(
+                    f"{subject}, but Metal takes multiples of {alignment}",
+                    f"pass {shown(length + -length % alignment)}",
                 )
         self._check_memory(sum(lengths))
 
@@ -186,3 +190,6 @@ class Geometry:
                 f"{self._kernel} needs {shown(total)} bytes of threadgroup memory{parts * bool(dynamic_bytes)}, "
                 f"but {self._target.device_name} has {limit}"
             )
+
+    def _refusal(self, problem: str, cure: str = "") -> LimitError:
+        return LimitError(problem, cure, subject=self._kernel)

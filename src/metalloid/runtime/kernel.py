@@ -5,23 +5,21 @@ import math
 import numbers
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from metalloid.backends.cpu.variant import Dim3
+from metalloid.dispatch.gathering import Gathering, listening, open_gatherings
 from metalloid.driver.compiler import Specialisation
 from metalloid.errors import DispatchError, LimitError
 from metalloid.ir.signature import Signature
 from metalloid.runtime.binding import indirect
 from metalloid.runtime.binding.buffers import Buffers
-from metalloid.runtime.checking import Block, listening_blocks, open_blocks
-from metalloid.runtime.covering import open_coverages
 from metalloid.runtime.devices import Cpu, Launch, device_for, open_device
 from metalloid.runtime.geometry import Geometry, Request, Size, read_size
 from metalloid.runtime.objects import OBJECT_WORDS
 from metalloid.runtime.parameters import Parameter, describe, list_parameters
-from metalloid.runtime.profiling import Gatherer, open_profiles
 from metalloid.runtime.sampler import Sampler, Samplers
 from metalloid.runtime.texture import Textures, format_constants
 from metalloid.targets import Target
@@ -31,7 +29,7 @@ if TYPE_CHECKING:
     from metalloid.backends.outcome import Outcome
     from metalloid.check.report import Report
     from metalloid.profile.report import Profile
-    from metalloid.targets.occupancy import Occupancy
+    from metalloid.targets.occupancy import Demand, Occupancy
 
 _MOST_PLANS = 256
 _LARGE_GRID = (1 << 20, 1, 1)
@@ -60,6 +58,7 @@ class Kernel:
         self._memory_starts = [position * OBJECT_WORDS for position in self._geometry.memory_positions]
         self._plans: dict[Request, Launch] = {}
         self._by_formats: dict[object, Kernel] = {}
+        self._loaded: dict[Hashable, Any] = {}
 
     @property
     def name(self) -> str:
@@ -87,9 +86,11 @@ class Kernel:
     @cached_property
     def max_total_threads_per_threadgroup(self) -> int:
         """The target's limit, or a lower one that a model of the kernel's registers expects. Only the first raises."""
-        from metalloid.runtime.footprint import model_pipeline_limit
+        from metalloid.targets.hardware import hardware_of
+        from metalloid.targets.occupancy import pipeline_limit
 
-        return model_pipeline_limit(self)
+        hardware, most = hardware_of(self._target), self._geometry.max_threads
+        return min(pipeline_limit(self._demand(0), hardware), most) if hardware.registers_limit_threadgroups else most
 
     @property
     def static_threadgroup_memory_length(self) -> int:
@@ -120,28 +121,13 @@ class Kernel:
         `grid` counts threads and `threadgroups` counts groups: pass one of them. `threadgroup_memory` holds
         the bytes of each `[[threadgroup(i)]]` parameter. `timeout` is in seconds.
         """
-        owners: list[object] = []
-        request, objects = self._bind(
-            arguments, grid, threadgroups, threadgroup, buffers, textures, samplers, threadgroup_memory, timeout, owners
+        request, objects, owners = self._bind(
+            arguments, grid, threadgroups, threadgroup, buffers, textures, samplers, threadgroup_memory, timeout
         )
-        if open_coverages:
-            self._count_lines(request, objects, owners, timeout)
-        if open_profiles:
-            from metalloid.runtime.profiled_dispatch import dispatch_profiled
-
-            if outcome := dispatch_profiled(self, open_profiles.copy(), request, objects, owners, timeout):
-                self._report(outcome, timeout)
-            return
-        if open_blocks and (blocks := listening_blocks()):
-            from metalloid.runtime.checked_dispatch import dispatch_checked
-
-            with self._device.on_host(objects, owners):
-                dispatch_checked(self, blocks, request, objects, owners, timeout)
-            return
-        kernel = self._for_formats(owners) if self._binds_images or self._is_indirect else self
-        outcome = (kernel._plans.get(request) or kernel._plan(request))(objects, owners, timeout)
-        if self._is_indirect:
-            indirect.finish(owners)
+        if open_gatherings and (gatherings := listening()):
+            outcome = self._observe(gatherings, request, objects, owners, timeout)
+        else:
+            outcome = self._run(request, objects, owners, timeout)
         if outcome is not None:
             self._report(outcome, timeout)
 
@@ -167,25 +153,16 @@ class Kernel:
         What a call would raise as `LimitError` or `KernelError` is a finding. The last five options are those of
         `metalloid.checking`.
         """
+        from metalloid.check.instrument import CheckInstrument
         from metalloid.check.options import read_options
         from metalloid.check.report import Report
-        from metalloid.runtime.checked_dispatch import dispatch_checked
 
-        options = read_options(checks, skip, warnings_as_errors, sample, suppressions)
-        owners: list[object] = []
-        request, objects = self._bind(
-            arguments, grid, threadgroups, threadgroup, buffers, textures, samplers, threadgroup_memory, timeout, owners
+        report = Report(options := read_options(checks, skip, warnings_as_errors, sample, suppressions))
+        bound = self._bind(
+            arguments, grid, threadgroups, threadgroup, buffers, textures, samplers, threadgroup_memory, timeout
         )
-        if open_coverages:
-            self._count_lines(request, objects, owners, timeout, is_checked=True)
-        report = Report(options)
-        blocks = [Block(options, report, None), *listening_blocks()]
-        with self._device.on_host(objects, owners):
-            if open_profiles:
-                from metalloid.runtime.profiled_dispatch import rehearse
-
-                rehearse(self, open_profiles.copy(), request, objects, timeout)
-            dispatch_checked(self, blocks, request, objects, owners, timeout)
+        own = Gathering(CheckInstrument(options.checks, options.sample), report._gather)
+        self._observe([own, *listening()], *bound, timeout)
         return report
 
     def profile(
@@ -205,18 +182,15 @@ class Kernel:
 
         With `exact`, the addresses of all accesses are looked at, and not only those of a sample of threadgroups.
         """
+        from metalloid.profile.instrument import ProfileInstrument
         from metalloid.profile.report import Profile
-        from metalloid.runtime.profiled_dispatch import dispatch_profiled
 
-        owners: list[object] = []
-        request, objects = self._bind(
-            arguments, grid, threadgroups, threadgroup, buffers, textures, samplers, threadgroup_memory, timeout, owners
-        )
-        if open_coverages:
-            self._count_lines(request, objects, owners, timeout)
         profile = Profile()
-        gatherers = [Gatherer(profile, bool(exact)), *open_profiles]
-        if outcome := dispatch_profiled(self, gatherers, request, objects, owners, timeout):
+        bound = self._bind(
+            arguments, grid, threadgroups, threadgroup, buffers, textures, samplers, threadgroup_memory, timeout
+        )
+        own = Gathering(ProfileInstrument(bool(exact)), profile._gather)
+        if outcome := self._observe([own, *listening()], *bound, timeout):
             self._report(outcome, timeout)
         return profile
 
@@ -224,12 +198,12 @@ class Kernel:
         self, threadgroup: Size | None = None, *, threadgroup_memory: Size | Mapping[Any, int] | None = None
     ) -> "Occupancy":
         """A model of how many threads the target runs at once in such threadgroups, and of what limits them."""
-        from metalloid.runtime.footprint import model_occupancy
+        from metalloid.targets.occupancy import occupancy
 
         _, size = self._typical_dispatch(threadgroup)
         lengths = () if threadgroup_memory is None else self._geometry.read_lengths(threadgroup_memory)
         self._geometry.check_lengths(lengths)
-        return model_occupancy(self, math.prod(size), sum(lengths))
+        return occupancy(self._demand(sum(lengths)), math.prod(size), self._target)
 
     def stages(self, *, threadgroup: Size | None = None, machine: str | None = None) -> dict[str, str]:
         """The kernel's code after each stage of compilation, in order, for a dispatch of whole threadgroups.
@@ -268,10 +242,10 @@ class Kernel:
         samplers: object,
         threadgroup_memory: object,
         timeout: float | None,
-        owners: list[object],
-    ) -> tuple[Request, list[int]]:
-        """Reads a call's arguments. The memory of the objects lives as long as `owners`."""
+    ) -> tuple[Request, list[int], list[object]]:
+        """Reads a call's arguments: its sizes, the words of its objects, and the owners that keep those alive."""
         objects = [0] * self._object_words
+        owners: list[object] = []
         whole_references = self._buffers.bind(arguments, buffers, objects, owners)
         if self._binds_images or textures is not None or samplers is not None:
             self._textures.bind(() if textures is None else textures, objects, owners)
@@ -289,19 +263,47 @@ class Kernel:
             lengths,
             whole_references,
         )
-        return request, objects
+        return request, objects, owners
 
-    def _count_lines(
+    def _run(
+        self, request: Request, objects: list[int], owners: list[object], timeout: float | None
+    ) -> "Outcome | None":
+        kernel = self._for_formats(owners) if self._binds_images or self._is_indirect else self
+        outcome = (kernel._plans.get(request) or kernel._plan(request))(objects, owners, timeout)
+        if self._is_indirect:
+            indirect.finish(owners)
+        return outcome
+
+    def _observe(
         self,
+        gatherings: list[Gathering],
         request: Request,
         objects: list[int],
         owners: list[object],
         timeout: float | None,
-        is_checked: bool = False,
-    ) -> None:
-        from metalloid.runtime.covered_dispatch import count_lines
+    ) -> "Outcome | None":
+        from metalloid.dispatch.audience import Audience
+        from metalloid.dispatch.model import Dispatch, read_bindings
 
-        count_lines(self, request, objects, owners, timeout, is_checked)
+        audience, code, words = Audience(gatherings), self._specialisation, objects.copy()
+        with self._device.on_host(words, owners):
+            bindings = list(read_bindings(code.outline, words, self._buffers.bound_lengths(words, owners)))
+            sized = partial(Dispatch, code, self._target, bindings, owners, words != objects, self._loaded, timeout)
+            try:
+                outcome = audience.run(sized(*self._geometry.settle(request)))
+            except LimitError as error:
+                if audience.refuse(sized(), error):
+                    return None
+                raise
+        if audience.lead is None:
+            return self._run(request, objects, owners, timeout)
+        indirect.finish(owners)
+        return outcome
+
+    def _demand(self, dynamic_bytes: int) -> "Demand":
+        from metalloid.profile.footprint import demand_of, footprint_of
+
+        return demand_of(self._program, footprint_of(self._specialisation), dynamic_bytes)
 
     def _for_formats(self, owners: list[object]) -> "Kernel":
         """The same kernel for just the pixel formats at hand, which compiles and runs several times faster."""
@@ -324,13 +326,31 @@ class Kernel:
         self._plans[request] = launch
         return launch
 
-    def _report(self, outcome: "Outcome", timeout: float | None) -> None:
-        from metalloid.runtime.faults import fault_warning, stop_error  # Most programs never need it.
+    def _report(self, outcome: "Outcome", timeout: float | None, stacklevel: int = 3) -> None:
+        from metalloid.dispatch.faults import fault_warning, stop_error  # Most programs never need it.
 
         if outcome.stop is not None:
             raise stop_error(self._program, outcome, timeout, with_faults=self._guards)
         if outcome.faults and self._guards:
-            warnings.warn(fault_warning(self._program, outcome.faults), stacklevel=3)
+            warnings.warn(fault_warning(self._program, outcome.faults), stacklevel=stacklevel)
+
+
+def prepare(kernel: Kernel, arguments: Sequence[Any], options: dict[str, Any], may_move: bool) -> Callable[[], None]:
+    """Gives what repeats a call. Unless its arrays `may_move`, they are bound only once, if the kernel allows it."""
+    call, timeout = partial(kernel, *arguments, **options), options["timeout"]
+    request, objects, owners = kernel._bind(arguments, **options)
+    # Textures and argument buffers are laid out anew for each call.
+    if may_move or not isinstance(kernel._device, Cpu) or kernel._binds_images or kernel._is_indirect:
+        return call
+    launch = kernel._plans.get(request) or kernel._plan(request)
+
+    def repeat() -> None:
+        if open_gatherings:
+            call()
+        elif (outcome := launch(objects, owners, timeout)) is not None:
+            kernel._report(outcome, timeout, stacklevel=4)
+
+    return repeat
 
 
 def _check_indices(signature: Signature, target: Target) -> None:
@@ -344,7 +364,7 @@ def _check_indices(signature: Signature, target: Target) -> None:
         size = table_sizes.get(parameter.role)
         if size is not None and parameter.enabled and (parameter.index or 0) >= size:
             raise LimitError(
-                f"{signature.name}: {describe(parameter)}: {target.device_name} has indices 0 to {size - 1} only"
+                f"{describe(parameter)}: {target.device_name} has indices 0 to {size - 1} only", subject=signature.name
             )
 
 

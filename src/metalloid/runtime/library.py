@@ -7,13 +7,13 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from metalloid.dispatch.gathering import open_gatherings
 from metalloid.driver.compiler import Module, Specialisation
 from metalloid.driver.flags import Defines, StrPath, one_or_many, read_macros
 from metalloid.errors import DispatchError, LibraryError, LimitError
 from metalloid.ir.program import Settings
 from metalloid.ir.signature import ConstantValue, FunctionConstant
 from metalloid.outputs import identity, is_source, write_file
-from metalloid.runtime.checking import open_blocks
 from metalloid.runtime.constants import resolve_constants
 from metalloid.runtime.kernel import Kernel
 from metalloid.runtime.parameters import Parameter, list_parameters
@@ -103,8 +103,8 @@ class Library:
         try:
             return Kernel(Specialisation(module, name, values, settings), gpu, bool(guards), device, bool(tf32))
         except LimitError as error:
-            if open_blocks:
-                from metalloid.runtime.checked_dispatch import refusal
+            if open_gatherings:
+                from metalloid.check.limits import refusal
 
                 error._refusal = refusal(error, module.signature(name, values), module)
             raise

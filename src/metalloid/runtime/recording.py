@@ -1,28 +1,15 @@
 """A sequence of dispatches whose arguments are read once, and which then runs any number of times."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from metalloid.errors import DispatchError
-from metalloid.runtime.checking import open_blocks
-from metalloid.runtime.covering import open_coverages
-from metalloid.runtime.devices import Cpu
 from metalloid.runtime.geometry import Size
-from metalloid.runtime.kernel import Kernel
-from metalloid.runtime.profiling import open_profiles
+from metalloid.runtime.kernel import Kernel, prepare
 from metalloid.runtime.sampler import Sampler
 from metalloid.wording import shown
-
-
-class _Dispatch(NamedTuple):
-    kernel: Kernel
-    timeout: float | None
-    call: Callable[[], None]
-    launch: Callable[[], Any]
-    """The short way, which gives an Outcome unless all went well."""
 
 
 class Recording:
@@ -33,7 +20,7 @@ class Recording:
     """
 
     def __init__(self) -> None:
-        self._dispatches: list[_Dispatch] = []
+        self._dispatches: list[Callable[[], None]] = []
 
     def __len__(self) -> int:
         return len(self._dispatches)
@@ -60,26 +47,15 @@ class Recording:
         options: dict[str, Any] = {"grid": grid, "threadgroups": threadgroups, "threadgroup": threadgroup}
         options |= {"buffers": buffers, "textures": textures, "samplers": samplers}
         options |= {"threadgroup_memory": threadgroup_memory, "timeout": timeout}
-        call, owners = partial(kernel, *arguments, **options), list[object]()
-        request, objects = kernel._bind(
-            arguments, grid, threadgroups, threadgroup, buffers, textures, samplers, threadgroup_memory, timeout, owners
-        )
-        launch: Callable[[], Any] = call
-        # Another library's tensor can move, and textures and argument buffers are laid out anew for each call.
-        is_fixed = not any(map(_may_move, (*arguments, *(buffers or {}).values())))
-        if is_fixed and isinstance(kernel._device, Cpu) and not (kernel._binds_images or kernel._is_indirect):
-            launch = partial(kernel._plans.get(request) or kernel._plan(request), objects, owners, timeout)
-        self._dispatches.append(_Dispatch(kernel, timeout, call, launch))
+        may_move = any(map(_may_move, (*arguments, *(buffers.values() if isinstance(buffers, Mapping) else ()))))
+        self._dispatches.append(prepare(kernel, arguments, options, may_move))
 
     def replay(self) -> None:
         """Runs the dispatches, each as a call would. The first that raises ends the replay."""
-        is_observed = bool(open_blocks or open_profiles or open_coverages)
-        for kernel, timeout, call, launch in self._dispatches:
-            if is_observed:
-                call()
-            elif (outcome := launch()) is not None:
-                kernel._report(outcome, timeout)
+        for repeat in self._dispatches:
+            repeat()
 
 
 def _may_move(value: object) -> bool:
+    """Another library's tensor can."""
     return hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)

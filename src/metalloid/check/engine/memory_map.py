@@ -1,30 +1,15 @@
 """Works out what a dispatch's objects are to the checker: which overlap, which can race, and which are unwritten."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from metalloid.check import unwritten
-from metalloid.check.engine.state import Memory
-from metalloid.ir.program import Program
-from metalloid.ir.signature import Parameter
-
-
-class Bound(NamedTuple):
-    """An object that the host supplies."""
-
-    number: int
-    parameter: Parameter
-    memory: Memory
-    address: int
-    readable: int
-    length: int
-    """As it was bound."""
-    may_be_written: bool
+from metalloid.dispatch.model import Binding
 
 
 @dataclass
@@ -33,36 +18,20 @@ class Cluster:
 
     start: int
     end: int
-    members: list[Bound]
+    members: list[Binding]
 
 
 class MemoryMap:
-    def __init__(self, program: Program, objects: list[int], bound_lengths: list[int], is_concurrent: bool) -> None:
+    def __init__(self, bindings: Iterable[Binding], is_concurrent: bool) -> None:
         self.is_concurrent = is_concurrent
         """Whether other dispatches may run beside this one, and write what it only reads."""
-        parameters = program.signature.parameters
-        textures = [each for each in parameters if each.role == "texture"]
-        self.bound: dict[int, Bound] = {}
-        for position, parameter in enumerate((*parameters, *textures)):
-            address, readable, writable = objects[3 * position : 3 * position + 3]
-            if position >= len(parameters):
-                memory, length, is_written = Memory.TEXTURE, readable, writable > 0
-            elif parameter.role == "threadgroup":
-                memory, length, is_written = Memory.THREADGROUP, readable, False
-            elif parameter.role in ("buffer", "indirect"):
-                memory, length = Memory.DEVICE, bound_lengths[position]
-                is_written = position in program.traits.written_parameters or (
-                    parameter.role == "indirect" and writable > 0
-                )
-            else:
-                continue
-            self.bound[position + 1] = Bound(position + 1, parameter, memory, address, readable, length, is_written)
+        self.bound = {each.number: each for each in bindings if each.memory}
 
     @cached_property
     def racing(self) -> list[Cluster]:
         """The clusters of buffers and textures in which something may be written."""
         clusters: list[Cluster] = []
-        external = (each for each in self.bound.values() if each.memory != Memory.THREADGROUP and each.readable)
+        external = (each for each in self.bound.values() if each.memory != "threadgroup" and each.readable)
         for each in sorted(external, key=lambda each: each.address):
             if clusters and each.address < clusters[-1].end:
                 clusters[-1].end = max(clusters[-1].end, each.address + each.length)
@@ -76,9 +45,9 @@ class MemoryMap:
         ]
 
     @cached_property
-    def rebound_textures(self) -> list[tuple[Bound, Bound]]:
+    def rebound_textures(self) -> list[tuple[Binding, Binding]]:
         """Each texture that may be written, with another parameter to which it is bound too."""
-        textures = [each for each in self.bound.values() if each.memory == Memory.TEXTURE and each.length]
+        textures = [each for each in self.bound.values() if each.memory == "texture" and each.length]
         return [
             (first, second) if first.may_be_written else (second, first)
             for first, second in combinations(textures, 2)
@@ -91,9 +60,7 @@ class MemoryMap:
         """For each object that has bytes which were never written, a mark for each of its bytes."""
         marks = {}
         for each in self.bound.values():
-            found = (
-                each.memory != Memory.THREADGROUP and each.length and unwritten.shadow_for(each.address, each.length)
-            )
+            found = each.memory != "threadgroup" and each.length and unwritten.shadow_for(each.address, each.length)
             if found and (own := found[0][found[1] : found[1] + each.length]).any():
                 marks[each.number] = own
         return marks
@@ -102,3 +69,8 @@ class MemoryMap:
         """The marked bytes of each object that the kernel may write."""
         outputs = (number for number in self.marks if self.bound[number].may_be_written)
         return {number: int(np.count_nonzero(self.marks[number])) for number in outputs}
+
+    def notice_plain_writes(self) -> None:
+        """Clears the marks of what threadgroups outside a sample have written."""
+        for number in self.marks:
+            unwritten.shadow_for(self.bound[number].address, self.bound[number].length)

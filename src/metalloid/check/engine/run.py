@@ -1,21 +1,20 @@
 """Launches a checked binary with the native checker as its observer."""
 
 import ctypes
-import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from metalloid.backends.cpu.launch import Launcher
-from metalloid.backends.cpu.observer import Launch
-from metalloid.backends.outcome import Outcome, Stop
+from metalloid.backends.outcome import Fault, Stop
 from metalloid.check.engine import state
 from metalloid.check.engine.footprints import Footprint, read_footprints
 from metalloid.check.engine.memory_map import MemoryMap
 from metalloid.check.engine.workspace import Workspace, borrow_workspace
 from metalloid.check.probes import CheckedBinary
+from metalloid.dispatch.model import Dispatch
 
 _MOST_BANDS = 8
 
@@ -37,18 +36,23 @@ class Trace:
     """Whether there were too many releases to keep."""
     footprints: list[Footprint]
     """What it touched, if it was concurrent with others."""
+    unsampled_faults: list[Fault]
+
+    @property
+    def is_eventful(self) -> bool:
+        return bool(self.records or self.stop or self.gave_up or self.unsampled_faults)
 
 
 def run_checked(
     checked: CheckedBinary,
     launcher: Launcher,
     plain_launcher: Callable[[], Launcher],
-    launch: Launch,
+    dispatch: Dispatch,
     memory: MemoryMap,
     sample: int | None,
 ) -> Trace:
     """The threadgroups outside the sample run plainly, so that the outputs are whole."""
-    on_chip = {each.number: each.readable for each in memory.bound.values() if each.memory == state.Memory.THREADGROUP}
+    on_chip = {each.number: each.readable for each in memory.bound.values() if each.memory == "threadgroup"}
     on_chip |= {number: each.size for number, each in checked.variables.items() if each.memory == "threadgroup"}
     labels = memory.marks | {number: np.empty(size, np.uint8) for number, size in on_chip.items()}
     shadows = [0] * (3 * checked.first_shadow)
@@ -59,7 +63,7 @@ def run_checked(
     for cluster in memory.racing:
         # A read may go past the end of a Region, but no write can follow it there.
         end = max(each.address + each.readable for each in cluster.members)
-        shapes.append((cluster.members[0].memory, end - cluster.start))
+        shapes.append((state.Memory[cluster.members[0].memory.upper()], end - cluster.start))
     with borrow_workspace([length for _, length in shapes]) as workspace:
         regions = iter(workspace.make_regions(shapes))
         watched = (state.Watched * checked.first_shadow)()
@@ -77,19 +81,18 @@ def run_checked(
         workspace.begin(watched, checked.binary.variant.width)
         start = workspace.checker.now
 
-        outcome: Outcome | None = None
-        deadline = None if launch.timeout is None else time.monotonic() + launch.timeout
-        for groups, is_checked in _bands(math.prod(launch.groups), sample):
-            timeout = None if deadline is None else max(deadline - time.monotonic(), 0)
-            run, objects = (launcher, launch.objects + shadows) if is_checked else (plain_launcher(), launch.objects)
-            observer = workspace.address * is_checked
-            outcome = run(
-                launch.grid, launch.threadgroup, objects, launch.threadgroup_lengths, timeout, observer, groups
-            )
-            if outcome and outcome.stop:
+        stop, faults = None, list[Fault]()
+        deadline = None if dispatch.timeout is None else time.monotonic() + dispatch.timeout
+        for groups, is_checked in _bands(dispatch.group_count, sample):
+            band = dispatch if deadline is None else replace(dispatch, timeout=max(deadline - time.monotonic(), 0))
+            if is_checked:
+                outcome = band.launch(launcher, workspace.address, groups, shadows)
+            elif outcome := band.launch(plain_launcher(), groups=groups):
+                faults += outcome.faults
+            if outcome and (stop := outcome.stop):
                 break
         footprints = [each for pair in clusters if memory.is_concurrent for each in read_footprints(*pair, start)]
-        return _trace(workspace, outcome.stop if outcome else None, footprints)
+        return _trace(workspace, stop, footprints, faults)
 
 
 def _bands(total: int, sample: int | None) -> Iterator[tuple[tuple[int, int], bool]]:
@@ -109,10 +112,10 @@ def _bands(total: int, sample: int | None) -> Iterator[tuple[tuple[int, int], bo
         yield (done, total), False
 
 
-def _trace(workspace: Workspace, stop: Stop | None, footprints: list[Footprint]) -> Trace:
+def _trace(workspace: Workspace, stop: Stop | None, footprints: list[Footprint], faults: list[Fault]) -> Trace:
     checker = workspace.checker
     records = [state.Record.from_buffer_copy(each) for each in checker.records[: checker.record_count]]
     gangs = [state.Gang.from_buffer_copy(each) for each in checker.gangs[: checker.gang_count if stop else 0]]
     checker.now += state.TICK  # past the numbers of nodes, which shadow memory holds as times
     synchronises, gave_up = checker.node_count > 0, bool(checker.gave_up)
-    return Trace(records, stop, checker.group, checker.gang, gangs, synchronises, gave_up, footprints)
+    return Trace(records, stop, checker.group, checker.gang, gangs, synchronises, gave_up, footprints, faults)

@@ -5,6 +5,7 @@ from importlib import import_module
 
 from metalloid.check.explain.trace_context import Line, TraceContext
 from metalloid.check.explain.undefined import steering_lines
+from metalloid.check.explain.unsampled import explain as unsampled
 from metalloid.check.explain.wraps import misled_lines
 from metalloid.check.finding import Finding
 from metalloid.check.kinds import KINDS
@@ -15,10 +16,12 @@ _MISLED = ("out-of-bounds", "data-race")
 
 def explain(context: TraceContext) -> list[Finding]:
     trace = context.trace
-    if not (trace.records or trace.stop or trace.gave_up or context.unwritten or context.memory.rebound_textures):
+    if not (trace.is_eventful or context.unwritten or context.memory.rebound_textures):
         return []
     explainers = dict.fromkeys(name for kind in KINDS.values() for name in kind.explainers.split())
-    findings = (each for name in explainers for each in import_module(f"{__name__}.{name}").explain(context))
+    findings = [each for name in explainers for each in import_module(f"{__name__}.{name}").explain(context)]
+    explained = {(each.kind, _line(each)) for each in findings if each.severity == "error"}
+    findings += (each for each in unsampled(context) if (each.kind, _line(each)) not in explained)
     misled, steering = misled_lines(context), steering_lines(context)
 
     def rank(finding: Finding) -> tuple[bool, bool, int]:

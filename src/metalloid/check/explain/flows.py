@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from metalloid.check.engine.state import UNKNOWN_GROUP, Record
-from metalloid.check.explain.trace_context import Remark, TraceContext, line_of
+from metalloid.check.explain.trace_context import TraceContext, line_of
 from metalloid.check.explain.words import first_of_each, grouped
-from metalloid.check.finding import Finding, Severity
+from metalloid.check.finding import Finding, Remark, Severity
 from metalloid.check.probes import NON_FINITE_LABELS, Origin, Probe
 from metalloid.ir.program import Site
 

@@ -1,189 +1,66 @@
-"""Finds and explains races between dispatches that nothing orders."""
+"""Explains races between dispatches that nothing orders."""
 
-import ctypes
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import count
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from metalloid.check.dispatch import Dispatch, Sources, with_sources
-from metalloid.check.engine.footprints import Footprint, Runs, Use
-from metalloid.check.engine.memory_map import MemoryMap
-from metalloid.check.engine.state import Memory
+from metalloid.check.dispatch import Verdict, with_sources
+from metalloid.check.engine.footprints import Runs, Use
+from metalloid.check.engine.history import Side
 from metalloid.check.explain.memory_objects import MemoryObject
-from metalloid.check.explain.trace_context import TraceContext
 from metalloid.check.explain.words import grouped
 from metalloid.check.finding import Finding, Related, places
 
-_RACING = {frozenset((Use.WRITE, use)) for use in Use} | {
-    frozenset(pair)
-    for pair in ((Use.READ, Use.ATOMIC_STORE), (Use.READ, Use.ATOMIC_UPDATE), (Use.ATOMIC_STORE, Use.ATOMIC_UPDATE))
-}
-_SCOPES = {Memory.DEVICE: "buffers", Memory.TEXTURE: "textures"}
 _SITE_BITS = 16
-_COLUMNS = _NUMBER, _START, _END, _WRITES = range(4)
-_SMALL_GAP = 1 << 14
-"""Copying this many bytes more costs less than another copy."""
-
-Range = tuple[int, int]
-Choice = NDArray[np.bool_]
 
 
-@dataclass(frozen=True)
-class _Side:
-    """What one dispatch did to some memory."""
+def explain_races(pairs: Iterable[tuple[Side, Side]], has_changed: Callable[[Runs], bool]) -> Verdict:
+    return _one_for_each_cause(race for earlier, later in pairs for race in _races(earlier, later, has_changed))
 
-    footprint: Footprint
-    context: TraceContext
-    sources: Sources
-    owners: object
-    """Keeps the memory alive, so that no later array gets its addresses."""
 
-    @cached_property
-    def extent(self) -> Range:
-        return int(self.footprint.runs.starts[0]), int(self.footprint.runs.ends[-1])
-
-    @property
-    def kernel(self) -> str:
-        return self.context.program.signature.name
-
-    @property
-    def scope(self) -> str:
-        return _SCOPES[self.footprint.cluster.members[0].memory]
-
-    def repeats(self, other: "_Side") -> bool:
-        own, others = self.footprint, other.footprint
-        is_alike = (
-            self.extent == other.extent and own.use == others.use and self.context.checked is other.context.checked
+def explain_launch_races(writes: Iterable[tuple[Side, Runs]], kernel: str) -> Verdict:
+    """Those of an indirect dispatch, whose size is read from what was written."""
+    races = []
+    for side, shared in writes:
+        object_, half, is_allowed = _half(side, int(shared.sites[0]), int(shared.starts[0]))
+        race = replace(
+            half,
+            message=f"data race on {object_} between '{half.kernel}' and the launch of '{kernel}'",
+            notes=(f"the indirect dispatch of '{kernel}' takes its size from there, and nothing orders them",),
+            hint=_cure(side.scope),
         )
-        return is_alike and all(map(np.array_equal, vars(own.runs).values(), vars(others.runs).values()))
-
-    def locate(self, address: int) -> tuple[MemoryObject, str]:
-        """The parameter that most likely leads to an address, and the part of it that lies there."""
-        members = (each for each in self.footprint.cluster.members if 0 <= address - each.address < each.readable)
-        writes = self.footprint.use not in (Use.READ, Use.ATOMIC_READ)
-        bound = max(members, key=lambda each: (each.may_be_written or not writes, each.address))
-        object_ = self.context.memory_object(bound.number)
-        return object_, object_.part(address - bound.address)
-
-    def remark(self, site: int, address: int) -> Dispatch:
-        """A finding of this side alone, quoted from its own sources: two libraries may use one file name."""
-        object_, part = self.locate(address)
-        kind = "texture-hazard" if object_.memory == "texture" else "data-race"
-        label = f"'{self.kernel}' {self.footprint.use.value} {part}"
-        return with_sources([self.context.finding(kind, self.context.site(site), "", label=label)], "", self.sources)
+        races.append((race, is_allowed))
+    return _one_for_each_cause(races)
 
 
-class History:
-    """The accesses of the dispatches that no barrier has yet ordered."""
+def _half(side: Side, site: int, address: int) -> tuple[MemoryObject, Finding, bool]:
+    """The parameter that most likely leads to an address, a finding of this side alone, and whether it is accepted.
 
-    def __init__(self) -> None:
-        self._table = np.empty((0, len(_COLUMNS)), np.int64)
-        """A row for each side. An encoder may hold thousands of dispatches, so no loop in Python visits them all."""
-        self._sides: dict[int, _Side] = {}
-        self._numbers = count()
-
-    def forget(self, scope: str | None) -> None:
-        self._remove(np.array([scope in (None, each.scope) for each in self._sides.values()], bool))
-
-    def forget_range(self, start: int, end: int) -> None:
-        for side in self._remove(self._meeting(start, end)):
-            if len((runs := side.footprint.runs.without(start, end)).starts):
-                self._insert(replace(side, footprint=replace(side.footprint, runs=runs)))
-
-    def watch_writes(self, memory: MemoryMap) -> Callable[[Runs], bool]:
-        """Called before a dispatch. The result tells, after it, whether bytes that were written before have changed."""
-        outputs = [(each.address, each.address + each.length) for each in memory.bound.values() if each.may_be_written]
-        shared = {extent for output in outputs for extent in self._written(*output)}
-        before = {extent: _view(*extent).copy() for extent in shared}
-
-        def has_changed(runs: Runs) -> bool:
-            for (start, end), content in before.items():
-                changes = start + np.flatnonzero(_view(start, end) != content)
-                if (np.searchsorted(changes, runs.starts) != np.searchsorted(changes, runs.ends)).any():
-                    return True
-            return False
-
-        return has_changed
-
-    def add(
-        self, context: TraceContext, sources: Sources, owners: object, has_changed: Callable[[Runs], bool]
-    ) -> Dispatch:
-        """Takes a dispatch that has run, and gives its races with those before it."""
-        sides = [_Side(footprint, context, sources, owners) for footprint in context.trace.footprints]
-        races, news = [], []
-        for later in sides:
-            near = self._chosen(self._meeting(*later.extent))
-            races += [race for earlier in near for race in _races(earlier, later, has_changed)]
-            if not any(map(later.repeats, near)):
-                news.append(later)
-        for side in news:
-            self._insert(side)
-        return _one_for_each_cause(races)
-
-    def races_with_launch(self, start: int, end: int, kernel: str) -> Dispatch:
-        """Those of an indirect dispatch, whose size is read from this range."""
-        size, races = Runs(*np.array([[start], [end], [0]], np.int64)), []
-        for side in self._chosen(self._meeting(start, end)):
-            shared = side.footprint.runs.overlaps(size)[0]
-            if len(shared.starts) and frozenset((side.footprint.use, Use.READ)) in _RACING:
-                address = int(shared.starts[0])
-                half = side.remark(int(shared.sites[0]), address)
-                race = replace(
-                    _only(half),
-                    message=f"data race on {side.locate(address)[0]} between '{side.kernel}' and the launch of "
-                    f"'{kernel}'",
-                    notes=(f"the indirect dispatch of '{kernel}' takes its size from there, and nothing orders them",),
-                    hint=_cure(side.scope),
-                    kernel=side.kernel,
-                )
-                races.append((race, bool(half.allowed)))
-        return _one_for_each_cause(races)
-
-    def _insert(self, side: _Side) -> None:
-        number = next(self._numbers)
-        self._sides[number] = side
-        row = np.array([(number, *side.extent, side.footprint.use == Use.WRITE)], np.int64)
-        self._table = np.concatenate((self._table, row))
-
-    def _remove(self, choice: Choice) -> list[_Side]:
-        numbers, self._table = self._table[choice, _NUMBER].tolist(), self._table[~choice]
-        return [self._sides.pop(number) for number in numbers]
-
-    def _chosen(self, choice: Choice) -> list[_Side]:
-        return [self._sides[number] for number in self._table[choice, _NUMBER].tolist()]
-
-    def _meeting(self, start: int, end: int) -> Choice:
-        return (self._table[:, _START] < end) & (self._table[:, _END] > start)
-
-    def _written(self, start: int, end: int) -> list[Range]:
-        """Ranges between these addresses that cover all writes. Those that lie close are joined."""
-        rows = self._table[self._meeting(start, end) & (self._table[:, _WRITES] > 0)]
-        starts, ends = (np.sort(rows[:, column].clip(start, end)) for column in (_START, _END))
-        gaps = np.flatnonzero(starts[1:] > ends[:-1] + _SMALL_GAP)
-        return (
-            list(zip(starts[[0, *(gaps + 1)]].tolist(), ends[[*gaps, -1]].tolist(), strict=True)) if len(rows) else []
-        )
+    Each side is quoted from its own sources, since two libraries may use one file name.
+    """
+    context, dispatch, use = side.context, side.context.dispatch, side.footprint.use
+    members = (each for each in side.footprint.cluster.members if 0 <= address - each.address < each.readable)
+    bound = max(members, key=lambda each: (each.may_be_written or use in (Use.READ, Use.ATOMIC_READ), each.address))
+    object_ = context.memory_object(bound.number)
+    kind = "texture-hazard" if object_.memory == "texture" else "data-race"
+    label = f"'{dispatch.name}' {use.value} {object_.part(address - bound.address)}"
+    finding = context.finding(kind, context.site(site), "", label=label)
+    verdict = with_sources([finding], dispatch.name, dispatch.code.module.lines)
+    return object_, (*verdict.findings, *verdict.allowed)[0], bool(verdict.allowed)
 
 
-def _races(earlier: _Side, later: _Side, has_changed: Callable[[Runs], bool]) -> Iterator[tuple[Finding, bool]]:
+def _races(earlier: Side, later: Side, has_changed: Callable[[Runs], bool]) -> Iterator[tuple[Finding, bool]]:
     """Each, and whether a comment accepts it."""
-    uses = frozenset((earlier.footprint.use, later.footprint.use))
-    if uses not in _RACING:
-        return
     shared, earlier_sites = later.footprint.runs.overlaps(earlier.footprint.runs)
     pairs = shared.sites << _SITE_BITS | earlier_sites
     for pair, first in zip(*np.unique(pairs, return_index=True), strict=True):
         runs, address = shared[pairs == pair], int(shared.starts[first])
-        halves = later.remark(int(shared.sites[first]), address), earlier.remark(int(earlier_sites[first]), address)
-        own, other = map(_only, halves)
-        is_blind = uses == {Use.WRITE} and earlier.footprint.is_blind and later.footprint.is_blind
+        object_, own, is_allowed = _half(later, int(shared.sites[first]), address)
+        _, other, other_is_allowed = _half(earlier, int(earlier_sites[first]), address)
+        is_blind = all(side.footprint.use is Use.WRITE and side.footprint.is_blind for side in (earlier, later))
         is_harmless = is_blind and not has_changed(runs)
-        object_ = later.locate(address)[0]
-        kernels = " and ".join(dict.fromkeys((f"'{earlier.kernel}'", f"'{later.kernel}'")))
+        kernels = " and ".join(dict.fromkeys((f"'{other.kernel}'", f"'{own.kernel}'")))
         remark = f"{other.label} in an earlier dispatch, and nothing orders the two"
         race = replace(
             own,
@@ -197,12 +74,11 @@ def _races(earlier: _Side, later: _Side, has_changed: Callable[[Runs], bool]) ->
             ),
             notes=("the value is the same in either order, which is mostly harmless",) * is_harmless,
             hint=_cure(later.scope),
-            kernel=later.kernel,
         )
-        yield race, any(half.allowed for half in halves)
+        yield race, is_allowed or other_is_allowed
 
 
-def _one_for_each_cause(races: Sequence[tuple[Finding, bool]]) -> Dispatch:
+def _one_for_each_cause(races: Iterable[tuple[Finding, bool]]) -> Verdict:
     """Races between two lines have one cause."""
 
     def cause(race: tuple[Finding, bool]) -> object:
@@ -210,16 +86,8 @@ def _one_for_each_cause(races: Sequence[tuple[Finding, bool]]) -> Dispatch:
 
     chosen = [max(group, key=lambda race: race[0].severity == "error") for group in grouped(races, cause).values()]
     findings = tuple(race for race, is_allowed in chosen if not is_allowed)
-    return Dispatch(findings, tuple(race for race, is_allowed in chosen if is_allowed))
-
-
-def _only(half: Dispatch) -> Finding:
-    return (*half.findings, *half.allowed)[0]
+    return Verdict(findings, tuple(race for race, is_allowed in chosen if is_allowed))
 
 
 def _cure(scope: str) -> str:
     return f"put memoryBarrierWithScope:MTLBarrierScope{scope.title()} between the dispatches, or use a serial encoder"
-
-
-def _view(start: int, end: int) -> NDArray[np.uint8]:
-    return np.frombuffer(memoryview((ctypes.c_uint8 * (end - start)).from_address(start)), np.uint8)

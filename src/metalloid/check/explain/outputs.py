@@ -20,7 +20,7 @@ def explain(context: TraceContext) -> Iterator[Finding]:
         length = len(marks) // size
         is_missing = marks[: length * size].reshape(length, size).all(axis=1)
         if missing := int(np.count_nonzero(is_missing)):
-            grid = context.extent(context.launch.grid)
+            grid = context.extent(context.dispatch.grid)
             yield context.finding(
                 "unwritten-output",
                 Site(object_.parameter.place),

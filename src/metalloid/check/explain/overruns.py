@@ -9,7 +9,7 @@ from metalloid.check.explain.memory_objects import MemoryObject
 from metalloid.check.explain.trace_context import Line, TraceContext, line_of
 from metalloid.check.explain.words import first_of_each, grouped
 from metalloid.check.finding import Finding
-from metalloid.ir.signature import DataType
+from metalloid.dispatch.faults import is_padded
 from metalloid.wording import counted
 
 _NEARLY_ZERO = 1 << 24
@@ -93,7 +93,7 @@ def _cure(context: TraceContext, fault: Record, object_: MemoryObject) -> str:
         return cure
     if not object_.element_size:
         return ""
-    element, threads = offset // object_.element_size, math.prod(context.launch.threadgroup)
+    element, threads = offset // object_.element_size, math.prod(context.dispatch.threadgroup)
     if object_.memory == "threadgroup" and element == fault.thread:
         return (
             f"a threadgroup has {threads} threads but {object_} has {counted(object_.length, 'element')}: "
@@ -110,7 +110,7 @@ def _cure_of_binding(context: TraceContext, fault: Record, object_: MemoryObject
         return ""
     data, size = object_.parameter.data, object_.element_size
     if object_.memory == "threadgroup":
-        threads = math.prod(context.launch.threadgroup)
+        threads = math.prod(context.dispatch.threadgroup)
         if object_.size == 0:
             return f"give {object_} its length in bytes, with threadgroup_memory= or --threadgroup-memory"
         if size > 1 and object_.size == threads:
@@ -122,22 +122,18 @@ def _cure_of_binding(context: TraceContext, fault: Record, object_: MemoryObject
         return f"bind an array to {object_}, or test the pointer before using it"
     if not size:
         return f"{data.name} takes {counted(data.size, 'byte')}: compare its layout with the host's"
-    if _is_padded(data) and object_.size % (size * 3 // 4) == 0:
+    if is_padded(data) and object_.size % (size * 3 // 4) == 0:
         return (
             f"{data.name} takes {size} bytes: declare {object_} as packed_{data.name}, or pad the host's rows to four"
         )
     if data.kind == "struct" and not object_.is_whole_array:
         return f"{data.name} takes {size} bytes: compare its layout with the host's, as `metalloid info` shows it"
-    if 0 < math.prod(grid := context.launch.grid) - object_.length <= 4 * fault.count:
+    if 0 < math.prod(grid := context.dispatch.grid) - object_.length <= 4 * fault.count:
         return (
             f"the grid is {context.extent(grid)} but {object_} has {counted(object_.length, 'element')}: "
             "return early when the thread's position is outside the data"
         )
     return ""
-
-
-def _is_padded(data: DataType) -> bool:
-    return data.kind == "vector" and data.count == 3 and data.element is not None and data.size > 3 * data.element.size
 
 
 def _underflow(context: TraceContext, faults: list[Record]) -> Iterator[Finding]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from metalloid.check.engine.state import Race, Record, RecordType
 from metalloid.check.explain.memory_objects import MemoryObject
-from metalloid.check.explain.trace_context import Line, Remark, TraceContext, line_of
+from metalloid.check.explain.trace_context import Line, TraceContext, line_of
 from metalloid.check.explain.words import grouped
-from metalloid.check.finding import Finding, Related
+from metalloid.check.finding import Finding, Remark, finding_at
 from metalloid.ir.program import Site
 from metalloid.ir.signature import Parameter
 
@@ -200,15 +200,11 @@ def _advice_on_plain_code(pair: _Pair) -> tuple[str, str]:
 
 def _rebound_texture(written: Parameter, other: Parameter) -> Finding:
     """Apple forbids it whichever texels are touched: see "Porting your Metal code to Apple silicon"."""
-    place, elsewhere = written.place, other.place
-    return Finding(
+    return finding_at(
         "texture-hazard",
-        "error",
-        place.file,
-        place.line,
-        place.column,
+        Site(written.place),
         f"one texture is bound to both '{other.name}' and '{written.name}'",
-        related=(Related(elsewhere.file, elsewhere.line, elsewhere.column, "this is the same texture"),),
+        others=[(Site(other.place), "this is the same texture")],
         label="the kernel may write it",
         notes=("Metal permits a texture at two arguments only if neither can write",),
         hint="write the result to another texture, or use one argument with access::read_write",

@@ -1,13 +1,14 @@
 """Explains why a dispatch did not end, or might not on a GPU, and what else a thread should never have reached."""
 
-import math
 from collections.abc import Iterator
 
+from metalloid.backends.outcome import Stop
 from metalloid.check.engine.state import Record, RecordType
-from metalloid.check.explain.trace_context import Remark, TraceContext, line_of
+from metalloid.check.explain.trace_context import TraceContext, line_of
 from metalloid.check.explain.words import first_of_each, lanes
-from metalloid.check.finding import Finding
+from metalloid.check.finding import Finding, Remark
 from metalloid.check.probes import Probe
+from metalloid.dispatch.faults import TRAP, late, too_deep
 from metalloid.ir.program import Site
 from metalloid.wording import counted
 
@@ -20,7 +21,7 @@ def explain(context: TraceContext) -> Iterator[Finding]:
         label = f"it is false in {context.culprit(record)}"
         yield context.finding("assertion", probe.site, "an assertion fails", count=record.count, label=label)
     for probe, record in _first_on_each_line(context, "undefined_behavior"):
-        message = "a thread traps, or reaches the end of a function without returning its value"
+        message = f"a thread {TRAP}"
         label = f"{context.culprit(record)} gets here"
         yield context.finding("undefined-behavior", probe.site, message, count=record.count, label=label)
     stop = context.trace.stop
@@ -29,7 +30,7 @@ def explain(context: TraceContext) -> Iterator[Finding]:
     elif stop is None:
         yield from _lucky_waits(context)
     elif stop.reason == "stack-overflow":
-        yield _stack_overflow(context, stop.site)
+        yield _stack_overflow(context, stop)
     else:
         yield _deadlock(context, stop.site) if stop.reason == "deadlock" else _timeout(context, stop.site)
 
@@ -38,16 +39,10 @@ def _first_on_each_line(context: TraceContext, subject: str) -> list[tuple[Probe
     return first_of_each(context.probed(subject), lambda pair: line_of(pair[0].site))
 
 
-def _stack_overflow(context: TraceContext, site: Site | None) -> Finding:
-    room = context.trace.stop.room if context.trace.stop else None
-    cure = "raise max_call_stack_depth" if room is None else "use a smaller threadgroup, which has memory for more"
-    return context.finding(
-        "stack-overflow",
-        site,
-        f"calls nest more than {context.program.settings.max_call_depth if room is None else room} deep",
-        label=f"a thread of {context.group(context.trace.group)} goes deeper here",
-        hint=f"end the recursion sooner, or {cure}",
-    )
+def _stack_overflow(context: TraceContext, stop: Stop) -> Finding:
+    depth, cure = too_deep(context.program, stop)
+    label = f"a thread of {context.group(context.trace.group)} goes deeper here"
+    return context.finding("stack-overflow", stop.site, f"calls nest {depth}", label=label, hint=cure)
 
 
 def _endless(context: TraceContext, probe: Probe, record: Record) -> Finding:
@@ -80,15 +75,15 @@ def _standing(context: TraceContext) -> list[Remark]:
 
 
 def _timeout(context: TraceContext, site: Site | None) -> Finding:
-    trace, seconds = context.trace, f"{context.launch.timeout:g} s"
+    trace, timeout = context.trace, context.dispatch.timeout
     spinning = next((gang for gang in trace.gangs if gang.waiting), None)
     if spinning and site == context.checked.probes[spinning.wait].site:
-        return _deadlock(context, site, f"it was still waiting after {seconds}")
+        return _deadlock(context, site, f"it was still waiting after {timeout:g} s")
     thread = context.thread(trace.group, trace.gang * context.width, with_group=True)
     return context.finding(
         "deadlock",
         site,
-        f"the dispatch did not finish within the timeout of {seconds}",
+        f"the dispatch {late(timeout)}",
         label=f"the SIMD-group of {thread} was still here",
         others=_standing(context),
         hint="see that the loop can end, or raise the timeout: a checked run is many times slower than a plain one",
@@ -104,7 +99,7 @@ def _deadlock(context: TraceContext, stopped_at: Site | None, note: str = "") ->
     site, standing = context.checked.probes[gang.wait].site, _standing(context)
     label, reason, hint = next(text for place, text in standing if place == site), "", ""
     is_external = context.memory_object(gang.atomic_object).memory != "threadgroup"
-    has_later_groups = trace.group + 1 < math.prod(context.launch.groups)
+    has_later_groups = trace.group + 1 < context.dispatch.group_count
     if gang.entered != gang.waiting:
         message = "a thread waits for another of its own SIMD-group"
         label = f"{lanes(gang.entered & ~gang.waiting)} cannot leave this loop before {lanes(gang.waiting)}"

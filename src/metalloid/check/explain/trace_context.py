@@ -1,26 +1,23 @@
 """One checked dispatch, and the words for the threads and places in it."""
 
 import ctypes
-import math
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from metalloid.backends.cpu.observer import Launch
 from metalloid.check.engine.memory_map import MemoryMap
 from metalloid.check.engine.run import Trace
-from metalloid.check.engine.state import UNKNOWN_GROUP, Memory, Record, RecordType
+from metalloid.check.engine.state import UNKNOWN_GROUP, Record, RecordType
 from metalloid.check.explain.memory_objects import MemoryObject
-from metalloid.check.finding import Finding, Related, Severity
+from metalloid.check.finding import Finding, finding_at
 from metalloid.check.probes import CheckedBinary, Probe
+from metalloid.dispatch.model import Dispatch
 from metalloid.ir.program import Program, Site
 from metalloid.ir.signature import Parameter
 
 Line = tuple[str, int]
-Remark = tuple[Site | None, str]
-"""A further place of a finding. It is left out if the place is unknown."""
 
-_MOST_CALLERS = 8
 _IMAGE = struct.Struct("=8x6IQ")
 """The start of an `Image`: see `include/functions/texture/image.h`."""
 _TEMPORARIES = ("agg", "ref", "tmp", "retval", "coerce")
@@ -29,13 +26,16 @@ _TEMPORARIES = ("agg", "ref", "tmp", "retval", "coerce")
 
 @dataclass(frozen=True)
 class TraceContext:
-    program: Program
+    dispatch: Dispatch
     checked: CheckedBinary
-    launch: Launch
     memory: MemoryMap
     trace: Trace
     unwritten: Mapping[int, int]
     """The bytes of each output that nothing had written before the dispatch."""
+
+    @property
+    def program(self) -> Program:
+        return self.dispatch.program
 
     def records(self, *types: RecordType) -> list[Record]:
         return [each for each in self.trace.records if each.type in types]
@@ -53,7 +53,7 @@ class TraceContext:
     def memory_object(self, number: int) -> MemoryObject:
         if bound := self.memory.bound.get(number):
             parameter = bound.parameter
-            if bound.memory == Memory.TEXTURE:
+            if bound.memory == "texture":
                 return MemoryObject(parameter.name, "texture", bound.length, image=self._image(parameter))
             element_size = 0 if parameter.is_reference else parameter.data.size or 1
             return MemoryObject(parameter.name, parameter.address_space, bound.length, element_size, parameter)
@@ -64,7 +64,7 @@ class TraceContext:
         return MemoryObject("", "")
 
     def _image(self, texture: Parameter) -> tuple[int, int, int] | None:
-        description = self.launch.objects[3 * self.program.signature.parameters.index(texture)]
+        description = self.dispatch.bindings[self.program.signature.parameters.index(texture)].address
         width, height, *planes, _, format = _IMAGE.unpack(ctypes.string_at(description, _IMAGE.size))
         return (width, height, format >> 4 & 31) if planes == [1, 1, 1] else None
 
@@ -75,7 +75,7 @@ class TraceContext:
     @property
     def rank(self) -> int:
         """How many axes the grid uses."""
-        return max((axis + 1 for axis, threads in enumerate(self.launch.grid) if threads > 1), default=1)
+        return max((axis + 1 for axis, threads in enumerate(self.dispatch.grid) if threads > 1), default=1)
 
     def extent(self, size: Sequence[int]) -> str:
         return "x".join(map(str, size[: self.rank]))
@@ -84,12 +84,12 @@ class TraceContext:
         return str(point[0]) if self.rank == 1 else f"({', '.join(map(str, point[: self.rank]))})"
 
     def group(self, number: int) -> str:
-        return f"threadgroup {self._point(_unravel(number, self.launch.groups))}"
+        return f"threadgroup {self._point(_unravel(number, self.dispatch.groups))}"
 
     def position(self, group: int, index: int) -> list[int]:
         """A thread's, in the grid."""
-        grid, full = self.launch.grid, self.launch.threadgroup
-        corner = [each * size for each, size in zip(_unravel(group, self.launch.groups), full, strict=True)]
+        grid, full = self.dispatch.grid, self.dispatch.threadgroup
+        corner = [each * size for each, size in zip(_unravel(group, self.dispatch.groups), full, strict=True)]
         size = [min(size, threads - start) for size, threads, start in zip(full, grid, corner, strict=True)]
         return [start + step for start, step in zip(corner, _unravel(index, size), strict=True)]
 
@@ -98,37 +98,14 @@ class TraceContext:
         if group == UNKNOWN_GROUP:
             return "a thread of another threadgroup"
         name = f"thread {self._point(self.position(group, index))}"
-        return f"{name} of {self.group(group)}" if with_group and math.prod(self.launch.groups) > 1 else name
+        return f"{name} of {self.group(group)}" if with_group and self.dispatch.group_count > 1 else name
 
     def culprit(self, record: Record) -> str:
         return self.thread(record.group, record.thread)
 
-    def finding(
-        self,
-        kind: str,
-        site: Site | None,
-        message: str,
-        *,
-        severity: Severity = "error",
-        count: int = 1,
-        label: str = "",
-        others: Iterable[Remark] = (),
-        notes: Iterable[str] = (),
-        hint: str = "",
-    ) -> Finding:
-        place = site.place if site else self.program.signature.place
-        related = _calls(site)
-        for other, text in others:
-            if other:
-                related += [Related(other.place.file, other.place.line, other.place.column, text), *_calls(other)]
-        unique = tuple(dict.fromkeys(related))
-        texts = tuple(filter(None, notes))
-        return Finding(kind, severity, place.file, place.line, place.column, message, count, unique, label, texts, hint)
-
-
-def _calls(site: Site | None) -> list[Related]:
-    callers = site.callers[:_MOST_CALLERS] if site else ()
-    return [Related(each.file, each.line, each.column, "called from here") for each in callers]
+    def finding(self, kind: str, site: Site | None, message: str, **details: Any) -> Finding:
+        """As `finding_at`. With no site, it stands at the kernel's name."""
+        return finding_at(kind, site or Site(self.program.signature.place), message, **details)
 
 
 def _unravel(number: int, size: Sequence[int]) -> list[int]:

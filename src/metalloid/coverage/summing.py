@@ -1,6 +1,6 @@
 """Sums what the dispatches of a `covering` block have counted, and adds the files that none of them used."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ from metalloid import frontend
 from metalloid.coverage.report import Coverage
 from metalloid.coverage.sources import Sources
 from metalloid.coverage.tally import Subject, Tally, files_of
+from metalloid.dispatch.instrument import Observation
 from metalloid.errors import CompileError
 from metalloid.frontend.source_map import split_lines
 from metalloid.frontend.statements import mark_statements, without_directives
@@ -17,9 +18,8 @@ from metalloid.wording import listing
 
 
 class Visit(NamedTuple):
-    """One dispatch. In a journal it follows its subject."""
+    """One dispatch."""
 
-    key: str
     kernel: str
     counts: Mapping[int, int]
     failure: str = ""
@@ -30,28 +30,30 @@ def describe(key: str, unit: frontend.Unit, marks: Marks) -> Subject:
     return Subject(key, marks, {file: split_lines(as_text(unit.sources.get(file, ""))) for file in files})
 
 
-def sum_up(coverage: Coverage, entries: Iterable[Subject | Visit], sources: Sources) -> None:
-    tallies: dict[str, Tally] = {}
-    for entry in entries:
-        if isinstance(entry, Subject):
-            tallies.setdefault(entry.key, Tally(entry))
-            continue
-        coverage.dispatches += 1
-        tallies[entry.key].counts.update(entry.counts)
-        tallies[entry.key].dispatches[entry.kernel] += 1
-        if entry.failure and (note := f"{entry.kernel} was not counted: {entry.failure}") not in coverage.notes:
-            coverage.notes.append(note)
+class Tallies:
+    def __init__(self, coverage: Coverage) -> None:
+        self._coverage, self._tallies = coverage, dict[str, Tally]()
 
-    strangers: set[str] = set()
-    for tally in tallies.values():
-        files = files_of(tally, sources).values()
-        for file in files:
-            coverage._add(file)
-        if tally.counts and not any(file.reached for file in files):
-            strangers |= tally.dispatches.keys()
-    if strangers:
-        coverage.notes.append(f"these kernels came from none of the files: {listing(sorted(strangers))}")
-    _add_unused(coverage, sources)
+    def gather(self, observation: Observation) -> None:
+        (kernel, counts, failure), subject, _ = observation
+        tally = self._tallies.setdefault(subject.key, Tally(subject))
+        tally.counts.update(counts)
+        tally.dispatches[kernel] += 1
+        self._coverage.dispatches += 1
+        if failure and (note := f"{kernel} was not counted: {failure}") not in self._coverage.notes:
+            self._coverage.notes.append(note)
+
+    def sum_up(self, sources: Sources) -> None:
+        coverage, strangers = self._coverage, set[str]()
+        for tally in self._tallies.values():
+            files = files_of(tally, sources).values()
+            for file in files:
+                coverage._add(file)
+            if tally.counts and not any(file.reached for file in files):
+                strangers |= tally.dispatches.keys()
+        if strangers:
+            coverage.notes.append(f"these kernels came from none of the files: {listing(sorted(strangers))}")
+        _add_unused(coverage, sources)
 
 
 def _add_unused(coverage: Coverage, sources: Sources) -> None:

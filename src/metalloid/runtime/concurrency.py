@@ -1,30 +1,22 @@
 """`metalloid.concurrent`: blocks whose dispatches a GPU may run at the same time."""
 
-from __future__ import annotations
-
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
+from metalloid.check.engine.history import History, this_thread
 from metalloid.errors import DispatchError
 from metalloid.runtime.binding.memory import Region, array_address, view_array
 from metalloid.runtime.binding.packing import Misfit
 from metalloid.runtime.texture import Texture
 from metalloid.wording import shown
 
-if TYPE_CHECKING:
-    from metalloid.check.explain.hazards import History
-
-_threads = threading.local()
-
 
 class Concurrency:
     """The dispatches of one `metalloid.concurrent` block."""
 
     def __init__(self) -> None:
-        self._launch_reads: list[tuple[int, int]] = []
+        self._history = History()
 
     def barrier(self, *resources: Any, scope: Literal["buffers", "textures"] | None = None) -> None:
         """Puts the accesses so far before those that follow.
@@ -34,21 +26,14 @@ class Concurrency:
         if scope not in (None, "buffers", "textures"):
             raise DispatchError(f"scope= takes 'buffers', 'textures' or None, not {shown(scope)}")
         ranges = [each for resource in resources for each in _ranges(resource)]
-        if "_history" in vars(self):
-            if scope or not resources:
-                self._history.forget(scope)
-            for start, end in ranges:
-                self._history.forget_range(start, end)
+        if scope or not resources:
+            self._history.forget(scope)
+        for start, end in ranges:
+            self._history.forget_range(start, end)
 
     def indirect(self, arguments: Any) -> None:
         """Says that the next dispatch's size comes from this array or region, as that of an indirect dispatch does."""
-        self._launch_reads = _ranges(arguments)
-
-    @cached_property
-    def _history(self) -> History:
-        from metalloid.check.explain.hazards import History  # Only a checked dispatch asks for it.
-
-        return History()
+        self._history.launch_reads = _ranges(arguments)
 
 
 @contextmanager
@@ -57,18 +42,15 @@ def concurrent() -> Iterator[Concurrency]:
 
     That is so in a concurrent encoder. They still run one after another, and the block's end orders them all.
     """
-    if open_concurrency():
+    if this_thread.history:
         raise DispatchError("concurrent() blocks do not nest: call barrier() on the outer one")
-    _threads.block = block = Concurrency()
+    block = Concurrency()
+    this_thread.history = block._history
     try:
         yield block
     finally:
-        _threads.block = None
+        this_thread.history = None
         block.barrier()
-
-
-def open_concurrency() -> Concurrency | None:
-    return getattr(_threads, "block", None)
 
 
 def _ranges(resource: Any) -> list[tuple[int, int]]:

@@ -1,16 +1,19 @@
-"""Puts into words what went wrong in a dispatch."""
+"""Puts into words what went wrong in a dispatch. The checker says more, and builds on the same words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, replace
 from itertools import groupby
 
 from metalloid.backends.outcome import Fault, FaultKind, Outcome, Stop
 from metalloid.errors import FaultWarning, KernelError, KernelTimeout
 from metalloid.ir.program import Program, Site
-from metalloid.ir.signature import Parameter, Place, Signature
-from metalloid.wording import counted
+from metalloid.ir.signature import DataType, Parameter, Signature
+from metalloid.wording import counted, located
+
+MOST_CALLERS = 8
+TRAP = "traps, or reaches the end of a function without returning its value"
 
 _MOST_FAULTS = 8
-_MOST_CALLERS = 8
 _NULL_OBJECT = 0
 
 
@@ -29,39 +32,53 @@ def stop_error(program: Program, outcome: Outcome, timeout: float | None, with_f
 
 def _describe_stop(program: Program, stop: Stop, timeout: float | None) -> str:
     if stop.reason == "timeout":
-        return f"did not finish within the timeout of {timeout:g} s" + "; a thread was still here" * bool(stop.site)
+        return late(timeout) + "; a thread was still here" * bool(stop.site)
     if stop.reason == "deadlock":
         return (
             "is in a deadlock: a thread waits here for a change that no running thread can make. A thread cannot "
             "wait for another of its own SIMD-group, nor for a threadgroup that may not have started"
         )
-    if stop.room is not None:
-        return f"has memory for only {stop.room} nested calls: use a smaller threadgroup, or fewer variables in them"
-    return (
-        f"nests its calls more than {program.settings.max_call_depth} deep: end the recursion sooner, "
-        "or raise max_call_stack_depth"
-    )
+    return "nests its calls {}: {}".format(*too_deep(program, stop))
+
+
+def late(timeout: float | None) -> str:
+    return f"did not finish within the timeout of {timeout:g} s"
+
+
+def too_deep(program: Program, stop: Stop) -> tuple[str, str]:
+    """How deep, and the cure."""
+    if stop.room is None:
+        return (
+            f"more than {program.settings.max_call_depth} deep",
+            "end the recursion sooner, or raise max_call_stack_depth",
+        )
+    cure = f"it has memory for only {stop.room} nested calls: use a smaller threadgroup, or fewer variables in them"
+    return f"more than {stop.room} deep", cure
+
+
+def merged(signature: Signature, faults: Sequence[Fault]) -> Iterator[Fault]:
+    """In order of their lines. The components of a vector, and the copies of an unrolled loop, are one to the user."""
+    ordered = sorted(faults, key=lambda fault: (fault.site.place if fault.site else signature.place, fault.kind))
+    for _, alike in groupby(ordered, lambda fault: (fault.site, fault.kind, fault.object)):
+        first, *rest = sorted(alike, key=lambda fault: (fault.offset < 0, abs(fault.offset)))
+        yield replace(first, count=first.count + sum(fault.count for fault in rest))
 
 
 def _describe_faults(signature: Signature, faults: Sequence[Fault]) -> list[str]:
-    ordered = sorted(faults, key=lambda fault: (fault.site.place if fault.site else signature.place, fault.kind))
-    # The components of a vector, and the copies of an unrolled loop, are one fault to the user.
-    merged = [list(group) for _, group in groupby(ordered, lambda fault: (fault.site, fault.kind, fault.object))]
-    lines = []
-    for group in merged[:_MOST_FAULTS]:
-        first = min(group, key=lambda fault: (fault.offset < 0, abs(fault.offset)))
-        count = sum(fault.count for fault in group)
-        lines += _located(signature, first.site, _describe_fault(signature, first) + f" ({count} times)" * (count > 1))
-    if len(merged) > _MOST_FAULTS:
-        lines.append(f"and faults in {counted(len(merged) - _MOST_FAULTS, 'more place')}")
+    causes, lines = list(merged(signature, faults)), []
+    for fault in causes[:_MOST_FAULTS]:
+        times = f" ({fault.count} times)" * (fault.count > 1)
+        lines += _located(signature, fault.site, describe_fault(signature, fault) + times)
+    if len(causes) > _MOST_FAULTS:
+        lines.append(f"and faults in {counted(len(causes) - _MOST_FAULTS, 'more place')}")
     return lines
 
 
-def _describe_fault(signature: Signature, fault: Fault) -> str:
+def describe_fault(signature: Signature, fault: Fault) -> str:
     if fault.kind == FaultKind.SUBSCRIPT:
         return f"uses subscript {fault.offset} of a vector or matrix that has {fault.size}"
     if fault.kind == FaultKind.UNREACHABLE:
-        return "traps, or reaches the end of a function without returning its value"
+        return TRAP
     if fault.kind == FaultKind.ASSERTION:
         return "fails an assertion"
     if fault.kind == FaultKind.MISALIGNED:
@@ -86,12 +103,11 @@ def _describe_access(signature: Signature, fault: Fault) -> str:
     size = parameter.data.size if parameter and not parameter.is_reference else 0
     if parameter is None or size == 0:
         return f"out of bounds: {span} of '{name}', which has {counted(fault.limit, 'byte')}"
-    padding = f" (a {parameter.data.name} takes {size} bytes)" * (fault.limit % size != 0 or _is_padded(parameter))
+    padding = f" (a {parameter.data.name} takes {size} bytes)" * (fault.limit % size != 0 or is_padded(parameter.data))
     return f"out of bounds: element {fault.offset // size} of '{name}', which has {fault.limit // size}{padding}"
 
 
-def _is_padded(parameter: Parameter) -> bool:
-    data = parameter.data
+def is_padded(data: DataType) -> bool:
     return data.kind == "vector" and data.element is not None and data.size > data.count * data.element.size
 
 
@@ -103,9 +119,5 @@ def _why_empty(parameter: Parameter, fault: Fault) -> str:
 
 def _located(signature: Signature, site: Site | None, predicate: str) -> list[str]:
     place, callers = (site.place, site.callers) if site else (signature.place, ())
-    lines = [f"{_spelled(place)}: kernel '{signature.name}' {predicate}"]
-    return lines + [f"    called from {_spelled(caller)}" for caller in callers[:_MOST_CALLERS]]
-
-
-def _spelled(place: Place) -> str:
-    return ":".join(str(part) for part in (place.file, place.line, place.column) if part)
+    lines = [f"{located(*astuple(place))}: kernel '{signature.name}' {predicate}"]
+    return lines + [f"    called from {located(*astuple(caller))}" for caller in callers[:MOST_CALLERS]]

@@ -1,0 +1,92 @@
+"""The checker as an instrument: compiles a kernel with its checks, runs a dispatch, and explains what went wrong."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+from typing import Self
+
+from metalloid.backends.cpu.jobs import CompileForCpu
+from metalloid.backends.cpu.launch import Launcher
+from metalloid.backends.cpu.machine import host_machine
+from metalloid.backends.cpu.variant import Variant
+from metalloid.backends.outcome import Outcome
+from metalloid.check.dispatch import Verdict, with_sources
+from metalloid.check.engine.history import Side, this_thread
+from metalloid.check.engine.memory_map import MemoryMap
+from metalloid.check.engine.run import run_checked
+from metalloid.check.explain import explain
+from metalloid.check.explain.hazards import explain_launch_races, explain_races
+from metalloid.check.explain.trace_context import TraceContext
+from metalloid.check.jobs import CompileChecked
+from metalloid.check.kinds import KINDS
+from metalloid.check.limits import missing_features, over_pipeline_limit, refusal
+from metalloid.check.probes import CheckedBinary, Watch
+from metalloid.dispatch.instrument import Instrument, Observation, Role
+from metalloid.dispatch.model import Dispatch
+from metalloid.errors import LimitError
+
+
+@dataclass(frozen=True)
+class CheckInstrument(Instrument):
+    checks: frozenset[str]
+    sample: int | None
+
+    role = Role.JUDGES
+
+    def joined(self, other: Self) -> Self:
+        return type(self)(self.checks | other.checks, self.sample and other.sample and max(self.sample, other.sample))
+
+    def refuse(self, dispatch: Dispatch, error: LimitError) -> Observation:
+        return Observation(_launch_races(dispatch) + refusal(error, dispatch.program.signature, dispatch.code.module))
+
+    def run(self, dispatch: Dispatch) -> Observation:
+        # A race with an earlier dispatch explains what follows from the wrong data, so it comes first.
+        races = _launch_races(dispatch)
+        if not all(dispatch.grid):
+            return Observation(races)
+        needs = {KINDS[kind].needs for kind in self.checks}
+        history = this_thread.history if "races" in needs and not dispatch.is_copy else None
+        memory = MemoryMap(dispatch.bindings, is_concurrent=history is not None)
+        checked, launcher = dispatch.load(_load, dispatch.variant(), _choose_watch(memory, needs))
+
+        def plain_launcher() -> Launcher:
+            return dispatch.load(_load_plain, dispatch.variant(observed=False))
+
+        unwritten, has_changed = memory.count_unwritten(), history and history.watch_writes(memory)
+        trace = run_checked(checked, launcher, plain_launcher, dispatch, memory, self.sample)
+        if is_sampled := self.sample is not None and dispatch.group_count > self.sample:
+            memory.notice_plain_writes()
+        context = TraceContext(dispatch, checked, memory, trace, unwritten)
+        if history and has_changed:
+            races += explain_races(history.add([Side(each, context) for each in trace.footprints]), has_changed)
+        findings = *missing_features(dispatch), *explain(context), *over_pipeline_limit(dispatch)
+        verdict = races + with_sources(findings, dispatch.name, dispatch.code.module.lines, is_sampled)
+        return Observation(verdict, outcome=Outcome((), trace.stop))
+
+
+def _launch_races(dispatch: Dispatch) -> Verdict:
+    history = this_thread.history
+    return explain_launch_races(history.take_launch_races(), dispatch.name) if history else Verdict()
+
+
+def _choose_watch(memory: MemoryMap, needs: Container[str]) -> Watch:
+    races, values = "races" in needs, "values" in needs
+    observed = {each.number for cluster in memory.racing for each in cluster.members if races}
+    observed |= {each.number for each in memory.bound.values() if each.length < each.readable}
+    return Watch(
+        races=races,
+        values=values,
+        wraps="wraps" in needs,
+        observed=tuple(sorted(observed)),
+        marked=tuple(memory.marks) if values else (),
+        written=tuple(each.number for each in memory.bound.values() if each.may_be_written),
+    )
+
+
+def _load(dispatch: Dispatch, variant: Variant, watch: Watch) -> tuple[CheckedBinary, Launcher]:
+    checked = dispatch.code.compile(CompileChecked(variant, host_machine(), watch))
+    return checked, Launcher(checked.binary)
+
+
+def _load_plain(dispatch: Dispatch, variant: Variant) -> Launcher:
+    """For the threadgroups outside a sample."""
+    return Launcher(dispatch.code.compile(CompileForCpu(variant, host_machine())))

@@ -1,0 +1,85 @@
+"""Coverage as an instrument, and `metalloid.covering`: blocks in which every dispatch counts the lines that it reaches.
+
+A twin of the kernel, with a mark before each statement, runs on copies of the buffers, with `coverage.c` as its
+observer. So the real dispatch, whether plain, checked or profiled, gives what it would without coverage.
+"""
+
+import copy
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from metalloid.backends.cpu.launch import Launcher
+from metalloid.backends.cpu.machine import host_machine
+from metalloid.backends.cpu.observer import OBSERVER_WORDS, start_observer
+from metalloid.backends.cpu.variant import Variant
+from metalloid.coverage.jobs import CompileCovered
+from metalloid.coverage.report import Coverage
+from metalloid.coverage.sources import Sources, read_roots
+from metalloid.coverage.summing import Tallies, Visit, describe
+from metalloid.coverage.tally import Subject
+from metalloid.dispatch.gathering import gathering
+from metalloid.dispatch.instrument import Instrument, Observation, Role
+from metalloid.dispatch.model import Dispatch
+from metalloid.driver.compiler import Module, Specialisation
+from metalloid.errors import CompileError
+from metalloid.frontend.statements import mark_statements
+
+_SOURCE = Path(__file__).with_name("coverage.c")
+
+_marked: WeakKeyDictionary[Module, tuple[Module, Subject]] = WeakKeyDictionary()
+
+
+@contextmanager
+def covering(sources: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = ".") -> Iterator[Coverage]:
+    """Counts the lines that the dispatches inside the block reach, those of other threads and of child processes too.
+
+    `sources` are the files to report on, and folders that hold them. The result is filled in when the block ends.
+    """
+    roots, coverage, process = read_roots(sources), Coverage(), os.getpid()
+    tallies = Tallies(coverage)
+    try:
+        with gathering(CoverageInstrument(), tallies.gather, subprocesses=True):
+            yield coverage
+    finally:
+        if process == os.getpid():
+            tallies.sum_up(Sources(roots))
+
+
+class CoverageInstrument(Instrument):
+    role = Role.FOLLOWS
+
+    def run(self, dispatch: Dispatch) -> Observation:
+        _, subject = _mark(dispatch.code.module)
+        twin = dispatch.load(_load, dispatch.variant()) if all(dispatch.grid) else ""
+        if isinstance(twin, str):
+            return Observation(Visit(dispatch.name, {}, twin), subject)
+        state = np.zeros(OBSERVER_WORDS + len(subject.marks.lines), np.uint64)
+        start_observer(_SOURCE, state.ctypes.data)
+        dispatch.launch(twin, state.ctypes.data)
+        (reached,) = state[OBSERVER_WORDS:].nonzero()
+        counts = dict(zip(reached.tolist(), state[OBSERVER_WORDS + reached].tolist(), strict=True))
+        return Observation(Visit(dispatch.name, counts), subject)
+
+
+def _mark(module: Module) -> tuple[Module, Subject]:
+    if module not in _marked:
+        unit, marks = mark_statements(module._load_unit())
+        marked = copy.copy(module)
+        marked.key, marked._unit = f"marked {module.key}", unit
+        _marked[module] = marked, describe(module.key, unit, marks)
+    return _marked[module]
+
+
+def _load(dispatch: Dispatch, variant: Variant) -> Launcher | str:
+    """The twin's code, or else why there is none."""
+    code = dispatch.code
+    twin = Specialisation(_mark(code.module)[0], code.name, code.constants, code.settings)
+    try:
+        return Launcher(twin.compile(CompileCovered(variant, host_machine())))
+    except CompileError as error:
+        return str(error).partition("\n")[0]

@@ -1,0 +1,58 @@
+"""How instruments combine. Each runs a dispatch once, and to all appearances it has run once in all."""
+
+import time
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+from metalloid.backends.outcome import Outcome
+from metalloid.dispatch.gathering import Gathering
+from metalloid.dispatch.instrument import Instrument, Observation, Role
+from metalloid.dispatch.model import Dispatch
+from metalloid.errors import FaultWarning, LimitError
+
+_PATIENCE = 1.0
+"""The seconds that the others get beyond what the real run took, if that was stopped: they might never end."""
+
+
+class Audience:
+    """The blocks that hear one dispatch."""
+
+    def __init__(self, gatherings: Sequence[Gathering]) -> None:
+        self._blocks: dict[type[Instrument], list[Gathering]] = {}
+        for each in gatherings:
+            assert each.instrument
+            self._blocks.setdefault(type(each.instrument), []).append(each)
+        asked = ([each.instrument for each in blocks if each.instrument] for blocks in self._blocks.values())
+        joined = (reduce(lambda one, other: one.joined(other), instruments) for instruments in asked)
+        self._followers = sorted(joined, key=lambda each: each.role)
+        self.lead = self._followers.pop() if self._followers[-1].role > Role.FOLLOWS else None
+        """The one that makes the outputs. With none, that is left to the caller."""
+
+    def run(self, dispatch: Dispatch) -> Outcome | None:
+        """Gives what is left for the caller to report."""
+        copies, outcome, timeout = [dispatch.on_copies() for _ in self._followers], None, dispatch.timeout
+        if self.lead:
+            start = time.monotonic()
+            observation = self.lead.run(dispatch)
+            if (outcome := observation.outcome) and outcome.stop and outcome.stop.reason != "timeout":
+                timeout = time.monotonic() - start + _PATIENCE
+            self._deliver(self.lead, observation)
+        for instrument, copy in zip(self._followers, copies, strict=True):
+            self._deliver(instrument, instrument.run(replace(copy, timeout=timeout)))
+        return None if self.lead and self.lead.role is Role.JUDGES else outcome
+
+    def refuse(self, dispatch: Dispatch, error: LimitError) -> bool:
+        """Tells whether an instrument has reported it."""
+        observation = self.lead and self.lead.refuse(dispatch, error)
+        return bool(self.lead and observation and self._deliver(self.lead, observation))
+
+    def _deliver(self, instrument: Instrument, observation: Observation) -> bool:
+        if observation.data is None:
+            return False
+        arrivals = [each.add(observation) for each in self._blocks[type(instrument)]]
+        # This is a child, and its parent's block has ended meanwhile.
+        if not any(arrivals) and instrument.role is Role.JUDGES and (words := str(observation.data)):
+            warnings.warn(FaultWarning(words), stacklevel=5)
+        return any(arrivals)

@@ -1,0 +1,130 @@
+"""One dispatch, as instruments get it: within its target's limits, and with all its memory on the host."""
+
+import ctypes
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, Literal, NamedTuple, TypeVar, TypeVarTuple
+
+import numpy as np
+
+from metalloid.backends.cpu.abi import ALL_GROUPS
+from metalloid.backends.cpu.launch import Launcher
+from metalloid.backends.cpu.variant import Dim3, Variant, choose_variant
+from metalloid.backends.mirror import Mirror
+from metalloid.backends.outcome import Outcome
+from metalloid.driver.compiler import Specialisation
+from metalloid.ir.program import Program
+from metalloid.ir.signature import Parameter
+from metalloid.targets import Target
+
+_Loaded = TypeVar("_Loaded")
+_Arguments = TypeVarTuple("_Arguments")
+
+Memory = Literal["device", "threadgroup", "texture", ""]
+_MEMORIES: dict[str, Memory] = {"buffer": "device", "indirect": "device", "threadgroup": "threadgroup"}
+
+
+class Binding(NamedTuple):
+    """One of the objects that the host supplies: one for each parameter, and then the texels of each texture."""
+
+    number: int
+    """By which the kernel's pointers know it. 0 is null."""
+    parameter: Parameter
+    memory: Memory
+    """Empty for what holds no data of the user's, such as a sampler, a texture's description or a thread's position."""
+    address: int
+    readable: int
+    writable: int
+    length: int
+    """As it was bound. A kernel may read on past the end of a Region."""
+    may_be_written: bool
+
+
+def read_bindings(program: Program, words: Sequence[int], lengths: Sequence[int]) -> Iterator[Binding]:
+    """From the words that a back end takes, and the lengths that were bound to buffers."""
+    parameters = program.signature.parameters
+    memories = [(each, _MEMORIES.get(each.role, "")) for each in parameters]
+    memories += [(each, "texture") for each in parameters if each.role == "texture"]
+    for position, (parameter, memory) in enumerate(memories):
+        address, readable, writable = words[3 * position : 3 * position + 3]
+        length = lengths[position] if memory == "device" else readable
+        is_written = memory == "device" and position in program.traits.written_parameters
+        is_written |= writable > 0 and (memory == "texture" or parameter.role == "indirect")
+        yield Binding(position + 1, parameter, memory, address, readable, writable, length, is_written)
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    code: Specialisation
+    target: Target
+    bindings: Sequence[Binding]
+    owners: object
+    """Keeps the memory alive."""
+    is_copy: bool
+    """Whether some of the memory is a copy, whose addresses say nothing of other dispatches."""
+    loaded: dict[Hashable, Any]
+    """The kernel's own, for `load`."""
+    timeout: float | None
+    grid: Dim3 = (0, 0, 0)
+    threadgroup: Dim3 = (1, 1, 1)
+    threadgroup_lengths: Sequence[int] = ()
+    whole_references: bool = True
+    """Whether each reference parameter has all of its bytes."""
+
+    @property
+    def program(self) -> Program:
+        return self.code.outline
+
+    @property
+    def name(self) -> str:
+        return self.code.name
+
+    @property
+    def groups(self) -> Dim3:
+        x, y, z = (-(-threads // size) for threads, size in zip(self.grid, self.threadgroup, strict=True))
+        return x, y, z
+
+    @property
+    def group_count(self) -> int:
+        return math.prod(self.groups)
+
+    def variant(self, observed: bool = True) -> Variant:
+        return choose_variant(
+            self.program, self.grid, self.threadgroup, whole_references=self.whole_references, observed=observed
+        )
+
+    def load(self, make: "Callable[[Dispatch, *_Arguments], _Loaded]", *arguments: *_Arguments) -> _Loaded:
+        """Calls `make` once for each kernel and arguments. Of the dispatch, it may use only the code and the target."""
+        if (key := (make, arguments)) not in self.loaded:
+            self.loaded[key] = make(self, *arguments)
+        result: _Loaded = self.loaded[key]
+        return result
+
+    def launch(
+        self, launcher: Launcher, observer: int = 0, groups: tuple[int, int] = ALL_GROUPS, more: Sequence[int] = ()
+    ) -> Outcome | None:
+        """`more` holds the words of the instrument's own objects, which follow the host's."""
+        words = [*self._words(), *more]
+        return launcher(self.grid, self.threadgroup, words, [*self.threadgroup_lengths], self.timeout, observer, groups)
+
+    def on_copies(self) -> "Dispatch":
+        """The same on copies of what the kernel may write, and of all that overlaps it. Nothing else can be written."""
+        words, starts = self._words(), {3 * at: each for at, each in enumerate(self.bindings) if each.address}
+        outputs = [each.address for each in starts.values() if each.may_be_written]
+        spans = (range(address, address + size) for address, size, _ in Mirror(words, starts).spans)
+        written = [span for span in spans if any(address in span for address in outputs)]
+        mirror = Mirror(words, (at for at, each in starts.items() if any(each.address in span for span in written)))
+        memory = np.empty(mirror.size, np.uint8)
+        for address, size, offset in mirror.spans:
+            ctypes.memmove(memory.ctypes.data + offset, address, size)
+        mirror.redirect(words, memory.ctypes.data)
+        bindings = [
+            each._replace(address=address, writable=each.writable * (each.may_be_written or each.memory != "device"))
+            for each, address in zip(self.bindings, words[::3], strict=True)
+        ]
+        return replace(self, bindings=bindings, owners=(self.owners, memory), is_copy=True)
+
+    def _words(self) -> list[int]:
+        return list(chain.from_iterable((each.address, each.readable, each.writable) for each in self.bindings))

@@ -1,0 +1,74 @@
+"""The profiler as an instrument, and `metalloid.profiling`: blocks in which every dispatch is profiled."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self
+
+from metalloid import cache
+from metalloid.backends.cpu.launch import Launcher
+from metalloid.backends.cpu.machine import host_machine
+from metalloid.backends.cpu.variant import Variant
+from metalloid.dispatch.gathering import gathering
+from metalloid.dispatch.instrument import Instrument, Observation, Role
+from metalloid.dispatch.model import Dispatch
+from metalloid.profile.counts import Layout
+from metalloid.profile.footprint import demand_of
+from metalloid.profile.jobs import CompileProfiled
+from metalloid.profile.measurement import Subject, measure
+from metalloid.profile.plan import ProfiledBinary
+from metalloid.profile.report import Profile
+from metalloid.profile.run import run_profiled
+from metalloid.targets.hardware import hardware_of
+from metalloid.targets.occupancy import occupancy
+
+
+@contextmanager
+def profiling(*, exact: bool = False, subprocesses: bool = False) -> Iterator[Profile]:
+    """Profiles every dispatch inside the block, of any thread, and sums them by kernel in one profile.
+
+    With `exact`, the addresses of all accesses are looked at, and not only those of a sample of threadgroups. Child
+    processes join the profile as they join the report of `checking`.
+    """
+    profile = Profile()
+    with gathering(ProfileInstrument(bool(exact)), profile._gather, bool(subprocesses)):
+        yield profile
+
+
+@dataclass(frozen=True)
+class ProfileInstrument(Instrument):
+    exact: bool
+
+    role = Role.STANDS_IN
+
+    def joined(self, other: Self) -> Self:
+        return self if self.exact else other
+
+    def run(self, dispatch: Dispatch) -> Observation:
+        if not all(dispatch.grid):
+            return Observation(None)
+        profiled, launcher, subject = dispatch.load(_load, dispatch.variant())
+        demand = demand_of(dispatch.program, profiled.plan.footprint, sum(dispatch.threadgroup_lengths))
+        in_core = max(occupancy(demand, math.prod(dispatch.threadgroup), dispatch.target).threadgroups_per_core, 1)
+        trace, outcome = run_profiled(profiled, launcher, dispatch, subject.hardware, in_core, self.exact)
+        measurement = None if outcome and outcome.stop else measure(subject, trace, demand, dispatch)
+        return Observation(measurement, subject, outcome)
+
+
+def _load(dispatch: Dispatch, variant: Variant) -> tuple[ProfiledBinary, Launcher, Subject]:
+    module = dispatch.code.module
+    profiled = dispatch.code.compile(CompileProfiled(variant, host_machine(), module.source.fast_math))
+    layout = Layout(profiled.plan)
+    subject = Subject(
+        # The plan does not depend on the variant, so all of a kernel's dispatches add up.
+        key=cache.key(module.key, dispatch.name, repr((profiled.plan, dispatch.target.name))),
+        name=dispatch.name,
+        place=dispatch.program.signature.place,
+        target=dispatch.target,
+        hardware=hardware_of(dispatch.target),
+        layout=layout,
+        object_names=profiled.binary.object_names,
+        sources={file: module.lines(file) for file in {file for file, _ in layout.lines}},
+    )
+    return profiled, Launcher(profiled.binary), subject
