@@ -11,6 +11,7 @@ from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loops
 from metalloid.ir.mangling import unmangled
 from metalloid.ir.model import TRUE, Block, constant
+from metalloid.ir.operations import Level
 from metalloid.ir.parser import parse
 from metalloid.ir.printer import format_module
 from metalloid.ir.types import I1, I8, I32
@@ -80,10 +81,10 @@ def test_loops_nest():
 
 def test_the_verifier_sees_a_use_before_its_definition():
     module = read()
-    verify(module)
+    verify(module, Level.SOURCE)
     module.kernel.blocks[3].instructions[:2] = module.kernel.blocks[3].instructions[1::-1]
     with pytest.raises(MalformedIR, match="dominates"):
-        verify(module)
+        verify(module, Level.SOURCE)
 
 
 @pytest.mark.parametrize(

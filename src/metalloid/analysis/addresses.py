@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
 from metalloid.analysis.provenance import ANYWHERE, DERIVED
+from metalloid.ir import ops
 from metalloid.ir.cfg import postorder
 from metalloid.ir.model import Constant, Function, Global, Instruction, Module, Value
 from metalloid.ir.signature import Signature
@@ -25,14 +26,14 @@ def shows_pointers(module: Module, signature: Signature) -> bool:
     data: set[Hashable] = set()
     for each in module.instructions():
         if _is_pointer_access(each):
-            for place in places[each.operands[-1]]:
+            for place in places[each.pointer]:
                 if _is_shared(place[0], each, signature):
                     return True
                 pointers.update(_bytes(place, I64.size))
-        elif each.op == "load" or (each.op == "store" and _may_be_address(each.operands[0])):
-            data.update(at for place in places[each.operands[-1]] for at in _bytes(place, _moved(each).size))
-        elif each.op in ("llvm.memcpy", "llvm.memmove") and isinstance(size := each.operands[2], Constant):
-            ends = [*places[each.operands[0]], *places[each.operands[1]]]
+        elif each.op == "load" or (each.op == "store" and _may_be_address(each.value)):
+            data.update(at for place in places[each.pointer] for at in _bytes(place, each.accessed_type.size))
+        elif each.op in ("llvm.memcpy", "llvm.memmove") and isinstance(size := each.length, Constant):
+            ends = [*places[each.pointer], *places[each.source]]
             if len({(_variable_type(origin), offset) for origin, offset in ends}) > 1:
                 data.update(at for place in ends for at in _bytes(place, size.bits))
     return not pointers.isdisjoint(data)
@@ -40,8 +41,8 @@ def shows_pointers(module: Module, signature: Signature) -> bool:
 
 def stores_addresses(module: Module, signature: Signature) -> bool:
     """Whether more than the low bits of an address may outlast the dispatch."""
-    stored = (each for each in module.instructions() if each.op in ("store", "call", "ret") or "atomic" in each.op)
-    values: Value = Instruction("tuple", operands=(value for each in stored for value in each.operands))
+    stored = (each for each in module.instructions() if each.op in ("store", "call", "ret", ops.ATOMIC_AT))
+    values: Value = Instruction("ret", operands=(value for each in stored for value in each.operands))
     sources = (each for each in postorder(values, _carried) if isinstance(each, Instruction))
     return any(each.op.startswith("ptrto") for each in sources) or shows_pointers(module, signature)
 
@@ -54,15 +55,11 @@ def _carried(value: Value) -> list[Value]:
 
 
 def is_low_bits(value: Instruction) -> bool:
-    return value.op == "and" and isinstance(mask := value.operands[1], Constant) and mask.bits < 1 << 16
-
-
-def _moved(access: Instruction) -> Type:
-    return access.type if access.op == "load" else access.operands[0].type
+    return value.op == "and" and isinstance(mask := value.right, Constant) and mask.bits < 1 << 16
 
 
 def _is_pointer_access(instruction: Instruction) -> bool:
-    return instruction.op in ("load", "store") and _holds_pointer(_moved(instruction))
+    return instruction.op in ("load", "store") and _holds_pointer(instruction.accessed_type)
 
 
 def _holds_pointer(type_: Type) -> bool:
@@ -73,18 +70,18 @@ def _holds_pointer(type_: Type) -> bool:
 
 def _may_be_address(value: Value) -> bool:
     """Or half of one. Zeros, and what the checker fills a new variable with, are not."""
-    is_filler = isinstance(value, Constant) or (isinstance(value, Instruction) and value.op == "mtl.undefined")
+    is_filler = isinstance(value, Constant) or (isinstance(value, Instruction) and value.op == ops.UNDEFINED)
     return value.type in (I32, I64) and not is_filler
 
 
 def _is_shared(origin: Value, access: Instruction, signature: Signature) -> bool:
     """Textures and constant globals hold pointers too, which only the kernel reads."""
-    pointer = access.operands[-1].type
+    pointer = access.pointer.type
     assert isinstance(pointer, Pointer)
     if origin is ANYWHERE:
         return pointer.space not in (GENERIC, CONSTANT)
-    if isinstance(origin, Instruction) and origin.op == "mtl.parameter":
-        return signature.parameters[origin.fixed(0)].role in ("buffer", "threadgroup")
+    if isinstance(origin, Instruction) and origin.op == ops.PARAMETER:
+        return signature.parameters[origin.number].role in ("buffer", "threadgroup")
     return not (origin.is_constant if isinstance(origin, Global) else _variable_type(origin))
 
 
@@ -113,8 +110,8 @@ class _Places:
     def __init__(self, module: Module) -> None:
         self._passed: dict[Value, list[Value]] = defaultdict(list)
         for call in module.instructions():
-            if call.op == "call" and isinstance(callee := call.operands[0], Function):
-                for argument, value in zip(callee.arguments, call.operands[1:], strict=False):
+            if call.op == "call" and isinstance(callee := call.callee, Function):
+                for argument, value in zip(callee.arguments, call.arguments, strict=False):
                     self._passed[argument].append(value)
 
     def __getitem__(self, pointer: Value) -> Iterator[_Place]:
@@ -133,13 +130,13 @@ class _Places:
             seen.update(sources)
 
 
-_ORIGINS = ("alloca", "mtl.parameter", "inttoptr")
+_ORIGINS = ("alloca", ops.PARAMETER, "inttoptr")
 
 
 def _fixed_offset(step: Instruction) -> int:
     offset = 0
     indexed: Type = array(step.detail, 0)
-    for index in step.operands[1:]:
+    for index in step.indices:
         assert isinstance(indexed, Array | Struct)
         start, indexed = member(indexed, index.signed if isinstance(index, Constant) else 0)
         offset += start

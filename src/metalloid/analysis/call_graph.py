@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from metalloid.ir import ops
 from metalloid.ir.cfg import postorder
 from metalloid.ir.model import Function, Instruction, Module
 
@@ -20,9 +21,9 @@ def through_calls(module: Module, test: Callable[[Instruction], bool]) -> Callab
     reaching: set[Function] = set()
 
     def extended(instruction: Instruction) -> bool:
-        if instruction.op not in ("call", "mtl.call"):
+        if instruction.op not in ("call", ops.CALL):
             return test(instruction)
-        callee = instruction.detail or instruction.operands[0]
+        callee = instruction.detail or instruction.callee
         return callee in reaching or not isinstance(callee, Function)
 
     order, _ = callees_first(module)

@@ -1,5 +1,6 @@
 """Finds what each pointer may lead into."""
 
+from metalloid.ir import ops
 from metalloid.ir.model import Constant, Function, Global, Instruction, Value
 from metalloid.ir.types import PTR, Pointer
 
@@ -29,9 +30,9 @@ class Provenance:
             return self._origins[pointer]
         if isinstance(pointer, Constant | Function):
             return frozenset()
-        is_root = isinstance(pointer, Instruction) and pointer.op in ("alloca", "mtl.parameter")
+        is_root = isinstance(pointer, Instruction) and pointer.op in ("alloca", ops.PARAMETER)
         return frozenset({pointer if is_root or isinstance(pointer, Global) else ANYWHERE})
 
     def parameters(self, pointer: Value) -> set[int]:
         """The positions of the parameters among its origins."""
-        return {each.fixed(0) for each in self[pointer] if isinstance(each, Instruction) and each.op == "mtl.parameter"}
+        return {each.number for each in self[pointer] if isinstance(each, Instruction) and each.op == ops.PARAMETER}

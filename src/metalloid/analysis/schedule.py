@@ -8,11 +8,11 @@ Moll and Hack (PLDI 2018): a branch on which all lanes agree stays a branch.
 from collections.abc import Collection
 from itertools import permutations
 
+from metalloid.ir import ops
 from metalloid.ir.cfg import Graph, Loop, Loops, postorder
 from metalloid.ir.model import Block, Function
 
-_BARRIERS = ("mtl.threadgroup_barrier", "mtl.call")
-_ACCESSES = ("mtl.load", "mtl.store", "mtl.atomic")
+_BARRIERS = (ops.THREADGROUP_BARRIER, ops.CALL)
 
 
 class Ranking:
@@ -63,16 +63,16 @@ def _with_leavers_first(graph: Graph, loops: Loops) -> Graph:
         block: [each for each in block.successors if graph.rank[each] > graph.rank[block]] for block in graph.order
     }
 
-    def leading_to(ops: Collection[str]) -> set[Block]:
+    def leading_to(wanted: Collection[str]) -> set[Block]:
         found: set[Block] = set()
         for block in reversed(graph.order):
-            if not found.isdisjoint(forward[block]) or any(each.op in ops for each in block.instructions):
+            if not found.isdisjoint(forward[block]) or any(each.op in wanted for each in block.instructions):
                 found.add(block)
         return found
 
     if not (to_barrier := leading_to(_BARRIERS)):
         return graph
-    leaving = leading_to(_ACCESSES) - to_barrier
+    leaving = leading_to(ops.ACCESSES) - to_barrier
     added: dict[Block, list[Block]] = {block: [] for block in graph.order}
     for block in graph.order:
         for leaver, stayer in permutations(forward[block], 2):

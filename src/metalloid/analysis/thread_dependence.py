@@ -6,6 +6,7 @@ It follows operands only, and not branches or calls, so it may steer choices of 
 from collections import defaultdict
 from enum import Flag, auto
 
+from metalloid.ir import ops
 from metalloid.ir.model import Function, Instruction, Value
 
 
@@ -43,9 +44,9 @@ def thread_dependence(function: Function) -> defaultdict[Value, Depends]:
 
 
 def _of_position(instruction: Instruction) -> Depends:
-    if instruction.op == "mtl.local_id":
-        return (Depends.COLUMN, Depends.ROW, _NOTHING)[instruction.fixed(0)]
-    return Depends.COLUMN if instruction.op in ("mtl.thread_index", "mtl.simd_lane") else _NOTHING
+    if instruction.op == ops.LOCAL_ID:
+        return (Depends.COLUMN, Depends.ROW, _NOTHING)[instruction.axis]
+    return Depends.COLUMN if instruction.op in (ops.THREAD_INDEX, ops.SIMD_LANE) else _NOTHING
 
 
 def _once_loaded(address: Depends) -> Depends:

@@ -5,26 +5,25 @@ from metalloid.analysis.provenance import ANYWHERE, Provenance
 from metalloid.analysis.thread_dependence import Depends, thread_dependence
 from metalloid.analysis.waiting import waiting_loops
 from metalloid.errors import DispatchError, LimitError
+from metalloid.ir import ops
 from metalloid.ir.cfg import Graph, Loops
 from metalloid.ir.mangling import unmangled
 from metalloid.ir.model import Function, Instruction, Module, Value
-from metalloid.ir.operations import ATOMIC_OPS, ATOMICS, EFFECTS, MEMORY_INTRINSICS, Effect
 from metalloid.ir.program import Settings, Site, Traits
 from metalloid.ir.signature import Signature, Translation
 from metalloid.ir.types import BFLOAT, CONSTANT, THREADGROUP, Pointer, align_up
 from metalloid.ir.unsupported import Unsupported
 
-_SEES_LANES = {op for op, effect in EFFECTS.items() if effect is Effect.LANES}
-_SEES_LANES |= {"mtl.simd_lane", "mtl.simdgroup_barrier", "mtl.needs_all_lanes"}
+_SEES_LANES = {ops.SIMD_LANE, ops.SIMDGROUP_BARRIER, ops.NEEDS_ALL_LANES}
 _TILE_SUMS, _TILE_LOADS = 16, 8
 
 
 def check_complete(module: Module, translation: Translation, settings: Settings) -> None:
     missing = set()
     for instruction in module.instructions():
-        if instruction.op == "mtl.missing_constant":
-            missing.add(instruction.fixed(0))
-        elif instruction.op == "mtl.needs_all_lanes" and settings.simd_width != 32:
+        if instruction.op == ops.MISSING_CONSTANT:
+            missing.add(instruction.number)
+        elif instruction.op == ops.NEEDS_ALL_LANES and settings.simd_width != 32:
             where = f"{site.place.file}:{site.place.line}: " if (site := instruction.site) else ""
             raise LimitError(f"{where}GPUs whose SIMD-groups are {settings.simd_width} wide have no simdgroup_matrix")
         for operand in instruction.operands:
@@ -40,7 +39,7 @@ def check_complete(module: Module, translation: Translation, settings: Settings)
 
 
 def find_traits(module: Module, signature: Signature) -> Traits:
-    ops = {instruction.op for instruction in module.instructions()}
+    used = {instruction.op for instruction in module.instructions()}
     is_volatile = any("volatile" in instruction.flags for instruction in module.instructions())
     static_bytes = 0
     for variable in module.globals:
@@ -49,8 +48,10 @@ def find_traits(module: Module, signature: Signature) -> Traits:
     return Traits(
         static_threadgroup_bytes=static_bytes,
         written_parameters=frozenset(_written_parameters(module, signature)),
-        lock_step=bool(ops & _SEES_LANES) or is_volatile or any(waiting_loops(module)),
-        has_barriers="mtl.threadgroup_barrier" in ops,
+        lock_step=any(op.crosses_lanes or op in _SEES_LANES for op in used)
+        or is_volatile
+        or any(waiting_loops(module)),
+        has_barriers=ops.THREADGROUP_BARRIER in used,
         follows_rows=_follows_rows(module.kernel),
         has_register_tiles=_has_register_tiles(module.kernel),
         stores_addresses=stores_addresses(module, signature),
@@ -61,7 +62,7 @@ def find_traits(module: Module, signature: Signature) -> Traits:
 def _follows_rows(kernel: Function) -> bool:
     depends, loops = thread_dependence(kernel), Loops(Graph(kernel.blocks[0]))
     blocks = [block for block, loop in loops.innermost.items() if loop] or kernel.blocks
-    addresses = [each.operands[-1] for block in blocks for each in block.instructions if each.op in ("load", "store")]
+    addresses = [each.pointer for block in blocks for each in block.instructions if each.op in ("load", "store")]
     varying = [depends[address] for address in addresses if depends[address]]
     followers = sum(each & ~Depends.POSITION == Depends.LOADED_FOR_ROW for each in varying)
     return followers > 0 and 4 * followers >= len(varying)
@@ -83,18 +84,9 @@ def _features(module: Module) -> dict[str, Site | None]:
 
 
 def _feature(instruction: Instruction) -> str | None:
-    match instruction.op:
-        case "mtl.shuffle" | "mtl.ballot":
-            return "permute"
-        case "mtl.combine_float" | "mtl.combine_int":
-            return "quad_reduction" if instruction.fixed(3) else "simd_reduction"
-        case "mtl.needs_all_lanes" | "mtl.tile_multiply":
-            return "simdgroup_matrix"
-        case "mtl.atomic_64":
-            return "atomics_64"
-        case "mtl.atomic_32" if ATOMICS[instruction.fixed(1)].startswith("f"):
-            return "float_atomics"
-    return "bfloat" if instruction.type is BFLOAT else None
+    feature = instruction.op.feature
+    feature = feature(instruction) if callable(feature) else feature
+    return feature or ("bfloat" if instruction.type is BFLOAT else None)
 
 
 def _written_parameters(module: Module, signature: Signature) -> set[int]:
@@ -111,8 +103,9 @@ def _written_parameters(module: Module, signature: Signature) -> set[int]:
 
 
 def _written_pointer(instruction: Instruction) -> Value | None:
-    if instruction.op == "store":
-        return instruction.operands[1]
-    if instruction.op in ATOMIC_OPS and ATOMICS[instruction.fixed(1)] != "load":
-        return instruction.operands[0]
-    return instruction.operands[0] if instruction.op in MEMORY_INTRINSICS else None
+    is_update = instruction.op == ops.ATOMIC_AT and instruction.update != "load"
+    return (
+        instruction.pointer
+        if is_update or instruction.op == "store" or instruction.op in ops.MEMORY_INTRINSICS
+        else None
+    )

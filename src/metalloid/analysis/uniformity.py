@@ -5,12 +5,11 @@ from functools import reduce
 
 from metalloid.analysis.schedule import Ranking, Schedule
 from metalloid.analysis.shape import VARYING, Shape, either, of_lanes, result_shape, uniform
+from metalloid.ir import ops
 from metalloid.ir.fold import can_evaluate
 from metalloid.ir.model import Block, Constant, Function, Instruction, Undefined, Value
-from metalloid.ir.operations import SCANS
+from metalloid.ir.operations import Uniformity
 from metalloid.ir.types import VOID, Int
-
-_ALWAYS_VARYING = frozenset({"mtl.get", "mtl.atomic", "mtl.tile_multiply", "mtl.tile_get"})
 
 
 class Divergence:
@@ -54,7 +53,7 @@ class Divergence:
         return self.shapes[value]
 
     def _diverges(self, block: Block) -> bool:
-        return len(block.successors) > 1 and not self[block.terminator.operands[0]].is_uniform
+        return len(block.successors) > 1 and not self[block.terminator.condition].is_uniform
 
     def _merge(self, phi: Instruction, block: Block) -> Shape:
         if block in self.schedule.joins:
@@ -76,15 +75,14 @@ class Divergence:
         operands = [self[operand] for operand in instruction.operands]
         if isinstance(instruction.detail, Shape):
             return instruction.detail
-        if op == "mtl.lanes":
+        if op == ops.LANES:
             return of_lanes(instruction.detail, bits)
-        if op == "mtl.shuffle":
-            is_uniform = operands[0].is_uniform or operands[1].is_uniform
-        elif op in ("mtl.combine_float", "mtl.combine_int"):
-            is_uniform = SCANS[instruction.fixed(2)] == "reduce" and not instruction.fixed(3)
-        elif op in ("mtl.ballot", "mtl.mask"):
+        rule = op.uniformity(instruction) if callable(op.uniformity) else op.uniformity
+        if rule is Uniformity.ALWAYS:
             is_uniform = True
-        elif op in _ALWAYS_VARYING or "private" in instruction.flags or VARYING in operands:
+        elif rule is Uniformity.IF_ANY_OPERAND:
+            is_uniform = any(shape.is_uniform for shape in operands)
+        elif rule is Uniformity.NEVER or "private" in instruction.flags or VARYING in operands:
             is_uniform = False
         elif can_evaluate(instruction):
             return result_shape(instruction, operands, self.width)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from metalloid.analysis.call_graph import through_calls
+from metalloid.ir import ops
 from metalloid.ir.cfg import Graph, Loop, Loops
 from metalloid.ir.model import Function, Instruction, Module
-from metalloid.ir.operations import ATOMIC_OPS
 
 
 def waiting_loops(module: Module) -> Iterator[tuple[Function, Loop, Instruction]]:
@@ -13,7 +13,7 @@ def waiting_loops(module: Module) -> Iterator[tuple[Function, Loop, Instruction]
     used = {operand for instruction in module.instructions() for operand in instruction.operands}
 
     def watches_memory(instruction: Instruction) -> bool:
-        is_atomic = instruction.op in ATOMIC_OPS or instruction.op == "mtl.atomic"
+        is_atomic = instruction.op in (ops.ATOMIC_AT, ops.ATOMIC)
         return instruction in used and (is_atomic or "volatile" in instruction.flags)
 
     watches = through_calls(module, watches_memory)

@@ -13,24 +13,17 @@ from metalloid.check.passes.watch_accesses import watch_accesses
 from metalloid.check.passes.watch_barriers import watch_barriers
 from metalloid.check.passes.watch_operations import watch_operations
 from metalloid.check.probes import CheckedBinary, Origin, Variable, Watch
+from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Function, Instruction, Module, Value, constant
+from metalloid.ir.operations import Level
 from metalloid.ir.types import THREADGROUP, innermost
 from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.llvm import INLINE, simplify
 from metalloid.passes.lower_pointers import Objects
 from metalloid.passes.make_reducible import make_reducible
 from metalloid.passes.pin_variables import pin_variables, unpin_variables
-from metalloid.passes.pipeline import (
-    Level,
-    Pass,
-    Pipeline,
-    Stage,
-    on_functions,
-    on_module,
-    only_if,
-    step,
-)
+from metalloid.passes.pipeline import Pass, Pipeline, Stage, on_functions, on_module, only_if, step
 from metalloid.passes.stages import CLANG, DEFINED, UNPIN, read
 
 # These keep every access, operation and type as the source has it. Nothing is combined or unrolled.
@@ -71,9 +64,9 @@ def _watch(c: Checking) -> None:
 
 
 def _track_values(c: Checking) -> None:
-    stores = (each for each in c.module.instructions() if each.op == "mtl.store" and is_blank(each.operands[2]))
-    variables = (each for store in stores for each in candidates(store.operands[0]) or ())
-    shadows = ShadowMemory(c.context, {each.fixed(0) for each in variables if isinstance(each, Instruction)})
+    stores = (each for each in c.module.instructions() if each.op == ops.STORE and is_blank(each.value))
+    variables = (each for store in stores for each in candidates(store.object) or ())
+    shadows = ShadowMemory(c.context, {each.number for each in variables if isinstance(each, Instruction)})
     for function in c.module.functions:
         track_values(function, c.context, shadows, c.variant.width)
 
@@ -87,9 +80,9 @@ def _inherit_sites(function: Function) -> None:
 
 def _drop_markers(function: Function) -> None:
     def drop(builder: Builder, instruction: Instruction) -> Value | None:
-        if instruction.op in ("mtl.undefined", "mtl.member", "mtl.missing_constant"):
+        if instruction.op in (ops.UNDEFINED, ops.MEMBER, ops.MISSING_CONSTANT):
             return constant(instruction.type, 0)
-        return instruction.operands[0] if instruction.op in ("mtl.spoil", "mtl.clean", "mtl.derived") else KEEP
+        return instruction.value if instruction.op in (ops.POISON, ops.CLEAN, ops.DERIVED) else KEEP
 
     rewrite(function, drop)
 

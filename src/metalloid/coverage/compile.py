@@ -1,18 +1,14 @@
 """Compiles a kernel whose statements are marked, so that each mark tells the observer of the threads that pass it."""
 
 from metalloid.backends.cpu.codegen import FLATTENED, VECTORISE, CpuCompilation
+from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.mangling import unmangled
 from metalloid.ir.marks import MARKER
 from metalloid.ir.model import TRUE, Constant, Function, Instruction, Module, Value
+from metalloid.ir.operations import Level
 from metalloid.ir.types import VOID
-from metalloid.passes.pipeline import (
-    Level,
-    Pipeline,
-    Stage,
-    on_functions,
-    on_module,
-)
+from metalloid.passes.pipeline import Pipeline, Stage, on_functions, on_module
 from metalloid.passes.stages import CLANG, DEFINED, SIMPLIFIED, UNPIN
 
 
@@ -21,21 +17,21 @@ def _make_events(function: Function) -> None:
 
 
 def _make_event(builder: Builder, instruction: Instruction) -> Value | None:
-    if instruction.op == "mtl.needs_all_lanes":  # An observed variant keeps it for the checker.
+    if instruction.op == ops.NEEDS_ALL_LANES:  # An observed variant keeps it for the checker.
         return DROP
-    if instruction.op != "call" or unmangled(instruction.operands[0].name) != MARKER:
+    if instruction.op != "call" or unmangled(instruction.callee.name) != MARKER:
         return KEEP
-    builder.append("mtl.event", VOID, TRUE, instruction.operands[1])
+    builder.append(ops.EVENT, VOID, TRUE, *instruction.arguments)
     return DROP
 
 
 def _number_events(module: Module) -> None:
     """Event 0 is for where LLVM has merged the marks of two branches, so that each lane brings its own."""
     for event in module.instructions():
-        if event.op == "mtl.event":
-            event.detail = 1 + event.fixed(1) if isinstance(event.operands[1], Constant) else 0
-            if event.detail:
-                del event.operands[1]
+        if event.op == ops.EVENT:
+            (mark,), event.detail = event.payload, 0
+            if isinstance(mark, Constant):
+                event.operands, event.detail = [event.condition], 1 + mark.bits
 
 
 COVERED: Pipeline[CpuCompilation] = (

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from metalloid.ir import ops
 from metalloid.ir.fold import simplify
 from metalloid.ir.model import Block, Function, Instruction, Value, constant
-from metalloid.ir.operations import LIKELY
 from metalloid.ir.program import Site
 from metalloid.ir.types import I1, I8, I32, I64, PTR, VOID, Type, Vector, scalar_of, vector, with_scalar
 
@@ -123,7 +123,7 @@ class Builder:
         self.append("br").targets = [target]
 
     def branch(self, condition: Value, yes: Block, no: Block, likely: bool = False) -> None:
-        self.append("br", VOID, condition, detail=LIKELY if likely else None).targets = [yes, no]
+        self.append("br", VOID, condition, detail=ops.LIKELY if likely else None).targets = [yes, no]
 
     def switch(self, selector: Value, default: Block, cases: dict[int, Block]) -> None:
         numbers = (constant(selector.type, number) for number in cases)

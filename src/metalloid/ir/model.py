@@ -5,41 +5,24 @@ is a list of `Instruction`s: its phis, then its work, then one terminator. An in
 computes, and refers to its operands directly. There are no use lists: a pass collects the values that it wants to
 replace and calls `Function.substitute` once.
 
-All instructions have one class, and `op` tells them apart:
-
-    op                      operands                  other attributes
-    add, fmul, zext, ...    as in LLVM                flags
-    icmp, fcmp              left, right               detail: the predicate
-    select                  condition, yes, no
-    alloca                                            detail: the type of the variable; alignment
-    load                    pointer                   alignment; flags: volatile
-    store                   value, pointer            likewise
-    getelementptr           pointer, indices          detail: the type that is indexed; flags: component (of a vector)
-    extractvalue            aggregate                 detail: the indices
-    insertvalue             aggregate, member         likewise
-    shufflevector           left, right               detail: the elements to pick
-    call                    callee, arguments
-    phi                     one for each predecessor  targets: those predecessors
-    br                      [condition]               targets; detail: the span of the loop that it closes, if known
-    switch                  selector, cases           targets: the default, then one for each case
-    ret, unreachable        [value]
-    llvm.NAME               as in LLVM, whatever the types
-    mtl.NAME                our own operations, which `operations.py` lists
-
-Until the CPU back end widens it, a function says what one thread does.
+All instructions have one class, and `op` tells them apart: `ops.py` declares what each takes and does. Until the CPU
+back end widens it, a function says what one thread does.
 """
 
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
+from metalloid.ir.operations import ATOMICS, COMBINERS, SCANS, operation
 from metalloid.ir.program import Site
-from metalloid.ir.types import FLOAT, I1, PTR, VOID, Float, Type, Vector, pointer, scalar_of
+from metalloid.ir.types import BFLOAT, FLOAT, HALF, I1, PTR, VOID, Float, Type, Vector, pointer, scalar_of
+
+T = TypeVar("T")
 
 
 class Value:
@@ -117,8 +100,53 @@ class Argument(Value):
         """Set where the argument points at a struct of which the callee must make its own copy."""
 
 
+class _Named(Generic[T]):
+    """Reads the operand that has this name in the operation's declaration."""
+
+    def __init__(self, read: Callable[[Instruction, int], T]) -> None:
+        self.read = read
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, instruction: Instruction, _: type) -> T:
+        return self.read(instruction, instruction.op.positions[self.name])
+
+    def __set__(self, instruction: Instruction, value: Value) -> None:
+        instruction.operands[instruction.op.positions[self.name]] = value
+
+
+def _one() -> _Named[Value]:
+    return _Named(lambda instruction, position: instruction.operands[position])
+
+
+def _rest() -> _Named[list[Value]]:
+    return _Named(lambda instruction, position: instruction.operands[position:])
+
+
+def _pair() -> _Named[tuple[Value, ...]]:
+    return _Named(lambda instruction, position: tuple(instruction.operands[position : position + 2]))
+
+
+def _fixed() -> _Named[int]:
+    return _Named(lambda instruction, position: instruction.fixed(position))
+
+
+def _choice(options: Sequence[T]) -> _Named[T]:
+    return _Named(lambda instruction, position: options[instruction.fixed(position)])
+
+
 class Instruction(Value):
     __slots__ = ("alignment", "detail", "flags", "op", "operands", "position", "site", "targets")
+
+    # The operands by name. One that is only ever unpacked with the others needs no entry.
+    value, left, right, condition, yes, no, aggregate, callee = (_one() for _ in range(8))
+    pointer, source, length, object, offset, index, expected, order, scope = (_one() for _ in range(9))
+    arguments, indices, payload = (_rest() for _ in range(3))
+    left_factor, right_factor, addend = (_pair() for _ in range(3))
+    axis, number, mark, in_quads = (_fixed() for _ in range(4))
+    combiner, scan, update = _choice(COMBINERS), _choice(SCANS), _choice(ATOMICS)
+    factor_type = _choice((FLOAT, HALF, BFLOAT))
 
     def __init__(
         self,
@@ -130,7 +158,7 @@ class Instruction(Value):
     ) -> None:
         self.type = type_
         self.name = ""
-        self.op = op
+        self.op = operation(op)
         self.operands = list(operands)
         self.detail = detail
         self.site = site
@@ -145,11 +173,25 @@ class Instruction(Value):
         twin.name, twin.flags, twin.alignment = self.name, self.flags, self.alignment
         return twin
 
+    @property
+    def mask(self) -> Value:
+        """Of an operation that is declared as masked, at the level MASKED."""
+        return self.operands[-1]
+
+    @property
+    def accessed_type(self) -> Type:
+        """What a load, a store or an atomic operation moves."""
+        return self.value.type if self.type is VOID else self.type
+
     def fixed(self, index: int) -> int:
         """An operand that must be a constant."""
         operand = self.operands[index]
         assert isinstance(operand, Constant), f"operand {index} of {self.op} is not constant"
         return operand.bits
+
+    def places_of_use(self, home: Block) -> list[Block]:
+        """For each operand. A phi uses a value at the end of the block that it comes from."""
+        return self.targets if self.op == "phi" else [home] * len(self.operands)
 
     def incoming(self, predecessor: Block) -> Value:
         return self.operands[self.targets.index(predecessor)]
@@ -203,7 +245,7 @@ class Function(Value):
 
     def callees(self) -> list[Function]:
         """One for each direct call."""
-        called = (each.operands[0] for each in self.instructions() if each.op == "call")
+        called = (each.callee for each in self.instructions() if each.op == "call")
         return [callee for callee in called if isinstance(callee, Function)]
 
     def substitute(self, replacements: Mapping[Value, Value]) -> None:

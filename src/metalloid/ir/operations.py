@@ -1,95 +1,100 @@
-"""Our own operations (`mtl.NAME`), and what passes may assume of every operation."""
+"""What an operation is: its operands, its effects, and where it is legal. `ops.py` declares each one.
 
-from enum import Enum
+Passes ask the declaration, as in `instruction.op.is_pure` and `store.pointer`, and keep no lists of their own.
+"""
 
-from metalloid.ir.model import Instruction
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import Enum, Flag, auto
+from typing import Any
+
+
+class Level(Flag):
+    """The forms that a module goes through, in order. `verify.py` holds it to each."""
+
+    SOURCE = auto()
+    """What one thread does, with pointers."""
+    OBJECTS = auto()
+    """Each pointer is an object and an offset, and every value is a scalar."""
+    CANONICAL = auto()
+    """Likewise, with the control flow that `passes/canonical_cfg.py` describes."""
+    MASKED = auto()
+    """Lanes run in lock step, and masks say which of them count."""
+    MACHINE = auto()
+    """Nothing but what LLVM knows."""
+
+    SCALAR = OBJECTS | CANONICAL
+    LOWERED = SCALAR | MASKED
+    OURS = SOURCE | LOWERED
+    ANY = OURS | MACHINE
 
 
 class Effect(Enum):
-    """The values are the attributes that tell LLVM the same."""
-
-    NONE = "memory(none) speculatable willreturn"
-    LANES = "memory(none) convergent willreturn"
+    NONE = auto()
+    """The result follows from the operands alone. Back ends see to it that none traps."""
+    PLACED = auto()
+    """None, but it means something else in another place."""
+    LANES = auto()
     """The result depends on which lanes run it together."""
-    MARKER = "memory(inaccessiblemem: readwrite) willreturn"
-    """Must stay, but the kernel's memory does not change."""
-    LANES_MARKER = "memory(inaccessiblemem: readwrite) convergent willreturn"
-    MEMORY = "convergent"
-    """Reads or writes memory, or lets other threads do so."""
+    MARKER = auto()
+    """It must stay, but the kernel's memory does not change."""
+    LANES_MARKER = auto()
+    ACCESS = auto()
+    """It reads or writes the memory that its operands name."""
+    ORDERS = auto()
+    """No access may move across it, since other threads can tell when it runs."""
 
 
-EFFECTS = {
-    # What the headers call. `include/__metalloid_intrinsics.h` describes them.
-    "mtl.simd_lane": Effect.NONE,
-    "mtl.simd_width": Effect.NONE,
-    "mtl.missing_constant": Effect.NONE,
-    "mtl.shuffle": Effect.LANES,
-    "mtl.ballot": Effect.LANES,
-    "mtl.combine_float": Effect.LANES,
-    "mtl.combine_int": Effect.LANES,
-    "mtl.tile_multiply": Effect.LANES,
-    "mtl.needs_all_lanes": Effect.LANES_MARKER,
-    "mtl.bad_subscript": Effect.MARKER,
-    "mtl.failed_assertion": Effect.MARKER,
-    "mtl.threadgroup_barrier": Effect.MEMORY,
-    "mtl.simdgroup_barrier": Effect.MEMORY,
-    "mtl.fence": Effect.MEMORY,
-    "mtl.atomic_8": Effect.MEMORY,
-    "mtl.atomic_32": Effect.MEMORY,
-    "mtl.atomic_64": Effect.MEMORY,
-    # Functions of the library, where `Settings.native_functions` names them.
-    "mtl.fast_exp2": Effect.NONE,
-    "mtl.fast_rsqrt": Effect.NONE,
-    # The dispatch. The operand is a position in the signature, or an axis.
-    "mtl.parameter": Effect.NONE,
-    "mtl.local_id": Effect.NONE,
-    "mtl.group_id": Effect.NONE,
-    "mtl.group_size": Effect.NONE,  # of this threadgroup, which may be at the grid's edge
-    "mtl.full_group_size": Effect.NONE,
-    "mtl.group_count": Effect.NONE,
-    "mtl.grid_size": Effect.NONE,
-    "mtl.thread_index": Effect.NONE,  # in the threadgroup; no operand
-    # Markers that hold LLVM back.
-    "mtl.never": Effect.LANES_MARKER,  # false, but keeps an edge in the control-flow graph
-    "mtl.reconverge": Effect.LANES_MARKER,
-    "mtl.pin": Effect.MARKER,  # (variable): keeps it in memory
-    "mtl.undefined_behavior": Effect.MARKER,
-    # Memory, once pointers are (object, offset). `passes/lower_pointers.py` describes them.
-    "mtl.local": Effect.NONE,
-    "mtl.host_address": Effect.NONE,
-    "mtl.load": Effect.MEMORY,
-    "mtl.store": Effect.MEMORY,
-    "mtl.atomic": Effect.MEMORY,
-    # The checker. `check/passes/mark_source.py` describes its markers.
-    "mtl.declare": Effect.MARKER,
-    "mtl.undefined": Effect.NONE,
-    "mtl.spoil": Effect.NONE,
-    "mtl.clean": Effect.NONE,
-    "mtl.derived": Effect.NONE,
-    "mtl.member": Effect.NONE,
-    "mtl.subscript": Effect.MARKER,
-    "mtl.component": Effect.MARKER,
-    "mtl.clear": Effect.MEMORY,  # (k): zeroes local variable k in all lanes
-    "mtl.event": Effect.LANES_MARKER,  # (condition, figures): tells the observer; detail: a number for it
-    # The CPU back end. The pass that makes each describes it.
-    "mtl.put": Effect.MEMORY,
-    "mtl.get": Effect.MEMORY,
-    "mtl.call": Effect.MEMORY,
-    "mtl.gang_origin": Effect.NONE,
-    "mtl.lanes": Effect.NONE,
-    "mtl.argument": Effect.NONE,
-    "mtl.poll": Effect.MARKER,
-    "mtl.progress": Effect.MARKER,
-    "mtl.wait": Effect.MEMORY,
-    "mtl.entry_mask": Effect.LANES,
-    "mtl.mask": Effect.NONE,
-    "mtl.blend": Effect.NONE,
-    "mtl.save": Effect.MEMORY,
-    "mtl.restore": Effect.MEMORY,
-    "mtl.tile_put": Effect.MEMORY,
-    "mtl.tile_get": Effect.MEMORY,
-    "mtl.tile_accumulate": Effect.MEMORY,
-}
+class Uniformity(Enum):
+    """Whether all lanes get the same result."""
+
+    IF_ALL_OPERANDS = auto()
+    IF_ANY_OPERAND = auto()
+    ALWAYS = auto()
+    NEVER = auto()
+
+
+class Operation(str):
+    """It equals its name, so that LLVM's own instructions can be written as LLVM spells them."""
+
+    def __new__(cls, name: str, *_: object, **__: object) -> Operation:
+        return super().__new__(cls, name)
+
+    def __init__(
+        self,
+        name: str,
+        operands: str = "",
+        effect: Effect = Effect.NONE,
+        levels: Level = Level.OURS,
+        *,
+        detail: type | None = None,
+        masked: bool = False,
+        uniformity: Uniformity | Callable[[Any], Uniformity] = Uniformity.IF_ALL_OPERANDS,
+        feature: str | Callable[[Any], str | None] | None = None,
+        intrinsics: str = "",
+    ) -> None:
+        """Declares it. `operands` are their names, of which a starred last one stands for any number.
+
+        `detail` is the type of the instruction's. A `masked` one gains its block's mask as a last operand at the level
+        MASKED. `feature` is what a GPU needs for it, as `targets/features.json` names that. `intrinsics` are its names
+        in the headers after `__mtl_`, where they differ from its own. A function for either is given the instruction.
+        """
+        names = operands.split()
+        assert name not in _DECLARED, f"{name} is declared twice"
+        self.positions = {each.lstrip("*"): position for position, each in enumerate(names)}
+        self.operands, self.is_variadic = names, "*" in operands
+        self.effect, self.levels, self.detail, self.is_masked = effect, levels, detail, masked
+        self.uniformity, self.feature = uniformity, feature
+        self.is_pure = effect is Effect.NONE
+        self.crosses_lanes = effect is Effect.LANES
+        self.is_convergent = effect in (Effect.LANES, Effect.LANES_MARKER, Effect.ORDERS)
+        self.is_removable = effect in (Effect.NONE, Effect.PLACED, Effect.LANES)
+        """Whether it can go when nothing uses its result."""
+        _DECLARED.update(dict.fromkeys((name, *(f"mtl.{each}" for each in intrinsics.split())), self))
+
+
+_DECLARED: dict[str, Operation] = {}
 
 COMBINERS = ("sum", "product", "min", "max", "umin", "umax", "and", "or", "xor")
 SCANS = ("reduce", "inclusive", "exclusive")
@@ -97,66 +102,17 @@ ATOMICS = (
     *("load", "store", "xchg", "cmpxchg", "add", "sub", "and", "or", "xor"),
     *("min", "max", "umin", "umax", "fadd", "fmin", "fmax"),
 )
-ORDERS = ((), ("acquire",), ("release",), ("acquire", "release"), ("acquire", "release"))
-"""The enumerations of the headers, by value."""
-
-INTEGER_COMBINERS = {
-    "sum": ("add", 0),
-    "product": ("mul", 1),
-    "min": ("llvm.smin", (1 << 31) - 1),
-    "max": ("llvm.smax", 1 << 31),
-    "umin": ("llvm.umin", -1),
-    "umax": ("llvm.umax", 0),
-    "and": ("and", -1),
-    "or": ("or", 0),
-    "xor": ("xor", 0),
-}
-FLOAT_COMBINERS = {
-    "sum": ("fadd", 0.0),
-    "product": ("fmul", 1.0),
-    "min": ("llvm.minnum", float("nan")),
-    "max": ("llvm.maxnum", float("nan")),
-}
-"""The operation, and the value that it ignores."""
-
-LIKELY = "likely"
-"""The detail of a branch that almost always takes its first target."""
-UNROLL_FULLY, UNROLL_BY_FOUR = '!"llvm.loop.unroll.full"', '!"llvm.loop.unroll.count", i32 4'
-"""Details of the branch that closes a loop, as LLVM spells them."""
-
-ATOMIC_OPS = frozenset({"mtl.atomic_8", "mtl.atomic_32", "mtl.atomic_64"})
-DIVISIONS = frozenset({"udiv", "sdiv", "urem", "srem"})
-SHIFTS = frozenset({"shl", "lshr", "ashr"})
-BINARY = DIVISIONS | SHIFTS | {"add", "sub", "mul", "and", "or", "xor", "fadd", "fsub", "fmul", "fdiv", "frem"}
-CASTS = frozenset(
-    {"trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp"}
-    | {"bitcast", "ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast"}
-)
-TERMINATORS = frozenset({"br", "switch", "ret", "unreachable"})
-MEMORY_INTRINSICS = frozenset({"llvm.memcpy", "llvm.memmove", "llvm.memset"})
-ARITHMETIC_INTRINSICS = frozenset(
-    f"llvm.{name}"
-    for names in (
-        "fabs copysign sqrt fma fmuladd floor ceil trunc round rint nearbyint roundeven minnum maxnum minimum maximum",
-        "is.fpclass fptosi.sat fptoui.sat smin smax umin umax abs scmp ucmp ctpop ctlz cttz bitreverse bswap fshl fshr",
-        "uadd.sat usub.sat sadd.sat ssub.sat",
-    )
-    for name in names.split()
-)
-"""Those that work on each lane by itself."""
-
-PURE = (
-    BINARY
-    | CASTS
-    | ARITHMETIC_INTRINSICS
-    | {"icmp", "fcmp", "select", "fneg", "freeze", "getelementptr", "extractvalue", "insertvalue"}
-    | {op for op, effect in EFFECTS.items() if effect is Effect.NONE}
-)
-"""Operations whose result follows from their operands alone. Back ends see to it that none traps."""
-
-_REMOVABLE = PURE | {"phi", "alloca"} | {op for op, effect in EFFECTS.items() if effect is Effect.LANES}
+"""The headers' enumerations, by value."""
 
 
-def is_removable(instruction: Instruction) -> bool:
-    """Whether it can go when nothing uses its result."""
-    return instruction.op in _REMOVABLE
+def is_declared(name: str) -> bool:
+    return name in _DECLARED
+
+
+def operation(name: str) -> Operation:
+    """Of an intrinsic of LLVM's that has no declaration, nothing is assumed."""
+    try:
+        return _DECLARED[name]
+    except KeyError:
+        assert name.startswith("llvm."), f"the operation {name} is not declared"
+        return Operation(name, "*arguments", Effect.MARKER, Level.ANY)

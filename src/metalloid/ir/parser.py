@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 
-from metalloid.ir import types
+from metalloid.ir import ops, types
 from metalloid.ir.metadata import Metadata, unescape
 from metalloid.ir.model import (
     Argument,
@@ -21,7 +21,7 @@ from metalloid.ir.model import (
     Value,
     constant,
 )
-from metalloid.ir.operations import BINARY, CASTS, EFFECTS
+from metalloid.ir.operations import is_declared, operation
 from metalloid.ir.program import Site
 from metalloid.ir.types import DOUBLE, FLOAT, I1, PTR, VOID, Array, Struct, Type
 from metalloid.ir.unsupported import Unsupported
@@ -38,12 +38,13 @@ _ATTRIBUTE_GROUP = re.compile(r"^attributes (#\d+) = \{(.*)\}", re.MULTILINE)
 _LABEL = re.compile(rf"({_NAME}):")
 _ATTACHMENT = re.compile(r"!([\w.]+) (!\d+)")
 _DECLARATION = re.compile(rf"#dbg_declare\(ptr (%{_NAME}), (!\d+), .*, (!\d+)\)")
+_OURS = re.compile(r"^(__mtl_|mtl\.)")
 _OVERLOAD = re.compile(r"(\.(i\d+|b?f\d+|p\d+))+$")
 
 _SIMPLE_TYPES = {each.text: each for each in (VOID, types.HALF, types.BFLOAT, FLOAT, DOUBLE)}
 _TYPE_START = re.compile(r"[%\[{<]|(i\d+|ptr|void|half|bfloat|float|double|fp128|metadata)$")
 _VALUE_START = re.compile(r"[-%@\d\[{<]|c\"|(true|false|null|undef|poison|zeroinitializer|asm|blockaddress)$")
-_CONSTANT_EXPRESSIONS = CASTS | {"getelementptr", "add", "sub", "xor"}
+_CONSTANT_EXPRESSIONS = ops.CASTS | {"getelementptr", "add", "sub", "xor"}
 _KEPT_FLAGS = frozenset({"volatile", "contract", "disjoint", "nuw", "nsw", "nneg"})
 _IGNORED_CALLS = re.compile(
     r"llvm\.(lifetime|invariant|assume|var\.annotation|experimental\.noalias|dbg|donothing|sideeffect|prefetch)"
@@ -334,7 +335,7 @@ class _FunctionParser:
         if isinstance(value, Instruction) and value.op == "alloca":
             value.site = self.parser.site(location)
             if self.parser.for_checker and "arg" not in self.parser.metadata[variable].fields:
-                self.function.blocks[-1].instructions.append(Instruction("mtl.declare", VOID, [value], site=value.site))
+                self.function.blocks[-1].instructions.append(Instruction(ops.DECLARE, VOID, [value], site=value.site))
 
     def parse_line(self, line: str) -> None:
         line, separator, rest = line.partition(", !")
@@ -370,6 +371,8 @@ class _FunctionParser:
         op = tokens.next()
         if op in ("tail", "musttail", "notail"):
             op = tokens.next()
+        if not is_declared(op):
+            _refuse(op)
         instruction = Instruction(op, site=site)
         if op == "br" and tokens.peek() == "label":
             instruction.targets = [self.label(tokens)]
@@ -393,12 +396,12 @@ class _FunctionParser:
     def fill_in(self, instruction: Instruction, tokens: _Tokens) -> None:
         op, operands = instruction.op, instruction.operands
         type_ = instruction.type = self.type(tokens)
-        if op in BINARY or op in ("icmp", "fcmp"):
+        if op in ops.BINARY or op in ("icmp", "fcmp"):
             operands.append(self.value(type_, tokens))
             tokens.next()
             operands.append(self.value(type_, tokens))
-            instruction.type = type_ if op in BINARY else I1
-        elif op in CASTS:
+            instruction.type = type_ if op in ops.BINARY else I1
+        elif op in ops.CASTS:
             operands.append(self.value(type_, tokens))
             tokens.next()
             instruction.type = self.type(tokens)
@@ -448,9 +451,13 @@ class _FunctionParser:
         if _IGNORED_CALLS.match(name):
             return Undefined(PTR)
         if name.startswith("llvm."):
-            instruction.op = _OVERLOAD.sub("", name)
-        elif (op := name.replace("__mtl_", "mtl.", 1).partition(":")[0]) in EFFECTS and not self.defines(name):
-            instruction.op = op
+            instruction.op = operation(_OVERLOAD.sub("", name))
+        elif (
+            _OURS.match(name)
+            and is_declared(op := _OURS.sub("mtl.", name).partition(":")[0])
+            and not self.defines(name)
+        ):
+            instruction.op = operation(op)
         if instruction.op == "call":
             instruction.operands.append(self.value(PTR, tokens))
         else:
@@ -503,7 +510,7 @@ class _FunctionParser:
         while not tokens.accept("("):
             tokens.next()
         instruction = Instruction(op)
-        if op in BINARY:
+        if op in ops.BINARY:
             instruction.type = self.type(tokens)
             instruction.operands = [self.value(instruction.type, tokens), *self.more_operands(tokens)]
         else:

@@ -3,15 +3,26 @@
 import re
 import struct
 
+from metalloid.ir import ops
 from metalloid.ir.model import Block, Constant, Function, Global, Instruction, Module, Undefined, Value, VectorConstant
-from metalloid.ir.operations import BINARY, CASTS, EFFECTS, LIKELY, UNROLL_BY_FOUR, UNROLL_FULLY
+from metalloid.ir.operations import Effect
 from metalloid.ir.program import Site
 from metalloid.ir.types import BFLOAT, FLOAT, HALF, THREADGROUP, VOID, Int, Pointer, Vector
 
 _BYTES = [chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\' else f"\\{byte:02X}" for byte in range(256)]
 
+_ATTRIBUTES = {
+    Effect.NONE: "memory(none) speculatable willreturn",
+    Effect.LANES: "memory(none) convergent willreturn",
+    Effect.MARKER: "memory(inaccessiblemem: readwrite) willreturn",
+    Effect.LANES_MARKER: "memory(inaccessiblemem: readwrite) convergent willreturn",
+    Effect.ACCESS: "",
+    Effect.ORDERS: "convergent",
+}
+"""What tells LLVM of each effect."""
+
 # No threadgroup has more than 1,024 threads, which lets LLVM drop conversions to and from ushort.
-_RANGES = {"mtl.local_id": 1024, "mtl.thread_index": 1024, "mtl.group_size": 1025, "mtl.full_group_size": 1025}
+_RANGES = {ops.LOCAL_ID: 1024, ops.THREAD_INDEX: 1024, ops.GROUP_SIZE: 1025, ops.FULL_GROUP_SIZE: 1025}
 
 
 def format_module(module: Module, sites: list[Site] | None = None) -> str:
@@ -139,13 +150,15 @@ class _Printer:
         if op == "call" or "." in op:
             return self.call(instruction)
         head = " ".join((op, *instruction.flags))
-        if op in BINARY or op in ("icmp", "fcmp"):
-            return f"{head} {detail + ' ' if detail else ''}{self.typed(operands[0])}, {self.name(operands[1])}"
+        if op in ops.BINARY or op in ("icmp", "fcmp"):
+            return (
+                f"{head} {detail + ' ' if detail else ''}{self.typed(instruction.left)}, {self.name(instruction.right)}"
+            )
         if op == "phi":
             pairs = zip(operands, instruction.targets, strict=True)
             return f"phi {instruction.type} " + ", ".join(f"[ {self.name(v)}, {self.names[b]} ]" for v, b in pairs)
         parts = [*map(self.typed, operands)]
-        if op in CASTS:
+        if op in ops.CASTS:
             return f"{head} {parts[0]} to {instruction.type}"
         labels = [f"label {self.names[target]}" for target in instruction.targets]
         if op == "switch":
@@ -167,9 +180,9 @@ class _Printer:
             parts[-1] += f" {detail}"
         if instruction.alignment:
             parts.append(f"align {instruction.alignment}")
-        if op == "br" and detail == LIKELY:
+        if op == "br" and detail == ops.LIKELY:
             labels.append('!prof !{!"branch_weights", i32 2000, i32 1}')
-        if op == "br" and detail in (UNROLL_FULLY, UNROLL_BY_FOUR):
+        if op == "br" and detail in (ops.UNROLL_FULLY, ops.UNROLL_BY_FOUR):
             labels.append(f"!llvm.loop !{len(self.metadata)}")
             self.metadata.append(f"distinct !{{!{len(self.metadata)}, !{{{detail}}}}}")
         return f"{head} {', '.join(parts + labels)}"
@@ -178,7 +191,7 @@ class _Printer:
         op, operands, result = instruction.op, instruction.operands, instruction.type
         flags = " ".join(flag for flag in instruction.flags if flag == "contract")
         if op == "call":
-            callee, operands = self.name(operands[0]), operands[1:]
+            callee, operands = self.name(instruction.callee), instruction.arguments
         elif op.startswith("llvm."):
             callee = f"@{op}"
         else:
@@ -196,5 +209,7 @@ class _Printer:
         name = '@"{}:{}"'.format(op, re.sub(r"[^\w ,=+-]", "", f"{result} {parameters}".strip() + detail))
         if name not in self.declarations:
             known_range = f"range(i32 0, {_RANGES[op]}) " if op in _RANGES else ""
-            self.declarations[name] = f"declare {known_range}{result} {name}({parameters}) nounwind {EFFECTS[op].value}"
+            self.declarations[name] = (
+                f"declare {known_range}{result} {name}({parameters}) nounwind {_ATTRIBUTES[op.effect]}"
+            )
         return name

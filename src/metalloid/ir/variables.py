@@ -46,7 +46,7 @@ def promote_variables(function: Function) -> None:
             if instruction.op == "get":
                 replacements[instruction] = value_of(instruction.detail)
             elif instruction.op == "set":
-                current[instruction.detail].append(instruction.operands[0])
+                current[instruction.detail].append(instruction.value)
                 assigned.append(instruction.detail)
             else:
                 kept.append(instruction)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import FALSE, Argument, Block, Function, Global, Instruction, Module, Value, constant
 from metalloid.ir.program import Site
@@ -16,13 +17,13 @@ _Contents = list[tuple[int, int, Parameter]]
 
 _SPACES = {"device": DEVICE, "threadgroup": THREADGROUP}
 _PER_AXIS = {
-    "thread_position_in_threadgroup": "mtl.local_id",
-    "threadgroup_position_in_grid": "mtl.group_id",
-    "threads_per_threadgroup": "mtl.group_size",
-    "dispatch_threads_per_threadgroup": "mtl.full_group_size",
-    "threadgroups_per_grid": "mtl.group_count",
-    "threads_per_grid": "mtl.grid_size",
-    "grid_size": "mtl.grid_size",
+    "thread_position_in_threadgroup": ops.LOCAL_ID,
+    "threadgroup_position_in_grid": ops.GROUP_ID,
+    "threads_per_threadgroup": ops.GROUP_SIZE,
+    "dispatch_threads_per_threadgroup": ops.FULL_GROUP_SIZE,
+    "threadgroups_per_grid": ops.GROUP_COUNT,
+    "threads_per_grid": ops.GRID_SIZE,
+    "grid_size": ops.GRID_SIZE,
 }
 
 
@@ -43,10 +44,10 @@ def bind_parameters(module: Module, signature: Signature, simd_width: int) -> No
     module.functions.insert(0, entry)
 
     def fix_width(builder: Builder, instruction: Instruction) -> Value | None:
-        if instruction.op == "mtl.simd_width":
+        if instruction.op == ops.SIMD_WIDTH:
             return constant(I32, simd_width)
-        if instruction.op == "mtl.simd_lane":
-            return builder.and_(builder.append("mtl.simd_lane", I32), simd_width - 1)  # tells LLVM the range
+        if instruction.op == ops.SIMD_LANE:
+            return builder.and_(builder.append(ops.SIMD_LANE, I32), simd_width - 1)  # tells LLVM the range
         return KEEP
 
     for function in module.functions:
@@ -96,7 +97,7 @@ def _filled(builder: Builder, size: int, alignment: int, contents: _Contents) ->
 def _members(builder: Builder, number: int, parameter: Parameter) -> list[Value]:
     if parameter.role in ("buffer", "threadgroup", "texture", "sampler", "indirect"):
         space = _SPACES.get(parameter.address_space, CONSTANT)
-        return [builder.append("mtl.parameter", pointer(space), constant(I32, number))]
+        return [builder.append(ops.PARAMETER, pointer(space), constant(I32, number))]
     data = parameter.data
     component = integer(8 * (data.element or data).size)
     return [builder.resize(_position(builder, parameter, axis), component) for axis in range(data.count or 1)]
@@ -109,22 +110,22 @@ def _position(builder: Builder, parameter: Parameter, axis: int) -> Value:
     role = parameter.role
     if role in _PER_AXIS:
         return ask(_PER_AXIS[role])
-    width = constant(I32, 4) if "quadgroup" in role else builder.append("mtl.simd_width", I32)
+    width = constant(I32, 4) if "quadgroup" in role else builder.append(ops.SIMD_WIDTH, I32)
     match role.replace("quadgroup", "simdgroup"):
         case "thread_position_in_grid":
-            return builder.add(builder.mul(ask("mtl.group_id"), ask("mtl.full_group_size")), ask("mtl.local_id"))
+            return builder.add(builder.mul(ask(ops.GROUP_ID), ask(ops.FULL_GROUP_SIZE)), ask(ops.LOCAL_ID))
         case "grid_origin":
             return constant(I32, 0)
         case "thread_index_in_threadgroup":
-            return builder.append("mtl.thread_index", I32)
+            return builder.append(ops.THREAD_INDEX, I32)
         case "threads_per_simdgroup" | "thread_execution_width":
             return width
         case "thread_index_in_simdgroup":
-            return builder.binary("urem", builder.append("mtl.simd_lane", I32), width)
+            return builder.binary("urem", builder.append(ops.SIMD_LANE, I32), width)
         case "simdgroup_index_in_threadgroup":
-            return builder.binary("udiv", builder.append("mtl.thread_index", I32), width)
+            return builder.binary("udiv", builder.append(ops.THREAD_INDEX, I32), width)
         case "simdgroups_per_threadgroup" | "dispatch_simdgroups_per_threadgroup":
-            op = "mtl.full_group_size" if role.startswith("dispatch") else "mtl.group_size"
+            op = ops.FULL_GROUP_SIZE if role.startswith("dispatch") else ops.GROUP_SIZE
             threads = builder.mul(builder.mul(ask(op, 0), ask(op, 1)), ask(op, 2))
             return builder.binary("udiv", builder.add(threads, builder.sub(width, 1)), width)
     raise Unsupported(f"[[{role}]] is not supported in a kernel", Site(parameter.place))

@@ -5,6 +5,7 @@
 - A value leaves its loop only through a phi in such a block.
 """
 
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loop, Loops, postorder, remove_unreachable_blocks, split_predecessors
 from metalloid.ir.model import Block, Function, Instruction, Undefined, Value
@@ -31,15 +32,15 @@ def unify_exits(function: Function) -> None:
     for block in returns:
         terminator = block.instructions.pop()
         builder = Builder(block, terminator.site)
-        if terminator.op == "unreachable" and "mtl.undefined_behavior" not in (each.op for each in block.instructions):
-            builder.append("mtl.undefined_behavior")
+        if terminator.op == "unreachable" and ops.UNDEFINED_BEHAVIOR not in (each.op for each in block.instructions):
+            builder.append(ops.UNDEFINED_BEHAVIOR)
         builder.jump(end)
         leave(block, terminator.operands)
     for loop in Loops(graph).all:
         if loop.header not in can_return and not loop.exits:
             builder = Builder(split_predecessors(function, loop.latches, loop.header, "forever"))
             builder.site = builder.block.instructions.pop().site
-            builder.branch(builder.append("mtl.never", I1), end, loop.header)
+            builder.branch(builder.append(ops.NEVER, I1), end, loop.header)
             leave(builder.block, [])
 
 
@@ -94,7 +95,7 @@ def _close(function: Function, graph: Graph, loops: list[Loop]) -> None:
         for user in block.instructions:
             for index, operand in enumerate(user.operands):
                 if isinstance(operand, Instruction) and operand in homes:
-                    where = user.targets[index] if user.op == "phi" else block
+                    where = user.places_of_use(block)[index]
                     if where not in homes[operand][0].blocks:
                         variable = variables.setdefault(operand, Variable(operand.type))
                         user.operands[index] = read = Instruction("get", operand.type, detail=variable)

@@ -5,7 +5,6 @@ from collections.abc import Hashable
 from metalloid.ir.cfg import Graph, remove_unreachable_blocks
 from metalloid.ir.fold import simplify
 from metalloid.ir.model import Block, Function, Instruction, Undefined, Value
-from metalloid.ir.operations import PURE, is_removable
 
 
 def cse_and_dce(function: Function) -> None:
@@ -32,7 +31,7 @@ def _share_values(function: Function, graph: Graph) -> bool:
         for instruction in block.instructions:
             instruction.operands = [resolve(operand) for operand in instruction.operands]
             same = trivial_value(instruction) if instruction.op == "phi" else None
-            if instruction.op in PURE and (same := simplify(instruction)) is None:
+            if instruction.op.is_pure and (same := simplify(instruction)) is None:
                 key = (instruction.op, instruction.type, instruction.detail, instruction.flags, *instruction.operands)
                 twins = known.setdefault(key, [])
                 same = next((twin for home, twin in twins if graph.dominates(home, block)), None)
@@ -78,7 +77,7 @@ def remove_trivial_phis(function: Function) -> None:
 
 
 def remove_unused(function: Function) -> None:
-    unvisited = [instruction for instruction in function.instructions() if not is_removable(instruction)]
+    unvisited = [instruction for instruction in function.instructions() if not instruction.op.is_removable]
     live = set(unvisited)
     while unvisited:
         for operand in unvisited.pop().operands:

@@ -1,9 +1,10 @@
 """Gives every operation a result for every input, so that LLVM has no undefined behaviour to exploit."""
 
+from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
-from metalloid.ir.model import Constant, Function, Instruction, Value, constant
-from metalloid.ir.operations import DIVISIONS, SHIFTS
-from metalloid.ir.types import I1, scalar_of
+from metalloid.ir.model import FALSE, Constant, Function, Instruction, Value, constant
+from metalloid.ir.operations import operation
+from metalloid.ir.types import scalar_of
 
 _ZERO_IS_POISON = ("llvm.ctlz", "llvm.cttz", "llvm.abs")
 
@@ -15,25 +16,27 @@ def define_poison(function: Function) -> None:
 
 def _rule(builder: Builder, instruction: Instruction) -> Value | None:
     if instruction.op in ("fptosi", "fptoui"):
-        instruction.op = f"llvm.{instruction.op}.sat"
+        instruction.op = operation(f"llvm.{instruction.op}.sat")
     elif instruction.op == "unreachable":
-        builder.append("mtl.undefined_behavior")
+        builder.append(ops.UNDEFINED_BEHAVIOR)
     make_instruction_total(builder, instruction)
     return KEEP
 
 
 def make_instruction_total(builder: Builder, instruction: Instruction) -> None:
     """Builds what a scalar or vector instruction needs before it, and changes its operands to suit."""
-    op, operands = instruction.op, instruction.operands
+    op = instruction.op
     if instruction.flags:
         instruction.flags = tuple(flag for flag in instruction.flags if flag in ("volatile", "contract"))
-    if op in SHIFTS:
+    if op in ops.SHIFTS:
         bits = scalar_of(instruction.type).bits
-        operands[1] = builder.binary("urem", operands[1], bits) if bits > 1 else constant(instruction.type, 0)
-    elif op in DIVISIONS:
-        operands[1] = _safe_divisor(builder, op, *operands)
+        instruction.right = (
+            builder.binary("urem", instruction.right, bits) if bits > 1 else constant(instruction.type, 0)
+        )
+    elif op in ops.DIVISIONS:
+        instruction.right = _safe_divisor(builder, op, instruction.left, instruction.right)
     elif op in _ZERO_IS_POISON:
-        operands[1] = constant(I1, 0)
+        instruction.operands = [instruction.value, FALSE]
 
 
 def _safe_divisor(builder: Builder, op: str, dividend: Value, divisor: Value) -> Value:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
+from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import Constant, Function, Instruction, Value, constant
-from metalloid.ir.operations import MEMORY_INTRINSICS
 from metalloid.ir.types import I8, I64, Int, Type, integer
 from metalloid.ir.unsupported import Unsupported
 
@@ -18,21 +18,23 @@ def expand_memory(function: Function) -> None:
 
 
 def _rule(function: Function, builder: Builder, instruction: Instruction) -> Value | None:
-    op, operands = instruction.op, instruction.operands
-    if op in MEMORY_INTRINSICS:
+    op = instruction.op
+    if op in ops.MEMORY_INTRINSICS:
         _expand_intrinsic(function, builder, instruction)
         return DROP
     if op == "load" and _is_odd(instruction.type):
         value: Value = constant(instruction.type, 0)
         for offset, piece in _pieces(instruction.type):
-            load = builder.load(piece, builder.offset(operands[0], offset), math.gcd(instruction.alignment, offset))
+            load = builder.load(
+                piece, builder.offset(instruction.pointer, offset), math.gcd(instruction.alignment, offset)
+            )
             part = builder.resize(load, instruction.type)
             value = builder.or_(value, builder.binary("shl", part, 8 * offset))
         return value
-    if op == "store" and _is_odd(operands[0].type):
-        for offset, piece in _pieces(operands[0].type):
-            part = builder.resize(builder.binary("lshr", operands[0], 8 * offset), piece)
-            builder.store(part, builder.offset(operands[1], offset), math.gcd(instruction.alignment, offset))
+    if op == "store" and _is_odd(instruction.value.type):
+        for offset, piece in _pieces(instruction.value.type):
+            part = builder.resize(builder.binary("lshr", instruction.value, 8 * offset), piece)
+            builder.store(part, builder.offset(instruction.pointer, offset), math.gcd(instruction.alignment, offset))
         return DROP
     return KEEP
 
@@ -50,7 +52,7 @@ def _pieces(type_: Type) -> Iterator[tuple[int, Type]]:
 
 
 def _expand_intrinsic(function: Function, builder: Builder, instruction: Instruction) -> None:
-    target, source, length = instruction.operands[:3]
+    target, source, length = instruction.pointer, instruction.source, instruction.length
     # A byte array may be copied in words as well, since no access needs to be aligned.
     size = next(size for size in (4, 2, 1) if length.bits % size == 0) if isinstance(length, Constant) else 1
     word = integer(8 * size)

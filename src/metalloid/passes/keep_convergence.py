@@ -13,23 +13,21 @@ loop with a barrier, any access of shared memory can tell too.
 from collections.abc import Callable
 
 from metalloid.analysis.call_graph import through_calls
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loops, remove_unreachable_blocks, split, split_predecessors
 from metalloid.ir.model import Block, Function, Instruction, Module
-from metalloid.ir.operations import EFFECTS
 from metalloid.ir.types import DEVICE, I1, THREADGROUP, Pointer
 
 Test = Callable[[Instruction], bool]
 
-_CONVERGENT = frozenset(op for op, effect in EFFECTS.items() if "convergent" in effect.value)
-
 
 def keep_convergence(module: Module) -> None:
-    can_tell = through_calls(module, lambda each: each.op in _CONVERGENT or "volatile" in each.flags)
+    can_tell = through_calls(module, lambda each: each.op.is_convergent or "volatile" in each.flags)
     functions = [each for each in module.functions if len(each.blocks) > 1 and any(map(can_tell, each.instructions()))]
     if not functions:
         return
-    is_barrier = through_calls(module, lambda each: each.op == "mtl.threadgroup_barrier")
+    is_barrier = through_calls(module, lambda each: each.op == ops.THREADGROUP_BARRIER)
     shares = through_calls(module, lambda each: can_tell(each) or _may_touch_shared_memory(each))
     for function in functions:
         _keep_loops(function, can_tell, is_barrier, shares)
@@ -58,8 +56,8 @@ def _keep_loops(function: Function, can_tell: Test, is_barrier: Test, shares: Te
         if not leaving and not any(can_tell(each) for block in loop.blocks for each in block.instructions):
             continue
         latch = split_predecessors(function, loop.latches, header, "latch")
-        latch.instructions.insert(-1, Instruction("mtl.reconverge"))
+        latch.instructions.insert(-1, Instruction(ops.RECONVERGE))
         for block, index in leaving.items():
             rest = split(function, block, index + 1)
             builder = Builder(block)
-            builder.branch(builder.append("mtl.never", I1), latch, rest)
+            builder.branch(builder.append(ops.NEVER, I1), latch, rest)

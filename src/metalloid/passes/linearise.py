@@ -1,29 +1,16 @@
 """Replaces divergent branches by masks, so that all the branches that are left are uniform.
 
-A mask is an integer with a bit for each lane. No block runs with an empty one.
-
-    mtl.entry_mask                the lanes that enter the function
-    mtl.mask    condition         the lanes in which it holds, active or not
-    mtl.blend   mask, yes, no     `yes` in the mask's lanes and `no` in the others
-
-Each operation in MASKED gets its block's mask as its last operand.
+No block runs with an empty mask. Each operation that is declared as masked gets its block's as its last operand.
 """
 
 from metalloid.analysis.shape import VARYING, uniform
 from metalloid.analysis.uniformity import Divergence
+from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Block, Function, Instruction, Undefined, Value, constant
 from metalloid.ir.types import integer
 from metalloid.ir.variables import Variable, promote_variables
 from metalloid.passes.cse_and_dce import remove_trivial_phis, remove_unused
-
-MASKED = frozenset(
-    f"mtl.{name}"
-    for name in (
-        *("load", "store", "atomic", "call", "wait", "ballot", "combine_float", "combine_int"),
-        *("bad_subscript", "failed_assertion", "undefined_behavior", "event"),
-    )
-)
 
 
 def linearise(function: Function, divergence: Divergence) -> None:
@@ -75,7 +62,7 @@ class _Lineariser:
         reads = {block: Builder(Block()) for block in self.ranking.order}
         for user, block in homes.items():
             for index, operand in enumerate(user.operands):
-                where = user.targets[index] if user.op == "phi" else block
+                where = user.places_of_use(block)[index]
                 if isinstance(operand, Instruction) and not self.ranking.graph.dominates(homes[operand], where):
                     user.operands[index] = read = carried.setdefault(operand, Variable(operand.type)).get(reads[where])
                     self.divergence.shapes[read] = self.divergence[operand]
@@ -98,7 +85,7 @@ class _Lineariser:
         block.instructions = []
         builder = Builder(block, terminator.site)
         if block is self.ranking.order[0]:
-            mask: Value = builder.append("mtl.entry_mask", self.mask_type)
+            mask: Value = builder.append(ops.ENTRY_MASK, self.mask_type)
         elif source := self.schedule.mask_source(block):
             mask = self.masks[source]
         else:
@@ -106,7 +93,7 @@ class _Lineariser:
         self.masks[block] = mask
         self.reads |= {phi: self.variables[phi].get(builder) for phi in self.phis[block]}
         for instruction in body:
-            if instruction.op in MASKED:
+            if instruction.op.is_masked:
                 instruction.operands.append(mask)
         block.instructions += body
 
@@ -124,12 +111,12 @@ class _Lineariser:
         elif len(targets) == 1:
             self.go(builder, block, {targets[0]: mask})
         elif block in self.schedule.divergent_branches:
-            holds = builder.append("mtl.mask", self.mask_type, terminator.operands[0])
+            holds = builder.append(ops.MASK, self.mask_type, terminator.condition)
             yes, no = builder.and_(mask, holds), builder.and_(mask, builder.not_(holds))
             self.go(builder, block, {targets[0]: yes, targets[1]: no})
         else:
             edges = [self.function.add_block("edge") for _ in targets]
-            builder.branch(terminator.operands[0], edges[0], edges[1])
+            builder.branch(terminator.condition, edges[0], edges[1])
             for edge, target in zip(edges, targets, strict=True):
                 self.go(Builder(edge), block, {target: mask})
 
@@ -142,14 +129,14 @@ class _Lineariser:
             for phi in self.phis[target]:
                 variable, value = self.variables[phi], phi.incoming(source)
                 if target in waiting:
-                    value = builder.append("mtl.blend", phi.type, mask, value, variable.get(builder))
+                    value = builder.append(ops.BLEND, phi.type, mask, value, variable.get(builder))
                     self.divergence.shapes[value] = VARYING
                 variable.set(builder, value)
         builder.jump(self.entrance(waiting.union(edges)))
 
 
 def _drop_needless_blend(builder: Builder, instruction: Instruction) -> Value | None:
-    if instruction.op != "mtl.blend":
+    if instruction.op != ops.BLEND:
         return KEEP
     _, yes, no = instruction.operands
     if isinstance(no, Undefined) or no is yes:

@@ -4,17 +4,14 @@ That is what lets a guard know an access's bounds. The object is mostly a consta
 In memory and across calls it is packed into one word, and null is 0. As an integer, a pointer into a buffer is the
 host's address, and any other is packed. `resolve_addresses` must have run.
 
-    mtl.load    object, offset                      flags: volatile; private, if it may be thread memory;
-                                                    external, if it is some unknown buffer or texture
-    mtl.store   object, offset, value               likewise
-    mtl.atomic  object, offset, value, expected     likewise, and acquire and release; detail: the operation
-    mtl.local   k                                   the object that is local variable k, in this call
-    mtl.host_address  object                        where a buffer lies for the host: two parameters may share one
+An access has the flags `volatile`; `private`, if it may be thread memory; `external`, if it is some unknown buffer or
+texture; and for an atomic one, `acquire` and `release`.
 """
 
 from dataclasses import dataclass, field
 
 from metalloid.analysis.provenance import ANYWHERE, Provenance
+from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.cfg import Graph
 from metalloid.ir.model import (
@@ -29,12 +26,14 @@ from metalloid.ir.model import (
     constant,
     is_constant,
 )
-from metalloid.ir.operations import ATOMIC_OPS, ATOMICS, ORDERS
 from metalloid.ir.program import OFFSET_BITS, Site
 from metalloid.ir.signature import Signature
 from metalloid.ir.types import CONSTANT, DEVICE, GENERIC, I32, I64, VOID, Pointer, Struct, Type, array, member
 
 Pair = tuple[Value, Value]
+
+_ORDERS = ((), ("acquire",), ("release",), ("acquire", "release"), ("acquire", "release"))
+"""By the values of `memory_order`."""
 
 
 @dataclass(frozen=True)
@@ -141,19 +140,21 @@ class _Lowering:
             return DROP
         result: Value
         if op == "load":
-            result = self.access(builder, "mtl.load", instruction, operands[0], instruction.type)
+            result = self.access(builder, ops.LOAD, instruction, instruction.pointer, instruction.type)
         elif op == "store":
-            result = self.access(builder, "mtl.store", instruction, operands[1], VOID, self.pack(builder, operands[0]))
-        elif op in ATOMIC_OPS:
-            result = self.access(builder, "mtl.atomic", instruction, operands[0], instruction.type, *operands[2:4])
-            result.detail = ATOMICS[instruction.fixed(1)]
-            result.flags += ORDERS[min(operands[4].bits, 4) if isinstance(operands[4], Constant) else -1]
-        elif op == "icmp" and isinstance(operands[0].type, Pointer):
-            are_offsets = self.pair(operands[0])[0] is self.pair(operands[1])[0]  # which may be negative
+            value = self.pack(builder, instruction.value)
+            result = self.access(builder, ops.STORE, instruction, instruction.pointer, VOID, value)
+        elif op == ops.ATOMIC_AT:
+            pointer, _, value, expected, order = operands
+            result = self.access(builder, ops.ATOMIC, instruction, pointer, instruction.type, value, expected)
+            result.detail = instruction.update
+            result.flags += _ORDERS[min(order.bits, 4) if isinstance(order, Constant) else -1]
+        elif op == "icmp" and isinstance(instruction.left.type, Pointer):
+            are_offsets = self.pair(instruction.left)[0] is self.pair(instruction.right)[0]  # which may be negative
             predicate = instruction.detail.replace("u", "s") if are_offsets else instruction.detail
             result = builder.compare(predicate, *self.comparable(builder, *operands))
         elif op in ("ptrtoint", "ptrtoaddr"):
-            result = builder.resize(self.address(builder, operands[0]), instruction.type)
+            result = builder.resize(self.address(builder, instruction.value), instruction.type)
         elif op == "sub" and instruction.type is I64 and len(pointers := _converted_pointers(operands)) == 2:
             result = builder.sub(*self.comparable(builder, *pointers))
         else:
@@ -166,28 +167,29 @@ class _Lowering:
     def make_pair(self, builder: Builder, instruction: Instruction) -> Pair:
         operands, start = instruction.operands, constant(I64, 0)
         match instruction.op:
-            case "mtl.parameter":
-                return constant(I32, 1 + instruction.fixed(0)), start
+            case ops.PARAMETER:
+                return constant(I32, 1 + instruction.number), start
             case "alloca":
                 self.objects.locals.append(
                     Local(instruction.name, instruction.detail.size, self.function, instruction.site)
                 )
-                return builder.append("mtl.local", I32, constant(I32, len(self.objects.locals) - 1)), start
+                return builder.append(ops.LOCAL, I32, constant(I32, len(self.objects.locals) - 1)), start
             case "getelementptr":
-                object_, offset = self.pair(operands[0])
-                return object_, _index(builder, offset, instruction.detail, operands[1:])
+                object_, offset = self.pair(instruction.pointer)
+                return object_, _index(builder, offset, instruction.detail, instruction.indices)
             case "addrspacecast" | "bitcast" | "freeze":
-                return self.pair(operands[0])
+                return self.pair(instruction.value)
             case "select":
-                yes, no = self.pair(operands[1]), self.pair(operands[2])
-                return builder.select(operands[0], yes[0], no[0]), builder.select(operands[0], yes[1], no[1])
+                yes, no = self.pair(instruction.yes), self.pair(instruction.no)
+                condition = instruction.condition
+                return builder.select(condition, yes[0], no[0]), builder.select(condition, yes[1], no[1])
             case "phi":
                 self.phis.append(instruction)
                 return builder.append("phi", I32), builder.append("phi", I64)
             case "inttoptr":
-                return unpack(builder, builder.resize(operands[0], I64))
+                return unpack(builder, builder.resize(instruction.value, I64))
             case "load":
-                return unpack(builder, self.access(builder, "mtl.load", instruction, operands[0], I64))
+                return unpack(builder, self.access(builder, ops.LOAD, instruction, instruction.pointer, I64))
         return unpack(builder, builder.append(instruction.op, I64, *operands, detail=instruction.detail))
 
     def access(
@@ -229,18 +231,18 @@ def base_address(builder: Builder, signature: Signature, object_: Value, among: 
         if (is_listed := builder.compare("ule", object_, len(signature.parameters))) is FALSE or is_constant(base, 0):
             return base
         row = builder.mul(builder.select(is_listed, number, 0), I64.size)
-        listed = builder.append("mtl.load", I64, constant(I32, 1 + table), row)
+        listed = builder.append(ops.LOAD, I64, constant(I32, 1 + table), row)
         listed.alignment = I64.size
         return builder.select(is_listed, listed, base)
     for position, parameter in enumerate(signature.parameters):
         if parameter.role == "buffer" and (among is None or position in among):
-            host = builder.append("mtl.host_address", I64, constant(I32, 1 + position))
+            host = builder.append(ops.HOST_ADDRESS, I64, constant(I32, 1 + position))
             base = builder.select(builder.compare("eq", object_, 1 + position), host, base)
     return base
 
 
 def _converted_pointers(values: list[Value]) -> list[Value]:
-    return [each.operands[0] for each in values if isinstance(each, Instruction) and each.op.startswith("ptrto")]
+    return [each.value for each in values if isinstance(each, Instruction) and each.op.startswith("ptrto")]
 
 
 def unpack(builder: Builder, packed: Value) -> Pair:

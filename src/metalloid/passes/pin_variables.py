@@ -6,8 +6,8 @@ user's arrays are pinned in memory until then. Those that are not overrun are re
 
 from collections.abc import Iterator
 
+from metalloid.ir import ops
 from metalloid.ir.model import Constant, Function, Global, Instruction, Module, Value
-from metalloid.ir.operations import MEMORY_INTRINSICS
 from metalloid.ir.types import I8, VOID, Array, Struct, Type, array, member
 
 
@@ -21,7 +21,7 @@ def pin_variables(module: Module) -> bool:
             for table in tables:
                 table.is_constant = False
             variables += tables
-        function.blocks[0].instructions[-1:-1] = [Instruction("mtl.pin", VOID, [each]) for each in variables]
+        function.blocks[0].instructions[-1:-1] = [Instruction(ops.PIN, VOID, [each]) for each in variables]
         pinned |= bool(variables)
     return pinned
 
@@ -30,7 +30,7 @@ def unpin_variables(module: Module, overrun_too: bool = False) -> None:
     overrun = set() if overrun_too else {*_overrun_variables(module)}
     for function in module.functions:
         for block in function.blocks:
-            released = {each for each in block.instructions if each.op == "mtl.pin" and _pinned(each) not in overrun}
+            released = {each for each in block.instructions if each.op == ops.PIN and _pinned(each) not in overrun}
             block.instructions = [each for each in block.instructions if each not in released]
             for variable in map(_pinned, released):
                 if isinstance(variable, Global):
@@ -38,12 +38,12 @@ def unpin_variables(module: Module, overrun_too: bool = False) -> None:
 
 
 def _pinned(pin: Instruction) -> Value:
-    return _constant_offset(pin.operands[0])[0]
+    return _constant_offset(pin.pointer)[0]
 
 
 def _users_variables(function: Function) -> list[Instruction]:
     """Its arrays, and the scalars whose address it stores. Only variables of the source have a site."""
-    stored = {each.operands[0] for each in function.instructions() if each.op == "store"}
+    stored = {each.value for each in function.instructions() if each.op == "store"}
     variables = (each for each in function.blocks[0].instructions if each.op == "alloca" and each.site)
     return [each for each in variables if each in stored or holds_array(each.detail)]
 
@@ -56,13 +56,10 @@ def holds_array(type_: Type) -> bool:
 
 def _overrun_variables(module: Module) -> Iterator[Value]:
     for instruction in module.instructions():
-        operands = instruction.operands
-        if instruction.op == "load":
-            pointers, size = operands, instruction.type.size
-        elif instruction.op == "store":
-            pointers, size = operands[1:], operands[0].type.size
-        elif instruction.op in MEMORY_INTRINSICS and isinstance(operands[2], Constant):
-            pointers, size = operands[:2], operands[2].bits
+        if instruction.op in ("load", "store"):
+            pointers, size = [instruction.pointer], instruction.accessed_type.size
+        elif instruction.op in ops.MEMORY_INTRINSICS and isinstance(instruction.length, Constant):
+            pointers, size = [instruction.pointer, instruction.source], instruction.length.bits
         else:
             continue
         for variable, offset in map(_constant_offset, pointers):
@@ -80,12 +77,13 @@ def _constant_offset(pointer: Value) -> tuple[Value, int]:
     """Splits a pointer into another and a constant distance from that."""
     offset = 0
     while isinstance(pointer, Instruction) and pointer.op in ("getelementptr", "addrspacecast"):
-        indices = [each.signed for each in pointer.operands[1:] if isinstance(each, Constant)]
-        if len(indices) < len(pointer.operands) - 1:
+        base, *operands = pointer.operands
+        indices = [each.signed for each in operands if isinstance(each, Constant)]
+        if len(indices) < len(operands):
             break
         indexed: Type = array(pointer.detail, 0) if indices else VOID
         for index in indices:
             start, indexed = member(indexed, index)
             offset += start
-        pointer = pointer.operands[0]
+        pointer = base
     return pointer, offset

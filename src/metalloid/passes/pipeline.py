@@ -10,11 +10,11 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import Enum
 from typing import Generic, Self, TypeVar, TypeVarTuple
 
 from metalloid.ir.job import Input
 from metalloid.ir.model import Function, Module
+from metalloid.ir.operations import Level
 from metalloid.ir.printer import format_module
 from metalloid.ir.program import Program, Settings
 from metalloid.ir.signature import Signature, Translation
@@ -23,8 +23,6 @@ from metalloid.ir.verify import verify
 from metalloid.passes.lower_pointers import Objects
 
 _VERIFY = bool(os.environ.get("METALLOID_VERIFY_IR"))
-
-Level = Enum("Level", "SOURCE OBJECTS GANG THREAD MACHINE")
 
 
 @dataclass
@@ -58,7 +56,7 @@ class Compilation:
                 for each in stage.passes:
                     self._run_pass(stage, each)
                 if _VERIFY and stage.level:
-                    verify(self.module)
+                    verify(self.module, stage.level)
                 if self.given.stages is not None and stage.show:
                     self.given.stages[stage.name] = stage.show(self)
         return self

@@ -9,6 +9,7 @@ Afterwards `inttoptr`, and a pointer that is loaded or stored, stand for the pac
 from functools import partial
 
 from metalloid.analysis.addresses import is_low_bits, shows_pointers
+from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Constant, Function, Instruction, Module, Value, constant
 from metalloid.ir.program import packed_pointer
@@ -37,25 +38,23 @@ def _move_as_integer(builder: Builder, access: Instruction) -> Value | None:
         address.type = I64
         builder.block.instructions.append(address)
         return builder.append("inttoptr", access.type, address)
-    if access.op == "store" and isinstance(access.operands[0].type, Pointer):
-        access.operands[0] = builder.append("ptrtoint", I64, access.operands[0])
+    if access.op == "store" and isinstance(access.value.type, Pointer):
+        access.value = builder.append("ptrtoint", I64, access.value)
     return KEEP
 
 
 def _skip_round_trip(builder: Builder, cast: Instruction) -> Value | None:
-    if cast.op == "ptrtoint" and isinstance(made := cast.operands[0], Instruction) and made.op == "inttoptr":
-        return builder.resize(made.operands[0], cast.type)
+    if cast.op == "ptrtoint" and isinstance(made := cast.value, Instruction) and made.op == "inttoptr":
+        return builder.resize(made.value, cast.type)
     return KEEP
 
 
 def _resolve(function: Function, signature: Signature, builder: Builder, cast: Instruction) -> Value | None:
     if cast.op != "inttoptr":
         return KEEP
-    address = builder.resize(cast.operands[0], I64)
+    address = builder.resize(cast.value, I64)
     if source := _source(address):
-        return builder.cast(
-            "addrspacecast", builder.offset(source.operands[0], builder.sub(address, source)), cast.type
-        )
+        return builder.cast("addrspacecast", builder.offset(source.value, builder.sub(address, source)), cast.type)
     if (table := signature.address_map) is None:
         packed = _in_nearest_buffer(builder, signature, address)
     else:
@@ -88,7 +87,7 @@ def _is_distance(value: Value) -> bool:
 
 
 def _parameter(builder: Builder, position: int) -> Value:
-    return builder.append("mtl.parameter", pointer(DEVICE), constant(I32, position))
+    return builder.append(ops.PARAMETER, pointer(DEVICE), constant(I32, position))
 
 
 def _look_up(function: Function, builder: Builder, table: Value, objects: int, address: Value) -> Value:

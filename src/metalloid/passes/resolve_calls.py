@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import Block, Function, Instruction, Module, Undefined, Value
 from metalloid.ir.types import VOID
@@ -33,7 +34,7 @@ def _rule(function: Function, candidates: list[Function], builder: Builder, call
         results.append((chosen.block, chosen.append("call", call.type, callee, *arguments)))
         chosen.jump(after)
         builder.block = other
-    builder.append("mtl.undefined_behavior")
+    builder.append(ops.UNDEFINED_BEHAVIOR)
     builder.jump(after)
     results.append((builder.block, Undefined(call.type)))
     builder.block = after

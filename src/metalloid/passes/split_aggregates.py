@@ -48,20 +48,24 @@ def split_aggregates(function: Function) -> None:
             instruction.operands = list(parts_of(operands[0]).values())
             return KEEP
         if op == "store":
-            for path, offset, _ in leaves(operands[0].type):
-                address, alignment = builder.offset(operands[1], offset), math.gcd(instruction.alignment, offset)
-                store = builder.store(parts_of(operands[0])[path], address, alignment)
+            for path, offset, _ in leaves(instruction.value.type):
+                address, alignment = (
+                    builder.offset(instruction.pointer, offset),
+                    math.gcd(instruction.alignment, offset),
+                )
+                store = builder.store(parts_of(instruction.value)[path], address, alignment)
                 store.flags = instruction.flags
             return DROP
         result: dict[tuple[int, ...], Value] = {}
         if op == "extractvalue":
             depth = len(instruction.detail)
-            result = {p[depth:]: each for p, each in parts_of(operands[0]).items() if p[:depth] == instruction.detail}
+            whole = parts_of(instruction.aggregate)
+            result = {p[depth:]: each for p, each in whole.items() if p[:depth] == instruction.detail}
         elif op == "insertvalue":
-            inserted = {instruction.detail + path: each for path, each in parts_of(operands[1]).items()}
-            result = parts_of(operands[0]) | inserted
+            inserted = {instruction.detail + path: each for path, each in parts_of(instruction.value).items()}
+            result = parts_of(instruction.aggregate) | inserted
         elif op == "freeze":
-            result = parts_of(operands[0])
+            result = parts_of(instruction.value)
         elif op in _OVERFLOWING:
             result = _with_overflow(builder, *_OVERFLOWING[op], *operands)
         else:
@@ -80,9 +84,9 @@ def split_aggregates(function: Function) -> None:
         if whole.op == "phi":
             return builder.append("phi", type_)
         if whole.op == "select":
-            return builder.select(whole.operands[0], *(parts_of(each)[path] for each in whole.operands[1:]))
+            return builder.select(whole.condition, parts_of(whole.yes)[path], parts_of(whole.no)[path])
         if whole.op == "load":
-            load = builder.load(type_, builder.offset(whole.operands[0], offset), math.gcd(whole.alignment, offset))
+            load = builder.load(type_, builder.offset(whole.pointer, offset), math.gcd(whole.alignment, offset))
             load.flags = whole.flags
             return load
         return builder.append("extractvalue", type_, whole, detail=path)

@@ -2,6 +2,7 @@
 
 from metalloid.analysis.call_graph import callees_first
 from metalloid.analysis.traits import check_complete, find_traits
+from metalloid.ir.operations import Level
 from metalloid.ir.parser import parse
 from metalloid.ir.printer import format_module
 from metalloid.ir.program import Program, Site
@@ -14,7 +15,7 @@ from metalloid.passes.keep_convergence import keep_convergence
 from metalloid.passes.llvm import parse_numbered
 from metalloid.passes.make_reducible import make_reducible
 from metalloid.passes.pin_variables import unpin_variables
-from metalloid.passes.pipeline import Compilation, Level, Pass, Passes, Pipeline, Stage, on_functions, on_module, step
+from metalloid.passes.pipeline import Compilation, Pass, Passes, Pipeline, Stage, on_functions, on_module, step
 from metalloid.passes.resolve_calls import resolve_calls
 from metalloid.passes.simplify_fully import simplify_fully
 from metalloid.passes.use_native_functions import use_native_functions

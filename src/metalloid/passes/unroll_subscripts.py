@@ -6,11 +6,11 @@ Kernels count on that, for accumulators above all, and LLVM's thresholds do not 
 from collections import defaultdict
 from typing import NamedTuple
 
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loop, Loops
 from metalloid.ir.fold import can_evaluate, evaluate
 from metalloid.ir.model import Block, Constant, Function, Instruction, Value, is_constant
-from metalloid.ir.operations import UNROLL_FULLY
 
 _MOST_ITERATIONS = 32
 _MOST_BYTES = 256
@@ -57,7 +57,7 @@ def unroll_subscripts(function: Function) -> bool:
         if size(chosen | wish) <= limit:
             chosen |= wish
     for loop in chosen:
-        loop.latches[0].terminator.detail = UNROLL_FULLY
+        loop.latches[0].terminator.detail = ops.UNROLL_FULLY
     return bool(chosen)
 
 
@@ -67,7 +67,7 @@ def _subscripts(function: Function) -> dict[Value, list[Value]]:
     for instruction in (each for each in function.instructions() if each.op == "getelementptr"):
         pointer, *indices = instruction.operands
         while isinstance(pointer, Instruction) and pointer.op == "getelementptr":
-            pointer = pointer.operands[0]
+            pointer = pointer.pointer
         if isinstance(pointer, Instruction) and pointer.op == "alloca" and pointer.detail.size <= _MOST_BYTES:
             subscripts[pointer] += (index for index in indices if not isinstance(index, Constant))
     return {variable: indices for variable, indices in subscripts.items() if indices}
@@ -111,7 +111,7 @@ def _run(loop: Loop, graph: Graph, outside: Known) -> list[Known]:
         iterations.append(outside | counters)
         source, known = latch, outside | counters
         for branch in (each for each in exits if each.op == "br"):
-            holds = _value_of(branch.operands[0], known)
+            holds = _value_of(branch.condition, known)
             if holds is not None and branch.targets[1 - holds] not in loop.blocks:
                 return iterations
     return []
@@ -130,13 +130,13 @@ def _value_of(value: Value, known: Known, depth: int = 0) -> int | None:
 def _split_exit(function: Function, block: Block) -> None:
     """LLVM has merged the tests of `i < 4 && i < n`, and cannot count by the first until they are apart again."""
     branch = block.terminator
-    if branch.op != "br" or len({*branch.targets}) != 2 or not isinstance(test := branch.operands[0], Instruction):
+    if branch.op != "br" or len({*branch.targets}) != 2 or not isinstance(test := branch.condition, Instruction):
         return
     if test.op in ("and", "or"):
         (first, second), is_and = test.operands, test.op == "and"
-    elif test.op == "select" and is_constant(test.operands[2], 0):
+    elif test.op == "select" and is_constant(test.no, 0):
         (first, second, _), is_and = test.operands, True
-    elif test.op == "select" and is_constant(test.operands[1], 1):
+    elif test.op == "select" and is_constant(test.yes, 1):
         (first, _, second), is_and = test.operands, False
     else:
         return
@@ -155,4 +155,4 @@ def _split_exit(function: Function, block: Block) -> None:
 def _is_short_count(test: Value) -> bool:
     if not isinstance(test, Instruction) or test.op != "icmp":
         return False
-    return isinstance(bound := test.operands[1], Constant) and bound.bits <= _MOST_ITERATIONS
+    return isinstance(bound := test.right, Constant) and bound.bits <= _MOST_ITERATIONS

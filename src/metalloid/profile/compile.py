@@ -5,21 +5,14 @@ from dataclasses import dataclass, field
 from metalloid.analysis.traits import find_traits
 from metalloid.backends.cpu.codegen import FLATTENED, VECTORISE, CpuCompilation
 from metalloid.ir.model import Global
+from metalloid.ir.operations import Level
 from metalloid.ir.types import THREADGROUP
 from metalloid.passes.canonical_cfg import unify_exits
 from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.expand_memory import expand_memory
 from metalloid.passes.lower_pointers import Objects
 from metalloid.passes.make_reducible import make_reducible
-from metalloid.passes.pipeline import (
-    Compilation,
-    Level,
-    Pipeline,
-    Stage,
-    on_functions,
-    on_module,
-    step,
-)
+from metalloid.passes.pipeline import Compilation, Pipeline, Stage, on_functions, on_module, step
 from metalloid.passes.simplify_fully import simplify_fully
 from metalloid.passes.split_aggregates import split_aggregates
 from metalloid.passes.stages import CLANG, DEFINED, UNPIN

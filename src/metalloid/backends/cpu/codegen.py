@@ -25,6 +25,7 @@ from metalloid.backends.cpu.passes.suspend import suspend
 from metalloid.backends.cpu.passes.unroll_rows import unroll_rows
 from metalloid.backends.cpu.variant import Variant
 from metalloid.ir.model import Function
+from metalloid.ir.operations import Level
 from metalloid.ir.printer import format_module
 from metalloid.ir.program import Site
 from metalloid.passes.canonical_cfg import canonicalise_loops, unify_exits
@@ -32,17 +33,7 @@ from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.expand_memory import expand_memory
 from metalloid.passes.linearise import linearise
 from metalloid.passes.llvm import LlvmModule
-from metalloid.passes.pipeline import (
-    Compilation,
-    Level,
-    Pass,
-    Pipeline,
-    Stage,
-    on_functions,
-    on_module,
-    only_if,
-    step,
-)
+from metalloid.passes.pipeline import Compilation, Pass, Pipeline, Stage, on_functions, on_module, only_if, step
 from metalloid.passes.resolve_addresses import resolve_addresses
 from metalloid.passes.split_aggregates import split_aggregates
 from metalloid.passes.stages import LOADED, LOWER_POINTERS, RESOLVE_CALLS
@@ -112,7 +103,7 @@ FLATTENED: Stage[CpuCompilation] = Stage(
 VECTORISE: Pipeline[CpuCompilation] = (
     Stage(
         "lowered",
-        Level.OBJECTS,
+        Level.CANONICAL,
         (
             on_functions(soften_bfloat),
             on_functions(cse_and_dce),
@@ -125,7 +116,7 @@ VECTORISE: Pipeline[CpuCompilation] = (
     ),
     Stage(
         "linearised",
-        Level.GANG,
+        Level.MASKED,
         (
             step(_find_uniformity),
             on_functions(fold_lanes, lambda c, function: (c.divergences[function],)),
@@ -133,7 +124,7 @@ VECTORISE: Pipeline[CpuCompilation] = (
             on_functions(linearise, lambda c, function: (c.divergences[function],)),
         ),
     ),
-    Stage("suspended", Level.GANG, (step(_suspend),)),
+    Stage("suspended", Level.MASKED, (step(_suspend),)),
     Stage("widened", Level.MACHINE, (step(_widen),)),
     Stage("optimised", None, (step(_optimise),), show=lambda c: str(c.code)),
     Stage("asm", None, (), show=lambda c: assembly(c.code, c.machine)),

@@ -14,6 +14,7 @@ A frame holds a callee's locals, where to return, and its saved values. No point
 from metalloid.backends.cpu.binary import ARENA_ALIGNMENT
 from metalloid.backends.cpu.passes.group_accesses import MAX_ELEMENTS
 from metalloid.backends.cpu.variant import GANG_WIDTHS, Variant
+from metalloid.ir import ops
 from metalloid.ir.model import Function, Global, Module
 from metalloid.ir.types import align_up
 from metalloid.ir.unsupported import Unsupported
@@ -43,14 +44,14 @@ class Layout:
     def __init__(
         self, module: Module, objects: Objects, variant: Variant, saved_bytes: dict[Function, int], max_depth: int
     ) -> None:
-        ops = {instruction.op for instruction in module.instructions()}
-        self.waits = "mtl.wait" in ops
-        self.gangs_overlap = self.waits or "mtl.threadgroup_barrier" in ops
+        used = {instruction.op for instruction in module.instructions()}
+        self.waits = ops.WAIT in used
+        self.gangs_overlap = self.waits or ops.THREADGROUP_BARRIER in used
 
-        self.origin_axes = {each.fixed(0) for each in module.instructions() if each.op == "mtl.gang_origin"}
+        self.origin_axes = {each.axis for each in module.instructions() if each.op == ops.GANG_ORIGIN}
 
         self.call_slots = _aligned(SCRATCH_TABLE + 24 * objects.first_local)
-        slots = (each.detail + 1 for each in module.instructions() if each.op in ("mtl.put", "mtl.get"))
+        slots = (each.detail + 1 for each in module.instructions() if each.op in (ops.PUT, ops.GET))
         self.fixed_bytes = self.call_slots + _aligned(8 * variant.width * max(slots, default=0))
         self.globals: dict[Global, int] = {}
         """The offsets of those that are not constant."""

@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 from metalloid.analysis.shape import Pattern, combine_patterns, normal_pattern
 from metalloid.analysis.uniformity import Divergence
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import Constant, Instruction, Value, constant
-from metalloid.ir.operations import DIVISIONS, SHIFTS
 from metalloid.passes.define_poison import make_instruction_total
 
 _CLAMPS = ("llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax")
 
-PREDICTABLE = DIVISIONS | SHIFTS | {"add", "sub", "mul", "and", "zext", "sext", "trunc", "icmp", "select", *_CLAMPS}
+PREDICTABLE = (
+    ops.DIVISIONS | ops.SHIFTS | {"add", "sub", "mul", "and", "zext", "sext", "trunc", "icmp", "select", *_CLAMPS}
+)
 MAX_DEPTH = 10
 
 
@@ -109,7 +111,7 @@ class Predictor:
             period: Value = constant(type_, 1 << other.bits % type_.bits)
         elif op == "and" and isinstance(other, Constant) and other.bits & (other.bits + 1) == 0:
             period = constant(type_, other.bits + 1)
-        elif op in DIVISIONS:
+        elif op in ops.DIVISIONS:
             period = other
         else:
             return None

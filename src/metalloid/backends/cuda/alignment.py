@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from metalloid.backends.cuda.sums import Terms, Widened
+from metalloid.ir import ops
 from metalloid.ir.model import Constant, Function, Instruction, Value
 from metalloid.ir.types import Int
 
@@ -45,11 +46,11 @@ class Alignment:
         op, known = instruction.op, [*map(self._of_term, instruction.operands)]
         if op in _LEAST_OF_OPERANDS:
             return min(known)
-        if op in ("select", "mtl.blend"):
+        if op in ("select", ops.BLEND):
             return min(known[1:])
         if op in ("mul", "and"):
             return sum(known) if op == "mul" else max(known)
-        if op in ("shl", "lshr", "ashr") and isinstance(distance := instruction.operands[1], Constant):
+        if op in ("shl", "lshr", "ashr") and isinstance(distance := instruction.right, Constant):
             bits = distance.bits % instruction.type.bits
             return known[0] + bits if op == "shl" else max(min(known[0], instruction.type.bits) - bits, 0)
         return known[0] if op == "shl" else _ROUND_BITS * self._is_round(instruction)

@@ -18,7 +18,7 @@ from metalloid.backends.cuda.emit.simd import lower_simd
 from metalloid.backends.cuda.emit.tiles import lower_tiles
 from metalloid.backends.cuda.emit.warp import Warp
 from metalloid.backends.cuda.memories import private_globals, threadgroup_objects
-from metalloid.backends.cuda.passes.converge import COLLECTIVE, converge
+from metalloid.backends.cuda.passes.converge import converge, needs_whole_warp
 from metalloid.backends.cuda.passes.fetch_arguments import fetch_arguments
 from metalloid.backends.cuda.passes.forward_stores import forward_stores
 from metalloid.backends.cuda.passes.insert_polls import insert_polls
@@ -30,7 +30,9 @@ from metalloid.backends.cuda.passes.unroll_products import unroll_products
 from metalloid.backends.cuda.passes.widen_bfloat import widen_bfloat
 from metalloid.backends.cuda.ptx import FUNCTION_ATTRIBUTES, emit_ptx, optimise
 from metalloid.backends.cuda.variant import Variant
+from metalloid.ir import ops
 from metalloid.ir.model import Function, Module
+from metalloid.ir.operations import Level
 from metalloid.ir.printer import format_module
 from metalloid.ir.unsupported import Unsupported
 from metalloid.passes.canonical_cfg import canonicalise_loops, unify_exits
@@ -38,16 +40,7 @@ from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.expand_memory import expand_memory
 from metalloid.passes.llvm import LlvmModule
 from metalloid.passes.lower_pointers import Objects
-from metalloid.passes.pipeline import (
-    Compilation,
-    Level,
-    Pipeline,
-    Stage,
-    on_functions,
-    on_module,
-    only_if,
-    step,
-)
+from metalloid.passes.pipeline import Compilation, Pipeline, Stage, on_functions, on_module, only_if, step
 from metalloid.passes.resolve_addresses import resolve_addresses
 from metalloid.passes.split_aggregates import split_aggregates
 from metalloid.passes.stages import LOADED, LOWER_POINTERS, RESOLVE_CALLS
@@ -75,12 +68,11 @@ class CudaCompilation(Compilation):
 
 
 def _find_tiles(c: CudaCompilation) -> None:
-    c.has_tiles = any(each.op == "mtl.tile_multiply" for each in c.module.instructions())
+    c.has_tiles = any(each.op == ops.TILE_MULTIPLY for each in c.module.instructions())
 
 
 def _survey_calls(c: CudaCompilation) -> None:
-    is_collective = through_calls(c.module, lambda each: each.op in COLLECTIVE)
-    c.calls = Calls(is_collective, c.recursive, c.max_depth)
+    c.calls = Calls(through_calls(c.module, needs_whole_warp), c.recursive, c.max_depth)
 
 
 def _emit(c: CudaCompilation) -> None:
@@ -141,7 +133,7 @@ PIPELINE: Pipeline[CudaCompilation] = (
     LOADED,
     Stage(
         "lowered",
-        Level.OBJECTS,
+        Level.CANONICAL,
         (
             step(_find_tiles),
             only_if(lambda c: c.has_tiles, on_module(unroll_products)),
@@ -169,7 +161,7 @@ PIPELINE: Pipeline[CudaCompilation] = (
     ),
     Stage(
         "converged",
-        Level.THREAD,
+        Level.MASKED,
         (
             step(_survey_calls),
             on_functions(

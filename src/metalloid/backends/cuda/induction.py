@@ -5,7 +5,6 @@ from typing import NamedTuple
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Loop
 from metalloid.ir.model import FALSE, TRUE, Block, Constant, Instruction, Value, constant
-from metalloid.ir.operations import PURE
 from metalloid.ir.types import I32, I64, Int
 
 MOST_TRIPS = 1 << 20
@@ -127,8 +126,8 @@ class Induction:
 
     def _of_operation(self, instruction: Instruction) -> Line | None:
         builder, op = self.builder, instruction.op
-        lines = [line for each in instruction.operands if (line := self.line(each))] if op in PURE else []
-        if op not in PURE or len(lines) < len(instruction.operands):
+        lines = [line for each in instruction.operands if (line := self.line(each))] if op.is_pure else []
+        if not op.is_pure or len(lines) < len(instruction.operands):
             return None
         steps, widened = [line.step for line in lines], tuple(each for line in lines for each in line.widened)
         step: Value | None = None

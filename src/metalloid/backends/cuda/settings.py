@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from metalloid.backends.cuda.variant import WARP
 from metalloid.errors import Error
+from metalloid.ir import ops
 from metalloid.ir.program import Settings
 
 NATIVE_FUNCTIONS = {
-    "mtl.fast_exp2": "llvm.nvvm.ex2.approx.ftz",
-    "mtl.fast_rsqrt": "llvm.nvvm.rsqrt.approx.ftz.f",
+    ops.FAST_EXP2: "llvm.nvvm.ex2.approx.ftz",
+    ops.FAST_RSQRT: "llvm.nvvm.rsqrt.approx.ftz.f",
 }
 """Those whose instruction is within the error that Metal allows its fast maths."""
 

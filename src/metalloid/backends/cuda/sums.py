@@ -48,20 +48,20 @@ class Sums:
         """Groups accesses whose distances are known, each group from its lowest offset up."""
         groups: dict[object, list[Instruction]] = {}
         for access in accesses:
-            groups.setdefault((access.operands[0], self[access.operands[1]].terms), []).append(access)
-        return [sorted(group, key=lambda each: self[each.operands[1]].constant) for group in groups.values()]
+            groups.setdefault((access.object, self[access.offset].terms), []).append(access)
+        return [sorted(group, key=lambda each: self[each.offset].constant) for group in groups.values()]
 
     def _take_apart(self, value: Value) -> Sum:
         if isinstance(value, Constant):
             return Sum(frozenset(), value.signed)
         if isinstance(value, Instruction) and value.type in (I32, I64):
-            op, operands, bits = value.op, value.operands, value.type.bits
+            op, bits = value.op, value.type.bits
             if op in ("add", "sub"):
-                return self._combine(bits, (operands[0], 1), (operands[1], 1 if op == "add" else -1))
-            if op in ("mul", "shl") and isinstance(factor := operands[1], Constant):
-                return self._combine(bits, (operands[0], factor.signed if op == "mul" else 1 << factor.bits % bits))
+                return self._combine(bits, (value.left, 1), (value.right, 1 if op == "add" else -1))
+            if op in ("mul", "shl") and isinstance(factor := value.right, Constant):
+                return self._combine(bits, (value.left, factor.signed if op == "mul" else 1 << factor.bits % bits))
             if op in ("zext", "sext"):
-                inner = self._narrow(op, operands[0])
+                inner = self._narrow(op, value.value)
                 return Sum(frozenset({(Widened(op, inner.terms), 1)}), inner.constant)
         return Sum(frozenset({(value, 1)}), 0)
 

@@ -16,7 +16,7 @@ _OPERATIONS = {
     "fdiv": "a division",
     "frem": "a remainder",
     "llvm.sqrt": "sqrt",
-    "mtl.combine_float": "a SIMD-group function",
+    "lanes": "a SIMD-group function",
 }
 _CURES = {
     "tanh": "with fast maths, tanh goes through exp(2x): use precise::tanh, or clamp its argument",

@@ -3,12 +3,11 @@
 from collections import defaultdict
 
 from metalloid.check.probes import ACTIONS, Action, Origin, Probe, Watch
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import FALSE, Block, Constant, Function, Instruction, Value, constant
 from metalloid.ir.types import I32, THREADGROUP, VOID, Float, integer
 from metalloid.passes.lower_pointers import Objects
-
-ACCESSES = ("mtl.load", "mtl.store", "mtl.atomic")
 
 
 class Context:
@@ -29,7 +28,7 @@ class Context:
         if condition is not FALSE:
             number = self.probes.setdefault(probe, len(self.probes))
             bits = (as_bits(builder, figure) for figure in figures)
-            builder.append("mtl.event", VOID, condition, *bits, detail=number * ACTIONS + action)
+            builder.append(ops.EVENT, VOID, condition, *bits, detail=number * ACTIONS + action)
 
     def note(self, builder: Builder, origin: int, condition: Value, *figures: Value) -> None:
         self.event(builder, Action.NOTE, Probe("note", None), condition, constant(I32, origin), *figures)
@@ -43,8 +42,8 @@ class Context:
             self._used[numbers] += not is_last
         return self._numbers[origin]
 
-    def marked(self, marker: Instruction, operand: int) -> Origin:
-        origin = self.marks[marker.fixed(operand)]
+    def marked(self, marker: Instruction) -> Origin:
+        origin = self.marks[marker.mark]
         has_own_site = marker.site and (not origin.site or marker.site.place == origin.site.place)
         return origin._replace(site=marker.site) if has_own_site else origin
 
@@ -61,7 +60,7 @@ def candidates(object_: Value) -> set[int | Instruction] | None:
         value = unvisited.pop()
         if isinstance(value, Constant):
             found.add(value.bits)
-        elif isinstance(value, Instruction) and value.op == "mtl.local":
+        elif isinstance(value, Instruction) and value.op == ops.LOCAL:
             found.add(value)
         elif isinstance(value, Instruction) and value.op in ("phi", "select"):
             fresh = set(value.operands[value.op == "select" :]) - seen

@@ -7,10 +7,11 @@ saved copy of each.
 from metalloid.analysis.waiting import waiting_loops
 from metalloid.check.passes.context import Context, as_bits, candidates
 from metalloid.check.probes import Action, Probe
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loop, Loops, postorder
 from metalloid.ir.model import TRUE, Block, Constant, Instruction, Module, Value, constant
-from metalloid.ir.operations import EFFECTS, PURE, Effect
+from metalloid.ir.operations import Effect
 from metalloid.ir.program import Site
 from metalloid.ir.types import I32, I64
 from metalloid.passes.canonical_cfg import canonicalise_loops
@@ -25,7 +26,7 @@ def detect_hangs(module: Module, context: Context) -> None:
         for loop in Loops(graph).all:
             (latch,), bottom = loop.latches, Builder(Block())
             if loop.header in watchers:
-                entered = Instruction("mtl.ballot", I64, [TRUE])
+                entered = Instruction(ops.BALLOT, I64, [TRUE])
                 graph.dominator[loop.header].instructions.insert(-1, entered)
                 probe = Probe("wait", watchers[loop.header].site, _only_looks(loop, watchers[loop.header]))
                 context.event(bottom, Action.WAIT, probe, TRUE, entered)
@@ -41,9 +42,9 @@ def _only_looks(loop: Loop, watcher: Instruction) -> bool:
     """Whether it stares at one address, and changes no memory itself as a lock or a queue would."""
     body = {each for block in loop.blocks for each in block.instructions}
     address = postorder(None, lambda each: watcher.operands[:2] if each is None else _inputs(each, body))
-    if any(isinstance(each, Instruction) and each in body and each.op in ("phi", "mtl.atomic") for each in address):
+    if any(isinstance(each, Instruction) and each in body and each.op in ("phi", ops.ATOMIC) for each in address):
         return False
-    accesses = (each for block in loop.blocks for each in block.instructions if each.op in ("mtl.store", "mtl.atomic"))
+    accesses = (each for block in loop.blocks for each in block.instructions if each.op in (ops.STORE, ops.ATOMIC))
     return all(each.detail == "load" or "private" in each.flags or "silent" in each.flags for each in accesses)
 
 
@@ -61,7 +62,7 @@ def _site(loop: Loop) -> Site | None:
 def _deciding_state(loop: Loop, graph: Graph, context: Context) -> list[Instruction] | None:
     """The header's phis from which the exits follow. None if more decides them, or if they would take too long."""
     body = {each: block for block in loop.blocks for each in block.instructions}
-    is_quiet = not any(EFFECTS.get(each.op) is Effect.MEMORY and each.op != "mtl.load" for each in body)
+    is_quiet = not any(each.op.effect is Effect.ORDERS or each.op == ops.STORE for each in body)
     exiting = {source for source, _ in loop.exits}
     all_conditions = [condition for block in loop.blocks for condition in block.terminator.operands]
     is_conditional = not all(graph.dominates(source, loop.latches[0]) for source in exiting)
@@ -79,10 +80,10 @@ def _deciding_state(loop: Loop, graph: Graph, context: Context) -> list[Instruct
                 return None
         elif value.op == "phi":
             unvisited += all_conditions
-        elif value.op == "mtl.load":
+        elif value.op == ops.LOAD:
             if not (is_quiet or _is_unchanging(value, context)):
                 return None
-        elif value.op not in PURE and value.op != "mtl.never":
+        elif not value.op.is_pure and value.op != ops.NEVER:
             return None
         unvisited += value.operands
     return [phi for phi in loop.header.phis if phi in seen]
@@ -92,11 +93,11 @@ def _counts(phi: Instruction, following: Value) -> bool:
     """Whether it takes billions of steps to repeat."""
     if not isinstance(following, Instruction) or following.op not in ("add", "sub"):
         return False
-    return following.operands[0] is phi and isinstance(following.operands[1], Constant) and phi.type.bits >= 32
+    return following.left is phi and isinstance(following.right, Constant) and phi.type.bits >= 32
 
 
 def _is_unchanging(load: Instruction, context: Context) -> bool:
-    objects = candidates(load.operands[0])
+    objects = candidates(load.object)
     changing = {*context.watch.written, *context.watch.observed, *context.threadgroup}
     return objects is not None and all(isinstance(each, int) and each not in changing for each in objects)
 

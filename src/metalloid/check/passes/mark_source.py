@@ -1,14 +1,5 @@
 """Marks in Clang's output what inlining and SROA would erase. Later passes turn the markers into checks.
 
-    mtl.undefined  mark                               the value of a variable that has just been declared
-    mtl.spoil      value, condition, mark, figure     the value, which is undefined where the condition holds
-    mtl.clean      value                              the value, whatever is known against it
-    mtl.derived    result, mark, arguments            a function of the library, seen as one operation
-    mtl.subscript  index, length, may_be_end          of an array inside something larger
-    mtl.member     element, count, before, after      zero; is added to a pointer that a struct's array decays to.
-                                                      The last two are the struct's bytes on either side
-    mtl.component  vector, size                       follows a store to a part of that vector
-
 A mark is an index into a list of Origins, whose sites lack the calls that inlining will add.
 """
 
@@ -17,10 +8,10 @@ from collections.abc import Iterator
 
 from metalloid.analysis.call_graph import through_calls
 from metalloid.check.probes import Origin
+from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.mangling import unmangled
 from metalloid.ir.model import FALSE, Constant, Function, Global, Instruction, Module, Value, constant
-from metalloid.ir.operations import DIVISIONS, EFFECTS, SHIFTS, Effect
 from metalloid.ir.types import (
     DEVICE,
     I1,
@@ -60,7 +51,7 @@ class _Marker:
     def __init__(self, module: Module) -> None:
         self.marks: list[Origin] = []
         self.library = {each for each in module.functions if not any(i.site for i in each.instructions())}
-        sees_lanes = through_calls(module, lambda each: EFFECTS.get(each.op) is Effect.LANES)
+        sees_lanes = through_calls(module, lambda each: each.op.crosses_lanes)
         self.operations = {
             each for each in self.library if _is_maths(each) and not any(map(sees_lanes, each.instructions()))
         }
@@ -81,24 +72,25 @@ class _Marker:
         self.end = function.blocks[-1].terminator
         self.initialised = set(_initialised_variables(function))
         # The library's compound assignments go component by component, but write the whole vector.
-        parts = [each.operands[1] for each in function.instructions() if each.op == "store"]
+        parts = [each.pointer for each in function.instructions() if each.op == "store"]
         parts_of = [each for each in parts if isinstance(each, Instruction) and "component" in each.flags]
-        written = {each.operands[-1] for each in parts_of}
+        written = {each.indices[-1] for each in parts_of}
         self.writes_whole = self.is_library and any(len(written) >= len(members(each.detail)) for each in parts_of)
         rewrite(function, self.rule)
 
     def rule(self, builder: Builder, instruction: Instruction) -> Value | None:
         op, operands = instruction.op, instruction.operands
         if op in ("load", "store", "call", "ret", "llvm.memcpy"):
-            may_be_end = op == "call" and operands[0] not in self.library
+            may_be_end = op == "call" and instruction.callee not in self.library
             for pointer in operands[op == "store" :] if op != "ret" or self.is_library else ():
                 _mark_subscripts(builder, pointer, may_be_end)
         if op == "getelementptr" and not self.is_library and (figures := _decayed_member(instruction)):
-            zero = builder.append("mtl.member", I64, *(constant(I64, each) for each in figures))
-            return builder.offset(operands[0], zero)
-        if op == "mtl.declare":
+            zero = builder.append(ops.MEMBER, I64, *(constant(I64, each) for each in figures))
+            return builder.offset(instruction.pointer, zero)
+        if op == ops.DECLARE:
             if instruction not in self.initialised:
-                self.leave_unset(builder, operands[0], self.mark("variable", instruction, operands[0].name))
+                variable = instruction.pointer
+                self.leave_unset(builder, variable, self.mark("variable", instruction, variable.name))
             return DROP
         if (
             op == "alloca"
@@ -109,43 +101,44 @@ class _Marker:
             builder.block.instructions.append(instruction)
             self.leave_unset(builder, instruction, self.mark("result", self.end))
             return DROP
-        if op == "store" and (vector := self.vector_around(operands[1])):
+        if op == "store" and (vector := self.vector_around(instruction.pointer)):
             builder.block.instructions.append(instruction)
-            builder.append("mtl.component", VOID, vector[0], constant(I32, vector[1]))
+            builder.append(ops.COMPONENT, VOID, vector[0], constant(I32, vector[1]))
             return DROP
         if op == "llvm.memcpy":
             return _copy_around_padding(builder, instruction)
-        if op == "call" and operands[0] in self.operations:
+        if op == "call" and instruction.callee in self.operations:
             callee, *arguments = operands
-            cleaned = [builder.append("mtl.clean", each.type, each) for each in arguments]
+            cleaned = [builder.append(ops.CLEAN, each.type, each) for each in arguments]
             result = builder.append("call", instruction.type, callee, *cleaned)
             mark = self.mark("function", instruction, unmangled(callee.name))
-            return builder.append("mtl.derived", instruction.type, result, mark, *arguments)
-        if op in DIVISIONS:
-            return self.spoil(builder, instruction, builder.compare("eq", operands[1], 0), "division", operands[0])
-        if op in SHIFTS and not self.is_library:
-            is_oversized = builder.compare("uge", operands[1], instruction.type.bits)
-            return self.spoil(builder, instruction, is_oversized, "shift", operands[1])
+            return builder.append(ops.DERIVED, instruction.type, result, mark, *arguments)
+        if op in ops.DIVISIONS:
+            is_by_zero = builder.compare("eq", instruction.right, 0)
+            return self.poison(builder, instruction, is_by_zero, "division", instruction.left)
+        if op in ops.SHIFTS and not self.is_library:
+            is_oversized = builder.compare("uge", instruction.right, instruction.type.bits)
+            return self.poison(builder, instruction, is_oversized, "shift", instruction.right)
         return KEEP
 
-    def spoil(
+    def poison(
         self, builder: Builder, instruction: Instruction, condition: Value, cause: str, figure: Value
     ) -> Value | None:
         if condition is FALSE:
             return KEEP
         builder.block.instructions.append(result := instruction.copy(instruction.operands))
         mark = self.mark(cause, instruction, number=instruction.type.bits)
-        return builder.append("mtl.spoil", result.type, result, condition, mark, figure)
+        return builder.append(ops.POISON, result.type, result, condition, mark, figure)
 
     def leave_unset(self, builder: Builder, variable: Value, mark: Value) -> None:
         assert isinstance(variable, Instruction)
         type_ = variable.detail
         if holds_array(type_):
-            blank = builder.append("mtl.undefined", I8, mark)
+            blank = builder.append(ops.UNDEFINED, I8, mark)
             builder.append("llvm.memset", VOID, variable, blank, constant(I64, type_.size), FALSE).alignment = 1
             return
         for offset, leaf in _data(type_):
-            builder.store(builder.append("mtl.undefined", leaf, mark), builder.offset(variable, offset), 1)
+            builder.store(builder.append(ops.UNDEFINED, leaf, mark), builder.offset(variable, offset), 1)
 
     def vector_around(self, pointer: Value) -> tuple[Value, int] | None:
         if not isinstance(pointer, Instruction) or self.writes_whole:
@@ -154,13 +147,9 @@ class _Marker:
         if pointer.type.space not in (DEVICE, THREADGROUP):
             return None
         if "component" in pointer.flags:
-            return pointer.operands[0], pointer.detail.size
-        if (
-            pointer.op == "call"
-            and isinstance(callee := pointer.operands[0], Function)
-            and callee in self.component_getters
-        ):
-            return pointer.operands[1], self.component_getters[callee]
+            return pointer.pointer, pointer.detail.size
+        if pointer.op == "call" and isinstance(callee := pointer.callee, Function) and callee in self.component_getters:
+            return pointer.arguments[0], self.component_getters[callee]
         return None
 
 
@@ -178,18 +167,18 @@ def _initialised_variables(function: Function) -> Iterator[Instruction]:
         declared: dict[Value, Instruction] = {}
         for instruction in block.instructions:
             op, operands = instruction.op, instruction.operands
-            if op == "mtl.declare":
-                declared[operands[0]] = instruction
+            if op == ops.DECLARE:
+                declared[instruction.pointer] = instruction
                 continue
             for variable in declared.keys() & operands:
                 assert isinstance(variable, Instruction)
                 size, declaration = variable.detail.size, declared.pop(variable)
-                if op == "store" and operands[1] is variable and operands[0].type.size == size:
+                if op == "store" and instruction.pointer is variable and instruction.value.type.size == size:
                     yield declaration
                 if (
                     op in ("llvm.memcpy", "llvm.memset")
-                    and operands[0] is variable
-                    and operands[2] is constant(I64, size)
+                    and instruction.pointer is variable
+                    and instruction.length is constant(I64, size)
                 ):
                     yield declaration
 
@@ -208,13 +197,13 @@ def _mark_subscripts(builder: Builder, pointer: Value, may_be_end: bool) -> None
         ):
             index = builder.resize(indices[1], I64, signed=True)
             if not isinstance(index, Constant) or index.bits >= array.count:
-                builder.append("mtl.subscript", VOID, index, constant(I64, array.count), constant(I1, may_be_end))
+                builder.append(ops.SUBSCRIPT, VOID, index, constant(I64, array.count), constant(I1, may_be_end))
         pointer, may_be_end = base, may_be_end and not indices
 
 
 def _decayed_member(address: Instruction) -> tuple[int, int, int, int] | None:
-    field, array = address.operands[0], address.detail
-    is_decay = isinstance(array, Array) and array.count > 1 and address.operands[1:] == [constant(I64, 0)] * 2
+    field, array = address.pointer, address.detail
+    is_decay = isinstance(array, Array) and array.count > 1 and address.indices == [constant(I64, 0)] * 2
     if not (is_decay and isinstance(field, Instruction) and field.op == "getelementptr" and len(field.operands) == 3):
         return None
     if not isinstance(field.detail, Struct) or field.detail.size == array.size:
@@ -225,7 +214,7 @@ def _decayed_member(address: Instruction) -> tuple[int, int, int, int] | None:
 
 def _variable_size(pointer: Value) -> int | None:
     while isinstance(pointer, Instruction) and pointer.op == "addrspacecast":
-        pointer = pointer.operands[0]
+        pointer = pointer.value
     if isinstance(pointer, Instruction):
         return pointer.detail.size if pointer.op == "alloca" else None
     return pointer.size if isinstance(pointer, Global) else None
@@ -247,18 +236,18 @@ def _pointee(pointer: Value) -> Type | None:
     if not isinstance(pointer, Instruction):
         return None
     if pointer.op == "addrspacecast":
-        return _pointee(pointer.operands[0])
+        return _pointee(pointer.value)
     if pointer.op not in ("alloca", "getelementptr"):
         return None
     type_: Type = pointer.detail
-    for index in pointer.operands[2:]:
+    for index in pointer.indices[1:] if pointer.op == "getelementptr" else ():
         type_ = member(type_, index.bits if isinstance(index, Constant) else 0)[1]
     return type_
 
 
 def _copy_around_padding(builder: Builder, copy: Instruction) -> Value | None:
     """Padding is never set, and copying it to a buffer is no fault."""
-    target, source, length = copy.operands[:3]
+    target, source, length = copy.pointer, copy.source, copy.length
     size = length.bits if isinstance(length, Constant) else 0
     type_ = next(
         (each for each in map(_pointee, (target, source)) if each and size <= each.size <= _MAX_PADDED_BYTES), None
@@ -281,6 +270,6 @@ def _copy_around_padding(builder: Builder, copy: Instruction) -> Value | None:
         else:
             end = start + math.gcd(4, start, end)
             padding = builder.load(integer(8 * (end - start)), from_, alignment)
-            builder.store(builder.append("mtl.clean", padding.type, padding), to, alignment)
+            builder.store(builder.append(ops.CLEAN, padding.type, padding), to, alignment)
         start = end
     return DROP

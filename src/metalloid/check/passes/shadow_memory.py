@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from metalloid.check.passes import taint
 from metalloid.check.passes.context import Context, candidates
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import FALSE, TRUE, Block, Constant, Instruction, Value, constant
 from metalloid.ir.types import I32, VOID
@@ -20,22 +21,22 @@ class ShadowMemory:
         for number, local in enumerate(list(variables)):
             variables.append(replace(local, name=""))
             entry = Builder(Block())
-            entry.append("mtl.clear", VOID, constant(I32, self.local_count + number))
+            entry.append(ops.CLEAR, VOID, constant(I32, self.local_count + number))
             local.function.blocks[0].instructions[:0] = entry.block.instructions
 
     def covers(self, access: Instruction) -> bool:
         """Whether its object may have a shadow. One that has none reads as clean."""
-        objects = candidates(access.operands[0])
+        objects = candidates(access.object)
         if objects is None:
             return "external" not in access.flags or bool(self.context.watch.marked)
         return any(isinstance(each, Instruction) or each in self.shadowed for each in objects)
 
     def may_be_blank(self, access: Instruction) -> bool:
-        objects = candidates(access.operands[0])
-        return objects is None or any(isinstance(each, int) or each.fixed(0) in self.blank_locals for each in objects)
+        objects = candidates(access.object)
+        return objects is None or any(isinstance(each, int) or each.number in self.blank_locals for each in objects)
 
     def is_output(self, builder: Builder, access: Instruction) -> Value:
-        object_, written = access.operands[0], set(self.context.watch.written)
+        object_, written = access.object, set(self.context.watch.written)
         objects = candidates(object_)
         if "external" in access.flags or (objects is not None and objects <= written):
             return TRUE
@@ -45,17 +46,17 @@ class ShadowMemory:
         return is_output
 
     def load(self, builder: Builder, access: Instruction) -> Value:
-        return self._access(builder, "mtl.load", access)
+        return self._access(builder, ops.LOAD, access)
 
     def store(self, builder: Builder, access: Instruction, own: Value) -> None:
-        self._access(builder, "mtl.store", access, own)
+        self._access(builder, ops.STORE, access, own)
 
     def _access(self, builder: Builder, op: str, access: Instruction, *values: Value) -> Value:
-        object_, offset = access.operands[:2]
+        object_, offset = access.object, access.offset
         type_ = VOID if values else taint.type_for(access.type)
         twin = builder.append(op, type_, self._shadow_of(builder, object_), offset, *values)
         twin.flags = ("silent", *(flag for flag in access.flags if flag == "private"))
-        if values and access.op == "mtl.atomic" and access.detail not in ("store", "xchg"):
+        if values and access.op == ops.ATOMIC and access.detail not in ("store", "xchg"):
             twin.flags += ("sparse",)  # such an operation never makes a bad value good
         return twin
 
@@ -63,7 +64,7 @@ class ShadowMemory:
         objects = self.context.objects
         if isinstance(object_, Constant):
             return constant(I32, object_.bits + objects.first_shadow)
-        if isinstance(object_, Instruction) and object_.op == "mtl.local":
-            return builder.append("mtl.local", I32, constant(I32, object_.fixed(0) + self.local_count))
+        if isinstance(object_, Instruction) and object_.op == ops.LOCAL:
+            return builder.append(ops.LOCAL, I32, constant(I32, object_.number + self.local_count))
         is_local = builder.compare("uge", object_, objects.first_local)
         return builder.add(object_, builder.select(is_local, constant(I32, self.local_count), objects.first_shadow))

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from metalloid.check.passes import taint
-from metalloid.check.passes.context import ACCESSES, Additions, Context
+from metalloid.check.passes.context import Additions, Context
 from metalloid.check.passes.shadow_memory import ShadowMemory
 from metalloid.check.passes.taint import are_clean, highest, is_non_finite, repeated, spread
 from metalloid.check.probes import (
@@ -21,9 +21,10 @@ from metalloid.check.probes import (
     Origin,
     Probe,
 )
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import TRUE, Constant, Function, Instruction, Value, constant
-from metalloid.ir.operations import COMBINERS, SHIFTS
+from metalloid.ir.operations import COMBINERS, SCANS
 from metalloid.ir.program import Site
 from metalloid.ir.types import FLOAT, I1, I32, I64, VOID, Float, Type
 
@@ -31,9 +32,9 @@ from metalloid.ir.types import FLOAT, I1, I32, I64, VOID, Float, Type
 _STICKY = frozenset({"fadd", "fsub", "fmul", "fneg", "llvm.fma", "llvm.fmuladd"})
 _MAX_TERMS = 16
 _MAKE_NON_FINITE = (_STICKY - {"fneg"}) | {"fdiv", "frem", "fptrunc", "sitofp", "uitofp", "llvm.sqrt"}
-_MAKE_NON_FINITE |= {"mtl.derived", "mtl.combine_float", "mtl.tile_multiply"}
+_MAKE_NON_FINITE |= {ops.DERIVED, ops.TILE_MULTIPLY}
 _COPIES = frozenset({"phi", "select", "bitcast"})
-_FORGET_NON_FINITE = frozenset({"icmp", "fcmp", "llvm.fptosi.sat", "llvm.fptoui.sat", "llvm.is.fpclass", "mtl.ballot"})
+_FORGET_NON_FINITE = frozenset({"icmp", "fcmp", "llvm.fptosi.sat", "llvm.fptoui.sat", "llvm.is.fpclass", ops.BALLOT})
 _MAX_USES = 3
 
 
@@ -41,13 +42,19 @@ def track_values(function: Function, context: Context, shadows: ShadowMemory, wi
     _Tracker(function, context, shadows, width).run()
 
 
+def _makes_non_finite(value: Value) -> bool:
+    if not isinstance(value, Instruction):
+        return False
+    return value.op in _MAKE_NON_FINITE or (value.op.crosses_lanes and isinstance(value.type, Float))
+
+
 def is_blank(value: Value) -> bool:
     """Whether it is what a declaration stores: `mtl.undefined`, perhaps repeated."""
     while isinstance(value, Instruction) and value.op in ("mul", "zext", "trunc", "bitcast"):
-        if value.op == "mul" and value.operands[1] is not repeated(value.type, 1):
+        if value.op == "mul" and value.right is not repeated(value.type, 1):
             return False
         value = value.operands[0]
-    return isinstance(value, Instruction) and value.op == "mtl.undefined"
+    return isinstance(value, Instruction) and value.op == ops.UNDEFINED
 
 
 class _Tracker:
@@ -64,16 +71,16 @@ class _Tracker:
             for operand in instruction.operands:
                 self.users[operand].append(instruction)
         self.maybe_undefined = self.reached_from(filter(self.makes_undefined, function.instructions()), ())
-        makers = (each for each in function.instructions() if each.op in _MAKE_NON_FINITE)
+        makers = filter(_makes_non_finite, function.instructions())
         self.maybe_bad = self.maybe_undefined | self.reached_from(makers, _FORGET_NON_FINITE)
 
     def makes_undefined(self, instruction: Instruction) -> bool:
-        if instruction.op in ("mtl.load", "mtl.atomic"):
+        if instruction.op in (ops.LOAD, ops.ATOMIC):
             return self.shadows.covers(instruction)
-        return instruction.op in ("mtl.undefined", "mtl.spoil", "mtl.shuffle", "mtl.get")
+        return instruction.op in (ops.UNDEFINED, ops.POISON, ops.SHUFFLE, ops.GET)
 
     def reached_from(self, sources: Iterable[Instruction], stops: Iterable[str]) -> set[Value]:
-        unvisited, ends = list(sources), {*stops, *ACCESSES, "mtl.clean"}
+        unvisited, ends = list(sources), {*stops, *ops.ACCESSES, ops.CLEAN}
         reached: set[Value] = set(unvisited)
         while unvisited:
             for user in self.users[unvisited.pop()]:
@@ -87,21 +94,22 @@ class _Tracker:
             reported: set[Value] = set()
             for instruction in block.instructions:
                 op, operands = instruction.op, instruction.operands
-                if op in ACCESSES:
-                    for part in operands[:2]:
+                if op in ops.ACCESSES:
+                    for part in (instruction.object, instruction.offset):
                         self.require_defined(instruction, part, "address", reported)
                 if op == "br" and operands:
-                    self.require_defined(instruction, operands[0], "branch", reported)
-                elif op == "mtl.store":
-                    blank = repeated(operands[2].type, NEVER_WRITTEN)
-                    is_declaration = "private" in instruction.flags and is_blank(operands[2])
-                    self.write(instruction, blank if is_declaration else self.labels(operands[2]))
-                elif op == "mtl.atomic" and instruction.detail != "load":
+                    self.require_defined(instruction, instruction.condition, "branch", reported)
+                elif op == ops.STORE:
+                    blank = repeated(instruction.value.type, NEVER_WRITTEN)
+                    is_declaration = "private" in instruction.flags and is_blank(instruction.value)
+                    self.write(instruction, blank if is_declaration else self.labels(instruction.value))
+                elif op == ops.ATOMIC and instruction.detail != "load":
                     kept = [] if instruction.detail in ("store", "xchg") else [self.labels(instruction)]
-                    self.write(instruction, highest(self.additions.after(instruction), self.labels(operands[2]), *kept))
-                elif op == "mtl.put":
+                    given = self.labels(instruction.value)
+                    self.write(instruction, highest(self.additions.after(instruction), given, *kept))
+                elif op == ops.PUT:
                     self.additions.after(instruction).append(
-                        op, VOID, self.labels(operands[0]), detail=instruction.detail + 1
+                        op, VOID, self.labels(instruction.value), detail=instruction.detail + 1
                     )
         self.additions.apply()
 
@@ -114,14 +122,14 @@ class _Tracker:
             )
 
     def write(self, store: Instruction, own: Value) -> None:
-        if store.op == "mtl.atomic":
+        if store.op == ops.ATOMIC:
             self.labels(store)  # which must be read before they are replaced
-        builder, (object_, offset) = self.additions.after(store), store.operands[:2]
+        builder, object_, offset = self.additions.after(store), store.object, store.offset
         is_output = self.shadows.is_output(builder, store)
         is_bad = builder.compare("ne", builder.and_(own, repeated(own.type, 0xFF ^ GIVEN_NON_FINITE)), 0)
-        probe = Probe("output", store.site, own.type.size, store.operands[2].type.text)
+        probe = Probe("output", store.site, own.type.size, store.value.type.text)
         self.context.event(
-            builder, Action.LABEL_SINK, probe, builder.and_(is_bad, is_output), own, object_, offset, store.operands[2]
+            builder, Action.LABEL_SINK, probe, builder.and_(is_bad, is_output), own, object_, offset, store.value
         )
         if self.shadows.covers(store):
             self.shadows.store(builder, store, builder.select(builder.not_(is_output), own, 0))
@@ -153,27 +161,30 @@ class _Tracker:
                     phi.add_incoming(block, self.labels(value))
                 return phi
             case "select":
-                chosen = builder.select(operands[0], self.labels(operands[1]), self.labels(operands[2]))
-                return highest(builder, chosen, self.undefined(builder, operands[0], type_))
+                chosen = builder.select(
+                    instruction.condition, self.labels(instruction.yes), self.labels(instruction.no)
+                )
+                return highest(builder, chosen, self.undefined(builder, instruction.condition, type_))
             case "bitcast":
-                return self.labels(operands[0])
-            case "mtl.get":
+                return self.labels(instruction.value)
+            case ops.GET:
                 return builder.append(op, taint.type_for(type_), detail=instruction.detail + 1)
-            case "mtl.load" | "mtl.atomic":
+            case ops.LOAD | ops.ATOMIC:
                 return self.read(builder, instruction)
-            case "mtl.undefined":
-                origin = self.context.marked(instruction, 0)._replace(uses=self.first_uses(instruction))
+            case ops.UNDEFINED:
+                origin = self.context.marked(instruction)._replace(uses=self.first_uses(instruction))
                 return repeated(type_, self.context.number(origin, UNDEFINED_LABELS))
-            case "mtl.spoil":
-                origin = self.context.marked(instruction, 2)
-                return self.spoiled(builder, self.labels(operands[0]), operands[1], origin, operands[3])
-            case "mtl.shuffle":
+            case ops.POISON:
+                own, origin = self.labels(instruction.value), self.context.marked(instruction)
+                return self.poisoned(builder, own, instruction.condition, origin, *instruction.payload)
+            case ops.SHUFFLE:
                 return self.shuffled(builder, instruction)
-            case "mtl.combine_int":
-                return self.combined(builder, instruction, self.labels(operands[0]))
-            case "mtl.ballot":
-                votes = self.undefined(builder, operands[0], I32)
-                return spread(builder, self.highest_of_lanes(builder, votes, constant(I32, 0), constant(I1, 0)), type_)
+            case ops.BALLOT:
+                votes = self.undefined(builder, instruction.value, I32)
+                return spread(builder, self.across_lanes(builder, instruction, votes), type_)
+            case _ if op.crosses_lanes and not isinstance(type_, Float):
+                own = self.converted(builder, self.labels(instruction.value), I32)
+                return self.converted(builder, self.across_lanes(builder, instruction, own), type_)
             case "extractvalue":
                 return self.tile_element(builder, instruction)
         if op in _FORGET_NON_FINITE:
@@ -188,7 +199,7 @@ class _Tracker:
             return held
         label = self.context.number(Origin("memory", load.site), UNDEFINED_LABELS)
         is_unwritten = builder.compare("uge", held, NEVER_WRITTEN << (held.type.bits - 8))
-        self.context.note(builder, label, is_unwritten, *load.operands[:2], constant(I32, held.type.size))
+        self.context.note(builder, label, is_unwritten, load.object, load.offset, constant(I32, held.type.size))
         return builder.select(is_unwritten, builder.and_(held, repeated(held.type, label)), held)
 
     def first_uses(self, blank: Instruction) -> tuple[Site, ...]:
@@ -203,7 +214,7 @@ class _Tracker:
         ordered = sorted(filter(None, sites), key=lambda site: (*site.callers[::-1], site.place), reverse=True)
         return tuple({site.place.line: site for site in ordered}.values())[::-1][:_MAX_USES]
 
-    def spoiled(self, builder: Builder, own: Value, condition: Value, origin: Origin, *figures: Value) -> Value:
+    def poisoned(self, builder: Builder, own: Value, condition: Value, origin: Origin, *figures: Value) -> Value:
         if isinstance(condition, Constant) and not condition.bits:
             return own
         label = self.context.number(origin, UNDEFINED_LABELS)
@@ -214,8 +225,8 @@ class _Tracker:
     def shuffled(self, builder: Builder, shuffle: Instruction) -> Value:
         value, source = shuffle.operands
         own = self.labels(value)
-        moved: Value = own if isinstance(own, Constant) else builder.append("mtl.shuffle", I32, own, source)
-        active = builder.append("mtl.ballot", I64, TRUE)
+        moved: Value = own if isinstance(own, Constant) else builder.append(ops.SHUFFLE, I32, own, source)
+        active = builder.append(ops.BALLOT, I64, TRUE)
         lane = builder.and_(source, self.width - 1)
         bits = builder.resize(active, I32 if self.width <= 32 else I64)
         is_idle = builder.compare(
@@ -223,27 +234,27 @@ class _Tracker:
         )
         is_idle = builder.or_(is_idle, builder.compare("uge", source, self.width))
         moved = builder.select(builder.not_(is_idle), moved, 0)
-        read = self.spoiled(builder, moved, is_idle, Origin("lane", shuffle.site), source, active)
+        read = self.poisoned(builder, moved, is_idle, Origin("lane", shuffle.site), source, active)
         return highest(builder, read, self.undefined(builder, source, I32))
 
-    def combined(self, builder: Builder, combination: Instruction, own: Value) -> Value:
-        return self.highest_of_lanes(builder, own, *combination.operands[2:4])
-
-    def highest_of_lanes(self, builder: Builder, own: Value, scan: Value, in_quads: Value) -> Value:
+    def across_lanes(self, builder: Builder, function: Instruction, own: Value) -> Value:
+        """The highest of the lanes that a SIMD-group function draws on: all, unless it is known to take fewer."""
         if are_clean(own):
             return own
-        return builder.append("mtl.combine_int", I32, own, constant(I32, COMBINERS.index("umax")), scan, in_quads)
+        scan, in_quads = (function.scan, function.in_quads) if function.op == ops.COMBINE else ("reduce", False)
+        choices = constant(I32, COMBINERS.index("umax")), constant(I32, SCANS.index(scan)), constant(I1, in_quads)
+        return builder.append(ops.COMBINE, I32, own, *choices)
 
     def of_integer(self, builder: Builder, instruction: Instruction) -> Value:
         """Bytes that are only moved or masked keep their own labels, so a value may be built up part by part."""
         op, operands, type_ = instruction.op, instruction.operands, instruction.type
         own = [self.labels(operand) for operand in operands]
         if op == "trunc" and type_ is I1:
-            return self.undefined(builder, operands[0], I1)
+            return self.undefined(builder, instruction.value, I1)
         if op in ("zext", "sext", "trunc"):
             return builder.resize(own[0], taint.type_for(type_))
-        if op in SHIFTS and isinstance(operands[1], Constant) and operands[1].bits % 8 == 0:
-            return builder.binary("shl" if op == "shl" else "lshr", own[0], operands[1].bits)
+        if op in ops.SHIFTS and isinstance(by := instruction.right, Constant) and by.bits % 8 == 0:
+            return builder.binary("shl" if op == "shl" else "lshr", own[0], by.bits)
         if op in ("and", "or", "mul"):
             own = [
                 self.unless_absorbed(builder, op, own[index], operands[1 - index], own[1 - index]) for index in (0, 1)
@@ -270,8 +281,7 @@ class _Tracker:
         if not isinstance(value.type, Float):
             return self.undefined(builder, value, type_)
         own = self.labels(value)
-        is_computed = isinstance(value, Instruction) and value.op in _MAKE_NON_FINITE
-        if not is_computed:
+        if not _makes_non_finite(value):
             given = builder.select(is_non_finite(builder, value), repeated(value.type, GIVEN_NON_FINITE), 0)
             own = highest(builder, own, given)
         return self.converted(builder, own, type_)
@@ -295,20 +305,19 @@ class _Tracker:
 
     def of_float(self, builder: Builder, instruction: Instruction) -> Value:
         op, type_ = instruction.op, instruction.type
-        operands = instruction.operands[2:] if op == "mtl.derived" else self.terms(instruction)
-        if op == "mtl.combine_float":
-            inherited = self.combined(builder, instruction, self.as_operand(builder, instruction.operands[0], type_))
+        operands = instruction.arguments if op == ops.DERIVED else self.terms(instruction)
+        if op.crosses_lanes:
+            inherited = self.across_lanes(builder, instruction, self.as_operand(builder, instruction.value, type_))
         else:
             inherited = highest(builder, *(self.as_operand(builder, each, type_) for each in operands))
-        if op not in _MAKE_NON_FINITE:
+        if not _makes_non_finite(instruction):
             return self.result(builder, instruction, inherited, None)
-        if op == "mtl.derived":
-            origin = self.context.marked(instruction, 1)._replace(number=len(operands))
+        if op == ops.DERIVED:
+            origin = self.context.marked(instruction)._replace(number=len(operands))
         else:
-            origin = Origin(
-                "arithmetic" if op in _STICKY else op, instruction.site, type_.text, len(operands) * (op not in _STICKY)
-            )
-        has_figures = op not in _STICKY and op != "mtl.combine_float"
+            cause = "arithmetic" if op in _STICKY else "lanes" if op.crosses_lanes else str(op)
+            origin = Origin(cause, instruction.site, type_.text, len(operands) * (op not in _STICKY))
+        has_figures = op not in _STICKY and not op.crosses_lanes
         return self.result(builder, instruction, inherited, origin, operands[:2] if has_figures else [])
 
     def result(
@@ -326,7 +335,7 @@ class _Tracker:
         return builder.select(is_bad, own, 0)
 
     def tile_element(self, builder: Builder, element: Instruction) -> Value:
-        product = element.operands[0]
+        product = element.aggregate
         assert isinstance(product, Instruction)
         if product not in self.tiles:
             self.tiles[product] = self.tile_inputs(self.additions.after(product), product)
@@ -335,12 +344,13 @@ class _Tracker:
 
     def tile_inputs(self, builder: Builder, product: Instruction) -> list[Value]:
         """An element depends on a row of a, a column of b, and itself in c."""
-        a0, a1, b0, b1, c0, c1 = (self.as_operand(builder, each, FLOAT) for each in product.operands[:6])
+        elements = product.left_factor + product.right_factor + product.addend
+        a0, a1, b0, b1, c0, c1 = (self.as_operand(builder, each, FLOAT) for each in elements)
 
         def across(own: Value, lane_bits: tuple[int, ...]) -> Value:
             for bit in lane_bits:
-                partners = builder.append("mtl.lanes", I32, detail=tuple(lane ^ bit for lane in range(self.width)))
-                own = highest(builder, own, builder.append("mtl.shuffle", I32, own, partners))
+                partners = builder.append(ops.LANES, I32, detail=tuple(lane ^ bit for lane in range(self.width)))
+                own = highest(builder, own, builder.append(ops.SHUFFLE, I32, own, partners))
             return own
 
         row = across(highest(builder, a0, a1), (1, 8))

@@ -4,9 +4,10 @@ LLVM's integers have no sign, so each expression takes that of the extension whi
 what hashes are for, so a remainder, a mask or a large right shift ends the search.
 """
 
-from metalloid.check.passes.context import ACCESSES, Additions, Context
+from metalloid.check.passes.context import Additions, Context
 from metalloid.check.passes.taint import are_clean, highest
 from metalloid.check.probes import WRAP_ORIGINS, Action, Origin, Probe
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import Constant, Function, Instruction, Value, constant
 from metalloid.ir.types import I16, I32, I64
@@ -14,7 +15,7 @@ from metalloid.ir.types import I16, I32, I64
 _ARITHMETIC = ("add", "sub", "mul", "shl")
 _CLEAN = constant(I16, 0)
 _THREAD_BITS = 11
-_WITHIN_GROUP = ("mtl.lanes", "mtl.gang_origin", "mtl.group_size", "mtl.full_group_size")
+_WITHIN_GROUP = (ops.LANES, ops.GANG_ORIGIN, ops.GROUP_SIZE, ops.FULL_GROUP_SIZE)
 _MAX_DEPTH = 12
 _MAX_BLOCK = 1024
 _TYPE_NAMES = {8: "char", 16: "short", 32: "int"}
@@ -24,14 +25,12 @@ def track_wraps(function: Function, context: Context) -> None:
     tracker = _Tracker(function, context)
     for block in function.blocks:
         reported: set[Value] = {_CLEAN}
-        for access in (each for each in block.instructions if each.op in ACCESSES):
-            object_, offset = access.operands[:2]
+        for access in (each for each in block.instructions if each.op in ops.ACCESSES):
+            object_, offset = access.object, access.offset
             if (origin := tracker.origin(offset, True)) not in reported:
                 reported.add(origin)
                 builder = tracker.additions.before(access)
-                probe = Probe(
-                    "index", access.site, (access.operands[2] if access.op == "mtl.store" else access).type.size
-                )
+                probe = Probe("index", access.site, access.accessed_type.size)
                 context.event(
                     builder, Action.ORIGIN_SINK, probe, builder.compare("ne", origin, 0), origin, object_, offset
                 )
@@ -56,9 +55,11 @@ class _Tracker:
     def derive(self, builder: Builder, instruction: Instruction, signed: bool) -> Value:
         op, operands = instruction.op, instruction.operands
         if op in ("zext", "sext"):
-            return self.origin(operands[0], op == "sext")
+            return self.origin(instruction.value, op == "sext")
         if op == "select":
-            return builder.select(operands[0], *(self.origin(each, signed) for each in operands[1:]))
+            return builder.select(
+                instruction.condition, *(self.origin(each, signed) for each in (instruction.yes, instruction.no))
+            )
         if op == "phi":
             self.known[instruction, signed] = phi = builder.append("phi", I16)
             for block, value in zip(instruction.targets, operands, strict=True):
@@ -66,9 +67,9 @@ class _Tracker:
             return phi
         if op == "trunc":
             return self.narrowed(builder, instruction, signed)
-        if op in ("udiv", "sdiv", "lshr") and isinstance(by := operands[1], Constant):
+        if op in ("udiv", "sdiv", "lshr") and isinstance(by := instruction.right, Constant):
             is_block_size = by.bits <= (_MAX_BLOCK.bit_length() - 1 if op == "lshr" else _MAX_BLOCK)
-            return self.origin(operands[0], op == "sdiv") if is_block_size else _CLEAN
+            return self.origin(instruction.left, op == "sdiv") if is_block_size else _CLEAN
         if op not in _ARITHMETIC:
             return _CLEAN
         inherited = highest(builder, *(self.origin(each, signed) for each in operands[: 1 if op == "shl" else 2]))
@@ -76,7 +77,9 @@ class _Tracker:
             return inherited
         # An unsigned operand may be a negative int in disguise, so there both readings must fail.
         wraps = builder.all(_overflows(builder, instruction, reading) for reading in {True, signed})
-        return self.wrapped(builder, Origin(op, instruction.site, _type_name(32, signed)), wraps, inherited, *operands)
+        return self.wrapped(
+            builder, Origin(str(op), instruction.site, _type_name(32, signed)), wraps, inherited, *operands
+        )
 
     def narrowed(self, builder: Builder, trunc: Instruction, signed: bool) -> Value:
         (wide,), bits = trunc.operands, trunc.type.bits

@@ -1,10 +1,10 @@
 """Flags the accesses that could race, and tests all for their alignment and for leaving a struct's array."""
 
-from metalloid.check.passes.context import ACCESSES, Context, candidates
+from metalloid.check.passes.context import Context, candidates
 from metalloid.check.probes import Action, Probe
+from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Constant, Function, Instruction, Value, constant
-from metalloid.ir.operations import PURE
 from metalloid.ir.types import I32, I64
 from metalloid.passes.lower_pointers import base_address
 
@@ -17,17 +17,17 @@ def watch_accesses(function: Function, context: Context) -> None:
     zeros = _TrailingZeros()
 
     def rule(builder: Builder, access: Instruction) -> Value | None:
-        if access.op not in ACCESSES:
+        if access.op not in ops.ACCESSES:
             return KEEP
-        object_, offset = access.operands[:2]
+        object_, offset = access.object, access.offset
         objects = candidates(object_)
         if objects is None or objects & observed:
             access.flags += ("observed", *["update"] * _is_update(access))
         _check_member(builder, access, context)
-        alignment = access.type.size if access.op == "mtl.atomic" else access.alignment
+        alignment = access.type.size if access.op == ops.ATOMIC else access.alignment
         if alignment > 1:
             rest = builder.and_(zeros.remainder(builder, offset, alignment.bit_length() - 1), alignment - 1)
-            probe = Probe("alignment", access.site, alignment, "write" if access.op == "mtl.store" else "read")
+            probe = Probe("alignment", access.site, alignment, "write" if access.op == ops.STORE else "read")
             is_misaligned = builder.compare("ne", rest, 0)
             if context.objects.shows_addresses:  # It may have made up for an array that lies off its alignment.
                 address = builder.add(base_address(builder, context.objects.signature, object_), offset)
@@ -42,10 +42,10 @@ def watch_accesses(function: Function, context: Context) -> None:
 
 def _check_member(builder: Builder, access: Instruction, context: Context) -> None:
     """Kernels step from a member of one struct to that of another, so only what lies near the array is a fault."""
-    start = offset = access.operands[1]
-    while isinstance(start, Instruction) and start.op == "add" and not _is_member(start.operands[1]):
-        start = start.operands[0]
-    marker = start.operands[1] if isinstance(start, Instruction) and start.op == "add" else start
+    start = offset = access.offset
+    while isinstance(start, Instruction) and start.op == "add" and not _is_member(start.right):
+        start = start.left
+    marker = start.right if isinstance(start, Instruction) and start.op == "add" else start
     if not (isinstance(marker, Instruction) and _is_member(marker)):
         return
     element, count, before, after = map(marker.fixed, range(4))
@@ -57,19 +57,19 @@ def _check_member(builder: Builder, access: Instruction, context: Context) -> No
 
 
 def _is_member(value: Value) -> bool:
-    return isinstance(value, Instruction) and value.op == "mtl.member"
+    return isinstance(value, Instruction) and value.op == ops.MEMBER
 
 
 def _is_update(store: Instruction) -> bool:
     """Whether it stores something that was computed from what the same object held."""
-    unvisited = [store.operands[2]] if store.op == "mtl.store" else []
+    unvisited = [store.value] if store.op == ops.STORE else []
     for _ in range(_MAX_VISITS):
         if not unvisited:
             break
         value = unvisited.pop(0)
-        if isinstance(value, Instruction) and value.op == "mtl.load" and value.operands[0] is store.operands[0]:
+        if isinstance(value, Instruction) and value.op == ops.LOAD and value.object is store.object:
             return True
-        if isinstance(value, Instruction) and value.op in PURE:
+        if isinstance(value, Instruction) and value.op.is_pure:
             unvisited += value.operands
     return False
 
@@ -94,8 +94,8 @@ class _TrailingZeros:
             zeros = min(self.count(each, inner, depth + 1) for each in value.operands[op == "select" :])
         elif op == "mul":
             zeros = sum(self.count(each, inner, depth + 1) for each in value.operands)
-        elif op == "shl" and isinstance(value.operands[1], Constant):
-            zeros = self.count(value.operands[0], inner, depth + 1) + value.operands[1].bits
+        elif op == "shl" and isinstance(value.right, Constant):
+            zeros = self.count(value.left, inner, depth + 1) + value.right.bits
         else:
             zeros = 0
         if not assumed:

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from metalloid.check.passes.context import Additions, Context
 from metalloid.check.probes import BARRIER_SLOTS, Action, Probe
+from metalloid.ir import ops
 from metalloid.ir.cfg import Graph, Loops, postorder
 from metalloid.ir.model import TRUE, Block, Function, Instruction, constant
 from metalloid.ir.types import I32
@@ -16,7 +17,7 @@ def watch_barriers(function: Function, context: Context, has_slots: bool) -> Non
     preceding: dict[Instruction, int] = defaultdict(int)
     slots = iter(range(BARRIER_SLOTS if has_slots else 0))
     for block in graph.order:
-        for barrier in (each for each in block.instructions if each.op == "mtl.threadgroup_barrier"):
+        for barrier in (each for each in block.instructions if each.op == ops.THREADGROUP_BARRIER):
             witnesses = [writes[each] for each in _reached_around(block, graph, loops) if each in writes]
             slot = next(slots, BARRIER_SLOTS) if witnesses else BARRIER_SLOTS
             for witness in witnesses if slot < BARRIER_SLOTS else ():
@@ -29,7 +30,7 @@ def watch_barriers(function: Function, context: Context, has_slots: bool) -> Non
 
 
 def _is_write(instruction: Instruction) -> bool:
-    return instruction.op in ("mtl.store", "mtl.atomic") and "private" not in instruction.flags
+    return instruction.op in (ops.STORE, ops.ATOMIC) and "private" not in instruction.flags
 
 
 def _reached_around(block: Block, graph: Graph, loops: Loops) -> list[Block]:

@@ -1,19 +1,19 @@
 """Tells the checker of fences and SIMD-group functions, and of the faults that need no analysis."""
 
+from metalloid.backends.faults import FAULT_KINDS
 from metalloid.check.passes.context import Context
 from metalloid.check.probes import Action, Probe
+from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import TRUE, Block, Function, Instruction, Value, constant
 from metalloid.ir.types import I32, I64, VOID
 from metalloid.passes.lower_pointers import unpack
 
 _SYNCHRONISING = {
-    "mtl.simdgroup_barrier": Action.SIMD_BARRIER,
-    "mtl.fence": Action.FENCE,
+    ops.SIMDGROUP_BARRIER: Action.SIMD_BARRIER,
+    ops.FENCE: Action.FENCE,
 }
-_FAULTS = ("mtl.bad_subscript", "mtl.failed_assertion", "mtl.undefined_behavior")
-_SIMD_FUNCTIONS = ("mtl.shuffle", "mtl.ballot", "mtl.combine_float", "mtl.combine_int")
-_MATRIX_FUNCTIONS = ("mtl.needs_all_lanes", "mtl.tile_multiply")
+_MATRIX_FUNCTIONS = (ops.NEEDS_ALL_LANES, ops.TILE_MULTIPLY)
 
 
 def watch_operations(function: Function, context: Context) -> None:
@@ -25,26 +25,29 @@ def watch_operations(function: Function, context: Context) -> None:
         nonlocal synchronised
         op, operands = instruction.op, instruction.operands
         probe = Probe(op.removeprefix("mtl."), instruction.site)
-        if "observed" in instruction.flags or op == "mtl.call":
+        if "observed" in instruction.flags or op == ops.CALL:
             synchronised = None
         if op in _SYNCHRONISING:
             context.event(builder, _SYNCHRONISING[op], probe, TRUE, *operands)
         elif op in _MATRIX_FUNCTIONS or (
-            op in _SIMD_FUNCTIONS and context.watch.races and synchronised is not builder.block
+            op.crosses_lanes and context.watch.races and synchronised is not builder.block
         ):
             is_whole = op in _MATRIX_FUNCTIONS
             action = Action.WHOLE_SIMD_FUNCTION if is_whole else Action.SIMD_FUNCTION
             context.event(builder, action, probe._replace(subject="matrix" if is_whole else "simd"), TRUE)
-            builder.append("mtl.simdgroup_barrier", VOID, constant(I32, 0))  # no access may be merged across it
+            builder.append(ops.SIMDGROUP_BARRIER, VOID, constant(I32, 0))  # no access may be merged across it
             synchronised = builder.block
-        elif op in _FAULTS:
+        elif op in FAULT_KINDS:
             context.event(builder, Action.REPORT, probe, TRUE, *operands)
-        elif op == "mtl.subscript":
-            is_beyond = builder.compare("uge", operands[0], instruction.fixed(1) + instruction.fixed(2))
-            context.event(builder, Action.REPORT, probe, is_beyond, operands[0], constant(I64, instruction.fixed(1)))
-        elif op == "mtl.component" and context.watch.races:
-            builder.append("mtl.simdgroup_barrier", VOID, constant(I32, 0))
-            context.event(builder, Action.COMPONENT, probe, TRUE, *unpack(builder, operands[0]), operands[1])
-        return DROP if op in (*_FAULTS, "mtl.subscript", "mtl.component", "mtl.needs_all_lanes") else KEEP
+        elif op == ops.SUBSCRIPT:
+            index, length, may_be_end = operands
+            is_beyond = builder.compare("uge", index, builder.add(length, builder.resize(may_be_end, I64)))
+            context.event(builder, Action.REPORT, probe, is_beyond, index, length)
+        elif op == ops.COMPONENT and context.watch.races:
+            builder.append(ops.SIMDGROUP_BARRIER, VOID, constant(I32, 0))
+            context.event(
+                builder, Action.COMPONENT, probe, TRUE, *unpack(builder, instruction.pointer), instruction.length
+            )
+        return DROP if op in (*FAULT_KINDS, ops.SUBSCRIPT, ops.COMPONENT, ops.NEEDS_ALL_LANES) else KEEP
 
     rewrite(function, rule)

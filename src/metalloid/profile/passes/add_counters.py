@@ -7,6 +7,7 @@ says when to hand them over, and then a byte for each probe, which says whether 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import TRUE, Block, Global, Instruction, Value
 from metalloid.ir.signature import Place
@@ -62,7 +63,7 @@ class _Board:
         for instruction, operation in name_operations(survey, marks, fast_math):
             place = survey.places[instruction]
             self.work[self._counter(survey.homes[instruction]), place, operation] += 1
-            if is_decision(instruction) and not survey.is_uniform(instruction.operands[0]):
+            if is_decision(instruction) and not survey.is_uniform(instruction.condition):
                 self.branches[instruction] = Branch(self._reserve(1), place)
 
     def _reserve(self, count: int) -> int:
@@ -88,11 +89,11 @@ class _Board:
         for block, counter in self.counters.items():
             builder = Builder(before[block.instructions[len(block.phis)]])
             self._add(builder, counter, None)
-            self._add(builder, counter + 1, builder.append("llvm.ctpop", I64, builder.append("mtl.ballot", I64, TRUE)))
+            self._add(builder, counter + 1, builder.append("llvm.ctpop", I64, builder.append(ops.BALLOT, I64, TRUE)))
         for branch, (counter, _) in self.branches.items():
             builder = Builder(before[branch])
-            sides = (branch.operands[0], builder.not_(branch.operands[0]))
-            parts = builder.all(builder.compare("ne", builder.append("mtl.ballot", I64, each), 0) for each in sides)
+            sides = (branch.condition, builder.not_(branch.condition))
+            parts = builder.all(builder.compare("ne", builder.append(ops.BALLOT, I64, each), 0) for each in sides)
             self._add(builder, counter, builder.resize(parts, I64))
         copies: dict[Block, dict[Value, Value]] = defaultdict(dict)
         for number, survey, found in self.watched.values():
@@ -103,10 +104,10 @@ class _Board:
                 pointer = _compute_early(pointer, survey, home, builder, copies[home])
             address = builder.offset(pointer, found.distance)  # The observer gets it packed.
             is_wanted = self._is_set(builder, I8, 8 * self.counter_count + number)
-            builder.append("mtl.event", VOID, is_wanted, address, detail=HAND_OVER + 1 + number)
+            builder.append(ops.EVENT, VOID, is_wanted, address, detail=HAND_OVER + 1 + number)
         end = next(each for each in surveys[0].function.instructions() if each.op == "ret")
         builder = Builder(before[end])
-        builder.append("mtl.event", VOID, self._is_set(builder, I64, 0), detail=HAND_OVER)
+        builder.append(ops.EVENT, VOID, self._is_set(builder, I64, 0), detail=HAND_OVER)
         for block in (block for survey in surveys for block in survey.function.blocks):
             parts_of_block = (
                 [*before[each].instructions, each] if each in before else [each] for each in block.instructions

@@ -5,8 +5,9 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
 from metalloid.analysis.provenance import ANYWHERE
+from metalloid.ir import ops
 from metalloid.ir.model import Block, Instruction, Value
-from metalloid.ir.operations import ATOMIC_OPS, ATOMICS, EFFECTS, Effect
+from metalloid.ir.operations import Effect
 from metalloid.profile.passes.mark_library import is_hidden
 from metalloid.profile.passes.survey import Survey
 from metalloid.profile.plan import Space, Use
@@ -48,17 +49,9 @@ def find_transfers(survey: Survey) -> list[Found]:
     return transfers
 
 
-def _pointer(access: Instruction) -> Value:
-    return access.operands[access.op == "store"]
-
-
-def _size(access: Instruction) -> int:
-    return (access.operands[0] if access.op == "store" else access).type.size
-
-
 def _use(access: Instruction) -> Use | None:
-    if access.op in ATOMIC_OPS:
-        return Use.ATOMIC if ATOMICS[access.fixed(1)] in ("load", "store") else Use.UPDATE
+    if access.op == ops.ATOMIC_AT:
+        return Use.ATOMIC if access.update in ("load", "store") else Use.UPDATE
     return {"load": Use.READ, "store": Use.WRITE}.get(access.op)
 
 
@@ -66,11 +59,11 @@ def _gather(survey: Survey, block: Block) -> list[_Neighbours]:
     gathered: list[_Neighbours] = []
     growing: dict[Hashable, _Neighbours] = {}
     for access in block.instructions:
-        if access.op == "call" or EFFECTS.get(access.op) is Effect.MEMORY:
+        if access.op.effect is Effect.ORDERS:
             growing.clear()
         if (use := _use(access)) is None or access in survey.twins:
             continue
-        pointer = _pointer(access)
+        pointer = access.pointer
         space, origins = survey.space(pointer), survey.provenance[pointer]
         if is_hidden(access):  # of all that the library reads, a GPU reads only the texels
             if space is not Space.DEVICE:
@@ -86,7 +79,7 @@ def _gather(survey: Survey, block: Block) -> list[_Neighbours]:
             growing[key] = _Neighbours(use, space, base, origins)
             gathered.append(growing[key])
         members = growing[key].members
-        if offset in members and _size(members[offset]) >= _size(access):
+        if offset in members and members[offset].accessed_type.size >= access.accessed_type.size:
             survey.twins[access] = members[offset]
         else:
             members[offset] = access
@@ -98,16 +91,16 @@ def _gather(survey: Survey, block: Block) -> list[_Neighbours]:
 def _cut(neighbours: _Neighbours) -> Iterator[Found]:
     members, runs = neighbours.members, list[list[int]]()
     for offset in sorted(members):
-        follows = runs and runs[-1][-1] + _size(members[runs[-1][-1]]) == offset
-        if follows and offset + _size(members[offset]) - runs[-1][0] <= _WIDEST:
+        follows = runs and runs[-1][-1] + members[runs[-1][-1]].accessed_type.size == offset
+        if follows and offset + members[offset].accessed_type.size - runs[-1][0] <= _WIDEST:
             runs[-1].append(offset)
         else:
             runs.append([offset])
     for run in runs:
         first = next(offset for offset in members if offset in run)
-        size, access = run[-1] + _size(members[run[-1]]) - run[0], members[first]
+        size, access = run[-1] + members[run[-1]].accessed_type.size - run[0], members[first]
         shared = neighbours.use, neighbours.space, neighbours.base
-        yield Found(access, _pointer(access), run[0] - first, size, *shared, [members[each] for each in run])
+        yield Found(access, access.pointer, run[0] - first, size, *shared, [members[each] for each in run])
 
 
 def _share_stalls(survey: Survey, block: Block, transfers: list[Found]) -> None:
@@ -116,7 +109,7 @@ def _share_stalls(survey: Survey, block: Block, transfers: list[Found]) -> None:
     depths: dict[Value, int] = defaultdict(int)
     floor = 0
     for instruction in block.instructions[len(block.phis) :]:
-        if instruction.op == "mtl.threadgroup_barrier":
+        if instruction.op == ops.THREADGROUP_BARRIER:
             floor = max(depths.values(), default=0)
         depth = max((depths[each] for each in instruction.operands), default=0)
         depths[instruction] = (

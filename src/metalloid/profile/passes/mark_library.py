@@ -1,13 +1,12 @@
 """Keeps sight of the library's functions that a GPU has instructions for, through inlining.
 
-Their bodies still run, but are hidden: their sites lie in a file of no name. A marker stands for each call.
-
-    mtl.derived  result, mark        a function of numbers
-    mtl.event    true, mark          an operation on a texture
+Their bodies still run, but are hidden: their sites lie in a file of no name. A marker stands for each call:
+`mtl.derived` for a function of numbers, and `mtl.event` for an operation on a texture.
 """
 
 import re
 
+from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.mangling import unmangled
 from metalloid.ir.model import TRUE, Function, Instruction, Module, Value, constant
@@ -30,13 +29,13 @@ def mark_library(module: Module, fast_math: bool) -> list[Operation]:
     marks = {function: constant(I32, number) for number, function in enumerate(operations)}
 
     def rule(builder: Builder, call: Instruction) -> Value | None:
-        if call.op != "call" or (mark := marks.get(call.operands[0])) is None:
+        if call.op != "call" or (mark := marks.get(call.callee)) is None:
             return KEEP
-        if operations[call.operands[0]].family == "texture_ops":
-            builder.append("mtl.event", VOID, TRUE, mark)
+        if operations[call.callee].family == "texture_ops":
+            builder.append(ops.EVENT, VOID, TRUE, mark)
             return KEEP
         builder.block.instructions.append(result := call.copy(call.operands))
-        return builder.append("mtl.derived", call.type, result, mark)
+        return builder.append(ops.DERIVED, call.type, result, mark)
 
     for function in module.functions:
         if function in operations:
@@ -66,9 +65,9 @@ def remove_marks(function: Function) -> None:
         if instruction.site and is_hidden(instruction):
             places = [each for each in instruction.site.callers if each != _HIDDEN]
             instruction.site = Site(places[0], tuple(places[1:])) if places else None
-        if instruction.op == "mtl.derived":
-            return instruction.operands[0]
-        is_mark = instruction.op == "mtl.event" and instruction.detail is None
-        return DROP if is_mark or instruction.op == "mtl.needs_all_lanes" else KEEP
+        if instruction.op == ops.DERIVED:
+            return instruction.value
+        is_mark = instruction.op == ops.EVENT and instruction.detail is None
+        return DROP if is_mark or instruction.op == ops.NEEDS_ALL_LANES else KEEP
 
     rewrite(function, rule)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from metalloid.ir import ops
 from metalloid.ir.model import Constant, Instruction
-from metalloid.ir.operations import DIVISIONS, SHIFTS
 from metalloid.ir.types import Float, Int
 from metalloid.profile import costs
 from metalloid.profile.passes.mark_library import WIDTHS, is_hidden
@@ -12,7 +12,7 @@ from metalloid.profile.plan import Operation
 
 
 def _table(prefix: str, **names: str) -> dict[str, str]:
-    return {prefix + op: kind.replace("_", " ") for kind, ops in names.items() for op in ops.split()}
+    return {prefix + op: kind.replace("_", " ") for kind, listed in names.items() for op in listed.split()}
 
 
 _FLOAT_KINDS = _table("", add="fadd fsub", multiply="fmul", compare="fcmp") | _table(
@@ -31,10 +31,9 @@ _INTEGER_KINDS = _table("", add="add sub", multiply="mul", logic="and or xor", c
 )
 _OTHERS = {
     **dict.fromkeys(("fptoui", "fptosi", "uitofp", "sitofp", "llvm.fptosi.sat", "llvm.fptoui.sat"), costs.CONVERT),
-    **dict.fromkeys(("mtl.shuffle", "mtl.ballot"), costs.SHUFFLE),
-    **dict.fromkeys(("mtl.combine_float", "mtl.combine_int"), costs.REDUCTION),
-    "mtl.threadgroup_barrier": costs.BARRIER,
-    "mtl.simdgroup_barrier": costs.SIMD_BARRIER,
+    ops.COMBINE: costs.REDUCTION,
+    ops.THREADGROUP_BARRIER: costs.BARRIER,
+    ops.SIMDGROUP_BARRIER: costs.SIMD_BARRIER,
     "call": costs.CALL,
     "getelementptr": costs.integer_operation("add", 32),
 }
@@ -75,33 +74,39 @@ def _fuse(survey: Survey, charged: list[Instruction]) -> dict[Instruction, Instr
 def _name(instruction: Instruction, survey: Survey, marks: Sequence[Operation], fast_math: bool) -> Operation | None:
     op, operands = instruction.op, instruction.operands
     type_ = operands[0].type if operands else instruction.type
-    if op in ("mtl.derived", "mtl.event"):
-        return marks[instruction.fixed(1)]
-    if op == "mtl.tile_multiply":
-        return costs.tile_product(("f32", "f16", "bf16")[instruction.fixed(6)])
+    if op == ops.DERIVED:
+        return marks[instruction.mark]
+    if op == ops.EVENT:
+        return marks[instruction.fixed(op.positions["payload"])]
+    if op == ops.TILE_MULTIPLY:
+        return costs.tile_product(WIDTHS[instruction.factor_type])
+    if op.crosses_lanes:
+        return _OTHERS.get(op, costs.SHUFFLE)
     if op == "br":
         return costs.BRANCH if is_decision(instruction) else None
     if op == "select":  # one instruction compares and selects
-        condition = operands[0]
+        condition = instruction.condition
         is_fused = isinstance(condition, Instruction) and condition.op in ("icmp", "fcmp")
         return None if is_fused and len(survey.users[condition]) == 1 else costs.SELECT
     if op in _FLOAT_KINDS:
         return costs.float_operation(_FLOAT_KINDS[op], WIDTHS.get(type_, "f32"))
     if op in _FUNCTIONS:
         # Fast maths multiplies by the reciprocal of a constant.
-        if op == "fdiv" and fast_math and survey.is_uniform(operands[1]):
+        if op == "fdiv" and fast_math and survey.is_uniform(instruction.right):
             return costs.float_operation("multiply", WIDTHS.get(type_, "f32"))
         return costs.function(_FUNCTIONS[op], WIDTHS.get(type_, "f32"), not fast_math)
     bits = type_.bits if isinstance(type_, Int) else 64
-    if op in SHIFTS:
-        is_scaling = op == "shl" and isinstance(operands[1], Constant) and operands[1].bits <= 4
+    if op in ops.SHIFTS:
+        is_scaling = op == "shl" and isinstance(instruction.right, Constant) and instruction.right.bits <= 4
         return costs.integer_operation("add" if is_scaling else "shift", bits)
-    if op in DIVISIONS:
-        return costs.integer_operation("divide by constant" if isinstance(operands[1], Constant) else "divide", bits)
+    if op in ops.DIVISIONS:
+        return costs.integer_operation(
+            "divide by constant" if isinstance(instruction.right, Constant) else "divide", bits
+        )
     return costs.integer_operation(_INTEGER_KINDS[op], bits) if op in _INTEGER_KINDS else _OTHERS.get(op)
 
 
 def is_decision(branch: Instruction) -> bool:
     if branch.op != "br" or not branch.operands or is_hidden(branch) or branch.site is None:
         return False
-    return not (isinstance(condition := branch.operands[0], Instruction) and condition.op == "mtl.never")
+    return not (isinstance(condition := branch.condition, Instruction) and condition.op == ops.NEVER)

@@ -9,15 +9,15 @@ from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
 from metalloid.analysis.provenance import ANYWHERE, Provenance
+from metalloid.ir import ops
 from metalloid.ir.cfg import Graph, Loop, Loops, split_predecessors
 from metalloid.ir.model import Block, Constant, Function, Global, Instruction, Value
-from metalloid.ir.operations import PURE
 from metalloid.ir.signature import Place, Signature
 from metalloid.ir.types import CONSTANT, DEVICE, THREADGROUP, Pointer, Struct, Type, array, member
 from metalloid.profile.passes.mark_library import is_hidden
 from metalloid.profile.plan import Space
 
-_POSITIONS = frozenset({"mtl.local_id", "mtl.group_id", "mtl.group_size", "mtl.thread_index", "mtl.simd_lane"})
+_POSITIONS = frozenset({ops.LOCAL_ID, ops.GROUP_ID, ops.GROUP_SIZE, ops.THREAD_INDEX, ops.SIMD_LANE})
 
 # A GPU's instructions convert, negate and pick their operands as they read them.
 _MODIFIERS = frozenset(
@@ -104,7 +104,7 @@ class Survey:
             if value.op == "getelementptr":
                 offset = self._flatten(first, factor, terms, depth + 1)
                 indexed: Type = array(value.detail, 0)
-                for number, index in enumerate(value.operands[1:], 1):
+                for number, index in enumerate(value.indices, 1):
                     if isinstance(indexed, Struct):
                         start, indexed = member(indexed, value.fixed(number))
                         offset += factor * start
@@ -120,13 +120,13 @@ class Survey:
             return Space.THREADGROUP if origin.space == THREADGROUP else Space.CONSTANT
         if not isinstance(origin, Instruction):
             return None
-        return Space.THREAD if origin.op == "alloca" else parameter_space(self._signature, origin.fixed(0))
+        return Space.THREAD if origin.op == "alloca" else parameter_space(self._signature, origin.number)
 
     def _is_steady_load(self, load: Instruction) -> bool:
         """Whether it reads what no thread changes."""
         if load.op != "load" or "volatile" in load.flags:
             return False
-        pointer = load.operands[0]
+        pointer = load.pointer
         if (space := self.space(pointer)) is not Space.DEVICE:
             return space is Space.CONSTANT
         return ANYWHERE not in self.provenance[pointer] and all(
@@ -137,7 +137,7 @@ class Survey:
     def _place(self, instruction: Instruction, block: Block) -> None:
         self.homes[instruction] = block
         is_load = self._is_steady_load(instruction)
-        if not is_load and instruction.op not in PURE:
+        if not is_load and not instruction.op.is_pure:
             return
         operands = [self.twins.get(each, each) for each in instruction.operands]
         may_be_uniform = self.space(operands[0]) is Space.CONSTANT if is_load else instruction.op not in _POSITIONS
@@ -163,11 +163,11 @@ class Survey:
             return True
         if instruction.op == "getelementptr":
             # An access takes a base and one index.
-            variable = [each for each in instruction.operands[1:] if not self.is_uniform(each)]
-            base = instruction.operands[0]
+            variable = [each for each in instruction.indices if not self.is_uniform(each)]
+            base = instruction.pointer
             is_indexed = isinstance(base, Instruction) and base.op == "getelementptr" and not self.is_uniform(base)
             return not variable or (len(variable) == 1 and not is_indexed and not self._is_carried(instruction))
-        is_step = _is_sum(instruction) and isinstance(instruction.operands[1], Constant)
+        is_step = _is_sum(instruction) and isinstance(instruction.right, Constant)
         return is_step and self._only_indexes(instruction)
 
     def _is_carried(self, pointer: Instruction) -> bool:

@@ -1,9 +1,9 @@
 """Widens the operations that work on each lane by itself."""
 
 from metalloid.backends.cpu.emit.gang import Gang
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import Constant, Instruction, Value, constant, float_constant
-from metalloid.ir.operations import DIVISIONS
 from metalloid.ir.types import DOUBLE, FLOAT, I32, Type, scalar_of
 from metalloid.passes.define_poison import make_instruction_total
 
@@ -24,10 +24,15 @@ def widen_arithmetic(gang: Gang, instruction: Instruction) -> Value:
     wide.type = gang.type_of(instruction)
     # LLVM may have dropped a check that the active lanes do not need. The idle ones do.
     make_instruction_total(builder, wide)
-    if is_varying and op in DIVISIONS and instruction.type.bits <= 32 and not isinstance(operands[1], Constant):
+    if (
+        is_varying
+        and op in ops.DIVISIONS
+        and instruction.type.bits <= 32
+        and not isinstance(instruction.right, Constant)
+    ):
         return _divide(builder, op, *wide.operands)
     if is_varying and op in ("llvm.fptosi.sat", "llvm.fptoui.sat") and instruction.type.bits <= 64:
-        return _saturate(builder, operands[0], instruction.type, signed=op == "llvm.fptosi.sat")
+        return _saturate(builder, wide.value, instruction.type, signed=op == "llvm.fptosi.sat")
     builder.block.instructions.append(wide)
     return wide
 

@@ -90,7 +90,7 @@ def _fold_lanes(gang: Gang, mask: Value, start: Value, step: Step) -> Value:
 
 
 def _at_once(gang: Gang, atomic: Instruction, address: Value, update: Step, is_used: bool) -> None:
-    builder, op, mask, type_ = gang.builder, atomic.detail, atomic.operands[-1], atomic.type
+    builder, op, mask, type_ = gang.builder, atomic.detail, atomic.mask, atomic.type
     if op != "fadd":
         sign = 1 << (type_.bits - 1)
         identity = constant(type_, {"and": -1, "umin": -1, "min": sign - 1, "max": sign}.get(op, 0))

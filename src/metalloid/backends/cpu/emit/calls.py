@@ -36,7 +36,7 @@ class Calls:
         self.scheduler.check_depth(deeper, call.site)
         builder.store(deeper, self.scheduler.depth)
         builder.store(constant(I32, len(resumptions)), self.frame(gang.layout.frame_return))
-        builder.store(gang.scalar(call.operands[0]), self.mask)
+        builder.store(gang.scalar(call.mask), self.mask)
         builder.jump(entry)
         resumptions.append(resumption)
 

@@ -79,6 +79,6 @@ def _most(value: Value, depth: int = 0) -> int:
         return every
     if value.op in ("zext", "trunc", "and", "llvm.umin"):
         return min(every, *(_most(each, depth + 1) for each in value.operands))
-    if value.op in ("lshr", "urem") and isinstance(by := value.operands[1], Constant):
-        return _most(value.operands[0], depth + 1) >> by.bits if value.op == "lshr" else (by.bits - 1) & every
+    if value.op in ("lshr", "urem") and isinstance(by := value.right, Constant):
+        return _most(value.left, depth + 1) >> by.bits if value.op == "lshr" else (by.bits - 1) & every
     return every

@@ -21,6 +21,7 @@ from metalloid.backends.cpu.emit.thread_memory import MAX_SEARCHED_BYTES, Thread
 from metalloid.backends.cpu.emit.windows import Windows, plan_windows
 from metalloid.backends.cpu.layout import WORD
 from metalloid.backends.cpu.passes.group_accesses import Access
+from metalloid.ir import ops
 from metalloid.ir.model import FALSE, TRUE, Constant, Instruction, Value, constant
 from metalloid.ir.types import I64, VOID, Struct, Type, integer, vector
 
@@ -42,10 +43,10 @@ class Transfer:
         self.access: Access = instruction.detail
         self.object, self.base, self.index, *self.values, mask = instruction.operands
         self.mask = gang.scalar(mask)
-        self.writes = instruction.op == "mtl.store"
+        self.writes = instruction.op == ops.STORE_GROUP
         self.is_plain = self.flags <= {"paired"}
 
-        is_local = isinstance(self.object, Instruction) and self.object.op == "mtl.local"
+        is_local = isinstance(self.object, Instruction) and self.object.op == ops.LOCAL
         has_runs = gang.is_uniform(self.object) and not is_local
         self.runs = find_runs(gang, self.access, self.base, self.index, self.is_plain) if has_runs else []
         self.has_rows = bool(self.runs) and all(run.is_row(self.access.size) for run in self.runs)
@@ -102,8 +103,8 @@ class Transfer:
 
     def _emit(self) -> Sequence[Value]:
         gang = self.gang
-        if isinstance(self.object, Instruction) and self.object.op == "mtl.local":
-            return self._local(self.object.fixed(0))
+        if isinstance(self.object, Instruction) and self.object.op == ops.LOCAL:
+            return self._local(self.object.number)
         if not gang.is_uniform(self.object):
             return self._gather_from_any_object()
         extent, windows = self.table.extent(gang.scalar(self.object)), None
@@ -179,7 +180,7 @@ class Transfer:
     def _is_loaded(self, value: Value, depth: int = 0) -> bool:
         if not isinstance(value, Instruction) or self.gang.divergence[value].pattern is not None or depth > _MAX_DEPTH:
             return False
-        return value.op == "mtl.load" or any(self._is_loaded(operand, depth + 1) for operand in value.operands)
+        return value.op == ops.LOAD_GROUP or any(self._is_loaded(operand, depth + 1) for operand in value.operands)
 
     def _by_runs(self, memory: Value, limit: Value, windows: Windows | None) -> Sequence[Value]:
         gang, builder, runs = self.gang, self.builder, self.runs

@@ -6,12 +6,13 @@ from metalloid.backends.cpu.binary import ARENA_ALIGNMENT
 from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.layout import SCRATCH_DATA, SCRATCH_INDICES
 from metalloid.backends.cpu.passes.place_tiles import loaded_pair
-from metalloid.ir.model import Instruction, Value, constant, float_constant
-from metalloid.ir.operations import COMBINERS, FLOAT_COMBINERS, INTEGER_COMBINERS, SCANS
+from metalloid.ir import ops
+from metalloid.ir.combiners import pairwise_step
+from metalloid.ir.model import Instruction, Value
 from metalloid.ir.types import FLOAT, I32, I64, VOID, vector
 
 
-def widen_shuffle(gang: Gang, instruction: Instruction) -> Value:
+def _shuffle(gang: Gang, instruction: Instruction) -> Value:
     builder, (value, source) = gang.builder, instruction.operands
     shape = gang.divergence[source]
     if gang.is_uniform(value):
@@ -28,23 +29,16 @@ def widen_shuffle(gang: Gang, instruction: Instruction) -> Value:
     return result if gang.is_uniform(instruction) else gang.splat(result)
 
 
-def widen_ballot(gang: Gang, instruction: Instruction) -> Value:
+def _ballot(gang: Gang, instruction: Instruction) -> Value:
     vote, mask = instruction.operands
     return gang.builder.resize(gang.builder.and_(gang.mask_of(gang.vector(vote)), gang.scalar(mask)), I64)
 
 
-def widen_combine(gang: Gang, instruction: Instruction) -> Value:
+def _combine(gang: Gang, instruction: Instruction) -> Value:
     builder, width, type_ = gang.builder, gang.width, gang.lanes_of(instruction.type)
-    combiner, scan, cluster = (
-        COMBINERS[instruction.fixed(1)],
-        SCANS[instruction.fixed(2)],
-        4 if instruction.fixed(3) else width,
-    )
-    if instruction.type is FLOAT:
-        op, identity = FLOAT_COMBINERS[combiner][0], float_constant(type_, FLOAT_COMBINERS[combiner][1])
-    else:
-        op, identity = INTEGER_COMBINERS[combiner][0], constant(type_, INTEGER_COMBINERS[combiner][1])
-    lanes = gang.blend(gang.scalar(instruction.operands[-1]), gang.vector(instruction.operands[0]), identity)
+    scan, cluster = instruction.scan, 4 if instruction.in_quads else width
+    op, identity = pairwise_step(instruction, type_)
+    lanes = gang.blend(gang.scalar(instruction.mask), gang.vector(instruction.value), identity)
     distances = [1 << level for level in range(cluster.bit_length() - 1)]
 
     def from_below(distance: int) -> Value:
@@ -66,6 +60,9 @@ def widen_combine(gang: Gang, instruction: Instruction) -> Value:
         picks = (range(0, 2 * half, 2), range(1, 2 * half, 2)) if is_rounded else (range(half), range(half, 2 * half))
         lanes = builder.binary(op, *(builder.shuffle(lanes, each) for each in picks))
     return builder.lane(lanes, 0)
+
+
+ACROSS_LANES = {ops.SHUFFLE: _shuffle, ops.BALLOT: _ballot, ops.COMBINE: _combine}
 
 
 def put_tile(gang: Gang, elements: list[Value], pairs: Mapping[Value, Sequence[Value]], slot: Value) -> None:

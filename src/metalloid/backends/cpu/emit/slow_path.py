@@ -8,6 +8,7 @@ from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.emit.runs import Run
 from metalloid.backends.cpu.layout import SCRATCH_DATA, SCRATCH_GANG, SCRATCH_INDICES, SCRATCH_OBJECTS
 from metalloid.backends.cpu.passes.group_accesses import Access
+from metalloid.ir import ops
 from metalloid.ir.model import Constant, Instruction, Value, constant
 from metalloid.ir.types import I32, I64, PTR, VOID, integer
 
@@ -28,7 +29,7 @@ class Fallback:
         self.pack = pack
         self.object, self.base, self.index, *_, mask = instruction.operands
         self.mask = gang.scalar(mask)
-        self.writes = instruction.op == "mtl.store"
+        self.writes = instruction.op == ops.STORE_GROUP
 
     def move(self, words: Sequence[Value]) -> list[Value]:
         """Stores the words, or loads some."""

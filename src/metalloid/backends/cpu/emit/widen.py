@@ -16,19 +16,13 @@ from metalloid.backends.cpu.layout import SCRATCH_DATA, WORD
 from metalloid.backends.cpu.passes.place_tiles import TILE_BYTES
 from metalloid.backends.cpu.passes.suspend import SUSPENDING
 from metalloid.backends.cpu.predict import MAX_DEPTH, PREDICTABLE
-from metalloid.backends.outcome import FaultKind
+from metalloid.backends.faults import FAULT_KINDS
+from metalloid.ir import ops
 from metalloid.ir.cfg import Graph, Loops
 from metalloid.ir.model import FALSE, Block, Function, Instruction, Module, Value, constant
-from metalloid.ir.operations import PURE
 from metalloid.ir.types import I8, I32, I64, PTR, VOID, align_up
 from metalloid.ir.unsupported import Unsupported
 from metalloid.passes.lower_pointers import Objects
-
-_FAULTS = {
-    "mtl.bad_subscript": FaultKind.SUBSCRIPT,
-    "mtl.undefined_behavior": FaultKind.UNREACHABLE,
-    "mtl.failed_assertion": FaultKind.ASSERTION,
-}
 
 
 def widen(gang: Gang, module: Module, objects: Objects, divergences: dict[Function, Divergence]) -> None:
@@ -38,9 +32,10 @@ def widen(gang: Gang, module: Module, objects: Objects, divergences: dict[Functi
 
 def _needed_at_once(user: Instruction) -> list[Value]:
     """Its operands, but for those that only its rare path needs as vectors."""
-    if user.op in ("mtl.load", "mtl.store"):
-        return user.operands[:2] + user.operands[3:]
-    return user.operands[:1] if user.op == "mtl.event" else user.operands
+    if user.op in (ops.LOAD_GROUP, ops.STORE_GROUP):
+        object_, base, _, *rest = user.operands
+        return [object_, base, *rest]
+    return [user.condition] if user.op == ops.EVENT else user.operands
 
 
 class _Widener:
@@ -122,9 +117,9 @@ class _Widener:
 
     def suspend(self, instruction: Instruction, resumption: Block) -> None:
         gang, builder = self.gang, self.builder
-        if instruction.op == "mtl.call":
+        if instruction.op == ops.CALL:
             self.calls.call(instruction, self.starts[instruction.detail.blocks[0]], resumption)
-        elif instruction.op == "mtl.wait":
+        elif instruction.op == ops.WAIT:
             changed, began, mask = instruction.operands
             changes = builder.and_(gang.mask_of(gang.vector(changed)), gang.scalar(mask))
             departures = builder.binary("xor", builder.resize(gang.scalar(began), gang.mask_type), gang.scalar(mask))
@@ -136,85 +131,82 @@ class _Widener:
     def widen_instruction(self, instruction: Instruction) -> Value | None:
         gang, builder, scheduler, operands = self.gang, self.builder, self.scheduler, instruction.operands
         match instruction.op:
-            case "mtl.load":
+            case ops.LOAD_GROUP:
                 transfer = Transfer(gang, self.table, instruction, self.local_address)
                 self.elements[instruction] = transfer.load()
                 if "paired" in instruction.flags and transfer.pack == 2:
                     self.pairs[instruction] = transfer.words
-            case "mtl.store":
+            case ops.STORE_GROUP:
                 Transfer(gang, self.table, instruction, self.local_address).store()
-            case "mtl.atomic":
+            case ops.ATOMIC:
                 return widen_atomic(gang, self.table, instruction, instruction in self.used)
             case "extractvalue":
-                return self.elements[operands[0]][int(instruction.detail[0])]
-            case "mtl.argument":
+                return self.elements[instruction.aggregate][int(instruction.detail[0])]
+            case ops.ARGUMENT:
                 start = self.table.extent(operands[0]).base
                 return gang.prologue.load(instruction.type, gang.prologue.offset(start, instruction.fixed(1)), 1)
-            case "mtl.host_address":
-                return builder.cast("ptrtoint", self.table.extent(operands[0]).base, I64)
-            case "mtl.local":
+            case ops.HOST_ADDRESS:
+                return builder.cast("ptrtoint", self.table.extent(*operands).base, I64)
+            case ops.LOCAL:
                 objects = self.table.objects
                 depth = constant(I32, 0) if self.function is self.module.kernel else self.calls.depth()
-                return builder.add(builder.mul(depth, len(objects.locals)), objects.first_local + instruction.fixed(0))
+                return builder.add(builder.mul(depth, len(objects.locals)), objects.first_local + instruction.number)
 
-            case "mtl.entry_mask":
+            case ops.ENTRY_MASK:
                 is_kernel = self.function is self.module.kernel
                 return constant(gang.mask_type, -1) if is_kernel else builder.load(gang.mask_type, self.calls.mask)
-            case "mtl.mask":
+            case ops.MASK:
                 return widen_mask(gang, instruction)
-            case "mtl.blend":
-                return gang.blend(gang.scalar(operands[0]), gang.vector(operands[1]), gang.vector(operands[2]))
-            case "mtl.never":
+            case ops.BLEND:
+                mask, yes, no = operands
+                return gang.blend(gang.scalar(mask), gang.vector(yes), gang.vector(no))
+            case ops.NEVER:
                 return FALSE
-            case "mtl.lanes":
+            case ops.LANES:
                 if gang.divergence[instruction].pattern is None:
                     return gang.constants(instruction.type, instruction.detail)
                 return constant(instruction.type, instruction.detail[0])
-            case "mtl.gang_origin":
-                return scheduler.origin(instruction.fixed(0))
-            case "mtl.group_id" | "mtl.group_size" | "mtl.full_group_size" | "mtl.group_count" | "mtl.grid_size":
+            case ops.GANG_ORIGIN:
+                return scheduler.origin(instruction.axis)
+            case ops.GROUP_ID | ops.GROUP_SIZE | ops.FULL_GROUP_SIZE | ops.GROUP_COUNT | ops.GRID_SIZE:
                 per_axis: list[Value] = getattr(scheduler, instruction.op.removeprefix("mtl."))
-                return per_axis[instruction.fixed(0)]
+                return per_axis[instruction.axis]
 
-            case "mtl.shuffle":
-                return simd.widen_shuffle(gang, instruction)
-            case "mtl.ballot":
-                return simd.widen_ballot(gang, instruction)
-            case "mtl.combine_float" | "mtl.combine_int":
-                return simd.widen_combine(gang, instruction)
-            case "mtl.tile_put":
+            case op if op in simd.ACROSS_LANES:
+                return simd.ACROSS_LANES[op](gang, instruction)
+            case ops.TILE_PUT:
                 simd.put_tile(gang, operands, self.pairs, *self.tiles(instruction))
-            case "mtl.tile_get":
+            case ops.TILE_GET:
                 self.elements[instruction] = simd.get_tile(gang, *self.tiles(instruction))
-            case "mtl.tile_accumulate":
+            case ops.TILE_ACCUMULATE:
                 gang.call("mtl_tile_accumulate", VOID, *self.tiles(instruction))
-            case "mtl.simdgroup_barrier":
+            case ops.SIMDGROUP_BARRIER:
                 pass  # lanes are in lock step already
-            case "mtl.fence":
+            case ops.FENCE:
                 builder.append("fence", detail="seq_cst")
 
-            case "mtl.save":
-                gang.put_aside(gang.like(operands[0], operands[0]), self.saved(instruction.detail))
-            case "mtl.restore":
+            case ops.SAVE:
+                gang.put_aside(gang.like(instruction.value, instruction.value), self.saved(instruction.detail))
+            case ops.RESTORE:
                 return gang.take_back(gang.type_of(instruction), self.saved(instruction.detail))
-            case "mtl.put":
-                gang.put_aside(gang.vector(operands[0]), self.calls.slot(instruction.detail))
-            case "mtl.get":
+            case ops.PUT:
+                gang.put_aside(gang.vector(instruction.value), self.calls.slot(instruction.detail))
+            case ops.GET:
                 return gang.take_back(gang.type_of(instruction), self.calls.slot(instruction.detail))
-            case "mtl.clear":
-                size = align_up(self.table.objects.locals[instruction.fixed(0)].size, WORD) * gang.width
-                address = self.local_address(instruction.fixed(0))
+            case ops.CLEAR:
+                size = align_up(self.table.objects.locals[instruction.number].size, WORD) * gang.width
+                address = self.local_address(instruction.number)
                 builder.append("llvm.memset", VOID, address, constant(I8, 0), constant(I64, size), FALSE)
-            case "mtl.event":
+            case ops.EVENT:
                 self.tell_observer(instruction)
-            case "mtl.poll":
+            case ops.POLL:
                 scheduler.poll(instruction.site)
-            case "mtl.progress":
+            case ops.PROGRESS:
                 gang.note_progress()
 
-            case op if op in _FAULTS:
+            case op if op in FAULT_KINDS:
                 self.report(instruction)
-            case op if op in PURE:
+            case op if op.is_pure:
                 return widen_arithmetic(gang, instruction)
             case op:
                 raise Unsupported(f"this needs LLVM's `{op}`, which is not part of Metal", instruction.site)
@@ -224,12 +216,9 @@ class _Widener:
         gang, builder = self.gang, self.builder
         *figures, mask = instruction.operands
         lanes, nothing = gang.scalar(mask), constant(I64, 0)
-        index, count = [gang.lane(each, gang.first_lane(lanes)) for each in figures] or (
-            nothing,
-            nothing,
-        )
+        index, count = [gang.lane(each, gang.first_lane(lanes)) for each in figures] or (nothing, nothing)
         threads = builder.resize(builder.append("llvm.ctpop", lanes.type, lanes), I32)
-        kind = constant(I32, _FAULTS[instruction.op])
+        kind = constant(I32, FAULT_KINDS[instruction.op])
         gang.call_back(
             abi.WORKER_FAULT, gang.site(instruction.site), kind, constant(I32, 0), index, count, count, threads
         )

@@ -1,8 +1,6 @@
-"""Reads the members of `constant T&` parameters once a dispatch, with no guard.
+"""Reads the members of `constant T&` parameters once a dispatch, with no guard."""
 
-mtl.argument  object, offset
-"""
-
+from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Constant, Function, Instruction, Value
 from metalloid.ir.signature import Signature
@@ -18,14 +16,14 @@ def fetch_arguments(function: Function, signature: Signature) -> None:
     sizes = reference_sizes(signature)
 
     def rule(builder: Builder, load: Instruction) -> Value | None:
-        if load.op != "mtl.load" or load.flags:
+        if load.op != ops.LOAD or load.flags:
             return KEEP
         object_, offset = load.operands
         if not (isinstance(object_, Constant) and isinstance(offset, Constant) and object_.bits in sizes):
             return KEEP
         is_constant = signature.parameters[object_.bits - 1].address_space == "constant"
         if is_constant and offset.bits + load.type.size <= sizes[object_.bits]:
-            return builder.append("mtl.argument", load.type, object_, offset)
+            return builder.append(ops.ARGUMENT, load.type, object_, offset)
         return KEEP
 
     rewrite(function, rule)

@@ -1,9 +1,6 @@
 """Splits each address into a scalar part and a part that varies, and merges the accesses of neighbouring bytes.
 
-Afterwards a lane's offset is `base + scale * index + delta`, with one delta for each element:
-
-    mtl.load   object, base, index              detail: an Access; gives a struct of the elements
-    mtl.store  object, base, index, elements    likewise
+In a group, a lane's offset is `base + scale * index + delta`, with a delta for each element.
 
 The base has a known pattern. The index keeps its own width, because 32-bit lanes are cheaper than 64-bit ones.
 A merged access needs one guard, and lets whole vectors be moved and shuffled. Even `a[i]` and `a[i + 1]` merge
@@ -16,9 +13,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from metalloid.analysis.uniformity import Divergence
+from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import Block, Constant, Function, Instruction, Value, constant, to_signed
-from metalloid.ir.operations import EFFECTS, Effect
+from metalloid.ir.operations import Effect
 from metalloid.ir.program import Site
 from metalloid.ir.types import I32, I64, VOID, struct
 from metalloid.passes.cse_and_dce import remove_unused
@@ -76,7 +74,7 @@ def group_accesses(function: Function, divergence: Divergence, objects: Objects)
     elements: dict[Value, Value] = {}
 
     def rule(builder: Builder, instruction: Instruction) -> Value | None:
-        if instruction.op not in ("mtl.load", "mtl.store"):
+        if instruction.op not in (ops.LOAD, ops.STORE):
             return KEEP
         if instruction in groups:
             elements.update(_merge(builder, groups[instruction], divergence))
@@ -91,27 +89,27 @@ def _find_groups(block: Block, objects: Objects, divergence: Divergence) -> list
     groups: list[_Group] = []
     growing: dict[tuple[str, Hashable, Hashable], _Group] = {}
     for access in block.instructions:
-        if access.op not in ("mtl.load", "mtl.store"):
-            if EFFECTS.get(access.op) is Effect.MEMORY:
+        if access.op not in (ops.LOAD, ops.STORE):
+            if access.op.effect is Effect.ORDERS:
                 growing.clear()
             continue
-        object_, offset = access.operands[:2]
+        object_, offset = access.object, access.offset
         terms: dict[Term, int] = defaultdict(int)
         delta = to_signed(_flatten(offset, True, 1, terms), 64)
-        is_store, memory = access.op == "mtl.store", _memory(object_, objects)
+        is_store, memory = access.op == ops.STORE, _memory(object_, objects)
         index = None if access.flags else _narrow_index(terms, divergence)
         summands: dict[Value, int] = defaultdict(int)
         step = to_signed(_flatten_narrow(index[0], 1, summands), 32) if index else 0
         delta += step * terms[index] if index else 0
         same = {((frozenset(summands.items()), t[1]) if t == index else t, factor) for t, factor in terms.items()}
-        key = (access.op, memory, (object_, frozenset(same), _size(access), access.flags))
+        key = (access.op, memory, (object_, frozenset(same), access.accessed_type.size, access.flags))
         stays_single = "volatile" in access.flags or "private" in access.flags
         group = None if stays_single else growing.pop(key, None)
         # An access must not move past another that could touch the same bytes.
-        for other in [each for each in growing if is_store or each[0] == "mtl.store"]:
+        for other in [each for each in growing if is_store or each[0] == ops.STORE]:
             if memory == other[1] or None in (memory, other[1]):
                 del growing[other]
-        if group is None or not _fits(group, delta, step, _size(access), is_store):
+        if group is None or not _fits(group, delta, step, access.accessed_type.size, is_store):
             groups.append(group := _Group(terms))
         group.members.setdefault(delta, []).append(access)
         group.steps[delta] = step
@@ -120,10 +118,6 @@ def _find_groups(block: Block, objects: Objects, divergence: Divergence) -> list
         if not stays_single:
             growing[key] = group
     return groups
-
-
-def _size(access: Instruction) -> int:
-    return (access.operands[2] if access.op == "mtl.store" else access).type.size
 
 
 def _fits(group: _Group, delta: int, step: int, size: int, is_store: bool) -> bool:
@@ -139,7 +133,7 @@ def _memory(object_: Value, objects: Objects) -> Hashable:
     """Equal for objects that may share bytes, and None if it could be any."""
     if isinstance(object_, Constant):
         return object_.bits if objects.is_unshared(object_.bits) else "buffers"
-    return object_ if isinstance(object_, Instruction) and object_.op == "mtl.local" else None
+    return object_ if isinstance(object_, Instruction) and object_.op == ops.LOCAL else None
 
 
 def _flatten(value: Value, signed: bool, factor: int, terms: dict[Term, int], depth: int = 0) -> int:
@@ -175,9 +169,9 @@ def _flatten_narrow(value: Value, factor: int, summands: dict[Value, int], depth
     if isinstance(value, Instruction) and depth < _MAX_DEPTH // 2:
         if value.op == "add":
             return sum(_flatten_narrow(each, factor, summands, depth + 1) for each in value.operands)
-        if value.op in ("mul", "shl") and isinstance(right := value.operands[1], Constant):
+        if value.op in ("mul", "shl") and isinstance(right := value.right, Constant):
             scale = right.bits if value.op == "mul" else 1 << right.bits % 32
-            return _flatten_narrow(value.operands[0], factor * scale, summands, depth + 1)
+            return _flatten_narrow(value.left, factor * scale, summands, depth + 1)
     summands[value] += factor
     return 0
 
@@ -225,13 +219,15 @@ def _merge(builder: Builder, group: _Group, divergence: Divergence) -> dict[Valu
 
     members = [group.members[delta] for delta in sorted(group.members)]
     deltas = tuple(delta - first for delta in sorted(group.members))
-    access = Access(_size(group.leader), deltas, tuple(each[0].site for each in members), scale, signed, steps)
-    address = (group.leader.operands[0], base, index)
-    if group.leader.op == "mtl.store":
-        values = (store.operands[2] for (store,) in members)
-        builder.append("mtl.store", VOID, *address, *values, detail=access).flags = group.leader.flags
+    access = Access(
+        group.leader.accessed_type.size, deltas, tuple(each[0].site for each in members), scale, signed, steps
+    )
+    address = (group.leader.object, base, index)
+    if group.leader.op == ops.STORE:
+        values = (store.value for (store,) in members)
+        builder.append(ops.STORE_GROUP, VOID, *address, *values, detail=access).flags = group.leader.flags
         return {}
-    merged = builder.append("mtl.load", struct(*(loads[0].type for loads in members)), *address, detail=access)
+    merged = builder.append(ops.LOAD_GROUP, struct(*(loads[0].type for loads in members)), *address, detail=access)
     merged.flags = group.leader.flags
     replacements: dict[Value, Value] = {}
     for number, loads in enumerate(members):

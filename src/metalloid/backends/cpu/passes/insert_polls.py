@@ -1,12 +1,7 @@
-"""Makes every loop interruptible, and makes a loop that waits on another thread let it run.
-
-mtl.poll                    looks for a timeout or a signal
-mtl.wait    changed, lanes  lets the other gangs run. `changed` says whether the iteration changed a lane's
-                            variables, and `lanes` are those that began it
-mtl.progress                notes that the gang has got somewhere new
-"""
+"""Makes every loop interruptible, and makes a loop that waits on another thread let it run."""
 
 from metalloid.analysis.waiting import waiting_loops
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loop, Loops
 from metalloid.ir.model import FALSE, TRUE, Block, Instruction, Module, Value
@@ -22,10 +17,10 @@ def insert_polls(module: Module) -> None:
         for loop in Loops(graph).all:
             (latch,) = loop.latches
             if loop.header in watchers:
-                graph.dominator[loop.header].instructions.insert(-1, Instruction("mtl.progress"))
+                graph.dominator[loop.header].instructions.insert(-1, Instruction(ops.PROGRESS))
                 latch.instructions[-1:-1] = _wait(loop, watchers[loop.header].site)
             else:
-                latch.instructions.insert(-1, Instruction("mtl.poll", site=_site(loop)))
+                latch.instructions.insert(-1, Instruction(ops.POLL, site=_site(loop)))
 
 
 def _site(loop: Loop) -> Site | None:
@@ -35,11 +30,11 @@ def _site(loop: Loop) -> Site | None:
 
 def _wait(loop: Loop, site: Site | None) -> list[Instruction]:
     builder, phis = Builder(Block(), site), loop.header.phis
-    lanes = Instruction("mtl.ballot", I64, [TRUE])
+    lanes = Instruction(ops.BALLOT, I64, [TRUE])
     loop.header.instructions.insert(len(phis), lanes)
     changed: Value = FALSE
     for phi in phis:
         before, after = (builder.bitcast(each, integer(phi.type.bits)) for each in (phi, phi.incoming(loop.latches[0])))
         changed = builder.or_(changed, builder.compare("ne", before, after))
-    builder.append("mtl.wait", VOID, changed, lanes)
+    builder.append(ops.WAIT, VOID, changed, lanes)
     return builder.block.instructions

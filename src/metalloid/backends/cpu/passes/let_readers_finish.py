@@ -10,20 +10,21 @@ they wait for each other before such a reduction. A wait changes nothing for a k
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from metalloid.analysis.provenance import Provenance
+from metalloid.ir import ops
 from metalloid.ir.cfg import Graph, Loops
 from metalloid.ir.model import TRUE, Block, Constant, Function, Instruction, Value, constant
 from metalloid.ir.types import I64, THREADGROUP, VOID, Pointer
 
 Facts = frozenset[Value | Block]
 
-_BARRIER = "mtl.threadgroup_barrier"
-_REDUCTIONS = ("mtl.combine_float", "mtl.combine_int")
+_BARRIER = ops.THREADGROUP_BARRIER
+_REDUCTIONS = (ops.COMBINE,)
 _MAX_DEPTH = 8
 
 
 def let_readers_finish(function: Function, simd_width: int) -> None:
-    ops = {each.op for each in function.instructions()}
-    if _BARRIER not in ops or ops.isdisjoint(_REDUCTIONS):
+    used = {each.op for each in function.instructions()}
+    if _BARRIER not in used or used.isdisjoint(_REDUCTIONS):
         return
     graph, provenance = Graph(function.blocks[0]), Provenance(function)
 
@@ -62,9 +63,7 @@ def let_readers_finish(function: Function, simd_width: int) -> None:
         read, instructions, block.instructions = behind[block.instructions[0]], block.instructions, []
         for instruction in instructions:
             if must_wait(read, instruction, block):
-                block.instructions.append(
-                    Instruction("mtl.wait", VOID, [TRUE, constant(I64, 0)], site=instruction.site)
-                )
+                block.instructions.append(Instruction(ops.WAIT, VOID, [TRUE, constant(I64, 0)], site=instruction.site))
                 read = frozenset()
             block.instructions.append(instruction)
             read = note_read(read, instruction, block)
@@ -98,6 +97,6 @@ def _is_alike(value: Value, simd_width: int, depth: int = 0) -> bool:
         return any(isinstance(each, Constant) for each in value.operands)
     if value.op == "and" and isinstance(mask := value.operands[1], Constant) and mask.bits < simd_width:
         return True
-    if value.op in ("mtl.local_id", "mtl.thread_index") or depth == _MAX_DEPTH:
+    if value.op in (ops.LOCAL_ID, ops.THREAD_INDEX) or depth == _MAX_DEPTH:
         return False
     return all(_is_alike(each, simd_width, depth + 1) for each in value.operands)

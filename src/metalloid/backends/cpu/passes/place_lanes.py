@@ -1,15 +1,13 @@
 """Says which thread each lane of a gang is, and sends home the lanes that have none.
 
-    mtl.gang_origin  axis     the first lane's position in the threadgroup; axis 3 counts lanes from the group's start
-    mtl.lanes                 detail: a constant for each lane
-
-Sizes and origins carry their Shape as their detail.
+Sizes and origins carry their Shape as their detail. An origin's axis 3 counts lanes from the threadgroup's start.
 """
 
 from collections.abc import Callable
 
 from metalloid.analysis.shape import Shape
 from metalloid.backends.cpu.variant import Variant
+from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import Block, Function, Instruction, Value, constant
 from metalloid.ir.types import I32, align_up
@@ -21,17 +19,17 @@ def place_lanes(function: Function, variant: Variant, is_kernel: bool) -> None:
     def rule(builder: Builder, instruction: Instruction) -> Value | None:
         lanes = _Lanes(builder, variant)
         match instruction.op:
-            case "mtl.simd_lane":
+            case ops.SIMD_LANE:
                 return lanes.constants(lambda lane: lane)
-            case "mtl.thread_index":
+            case ops.THREAD_INDEX:
                 return lanes.thread_index()
-            case "mtl.local_id":
-                return lanes.local_id(instruction.fixed(0))
-            case "mtl.group_size" | "mtl.full_group_size":
-                return lanes.size(instruction.fixed(0), instruction.op)
-            case "mtl.reconverge":
+            case ops.LOCAL_ID:
+                return lanes.local_id(instruction.axis)
+            case ops.GROUP_SIZE | ops.FULL_GROUP_SIZE:
+                return lanes.size(instruction.axis, instruction.op)
+            case ops.RECONVERGE:
                 return DROP
-            case "mtl.needs_all_lanes" if not variant.observed:
+            case ops.NEEDS_ALL_LANES if not variant.observed:
                 return DROP
         return KEEP
 
@@ -52,18 +50,18 @@ class _Lanes:
 
     def constants(self, rule: Callable[[int], int]) -> Value:
         values = tuple(map(rule, range(self.variant.width)))
-        return self.builder.append("mtl.lanes", I32, detail=values) if any(values) else constant(I32, 0)
+        return self.builder.append(ops.LANES, I32, detail=values) if any(values) else constant(I32, 0)
 
     def origin(self, axis: int, step: int, ceiling: int) -> Value:
         shape = Shape((), 0, align_up(ceiling, step) - step, step.bit_length() - 1)
         if shape.high == 0:
             return constant(I32, 0)
-        return self.builder.append("mtl.gang_origin", I32, constant(I32, axis), detail=shape)
+        return self.builder.append(ops.GANG_ORIGIN, I32, constant(I32, axis), detail=shape)
 
-    def size(self, axis: int, op: str = "mtl.group_size") -> Value:
+    def size(self, axis: int, op: str = ops.GROUP_SIZE) -> Value:
         if self.variant.ceiling[axis] == 1:
             return constant(I32, 1)
-        is_whole = op == "mtl.full_group_size" and axis == 0 and self.variant.whole_rows
+        is_whole = op == ops.FULL_GROUP_SIZE and axis == 0 and self.variant.whole_rows
         shape = Shape((), 1, self.variant.ceiling[axis], self.variant.row.bit_length() - 1 if is_whole else 0)
         return self.builder.append(op, I32, constant(I32, axis), detail=shape)
 

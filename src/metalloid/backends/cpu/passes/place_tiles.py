@@ -3,10 +3,6 @@
 A few tiles fill all of a processor's registers, and the routine reads its factors by broadcasting loads, so memory is
 the best place for them. An accumulator stays in one slot for as long as it lives, across loops and barriers.
 
-    mtl.tile_put         first, second   detail: the slot. Each lane gives its two elements
-    mtl.tile_get                         detail: the slot; gives a struct of the two
-    mtl.tile_accumulate                  detail: the slots of c, a and b, for c += a * b
-
 It runs on linearised code, in which all lanes take the same path.
 """
 
@@ -15,6 +11,7 @@ from collections.abc import Hashable, Sequence
 from itertools import count
 from typing import NamedTuple
 
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph
 from metalloid.ir.model import Block, Function, Instruction, Value
@@ -22,6 +19,7 @@ from metalloid.ir.types import FLOAT, VOID, Type, struct
 from metalloid.passes.cse_and_dce import remove_unused
 
 TILE_BYTES = 256
+_ON_SLOTS = (ops.TILE_PUT, ops.TILE_GET, ops.TILE_ACCUMULATE)
 
 Tile = Instruction
 """A product, or the first of the two phis that hold a tile's elements."""
@@ -30,7 +28,7 @@ Place = tuple[Block, int]
 
 def place_tiles(function: Function) -> int:
     """Returns the bytes of the slots, which start the function's saved values."""
-    if not any(instruction.op == "mtl.tile_multiply" for instruction in function.instructions()):
+    if not any(instruction.op == ops.TILE_MULTIPLY for instruction in function.instructions()):
         return 0
     accumulators = _Accumulators(function)
     for block in accumulators.graph.order:
@@ -50,14 +48,19 @@ class LoadedPair(NamedTuple):
 
 def loaded_pair(elements: Sequence[Value]) -> LoadedPair | None:
     """Where a tile's two elements come from, if one load gives them, in that order, as float or half."""
-    sources = [each.operands[0] if isinstance(each, Instruction) and each.op == "fpext" else each for each in elements]
+    sources = [each.value if isinstance(each, Instruction) and each.op == "fpext" else each for each in elements]
     first, second = sources
     if not (isinstance(first, Instruction) and isinstance(second, Instruction)) or first.type is not second.type:
         return None
-    if not first.op == second.op == "extractvalue" or (load := first.operands[0]) is not second.operands[0]:
+    if not first.op == second.op == "extractvalue" or (load := first.aggregate) is not second.aggregate:
         return None
     number, is_odd = divmod(int(first.detail[0]), 2)
-    if not isinstance(load, Instruction) or load.op != "mtl.load" or is_odd or int(second.detail[0]) != 2 * number + 1:
+    if (
+        not isinstance(load, Instruction)
+        or load.op != ops.LOAD_GROUP
+        or is_odd
+        or int(second.detail[0]) != 2 * number + 1
+    ):
         return None
     return LoadedPair(load, number, first.type)
 
@@ -68,14 +71,12 @@ class _Accumulators:
     def __init__(self, function: Function) -> None:
         self.graph = Graph(function.blocks[0])
         self.places = {each: (block, at) for block in self.graph.order for at, each in enumerate(block.instructions)}
-        products = [each for each in self.places if each.op == "mtl.tile_multiply"]
+        products = [each for each in self.places if each.op == ops.TILE_MULTIPLY]
         self.slots: dict[Tile, Hashable] = {product: product for product in products}
         self.elements: dict[Value, tuple[Tile, int]] = {
-            each: (each.operands[0], int(each.detail[0]))
+            each: (each.aggregate, int(each.detail[0]))
             for each in self.places
-            if each.op == "extractvalue"
-            and isinstance(each.operands[0], Instruction)
-            and each.operands[0] in self.slots
+            if each.op == "extractvalue" and isinstance(each.aggregate, Instruction) and each.aggregate in self.slots
         }
         self.partners: dict[Tile, Instruction] = {}
         """The second phi of each first one."""
@@ -94,7 +95,7 @@ class _Accumulators:
     def sources(self, tile: Tile) -> list[tuple[Block, Sequence[Value]]]:
         """What a tile starts from, and in which block."""
         if tile not in self.partners:
-            return [(self.places[tile][0], tile.operands[4:6])]
+            return [(self.places[tile][0], tile.addend)]
         return [(block, (tile.incoming(block), self.partners[tile].incoming(block))) for block in tile.targets]
 
     def _find_families(self, products: list[Tile]) -> list[list[Tile]]:
@@ -175,7 +176,7 @@ class _Placer:
         block.instructions = phis
         for instruction in body:
             self.builder.site = instruction.site
-            if instruction.op == "mtl.tile_multiply":
+            if instruction.op == ops.TILE_MULTIPLY:
                 self.multiply(instruction)
             elif instruction not in accumulators.elements:
                 instruction.operands = [*map(self.element, instruction.operands)]
@@ -189,27 +190,26 @@ class _Placer:
                 if accumulators.tile_of(pair) is None:
                     starts.append((accumulators.slots[phi], [*map(self.element, pair)]))
         for slot, elements in starts:
-            self.builder.append("mtl.tile_put", VOID, *elements, detail=(slot,))
+            self.builder.append(ops.TILE_PUT, VOID, *elements, detail=(slot,))
         block.instructions.append(terminator)
 
     def multiply(self, product: Tile) -> None:
         accumulators, slot = self.accumulators, self.accumulators.slots[product]
-        a, b, c = (product.operands[start : start + 2] for start in (0, 2, 4))
-        factors = self.factor(a), self.factor(b)
+        factors, c = (self.factor(product.left_factor), self.factor(product.right_factor)), product.addend
         if (before := accumulators.tile_of(c)) is None or accumulators.slots[before] is not slot:
             self.put(slot, c)
-        self.builder.append("mtl.tile_accumulate", detail=(slot, *factors))
+        self.builder.append(ops.TILE_ACCUMULATE, detail=(slot, *factors))
 
-    def factor(self, pair: list[Value]) -> Hashable:
+    def factor(self, pair: Sequence[Value]) -> Hashable:
         if tuple(pair) not in self.factors:
             self.factors[tuple(pair)] = slot = object()
             self.put(slot, pair)
         return self.factors[tuple(pair)]
 
-    def put(self, slot: Hashable, pair: list[Value]) -> None:
+    def put(self, slot: Hashable, pair: Sequence[Value]) -> None:
         if (source := loaded_pair(pair)) and not source.load.flags:
             source.load.flags = ("paired",)
-        self.builder.append("mtl.tile_put", VOID, *[*map(self.element, pair)], detail=(slot,))
+        self.builder.append(ops.TILE_PUT, VOID, *[*map(self.element, pair)], detail=(slot,))
 
     def element(self, value: Value) -> Value:
         """The value itself, unless it lives in a slot."""
@@ -217,7 +217,7 @@ class _Placer:
             return value
         tile, number = self.accumulators.elements[value]
         if tile not in self.fetched:
-            both = self.builder.append("mtl.tile_get", struct(FLOAT, FLOAT), detail=(self.accumulators.slots[tile],))
+            both = self.builder.append(ops.TILE_GET, struct(FLOAT, FLOAT), detail=(self.accumulators.slots[tile],))
             self.fetched[tile] = [self.builder.append("extractvalue", FLOAT, both, detail=(at,)) for at in (0, 1)]
         return self.fetched[tile][number]
 
@@ -227,14 +227,14 @@ def _number_slots(blocks: list[Block]) -> int:
     mentions: dict[Hashable, list[tuple[Block, Instruction]]] = defaultdict(list)
     for block in blocks:
         for instruction in block.instructions:
-            for slot in instruction.detail if instruction.op.startswith("mtl.tile_") else ():
+            for slot in instruction.detail if instruction.op in _ON_SLOTS else ():
                 mentions[slot].append((block, instruction))
     fresh, numbers, free = count(), dict[Hashable, int](), list[int]()
     is_brief = {
-        slot: each[0][1].op == "mtl.tile_put" and all(block is each[0][0] for block, _ in each)
+        slot: each[0][1].op == ops.TILE_PUT and all(block is each[0][0] for block, _ in each)
         for slot, each in mentions.items()
     }
-    for instruction in (each for block in blocks for each in block.instructions if each.op.startswith("mtl.tile_")):
+    for instruction in (each for block in blocks for each in block.instructions if each.op in _ON_SLOTS):
         slots = instruction.detail
         for slot in slots:
             if slot not in numbers:

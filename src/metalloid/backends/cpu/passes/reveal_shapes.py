@@ -2,6 +2,7 @@
 
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Constant, Function, Instruction, Value
+from metalloid.ir.operations import operation
 from metalloid.ir.types import integer
 
 
@@ -12,12 +13,12 @@ def reveal_shapes(function: Function) -> None:
 def _rule(builder: Builder, instruction: Instruction) -> Value | None:
     match instruction.op:
         case "freeze":  # no lane will hold poison
-            return instruction.operands[0]
+            return instruction.value
         case "or" if "disjoint" in instruction.flags:  # LLVM's way to write some sums
-            instruction.op, instruction.flags = "add", ("nuw", "nsw")
-        case "udiv" | "urem" if isinstance(by := instruction.operands[1], Constant) and by.bits.bit_count() == 1:
+            instruction.op, instruction.flags = operation("add"), ("nuw", "nsw")
+        case "udiv" | "urem" if isinstance(by := instruction.right, Constant) and by.bits.bit_count() == 1:
             op, number = ("lshr", by.bits.bit_length() - 1) if instruction.op == "udiv" else ("and", by.bits - 1)
-            return builder.binary(op, instruction.operands[0], number)
+            return builder.binary(op, instruction.left, number)
         case "ashr":
             return _sign_extension(builder, instruction)
     return KEEP

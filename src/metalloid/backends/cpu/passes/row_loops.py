@@ -6,11 +6,10 @@ from typing import NamedTuple
 from metalloid.analysis.thread_dependence import Depends, thread_dependence
 from metalloid.ir.cfg import Graph, Loops, split_predecessors
 from metalloid.ir.model import Block, Constant, Function, Instruction, Value
-from metalloid.ir.operations import PURE
 from metalloid.ir.types import CONSTANT, GENERIC, Pointer, Struct, Type, array, member
 
 _LARGEST_BODY = 48
-_PLAIN = PURE | {"phi", "br", "load", "store"}
+_PLAIN = ("phi", "br", "load", "store")
 
 
 class RowLoop(NamedTuple):
@@ -31,9 +30,8 @@ class RowLoop(NamedTuple):
         return any(each.op == "store" for each in self.body.instructions)
 
     def walks_along_row(self, access: Instruction) -> bool:
-        pointer, element = access.operands[-1], access if access.op == "load" else access.operands[0]
-        is_own = bool(self.depends[pointer]) and _space(access) != GENERIC
-        return is_own and self.steps.get(pointer) == element.type.size
+        is_own = bool(self.depends[access.pointer]) and _space(access) != GENERIC
+        return is_own and self.steps.get(access.pointer) == access.accessed_type.size
 
     def hoist_invariants(self) -> Block:
         """Gives the block that they are in. LLVM cannot count iterations while the loop's bound is read inside it."""
@@ -63,12 +61,14 @@ def row_loops(function: Function) -> Iterator[RowLoop]:
 
 
 def _is_small_and_plain(body: Block) -> bool:
-    is_plain = all(each.op in _PLAIN and "volatile" not in each.flags for each in body.instructions)
+    is_plain = all(
+        (each.op.is_pure or each.op in _PLAIN) and "volatile" not in each.flags for each in body.instructions
+    )
     return is_plain and len(body.instructions) <= _LARGEST_BODY
 
 
 def _space(access: Instruction) -> int:
-    pointer = access.operands[-1].type
+    pointer = access.pointer.type
     assert isinstance(pointer, Pointer)
     return pointer.space
 
@@ -111,7 +111,7 @@ def _step(instruction: Instruction, operands: list[int]) -> int | None:
         return None
     step = operands[0]
     inner: Type = array(instruction.detail, 0)
-    for index, by in zip(instruction.operands[1:], operands[1:], strict=True):
+    for index, by in zip(instruction.indices, operands[1:], strict=True):
         _, inner = member(inner, index.bits if isinstance(inner, Struct) and isinstance(index, Constant) else 0)
         step += by * inner.size
     return step

@@ -12,10 +12,10 @@ turns, so the gang chooses each time that it comes to the loop.
 
 from metalloid.analysis.thread_dependence import Depends
 from metalloid.backends.cpu.passes.row_loops import RowLoop
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import split_predecessors
 from metalloid.ir.model import TRUE, Block, Instruction, Undefined, Value
-from metalloid.ir.operations import PURE
 from metalloid.ir.types import FLOAT, I32, I64
 
 _MANY_ITERATIONS = 12
@@ -29,7 +29,7 @@ def gains_from_turns(loop: RowLoop) -> bool:
     if not (ends := _counter_ends(loop)):
         return False
     varying = [each for each in loop.body.instructions if not loop.is_invariant(each)]
-    accesses = [each for each in loop.accesses if each in varying and loop.depends[each.operands[-1]]]
+    accesses = [each for each in loop.accesses if each in varying and loop.depends[each.pointer]]
     if sum(each.op not in _ADDRESSING for each in varying) > 2 + _MOST_ARITHMETIC * len(accesses):
         return False
 
@@ -37,7 +37,7 @@ def gains_from_turns(loop: RowLoop) -> bool:
         return Depends.LOADED_FOR_COLUMN in loop.depends[value]
 
     # An address that is computed from the position may lie beside that of the next thread, and need no gather.
-    computed = [each for each in accesses if loop.depends[each.operands[-1]] & Depends.POSITION]
+    computed = [each for each in accesses if loop.depends[each.pointer] & Depends.POSITION]
     if any(each.op == "store" and loop.walks_along_row(each) for each in accesses):
         return all(map(loop.walks_along_row, computed))
     return any(map(is_loaded, ends)) and not computed
@@ -55,10 +55,10 @@ def scalarise_loops(loop: RowLoop, before: Block) -> None:
 
     builder = Builder(before, before.instructions.pop().site)
     is_long = builder.compare("sgt", builder.sub(ends[1], ends[0]), _MANY_ITERATIONS)
-    builder.branch(builder.compare("ne", builder.append("mtl.ballot", I64, is_long), 0), start, body)
+    builder.branch(builder.compare("ne", builder.append(ops.BALLOT, I64, is_long), 0), start, body)
 
     builder.block = start
-    present = builder.append("mtl.ballot", I64, TRUE)
+    present = builder.append(ops.BALLOT, I64, TRUE)
     builder.jump(turn)
 
     builder.block = turn
@@ -68,7 +68,7 @@ def scalarise_loops(loop: RowLoop, before: Block) -> None:
     copies = _copy_body(loop, before, twin, _OneLane(builder, loop, lane))
     twin.terminator.targets = [twin if each is body else after for each in body.successors]
     twin.terminator.detail = None
-    builder.branch(builder.compare("eq", builder.append("mtl.simd_lane", I32), lane), twin, after)
+    builder.branch(builder.compare("eq", builder.append(ops.SIMD_LANE, I32), lane), twin, after)
 
     builder.block = after
     for result, so_far in zip(results, kept, strict=True):
@@ -83,7 +83,7 @@ def scalarise_loops(loop: RowLoop, before: Block) -> None:
 
 def _counter_ends(loop: RowLoop) -> tuple[Value, Value] | None:
     """Where its counter starts, and about where it stops."""
-    test = loop.body.terminator.operands[0] if len(loop.body.successors) == 2 else None
+    test = loop.body.terminator.condition if len(loop.body.successors) == 2 else None
     if isinstance(test, Instruction) and test.op == "icmp":
         for counter in (phi for phi in loop.body.phis if loop.steps[phi] == 1 and phi.type in (I32, I64)):
             for tested, bound in (test.operands, test.operands[::-1]):
@@ -130,17 +130,15 @@ class _OneLane:
         if not self.loop.depends[value]:
             return value
         if value.type in (I32, FLOAT):
-            return builder.bitcast(
-                builder.append("mtl.shuffle", I32, builder.bitcast(value, I32), self.lane), value.type
-            )
-        if value.op in PURE:
+            return builder.bitcast(builder.append(ops.SHUFFLE, I32, builder.bitcast(value, I32), self.lane), value.type)
+        if value.op.is_pure:
             builder.block.instructions.append(
                 copy := value.copy([self.read(each, depth + 1) for each in value.operands])
             )
             return copy
         if value.type is I64:
             halves = (builder.resize(each, I32) for each in (value, builder.binary("lshr", value, 32)))
-            low, high = (builder.resize(builder.append("mtl.shuffle", I32, each, self.lane), I64) for each in halves)
+            low, high = (builder.resize(builder.append(ops.SHUFFLE, I32, each, self.lane), I64) for each in halves)
             return builder.or_(low, builder.binary("shl", high, 32))
         return value
 

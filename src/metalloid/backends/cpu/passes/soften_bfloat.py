@@ -1,11 +1,11 @@
 """Holds a bfloat as its 16 bits, and computes in float. LLVM would call a function for each lane."""
 
+from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Constant, Function, Instruction, Undefined, Value, constant
-from metalloid.ir.operations import ARITHMETIC_INTRINSICS
 from metalloid.ir.types import BFLOAT, FLOAT, I16, I32
 
-_COMPUTING = ARITHMETIC_INTRINSICS | {"fadd", "fsub", "fmul", "fdiv", "frem", "fneg", "fcmp", "sitofp", "uitofp"}
+_COMPUTING = ops.ARITHMETIC_INTRINSICS | {"fadd", "fsub", "fmul", "fdiv", "frem", "fneg", "fcmp", "sitofp", "uitofp"}
 
 
 def soften_bfloat(function: Function) -> None:

@@ -1,22 +1,19 @@
 """Lets a gang stop at a barrier, a wait or a call, and go on from there later.
 
 Each such operation ends its block, and the next block becomes another way into the function. A value that is needed
-after such a point is recomputed if that is cheap, and otherwise kept in the gang's frame:
-
-    mtl.save  value     detail: the offset in the frame
-    mtl.restore         likewise
+after such a point is recomputed if that is cheap, and otherwise saved in the gang's frame.
 """
 
 from metalloid.analysis.uniformity import Divergence
 from metalloid.backends.cpu.predict import MAX_DEPTH, PREDICTABLE
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loops, split
 from metalloid.ir.model import Block, Function, Instruction, Value
-from metalloid.ir.operations import PURE
 from metalloid.ir.types import VOID, align_up
 from metalloid.passes.cse_and_dce import remove_unused
 
-SUSPENDING = frozenset({"mtl.threadgroup_barrier", "mtl.wait", "mtl.call"})
+SUSPENDING = frozenset({ops.THREADGROUP_BARRIER, ops.WAIT, ops.CALL})
 
 
 def suspend(function: Function, divergence: Divergence, start: int) -> int:
@@ -51,8 +48,7 @@ class _Saver:
 
     def run(self) -> int:
         for user, block in self.homes.items():
-            places = user.targets if user.op == "phi" else [block] * len(user.operands)
-            user.operands = [self.reach(*pair) for pair in zip(user.operands, places, strict=True)]
+            user.operands = [self.reach(*pair) for pair in zip(user.operands, user.places_of_use(block), strict=True)]
         for block in self.graph.order[1:]:
             phis = block.phis
             rest = [*self.saves(phis), *self.revived[block].values()]
@@ -63,7 +59,7 @@ class _Saver:
         return self.size
 
     def saves(self, values: list[Instruction]) -> list[Instruction]:
-        return [Instruction("mtl.save", VOID, [each], self.slots[each]) for each in values if each in self.slots]
+        return [Instruction(ops.SAVE, VOID, [each], self.slots[each]) for each in values if each in self.slots]
 
     def reach(self, value: Value, block: Block) -> Value:
         """The value, or a copy of it that `block` can use."""
@@ -75,7 +71,7 @@ class _Saver:
             if self.is_recomputed(value):
                 copy = value.copy([self.reach(operand, block) for operand in self.operands[value]])
             else:
-                copy = Instruction("mtl.restore", value.type, detail=self.slot(value))
+                copy = Instruction(ops.RESTORE, value.type, detail=self.slot(value))
             self.divergence.shapes[copy] = self.divergence[value]
             self.revived[block][value] = copy
         return self.revived[block][value]
@@ -84,7 +80,7 @@ class _Saver:
         """Scalars are restored. An index is recomputed from them, so that its pattern can still be predicted."""
         inputs = [each for each in self.operands[value] if isinstance(each, Instruction)]
         if not inputs:
-            return value.op in PURE
+            return value.op.is_pure
         if value.op not in PREDICTABLE or self.divergence[value].pattern is not None or depth == MAX_DEPTH:
             return False
         return all(self.is_recomputed(each, depth + 1) for each in inputs if self.divergence[each].pattern is None)

@@ -8,8 +8,8 @@ from itertools import islice
 
 from metalloid.backends.cpu.passes.row_loops import RowLoop, row_loops
 from metalloid.backends.cpu.passes.scalarise_loops import gains_from_turns, scalarise_loops
+from metalloid.ir import ops
 from metalloid.ir.model import Module
-from metalloid.ir.operations import UNROLL_BY_FOUR
 from metalloid.passes.llvm import CLEAN_UP, set_unrolling, simplify
 
 _MOST_LOOPS = 4
@@ -26,7 +26,7 @@ def unroll_rows(module: Module, may_take_turns: bool) -> Module:
     for loop, in_turns in islice(worth_it(), _MOST_LOOPS):
         before = loop.hoist_invariants()
         if not loop.writes:
-            loop.body.terminator.detail, unrolls = UNROLL_BY_FOUR, True
+            loop.body.terminator.detail, unrolls = ops.UNROLL_BY_FOUR, True
         if in_turns:
             scalarise_loops(loop, before)
     if not unrolls:

@@ -5,6 +5,7 @@ from metalloid.backends.cuda.emit.clusters import Cluster, Survey
 from metalloid.backends.cuda.emit.objects import ObjectTable, supports_atomics
 from metalloid.backends.cuda.emit.warp import Warp
 from metalloid.backends.outcome import FaultKind
+from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import TRUE, Constant, Instruction, Value, constant
 from metalloid.ir.types import FLOAT, I1, THREADGROUP, pointer, struct
@@ -17,14 +18,14 @@ _SCOPES = ("thread", "simdgroup", "threadgroup", "device")
 
 def lower_atomics(table: ObjectTable, warp: Warp, survey: Survey) -> None:
     def rule(builder: Builder, instruction: Instruction) -> Value | None:
-        if instruction.op == "mtl.fence":
-            _fence(builder, _choice(_ORDERS, instruction.operands[1]), _choice(_SCOPES, instruction.operands[2]))
+        if instruction.op == ops.FENCE:
+            _fence(builder, _choice(_ORDERS, instruction.order), _choice(_SCOPES, instruction.scope))
             return DROP
-        if instruction.op != "mtl.atomic":
+        if instruction.op != ops.ATOMIC:
             return KEEP
         return table.frame.choose(
             builder,
-            warp.is_active(builder, instruction.operands[-1]),
+            warp.is_active(builder, instruction.mask),
             lambda: _guarded(table, builder, instruction, survey),
             lambda: [constant(instruction.type, 0)],
         )[0]

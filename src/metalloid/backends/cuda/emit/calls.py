@@ -9,6 +9,7 @@ from metalloid.backends.cuda.binary import Probe
 from metalloid.backends.cuda.emit.objects import ObjectTable
 from metalloid.backends.cuda.emit.warp import Warp
 from metalloid.backends.cuda.passes.converge import ALL_LANES
+from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import Function, Instruction, Value, constant
 from metalloid.ir.types import I8, I32, I64, VOID, Array, Struct
@@ -45,10 +46,10 @@ class _Lowering:
             for (path, _, _), part in zip(leaves(result), instruction.operands, strict=True):
                 whole = builder.append("insertvalue", result, whole, part, detail=path)
             instruction.operands = [whole]
-        if instruction.op != "mtl.call":
+        if instruction.op != ops.CALL:
             return KEEP
         # Idle lanes go along only where the callee needs the whole warp.
-        mask = ALL_LANES if self.is_collective(instruction) else instruction.operands[-1]
+        mask = ALL_LANES if self.is_collective(instruction) else instruction.mask
         gives = instruction.type is not VOID
         results = self.frame.choose(
             builder,
@@ -66,7 +67,7 @@ class _Lowering:
             self.stop_if(builder, builder.compare("ult", self.stack_top, self.floor), abi.StopCode.OUT_OF_STACK, call)
             if frame.variant.stoppable:
                 ticks = builder.and_(builder.append("llvm.nvvm.read.ptx.sreg.clock", I32), _POLLING_TICKS)
-                builder.append("mtl.poll", VOID, builder.compare("eq", ticks, 0))
+                builder.append(ops.POLL, VOID, builder.compare("eq", ticks, 0))
         inherited = frame.dispatch, depth, self.table.locals_for_callees, self.floor, mask
         return builder.append("call", call.type, call.detail, *arguments, *inherited)
 

@@ -9,6 +9,7 @@ from metalloid.backends.cuda.memories import constant_parameters
 from metalloid.backends.cuda.passes.batch_accesses import moved_bytes
 from metalloid.backends.cuda.sums import Sums
 from metalloid.backends.cuda.variant import HUGE_BYTES, VECTOR_BYTES
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import FALSE, Constant, Instruction, Value, constant
 from metalloid.ir.types import I32
@@ -25,8 +26,8 @@ class Survey:
 
         def is_size(value: Instruction) -> bool:
             """The sizes and strides among a kernel's arguments are mostly round numbers."""
-            object_ = value.operands[0] if value.op == "mtl.load" else None
-            return value.op == "mtl.argument" or (isinstance(object_, Constant) and object_.bits in sizes)
+            object_ = value.object if value.op == ops.LOAD else None
+            return value.op == ops.ARGUMENT or (isinstance(object_, Constant) and object_.bits in sizes)
 
         self.small_objects = not table.frame.variant.huge
         self.sums = Sums(ignore_wraps=self.small_objects and not exact)
@@ -47,13 +48,13 @@ class Cluster:
     def __init__(self, accesses: list[Instruction], extent: Extent, survey: Survey) -> None:
         """The accesses are from the lowest offset up."""
         self.extent = extent
-        self.object, self.offset = accesses[0].operands[:2]
+        self.object, self.offset = accesses[0].object, accesses[0].offset
         self.is_safe = all(SAFE in each.flags for each in accesses)
         self._small_objects = survey.small_objects
         terms, self._start = survey.sums[self.offset]
         self._sure_alignment = survey.sure_alignment.of(terms) if extent.is_aligned else 1
 
-        members = [(survey.sums[each.operands[1]].constant - self._start, each) for each in accesses]
+        members = [(survey.sums[each.offset].constant - self._start, each) for each in accesses]
         self.singles = [Piece(distance, moved_bytes(each), [(distance, each)]) for distance, each in members]
         self.span = max(single.distance + single.size for single in self.singles)
         # Thread memory is left in single pieces, which LLVM may yet keep in registers.
@@ -106,14 +107,14 @@ def _as_element(offset: Value) -> tuple[Value, int, int] | None:
     """An offset as a 32-bit index, the size of an element, and a place in the element."""
 
     def split(value: Value, op: str, neutral: int) -> tuple[Value, int]:
-        if isinstance(value, Instruction) and value.op == op and isinstance(value.operands[1], Constant):
-            return value.operands[0], value.operands[1].bits
+        if isinstance(value, Instruction) and value.op == op and isinstance(value.right, Constant):
+            return value.left, value.right.bits
         return value, neutral
 
     if isinstance(offset, Constant):
         return (constant(I32, 0), 1, offset.bits) if offset.bits < HUGE_BYTES // 2 else None
     scaled, start = split(offset, "add", 0)
     wide, scale = split(scaled, "mul", 1)
-    if not (isinstance(wide, Instruction) and wide.op in ("zext", "sext") and wide.operands[0].type is I32):
+    if not (isinstance(wide, Instruction) and wide.op in ("zext", "sext") and wide.value.type is I32):
         return None
-    return (wide.operands[0], scale, start) if start < scale < HUGE_BYTES // 2 else None
+    return (wide.value, scale, start) if start < scale < HUGE_BYTES // 2 else None

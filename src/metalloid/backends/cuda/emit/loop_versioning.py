@@ -7,9 +7,10 @@ both ends of its way. With no branch in it, NVIDIA's compiler can unroll it and 
 from collections.abc import Callable
 
 from metalloid.backends.cuda.emit.clusters import SAFE, Cluster, Survey
-from metalloid.backends.cuda.emit.objects import ACCESSES, ObjectTable, is_local
+from metalloid.backends.cuda.emit.objects import ObjectTable, is_local
 from metalloid.backends.cuda.induction import Induction
 from metalloid.backends.cuda.passes.insert_polls import INNER_PERIOD, loop_site
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loop, Loops
 from metalloid.ir.model import Block, Function, Instruction, Value
@@ -40,7 +41,7 @@ def _add_fast_loop(table: ObjectTable, survey: Survey, graph: Graph, loop: Loop)
     for test, _ in reversed(loop.exits):
         branch = test.terminator
         if graph.dominates(test, loop.latches[0]) and (
-            count := induction.most_trips(branch.operands[0], goes_on=branch.targets[0] in loop.blocks)
+            count := induction.most_trips(branch.condition, goes_on=branch.targets[0] in loop.blocks)
         ):
             break
     else:
@@ -53,14 +54,16 @@ def _add_fast_loop(table: ObjectTable, survey: Survey, graph: Graph, loop: Loop)
         for each in block.instructions
     ]
     safe: set[Instruction] = set()
-    for accesses in survey.sums.related(each for each in always if each.op in ACCESSES and table.frame.variant.guards):
+    for accesses in survey.sums.related(
+        each for each in always if each.op in ops.ACCESSES and table.frame.variant.guards
+    ):
         if is_safe := _is_safe(table, survey, induction, accesses, trips):
             is_fast = builder.and_(is_fast, is_safe)
             safe.update(accesses)
 
     copies = _copy_loop(function, [block for block in graph.order if block in loop.blocks], loop, safe)
     entries = [Builder(function.add_block(name), builder.site) for name in ("fast", "guarded")]
-    entries[0].append("mtl.poll", VOID, entries[0].compare("uge", trips, INNER_PERIOD))
+    entries[0].append(ops.POLL, VOID, entries[0].compare("uge", trips, INNER_PERIOD))
     for entry, header in zip(entries, (copies[loop.header], loop.header), strict=True):
         entry.jump(header)
         for phi in header.phis:
@@ -73,12 +76,12 @@ def _add_fast_loop(table: ObjectTable, survey: Survey, graph: Graph, loop: Loop)
 def _is_safe(
     table: ObjectTable, survey: Survey, induction: Induction, accesses: list[Instruction], trips: Value
 ) -> Value | None:
-    builder, (object_, offset) = induction.builder, map(induction.line, accesses[0].operands[:2])
+    builder, (object_, offset) = induction.builder, map(induction.line, (accesses[0].object, accesses[0].offset))
     if not (object_ and object_.step is None and offset) or is_local(object_.first):
         return None
-    has_atomics = any(each.op == "mtl.atomic" for each in accesses)
+    has_atomics = any(each.op == ops.ATOMIC for each in accesses)
     cluster = Cluster(accesses, table.extent(builder, object_.first, has_atomics), survey)
-    writes = any(each.op != "mtl.load" and each.detail != "load" for each in accesses)
+    writes = any(each.op != ops.LOAD and each.detail != "load" for each in accesses)
     last, is_straight = induction.last(offset, trips)
     tests = [is_straight, *(cluster.is_inside(builder, end, writes) for end in (offset.first, last))]
     second = builder.add(offset.first, offset.step or 0)

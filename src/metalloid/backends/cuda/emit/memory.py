@@ -14,6 +14,7 @@ from metalloid.backends.cuda.emit.objects import ObjectTable
 from metalloid.backends.cuda.emit.slow_path import move_carefully
 from metalloid.backends.cuda.emit.warp import Warp
 from metalloid.backends.cuda.passes.batch_accesses import Batch, batch_accesses, moved_bytes
+from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import TRUE, Instruction, Value, constant
 from metalloid.ir.types import I32, I64, Type, Vector, align_up, integer, vector
@@ -28,8 +29,8 @@ def lower_memory(table: ObjectTable, warp: Warp, survey: Survey) -> None:
     def rule(builder: Builder, access: Instruction) -> Value | None:
         if access in batches:
             transfer = _Transfer(table, builder, batches[access], survey)
-            loaded.update(transfer.emit(warp.is_active(builder, access.operands[-1])))
-        return DROP if access.op in ("mtl.load", "mtl.store") else KEEP
+            loaded.update(transfer.emit(warp.is_active(builder, access.mask)))
+        return DROP if access.op in (ops.LOAD, ops.STORE) else KEEP
 
     rewrite(table.frame.function, rule)
     table.frame.function.substitute(loaded)
@@ -38,8 +39,7 @@ def lower_memory(table: ObjectTable, warp: Warp, survey: Survey) -> None:
 def _carrier(piece: Piece) -> Type:
     """The type in which a piece moves."""
     if len(piece.members) == 1:
-        access = piece.members[0][1]
-        return (access.operands[2] if access.op == "mtl.store" else access).type
+        return piece.members[0][1].accessed_type
     return integer(8 * piece.size) if piece.size <= _WORD else vector(I32, piece.size // _WORD)
 
 
@@ -47,10 +47,10 @@ class _Transfer:
     def __init__(self, table: ObjectTable, builder: Builder, batch: Batch, survey: Survey) -> None:
         self.frame = table.frame
         self.builder = builder
-        self.writes = batch[0].op == "mtl.store"
+        self.writes = batch[0].op == ops.STORE
         self.survey = survey
         related = survey.sums.related(batch)
-        self.clusters = [Cluster(each, table.extent(builder, each[0].operands[0]), survey) for each in related]
+        self.clusters = [Cluster(each, table.extent(builder, each[0].object), survey) for each in related]
         self.pieces = [(cluster, piece) for cluster in self.clusters for piece in cluster.pieces]
 
     def emit(self, is_active: Value) -> dict[Value, Value]:
@@ -94,7 +94,7 @@ class _Transfer:
         for (_, piece), address in zip(self.pieces, addresses, strict=True):
             type_ = _carrier(piece)
             if self.writes:
-                value, *others = self.pack(piece, lambda each: each.operands[2])
+                value, *others = self.pack(piece, lambda each: each.value)
                 if others:
                     parts, value = enumerate((value, *others)), constant(type_, 0)
                     for index, part in parts:
@@ -112,7 +112,7 @@ class _Transfer:
             for distance, access in piece.members:
                 address = builder.offset(starts[cluster], distance)
                 if self.writes:
-                    builder.store(access.operands[2], address)
+                    builder.store(access.value, address)
                 else:
                     loaded[access] = builder.load(access.type, address)
         return [word for _, piece in self.pieces if loaded for word in self.pack(piece, loaded.__getitem__)]

@@ -8,12 +8,11 @@ from metalloid.backends.cuda import abi
 from metalloid.backends.cuda.emit.frame import Frame
 from metalloid.backends.cuda.memories import private_globals
 from metalloid.backends.cuda.variant import VECTOR_BYTES
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import postorder
 from metalloid.ir.model import Constant, Instruction, Value, constant
 from metalloid.ir.types import DEVICE, I8, I32, I64, PTR, THREADGROUP, array, pointer, struct
-
-ACCESSES = ("mtl.load", "mtl.store", "mtl.atomic")
 
 _NOTHING = constant(I64, 0)
 _LOCAL_NODE = struct(PTR, PTR, I64, I32)
@@ -32,7 +31,7 @@ _NULL = Extent(constant(pointer(DEVICE), 0), _NOTHING, _NOTHING)
 
 
 def is_local(object_: Value) -> bool:
-    return isinstance(object_, Instruction) and object_.op == "mtl.local"
+    return isinstance(object_, Instruction) and object_.op == ops.LOCAL
 
 
 class ObjectTable:
@@ -44,9 +43,9 @@ class ObjectTable:
         self.objects = frame.unit.objects
         self._extents: dict[int, Extent] = {}
         self._escaping = {
-            self.objects.first_local + operand.fixed(0)
+            self.objects.first_local + operand.number
             for instruction in frame.function.instructions()
-            for operand in instruction.operands[instruction.op in ACCESSES :]
+            for operand in instruction.operands[instruction.op in ops.ACCESSES :]
             if isinstance(operand, Instruction) and is_local(operand)
         }
         """The function's own variables whose numbers get about."""
@@ -107,7 +106,7 @@ class ObjectTable:
         if isinstance(object_, Constant):
             return object_.bits if object_.bits < self.objects.first_local else 0
         if isinstance(object_, Instruction) and is_local(object_):
-            return self.objects.first_local + object_.fixed(0)
+            return self.objects.first_local + object_.number
         return None
 
     def _known(self, number: int) -> Extent:
@@ -190,4 +189,4 @@ def supports_atomics(extent: Extent) -> bool:
 def _choices(number: Value) -> list[Value]:
     if not isinstance(number, Instruction):
         return []
-    return number.operands if number.op == "phi" else number.operands[1:] * (number.op in ("select", "mtl.blend"))
+    return number.operands if number.op == "phi" else number.operands[1:] * (number.op in ("select", ops.BLEND))

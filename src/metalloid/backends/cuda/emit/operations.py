@@ -7,22 +7,17 @@ from metalloid.backends.cuda.binary import Probe
 from metalloid.backends.cuda.emit.objects import ObjectTable
 from metalloid.backends.cuda.emit.warp import Warp
 from metalloid.backends.cuda.settings import NATIVE_FUNCTIONS
-from metalloid.backends.outcome import FaultKind
+from metalloid.backends.faults import FAULT_KINDS
+from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import FALSE, Instruction, Undefined, Value, constant
-from metalloid.ir.operations import ARITHMETIC_INTRINSICS, PURE
 from metalloid.ir.types import FLOAT, I32, I64
 from metalloid.ir.unsupported import Unsupported
 from metalloid.passes.define_poison import make_instruction_total
 
 _CONVERSIONS = {"llvm.fptosi.sat": "llvm.nvvm.f2i.rz.ftz", "llvm.fptoui.sat": "llvm.nvvm.f2ui.rz.ftz"}
 """The instructions saturate by themselves, and take NaN to zero."""
-_SIZES = {"mtl.grid_size": abi.DISPATCH_GRID, "mtl.group_count": abi.DISPATCH_GROUPS}
-_FAULTS = {
-    "mtl.bad_subscript": FaultKind.SUBSCRIPT,
-    "mtl.undefined_behavior": FaultKind.UNREACHABLE,
-    "mtl.failed_assertion": FaultKind.ASSERTION,
-}
+_SIZES = {ops.GRID_SIZE: abi.DISPATCH_GRID, ops.GROUP_COUNT: abi.DISPATCH_GROUPS}
 
 
 def lower_operations(table: ObjectTable, warp: Warp) -> None:
@@ -34,39 +29,41 @@ def lower_operations(table: ObjectTable, warp: Warp) -> None:
 def _rule(table: ObjectTable, warp: Warp, builder: Builder, instruction: Instruction) -> Value | None:
     frame, operands = table.frame, instruction.operands
     match instruction.op:
-        case "mtl.group_id":
-            axis = instruction.fixed(0)
+        case ops.GROUP_ID:
+            axis = instruction.axis
             block = builder.append(f"llvm.nvvm.read.ptx.sreg.ctaid.{'xyz'[axis]}", I32)
             return builder.add(block, frame.field(I32, abi.DISPATCH_FIRST_GROUP + 4 * axis))
         case op if op in _SIZES:
-            return frame.field(I32, _SIZES[op] + 4 * instruction.fixed(0))
-        case "mtl.argument":
+            return frame.field(I32, _SIZES[op] + 4 * instruction.axis)
+        case ops.ARGUMENT:
             return frame.field(instruction.type, instruction.fixed(0))
-        case "mtl.local":
-            return table.number_now(builder, table.objects.first_local + instruction.fixed(0))
-        case "mtl.host_address":
-            return frame.field(I64, frame.unit.layout.address_offset(instruction.fixed(0) - 1))
-        case "mtl.never":
+        case ops.LOCAL:
+            return table.number_now(builder, table.objects.first_local + instruction.number)
+        case ops.HOST_ADDRESS:
+            return frame.field(I64, frame.unit.layout.address_offset(instruction.number - 1))
+        case ops.NEVER:
             return FALSE
-        case "mtl.poll":
+        case ops.POLL:
             poll = partial(frame.notify, builder, "mtl_poll", Probe(instruction.site))
-            frame.choose(builder, builder.not_(operands[0]), list, poll, likely=True)
+            frame.choose(builder, builder.not_(instruction.condition), list, poll, likely=True)
             return DROP
-        case op if op in _FAULTS:
+        case op if op in FAULT_KINDS:
             if frame.variant.guards:
                 *figures, mask = operands
                 index, count = figures or [constant(I64, 0)] * 2
-                probe = Probe(instruction.site, _FAULTS[op])
+                probe = Probe(instruction.site, FAULT_KINDS[op])
                 report = partial(frame.report, builder, probe, constant(I32, 0), index, count)
                 frame.choose(builder, warp.is_active(builder, mask), report)
             return DROP
         case op if op in NATIVE_FUNCTIONS:
             return builder.append(NATIVE_FUNCTIONS[op], FLOAT, *operands)
         case op if op in _CONVERSIONS and instruction.type is I32:
-            return builder.append(_CONVERSIONS[op], I32, builder.cast("fpext", operands[0], FLOAT))
-        case op if "." in op and op not in ARITHMETIC_INTRINSICS and not op.startswith(("llvm.nvvm.", "llvm.assume")):
+            return builder.append(_CONVERSIONS[op], I32, builder.cast("fpext", instruction.value, FLOAT))
+        case op if (
+            "." in op and op not in ops.ARITHMETIC_INTRINSICS and not op.startswith(("llvm.nvvm.", "llvm.assume"))
+        ):
             raise Unsupported(f"this needs LLVM's `{op}`, which is not part of Metal", instruction.site)
-        case op if op in PURE:
+        case op if op.is_pure:
             # LLVM may have dropped a check that the active lanes do not need. The idle ones do.
             make_instruction_total(builder, instruction)
     return KEEP

@@ -5,10 +5,11 @@ from functools import partial
 from metalloid.backends.cuda.emit.warp import Warp
 from metalloid.backends.cuda.passes.converge import ALL_LANES
 from metalloid.backends.cuda.variant import WARP
+from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
-from metalloid.ir.model import Instruction, Value, constant, float_constant
-from metalloid.ir.operations import COMBINERS, FLOAT_COMBINERS, INTEGER_COMBINERS, SCANS
-from metalloid.ir.types import FLOAT, I32, I64, VOID
+from metalloid.ir.combiners import pairwise_step
+from metalloid.ir.model import Instruction, Value, constant
+from metalloid.ir.types import I32, I64, VOID
 
 _QUAD = 4
 
@@ -18,41 +19,36 @@ def lower_simd(warp: Warp) -> None:
 
 
 def _rule(warp: Warp, builder: Builder, instruction: Instruction) -> Value | None:
-    operands = instruction.operands
     match instruction.op:
-        case "mtl.lanes":
+        case ops.LANES:
             return warp.lane
-        case "mtl.gang_origin":
+        case ops.GANG_ORIGIN:
             return builder.and_(warp.thread, -WARP)
-        case "mtl.entry_mask":
+        case ops.ENTRY_MASK:
             return warp.frame.entry_mask
-        case "mtl.mask":
-            return warp.vote(builder, operands[0])
-        case "mtl.blend":
-            return builder.select(warp.is_active(builder, operands[0]), operands[1], operands[2])
-        case "mtl.threadgroup_barrier":
+        case ops.MASK:
+            return warp.vote(builder, instruction.condition)
+        case ops.BLEND:
+            return builder.select(warp.is_active(builder, instruction.condition), instruction.yes, instruction.no)
+        case ops.THREADGROUP_BARRIER:
             return builder.append("llvm.nvvm.barrier.cta.sync.aligned.all", VOID, constant(I32, 0))
-        case "mtl.simdgroup_barrier":
+        case ops.SIMDGROUP_BARRIER:
             return builder.append("llvm.nvvm.bar.warp.sync", VOID, ALL_LANES)
-        case "mtl.shuffle":
-            return warp.read(builder, *operands)
-        case "mtl.ballot":
-            votes = builder.and_(operands[0], warp.is_active(builder, operands[1]))
+        case ops.SHUFFLE:
+            return warp.read(builder, instruction.value, instruction.index)
+        case ops.BALLOT:
+            votes = builder.and_(instruction.value, warp.is_active(builder, instruction.mask))
             return builder.resize(warp.ballot(builder, votes), I64)
-        case "mtl.combine_float" | "mtl.combine_int":
+        case ops.COMBINE:
             return _combine(warp, builder, instruction)
     return KEEP
 
 
 def _combine(warp: Warp, builder: Builder, instruction: Instruction) -> Value:
     """Floats are combined in the same order as on the CPU, so the results have the same bits."""
-    combiner, scan = COMBINERS[instruction.fixed(1)], SCANS[instruction.fixed(2)]
-    cluster = _QUAD if instruction.fixed(3) else WARP
-    if instruction.type is FLOAT:
-        op, identity = FLOAT_COMBINERS[combiner][0], float_constant(FLOAT, FLOAT_COMBINERS[combiner][1])
-    else:
-        op, identity = INTEGER_COMBINERS[combiner][0], constant(I32, INTEGER_COMBINERS[combiner][1])
-    value = builder.select(warp.is_active(builder, instruction.operands[-1]), instruction.operands[0], identity)
+    combiner, scan, cluster = instruction.combiner, instruction.scan, _QUAD if instruction.in_quads else WARP
+    op, identity = pairwise_step(instruction, instruction.type)
+    value = builder.select(warp.is_active(builder, instruction.mask), instruction.value, identity)
     distances = [1 << level for level in range(cluster.bit_length() - 1)]
 
     def from_below(distance: int) -> Value:

@@ -12,6 +12,7 @@ from metalloid.backends.cuda.emit.frame import Frame
 from metalloid.backends.cuda.passes.batch_accesses import moved_bytes
 from metalloid.backends.cuda.sums import Sums
 from metalloid.backends.outcome import FaultKind
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import Instruction, to_signed
 from metalloid.ir.types import DEVICE, PTR, pointer
@@ -25,7 +26,7 @@ _WRITES, _IS_ADDRESS, _IS_LAST = 1, 2, 4
 def move_carefully(
     frame: Frame, builder: Builder, cluster: Cluster, exact: Sums, places: Mapping[Instruction, int]
 ) -> None:
-    extent, writes = cluster.extent, cluster.singles[0].members[0][1].op == "mtl.store"
+    extent, writes = cluster.extent, cluster.singles[0].members[0][1].op == ops.STORE
     # The usual path makes a device address in one instruction, and so never has the offset.
     is_address = extent.base.type is pointer(DEVICE)
     groups = exact.related(single.members[0][1] for single in cluster.singles)
@@ -33,7 +34,7 @@ def move_carefully(
     for group in groups:
         for access in group:
             size = moved_bytes(access)
-            distance = to_signed(exact[access.operands[1]].constant - exact[group[0].operands[1]].constant, 64)
+            distance = to_signed(exact[access.offset].constant - exact[group[0].offset].constant, 64)
             probe = frame.unit.probe(Probe(access.site, FaultKind.WRITE if writes else FaultKind.READ, size))
             flags = _WRITES * writes | _IS_ADDRESS * is_address | _IS_LAST * (access is group[-1])
             rows.append(_ACCESS.pack(distance, probe.bits, places[access], size, flags))
@@ -46,6 +47,6 @@ def move_carefully(
     }
     # Each call goes on in the table where the last one stopped.
     for first, *_ in groups:
-        position = builder.offset(extent.base, first.operands[1]) if is_address else first.operands[1]
+        position = builder.offset(extent.base, first.offset) if is_address else first.offset
         frame.ask(builder, "mtl_move", **fields, position=position)
         fields = {}

@@ -28,9 +28,9 @@ def lower_tiles(warp: Warp) -> None:
     emitters: dict[Block, _Tiles] = {}
 
     def rule(builder: Builder, instruction: Instruction) -> Value | None:
-        if instruction.op == "extractvalue" and instruction.operands[0] in unfinished:
+        if instruction.op == "extractvalue" and instruction.aggregate in unfinished:
             # Blocks are in order, so only the sum in the middle of a chain, which nothing needs, is missing.
-            return results.get(instruction.operands[0], (_ZERO, _ZERO))[int(instruction.detail[0])]
+            return results.get(instruction.aggregate, (_ZERO, _ZERO))[int(instruction.detail[0])]
         if (fusion := unfinished.get(instruction)) is None:
             return KEEP
         if fusion.chains[0][-1] not in results:
@@ -40,18 +40,6 @@ def lower_tiles(warp: Warp) -> None:
         return DROP
 
     rewrite(function, rule)
-
-
-def _left(product: Instruction) -> Tile:
-    return tuple(product.operands[0:2])
-
-
-def _right(product: Instruction) -> Tile:
-    return tuple(product.operands[2:4])
-
-
-def _addend(product: Instruction) -> Tile:
-    return tuple(product.operands[4:6])
 
 
 class _Tiles:
@@ -67,13 +55,13 @@ class _Tiles:
         builder, type_, (top, *others) = self.builder, fusion.factors, fusion.chains
         lefts: list[Value] = []
         for step in range(len(top)):
-            halves = [_left(chain[step]) for chain in fusion.chains] + [(_ZERO, _ZERO)] * (not others)
+            halves = [chain[step].left_factor for chain in fusion.chains] + [(_ZERO, _ZERO)] * (not others)
             lefts += (
                 word for words in zip(*(self.words(each, type_) for each in halves), strict=True) for word in words
             )
-        rights = [word for product in top for word in self.transpose(_right(product), type_)]
+        rights = [word for product in top for word in self.transpose(product.right_factor, type_)]
         factors = [builder.bitcast(word, vector(HALF, 2) if type_ is HALF else I32) for word in lefts + rights]
-        addends = [*_addend(top[0]), *(_addend(others[0][0]) if others else (_ZERO, _ZERO))]
+        addends = [*top[0].addend, *(others[0][0].addend if others else (_ZERO, _ZERO))]
         op = f"llvm.nvvm.mma.m16n8k{_SIDE * len(top)}.row.col.{_MMA[type_]}"
         sums = builder.append(op, struct(FLOAT, FLOAT, FLOAT, FLOAT), *factors, *addends)
         elements: list[Value] = [builder.append("extractvalue", FLOAT, sums, detail=(index,)) for index in range(4)]
@@ -109,10 +97,10 @@ class _Tiles:
         """In full float precision, and in the CPU's order."""
         results = []
         for (product,) in fusion.chains:
-            sums = _addend(product)
+            sums = product.addend
             for k in range(_SIDE):
-                left = self.fetch(_left(product)[k % 2], "pair", k // 2)
-                rights = [self.fetch(element, "row", k) for element in _right(product)]
+                left = self.fetch(product.left_factor[k % 2], "pair", k // 2)
+                rights = [self.fetch(element, "row", k) for element in product.right_factor]
                 sums = tuple(
                     self.builder.append("llvm.fma", FLOAT, left, *pair) for pair in zip(rights, sums, strict=True)
                 )

@@ -7,8 +7,8 @@ one after another. So within a block loads move up to the first of their batch, 
 from collections.abc import Callable, Hashable
 
 from metalloid.backends.cuda.sums import Sums
+from metalloid.ir import ops
 from metalloid.ir.model import Function, Instruction, Value
-from metalloid.ir.operations import PURE
 
 Batch = list[Instruction]
 MemoryOf = Callable[[Value], Hashable | None]
@@ -16,7 +16,6 @@ MemoryOf = Callable[[Value], Hashable | None]
 
 MOST_BYTES = 256
 """Of a batch's values, which are all in registers at once."""
-_LEAVE_MEMORY_ALONE = PURE | {"phi", "mtl.shuffle", "mtl.ballot", "mtl.combine_float", "mtl.combine_int"}
 
 
 def batch_accesses(function: Function, sums: Sums, memory_of: MemoryOf) -> list[Batch]:
@@ -29,7 +28,11 @@ def batch_accesses(function: Function, sums: Sums, memory_of: MemoryOf) -> list[
 
 
 def moved_bytes(access: Instruction) -> int:
-    return (access.operands[2] if access.op == "mtl.store" else access).type.size
+    return access.accessed_type.size
+
+
+def _leaves_memory_alone(instruction: Instruction) -> bool:
+    return instruction.op.is_removable and instruction.op not in (ops.TILE_MULTIPLY, ops.ENTRY_MASK)
 
 
 def _is_plain(instruction: Instruction, op: str) -> bool:
@@ -37,7 +40,7 @@ def _is_plain(instruction: Instruction, op: str) -> bool:
 
 
 def _has_room(batch: Batch, access: Instruction) -> bool:
-    same_mask = batch[0].operands[-1] is access.operands[-1]
+    same_mask = batch[0].mask is access.mask
     return same_mask and sum(map(moved_bytes, (*batch, access))) <= MOST_BYTES
 
 
@@ -55,15 +58,13 @@ def _raise_loads(
     obstacles: list[Instruction] = []
 
     def may_pass(load: Instruction, other: Instruction) -> bool:
-        if not _is_plain(other, "mtl.store"):
+        if not _is_plain(other, ops.STORE):
             return False
-        return not _may_overlap(memory_of(load.operands[0]), memory_of(other.operands[0])) or are_apart(
-            sums, load, other
-        )
+        return not _may_overlap(memory_of(load.object), memory_of(other.object)) or are_apart(sums, load, other)
 
     for each in instructions:
         is_free = not any(operand in after for operand in each.operands)
-        if _is_plain(each, "mtl.load"):
+        if _is_plain(each, ops.LOAD):
             if batch and is_free and _has_room(batch, each) and all(may_pass(each, other) for other in obstacles):
                 batch.append(each)
             else:
@@ -71,12 +72,12 @@ def _raise_loads(
                 batch, after, obstacles = [each], {}, []
                 batches.append(batch)
             after[each] = each
-        elif not batch or (is_free and each.op in PURE):
+        elif not batch or (is_free and each.op.is_pure):
             before.append(each)
         else:
             after[each] = each
-            obstacles += [each] * (each.op not in _LEAVE_MEMORY_ALONE)
-        if each.op == "mtl.load" and not _is_plain(each, "mtl.load"):
+            obstacles += [each] * (not _leaves_memory_alone(each))
+        if each.op == ops.LOAD and not _is_plain(each, ops.LOAD):
             batches.append([each])
     return before + _batch_first(batch, after)
 
@@ -93,13 +94,13 @@ def _sink_stores(
     mine: list[Batch] = []
     open_: dict[Hashable | None, Batch] = {}
     for each in instructions:
-        if each.op in _LEAVE_MEMORY_ALONE:
+        if _leaves_memory_alone(each):
             continue
-        is_plain = _is_plain(each, "mtl.store") or _is_plain(each, "mtl.load")
-        memory = memory_of(each.operands[0]) if is_plain else None
-        batch = open_.get(memory) if _is_plain(each, "mtl.store") else None
+        is_plain = _is_plain(each, ops.STORE) or _is_plain(each, ops.LOAD)
+        memory = memory_of(each.object) if is_plain else None
+        batch = open_.get(memory) if _is_plain(each, ops.STORE) else None
         open_ = {other: stores for other, stores in open_.items() if not _may_overlap(memory, other)}
-        if each.op == "mtl.store":
+        if each.op == ops.STORE:
             if not (batch and _has_room(batch, each) and all(are_apart(sums, each, other) for other in batch)):
                 mine.append(batch := [])
             batch.append(each)
@@ -107,11 +108,11 @@ def _sink_stores(
                 open_[memory] = batch
     batches += mine
     ends = {batch[-1]: batch for batch in mine}
-    return [moved for each in instructions for moved in (ends.get(each, ()) if each.op == "mtl.store" else (each,))]
+    return [moved for each in instructions for moved in (ends.get(each, ()) if each.op == ops.STORE else (each,))]
 
 
 def are_apart(sums: Sums, first: Instruction, second: Instruction) -> bool:
-    one, other = sums[first.operands[1]], sums[second.operands[1]]
-    if first.operands[0] is not second.operands[0] or one.terms != other.terms:
+    one, other = sums[first.offset], sums[second.offset]
+    if first.object is not second.object or one.terms != other.terms:
         return False
     return not -moved_bytes(first) < one.constant - other.constant < moved_bytes(second)

@@ -4,7 +4,7 @@ So results never depend on how the hardware happens to schedule threads, and no 
 waiting elsewhere. The divergent branches on which a collective operation depends are linearised, just as for the CPU:
 the whole warp takes both ways, and a mask says which lanes count. All other branches are left to the hardware.
 
-Afterwards each operation in MASKED has a mask as its last operand. In most kernels every one of them is ALL_LANES.
+Afterwards each masked operation has a mask as its last operand. In most kernels every one of them is ALL_LANES.
 """
 
 from collections.abc import Callable
@@ -13,16 +13,17 @@ from metalloid.analysis.schedule import Ranking, Schedule
 from metalloid.analysis.shape import VARYING, Shape
 from metalloid.analysis.uniformity import Divergence
 from metalloid.backends.cuda.variant import WARP
+from metalloid.ir import ops
 from metalloid.ir.model import Argument, Block, Constant, Function, Instruction, Value, constant
-from metalloid.ir.operations import EFFECTS, Effect
 from metalloid.ir.types import I32
-from metalloid.passes.linearise import MASKED, linearise
+from metalloid.passes.linearise import linearise
 
 ALL_LANES = constant(I32, -1)
-COLLECTIVE = frozenset(
-    {op for op, effect in EFFECTS.items() if effect is Effect.LANES}
-    | {"mtl.threadgroup_barrier", "mtl.simdgroup_barrier", "mtl.mask"}
-)
+
+
+def needs_whole_warp(instruction: Instruction) -> bool:
+    op = instruction.op
+    return op.crosses_lanes or op in (ops.THREADGROUP_BARRIER, ops.SIMDGROUP_BARRIER, ops.MASK)
 
 
 class _WarpDivergence(Divergence):
@@ -36,18 +37,18 @@ class _WarpDivergence(Divergence):
         return VARYING if isinstance(value, Argument) else super().__getitem__(value)
 
     def infer(self, instruction: Instruction) -> Shape:
-        if instruction.op == "mtl.load":
-            object_ = instruction.operands[0]
+        if instruction.op == ops.LOAD:
+            object_ = instruction.object
             if instruction.flags or not isinstance(object_, Constant) or object_.bits in self.private_objects:
                 return VARYING
-        return VARYING if instruction.op == "mtl.call" else super().infer(instruction)
+        return VARYING if instruction.op == ops.CALL else super().infer(instruction)
 
 
 def converge(
     function: Function, is_collective: Callable[[Instruction], bool], private_objects: set[int], is_kernel: bool
 ) -> None:
     """Control flow must be canonical. Only the kernel is sure to be entered by all lanes."""
-    masked = {each: block for block in function.blocks for each in block.instructions if each.op in MASKED}
+    masked = {each: block for block in function.blocks for each in block.instructions if each.op.is_masked}
     collective = {block for block in function.blocks if any(map(is_collective, block.instructions))}
     if collective:
         divergence = _WarpDivergence(function, private_objects)
@@ -56,7 +57,7 @@ def converge(
             branches = _branches_that_matter(divergence.schedule.ranking, branches, collective)
         if branches or not is_kernel:
             divergence.schedule = schedule = Schedule(divergence.schedule.ranking, branches)
-            shared_loads = {each for each in masked if each.op == "mtl.load" and divergence[each].is_uniform}
+            shared_loads = {each for each in masked if each.op == ops.LOAD and divergence[each].is_uniform}
             linearise(function, divergence)
             for instruction, block in masked.items():
                 if instruction in shared_loads or (is_kernel and not schedule.waiting[block]):

@@ -6,9 +6,9 @@ Guards, and the barriers that are added for lock step, would keep LLVM from doin
 
 from metalloid.backends.cuda.passes.batch_accesses import are_apart
 from metalloid.backends.cuda.sums import Sums
+from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Block, Function, Instruction, Value
-from metalloid.ir.operations import PURE
 
 _MOST_REMEMBERED = 16
 
@@ -19,15 +19,15 @@ def forward_stores(function: Function) -> None:
 
     def rule(builder: Builder, access: Instruction) -> Value | None:
         stores = recent.setdefault(builder.block, [])
-        if access.op in PURE:
+        if access.op.is_pure:
             return KEEP
-        if access.op not in ("mtl.load", "mtl.store") or "volatile" in access.flags:
+        if access.op not in (ops.LOAD, ops.STORE) or "volatile" in access.flags:
             stores.clear()
-        elif access.op == "mtl.store":
+        elif access.op == ops.STORE:
             stores[:] = [*(each for each in stores[-_MOST_REMEMBERED:] if are_apart(sums, each, access)), access]
         else:
             for object_, offset, value in (store.operands for store in stores):
-                is_same_place = object_ is access.operands[0] and sums[offset] == sums[access.operands[1]]
+                is_same_place = object_ is access.object and sums[offset] == sums[access.offset]
                 if is_same_place and value.type.bits == access.type.bits:
                     return builder.bitcast(value, access.type)
         return KEEP

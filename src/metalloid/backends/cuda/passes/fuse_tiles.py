@@ -8,12 +8,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from metalloid.ir import ops
 from metalloid.ir.model import Constant, Function, Instruction, Value
-from metalloid.ir.operations import PURE
-from metalloid.ir.types import BFLOAT, FLOAT, HALF, Type
-
-_PRODUCT = "mtl.tile_multiply"
-_PRECISIONS = (FLOAT, HALF, BFLOAT)
+from metalloid.ir.types import BFLOAT, HALF, Type
 
 Chain = tuple[Instruction, ...]
 """Products, each of which adds to the one before."""
@@ -36,7 +33,7 @@ def fuse_tiles(function: Function, deep_types: tuple[Type, ...]) -> list[Fusion]
     uses = Counter(operand for instruction in function.instructions() for operand in instruction.operands)
     fusions = []
     for block in function.blocks:
-        if any(instruction.op == _PRODUCT for instruction in block.instructions):
+        if any(instruction.op == ops.TILE_MULTIPLY for instruction in block.instructions):
             stretches, block.instructions = list(_stretches(block.instructions)), []
             for stretch in stretches:
                 found = _pair(stretch, _chains(stretch, uses, deep_types))
@@ -50,11 +47,12 @@ def _factor_type(product: Instruction) -> Type:
 
     def fits(value: Value, type_: Type) -> bool:
         if isinstance(value, Instruction):
-            return value.op == "fpext" and value.operands[0].type is type_
+            return value.op == "fpext" and value.value.type is type_
         return isinstance(value, Constant) and value.bits == 0
 
-    narrow = (type_ for type_ in (HALF, BFLOAT) if all(fits(each, type_) for each in product.operands[:4]))
-    return next(narrow, _PRECISIONS[product.fixed(6)])
+    factors = product.left_factor + product.right_factor
+    narrow = (type_ for type_ in (HALF, BFLOAT) if all(fits(each, type_) for each in factors))
+    return next(narrow, product.factor_type)
 
 
 def _stretches(instructions: list[Instruction]) -> Iterator[list[Instruction]]:
@@ -63,7 +61,7 @@ def _stretches(instructions: list[Instruction]) -> Iterator[list[Instruction]]:
     derived: set[Value] = set()
     for index, each in enumerate(instructions):
         needs_product = not derived.isdisjoint(each.operands)
-        if each.op == _PRODUCT or (needs_product and each.op in PURE):
+        if each.op == ops.TILE_MULTIPLY or (needs_product and each.op.is_pure):
             derived.add(each)
         elif needs_product or each is instructions[-1]:
             yield instructions[start:index]
@@ -74,7 +72,7 @@ def _stretches(instructions: list[Instruction]) -> Iterator[list[Instruction]]:
 def _chains(stretch: list[Instruction], uses: Counter[Value], deep_types: tuple[Type, ...]) -> list[Chain]:
     chains: dict[Value, Chain] = {}
     """By their last product."""
-    for product in (each for each in stretch if each.op == _PRODUCT):
+    for product in (each for each in stretch if each.op == ops.TILE_MULTIPLY):
         earlier = chains.get(_sole_source(product, uses), ())
         type_ = _factor_type(product)
         if len(earlier) == 1 and type_ in deep_types and type_ is _factor_type(earlier[0]):
@@ -86,23 +84,25 @@ def _chains(stretch: list[Instruction], uses: Counter[Value], deep_types: tuple[
 
 def _sole_source(product: Instruction, uses: Counter[Value]) -> Value:
     """The product that this one adds to, if nothing else needs it; or else this one."""
-    first, second = product.operands[4:6]
+    first, second = product.addend
     if not (isinstance(first, Instruction) and isinstance(second, Instruction)):
         return product
     if [(each.op, each.detail, uses[each]) for each in (first, second)] != [("extractvalue", (n,), 1) for n in (0, 1)]:
         return product
-    source = first.operands[0]
-    return source if source is second.operands[0] and uses[source] == 2 else product
+    source = first.aggregate
+    return source if source is second.aggregate and uses[source] == 2 else product
 
 
 def _pair(stretch: list[Instruction], chains: list[Chain]) -> list[Fusion]:
     """Chains that are equally many products away from the stretch's start cannot need each other."""
     depths: dict[Value, int] = {}
     for each in stretch:
-        depths[each] = (each.op == _PRODUCT) + max((depths.get(operand, 0) for operand in each.operands), default=0)
+        depths[each] = (each.op == ops.TILE_MULTIPLY) + max(
+            (depths.get(operand, 0) for operand in each.operands), default=0
+        )
     alike: dict[object, list[Chain]] = {}
     for chain in chains:
-        right_factors = tuple(factor for product in chain for factor in product.operands[2:4])
+        right_factors = tuple(factor for product in chain for factor in product.right_factor)
         alike.setdefault((_factor_type(chain[0]), depths[chain[-1]], right_factors), []).append(chain)
     return [
         Fusion(_factor_type(group[0][0]), tuple(group[start : start + 2]))
@@ -115,7 +115,7 @@ def _gather(stretch: list[Instruction], fusions: list[Fusion]) -> list[Instructi
     """Puts each fusion where its last member was, and what needs it no sooner."""
     places: dict[Value, int] = {each: index for index, each in enumerate(stretch)}
     together: dict[Value, list[Instruction]] = {each: fusion.products for fusion in fusions for each in fusion.products}
-    links = {link for fusion in fusions for chain in fusion.chains for each in chain[1:] for link in each.operands[4:6]}
+    links = {link for fusion in fusions for chain in fusion.chains for each in chain[1:] for link in each.addend}
     times: dict[Value, tuple[int, int]] = {}
 
     def time_of(instruction: Instruction) -> tuple[int, int]:

@@ -1,8 +1,6 @@
-"""Makes every loop interruptible. Looking costs a trip to the L2 cache, so only some iterations do.
+"""Makes every loop interruptible. Looking costs a trip to the L2 cache, so only some iterations do."""
 
-mtl.poll  is_due    ends the thread if the host wants a stop
-"""
-
+from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loop, Loops
 from metalloid.ir.model import Block, Function, constant
@@ -24,7 +22,7 @@ def insert_polls(function: Function, short: set[Block]) -> None:
         count = top.phi([(graph.dominator[header], constant(I32, 0))])
         count.add_incoming(latch, following := bottom.add(count, 1))
         period = _OUTER_PERIOD if loop in outer else INNER_PERIOD
-        bottom.append("mtl.poll", VOID, bottom.compare("eq", bottom.and_(following, period - 1), 0))
+        bottom.append(ops.POLL, VOID, bottom.compare("eq", bottom.and_(following, period - 1), 0))
         header.instructions[:0] = top.block.instructions
         latch.instructions[-1:-1] = bottom.block.instructions
 

@@ -13,11 +13,12 @@ from metalloid.analysis.waiting import waiting_loops
 from metalloid.backends.cuda.passes.batch_accesses import moved_bytes
 from metalloid.backends.cuda.sums import Sums
 from metalloid.backends.cuda.variant import WARP
+from metalloid.ir import ops
 from metalloid.ir.cfg import Graph, Loop, Loops
 from metalloid.ir.model import Block, Constant, Function, Instruction, Module, constant
 from metalloid.ir.types import I32, VOID
 
-_BARRIERS = ("mtl.threadgroup_barrier", "mtl.simdgroup_barrier")
+_BARRIERS = (ops.THREADGROUP_BARRIER, ops.SIMDGROUP_BARRIER)
 
 
 def keep_lock_step(module: Module, threadgroup_objects: set[int]) -> None:
@@ -30,7 +31,7 @@ def keep_lock_step(module: Module, threadgroup_objects: set[int]) -> None:
 
 
 def _barrier(cause: Instruction) -> Instruction:
-    return Instruction("mtl.simdgroup_barrier", VOID, [constant(I32, 0)], site=cause.site)
+    return Instruction(ops.SIMDGROUP_BARRIER, VOID, [constant(I32, 0)], site=cause.site)
 
 
 def _order_accesses(function: Function, threadgroup_objects: set[int]) -> None:
@@ -38,13 +39,13 @@ def _order_accesses(function: Function, threadgroup_objects: set[int]) -> None:
     crowded = {block for block, loop in Loops(graph).innermost.items() if loop and _takes_short_steps(loop)}
 
     def is_shared(access: Instruction) -> bool:
-        object_ = access.operands[0]
+        object_ = access.object
         return object_.bits in threadgroup_objects if isinstance(object_, Constant) else "private" not in access.flags
 
     def may_see(load: Instruction, store: Instruction) -> bool:
         """Whether a lane may read what another has stored."""
-        read, written, pattern = sums[load.operands[1]], sums[store.operands[1]], divergence[load.operands[1]].pattern
-        if load.operands[0] is not store.operands[0] or read.terms != written.terms or pattern is None:
+        read, written, pattern = sums[load.offset], sums[store.offset], divergence[load.offset].pattern
+        if load.object is not store.object or read.terms != written.terms or pattern is None:
             return True
         gap = written.constant - read.constant
         return not _distances(pattern).isdisjoint(range(gap + 1 - moved_bytes(load), gap + moved_bytes(store)))
@@ -54,15 +55,15 @@ def _order_accesses(function: Function, threadgroup_objects: set[int]) -> None:
         instructions, stores = [], list[Instruction]()
         for each in block.instructions:
             needs_barrier = "volatile" in each.flags and "private" not in each.flags
-            if each.op == "mtl.load" and is_shared(each):
+            if each.op == ops.LOAD and is_shared(each):
                 needs_barrier |= written_before or any(may_see(each, store) for store in stores)
-            elif each.op == "mtl.store" and is_shared(each):
+            elif each.op == ops.STORE and is_shared(each):
                 needs_barrier |= written_before and block in crowded
             if needs_barrier:
                 instructions.append(_barrier(each))
             if needs_barrier or each.op in _BARRIERS:
                 written_before, stores = False, []
-            if each.op == "mtl.store" and is_shared(each):
+            if each.op == ops.STORE and is_shared(each):
                 stores.append(each)
             instructions.append(each)
         return instructions, written_before or bool(stores)

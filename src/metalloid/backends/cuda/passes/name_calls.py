@@ -1,8 +1,6 @@
-"""Turns each call into an operation that can carry a mask, and passes pointers in and out as integers.
+"""Turns each call into an operation that can carry a mask, and passes pointers in and out as integers."""
 
-mtl.call  arguments    detail: the callee
-"""
-
+from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Argument, Block, Function, Instruction, Value
 from metalloid.ir.types import I64, Array, Pointer, Struct, Type, array, struct
@@ -25,7 +23,7 @@ def _rule(builder: Builder, call: Instruction) -> Value | None:
     if call.op != "call":
         return KEEP
     callee, *arguments = call.operands
-    result = builder.append("mtl.call", _without_pointers(call.type), *arguments, detail=callee)
+    result = builder.append(ops.CALL, _without_pointers(call.type), *arguments, detail=callee)
     return builder.append("inttoptr", call.type, result) if isinstance(call.type, Pointer) else result
 
 

@@ -1,39 +1,39 @@
 """Says which of Metal's threads each thread of a block is, and sends home those that are none.
 
-    mtl.gang_origin    the index, in its block, of the warp's first thread; detail: its Shape
-    mtl.lanes          the thread's lane, as Metal counts them; detail: 0 to 31
-
-Positions are built from these two, so that the analysis of divergence can see which of them a warp agrees on.
+Positions are built from the index of the warp's first thread and from the lane, so that the analysis of uniformity can
+see which of them a warp agrees on.
 """
 
 from metalloid.analysis.shape import Shape
 from metalloid.backends.cuda.variant import WARP, Variant
+from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import TRUE, Block, Constant, Function, Instruction, Value, constant
+from metalloid.ir.operations import operation
 from metalloid.ir.types import I32
 
 _AXES = range(3)
-_NO_EFFECT = ("mtl.reconverge", "mtl.needs_all_lanes")
+_NO_EFFECT = (ops.RECONVERGE, ops.NEEDS_ALL_LANES)
 
 
 def place_threads(function: Function, variant: Variant, lock_step: bool, is_kernel: bool) -> None:
     def rule(builder: Builder, instruction: Instruction) -> Value | None:
         threads = _Threads(builder, variant, lock_step)
         match instruction.op:
-            case "mtl.simd_lane":
+            case ops.SIMD_LANE:
                 return threads.lane()
-            case "mtl.thread_index":
+            case ops.THREAD_INDEX:
                 return threads.thread_index()
-            case "mtl.local_id":
-                return threads.local_id(instruction.fixed(0))
-            case "mtl.group_size":
-                return threads.size(instruction.fixed(0))
-            case "mtl.full_group_size":
-                return threads.full_size(instruction.fixed(0))
+            case ops.LOCAL_ID:
+                return threads.local_id(instruction.axis)
+            case ops.GROUP_SIZE:
+                return threads.size(instruction.axis)
+            case ops.FULL_GROUP_SIZE:
+                return threads.full_size(instruction.axis)
             case "freeze":  # no thread will hold poison
-                return instruction.operands[0]
+                return instruction.value
             case "or" if "disjoint" in instruction.flags:  # LLVM's way to write some sums, which hides their shape
-                instruction.op, instruction.flags = "add", ("nuw", "nsw")
+                instruction.op, instruction.flags = operation("add"), ("nuw", "nsw")
         return DROP if instruction.op in _NO_EFFECT else KEEP
 
     rewrite(function, rule)
@@ -53,11 +53,11 @@ class _Threads:
         """Metal leaves no gaps in the smaller groups at the grid's edge. Where no kernel can tell, gaps are cheaper."""
 
     def lane(self) -> Value:
-        return self.builder.append("mtl.lanes", I32, detail=tuple(range(WARP)))
+        return self.builder.append(ops.LANES, I32, detail=tuple(range(WARP)))
 
     def origin(self) -> Value:
         shape = Shape((), 0, self.variant.block_threads - WARP, WARP.bit_length() - 1)
-        return self.builder.append("mtl.gang_origin", I32, detail=shape) if shape.high else constant(I32, 0)
+        return self.builder.append(ops.GANG_ORIGIN, I32, detail=shape) if shape.high else constant(I32, 0)
 
     def index_in_block(self) -> Value:
         return self.builder.add(self.origin(), self.lane())
@@ -69,7 +69,7 @@ class _Threads:
         builder, full = self.builder, self.full_size(axis)
         if not self.variant.ragged[axis]:
             return full
-        grid, group = (builder.append(op, I32, constant(I32, axis)) for op in ("mtl.grid_size", "mtl.group_id"))
+        grid, group = (builder.append(op, I32, constant(I32, axis)) for op in (ops.GRID_SIZE, ops.GROUP_ID))
         return builder.binary("llvm.umin", builder.sub(grid, builder.mul(group, full)), full)
 
     def local_id(self, axis: int) -> Value:

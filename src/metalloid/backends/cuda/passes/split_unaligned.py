@@ -12,19 +12,19 @@ def split_unaligned(function: Function) -> None:
 def _rule(builder: Builder, access: Instruction) -> Value | None:
     if access.op not in ("load", "store"):
         return KEEP
-    type_ = access.type if access.op == "load" else access.operands[0].type
+    type_ = access.accessed_type
     if not 0 < access.alignment < type_.size or isinstance(type_, Pointer):
         return KEEP
     whole, piece, starts = integer(type_.bits), integer(8 * access.alignment), range(0, type_.size, access.alignment)
     if access.op == "store":
-        bits = builder.bitcast(access.operands[0], whole)
+        bits = builder.bitcast(access.value, whole)
         for start in starts:
             part = builder.resize(builder.binary("lshr", bits, 8 * start), piece)
-            builder.store(part, builder.offset(access.operands[1], start)).flags = access.flags
+            builder.store(part, builder.offset(access.pointer, start)).flags = access.flags
         return DROP
     bits = constant(whole, 0)
     for start in starts:
-        load = builder.load(piece, builder.offset(access.operands[0], start))
+        load = builder.load(piece, builder.offset(access.pointer, start))
         load.flags = access.flags
         bits = builder.or_(bits, builder.binary("shl", builder.resize(load, whole), 8 * start))
     return builder.bitcast(bits, type_)

@@ -1,11 +1,11 @@
 """Computes with bfloats in float, as the CPU does. The GPU's own instructions for them would not flush denormals."""
 
+from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Function, Instruction, Value
-from metalloid.ir.operations import ARITHMETIC_INTRINSICS
 from metalloid.ir.types import BFLOAT, FLOAT, I16, I32
 
-_COMPUTING = ARITHMETIC_INTRINSICS | {"fadd", "fsub", "fmul", "fdiv", "fcmp"}
+_COMPUTING = ops.ARITHMETIC_INTRINSICS | {"fadd", "fsub", "fmul", "fdiv", "fcmp"}
 
 
 def widen_bfloat(function: Function) -> None:
