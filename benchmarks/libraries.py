@@ -12,12 +12,12 @@ from pathlib import Path
 
 import metalloid
 from benchmarks.workloads import KERNELS, WORKLOADS
-from metalloid.runtime import devices
+from metalloid.backends.cpu import device as cpu
 
 
 def measure(path: str, name: str) -> tuple[float, float]:
     """The seconds from the file to the end of a small dispatch, and those of a large one."""
-    devices.STAND_IN_SECONDS = math.inf
+    cpu.GENERIC_SECONDS = math.inf
     small, large, load = WORKLOADS[name](True), WORKLOADS[name](False), metalloid.load
     start = time.perf_counter()
     kernel = load(path).kernel(name)

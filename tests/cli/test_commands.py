@@ -159,7 +159,15 @@ def test_compile_reports_every_file(call):
 
 @pytest.mark.parametrize(
     ("options", "sign"),
-    [(("ir",), "fmul"), (("asm", "--machine", "avx512"), "zmm"), (("asm", "--machine", "aarch64"), ".4s")],
+    [
+        (("ir",), "fmul"),
+        (("asm", "--machine", "avx512"), "zmm"),
+        (("asm", "--machine", "aarch64"), ".4s"),
+        (("passes",), "defined/define_poison"),
+        (("flattened/lower_pointers",), "mtl.load"),
+        (("times",), "optimised/optimise"),
+        (("instrumented", "--mode", "checked"), "mtl.event"),
+    ],
 )
 def test_emit(call, options, sign):
     status, output, _ = call("compile", KERNELS, "--kernel", "scale", "--emit", *options)

@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import metalloid
-from metalloid.runtime import devices
+from metalloid.backends.cpu import device as cpu
+from metalloid.driver.specialisation import Specialisation
 
 SOURCE = """#include <metal_stdlib>
 using namespace metal;
@@ -68,7 +69,7 @@ def path(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def no_own_code_at_hand(monkeypatch):
-    monkeypatch.setattr(devices.Specialisation, "is_cached", lambda *_: False)
+    monkeypatch.setattr(Specialisation, "is_cached", lambda *_: False)
 
 
 def check_mirrored(kernel, threadgroup, depth=1000):
@@ -111,7 +112,7 @@ def test_the_bits_stay_the_same_when_the_kernel_compiles_its_own_code(path, monk
     x, image = rng.standard_normal(64, np.float32), metalloid.Texture(rng.integers(0, 256, (4, 4), np.uint8))
     kernel, results = metalloid.load(path).kernel("rounding", device="cpu"), []
     for seconds in np.inf, 0:
-        monkeypatch.setattr(devices, "STAND_IN_SECONDS", seconds)
+        monkeypatch.setattr(cpu, "GENERIC_SECONDS", seconds)
         kernel(out := x.copy(), textures=[image], grid=(8, 8), threadgroup=(8, 8))
         results.append(out.view(np.uint32))
     assert_array_equal(*results)

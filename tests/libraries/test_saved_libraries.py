@@ -12,8 +12,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import metalloid
+from metalloid.backends.cpu import device as cpu
 from metalloid.driver import compile_process
-from metalloid.runtime import devices
 
 MAIN = """\
 #include <metal_stdlib>
@@ -60,7 +60,7 @@ def saved(tmp_path_factory):
 @pytest.fixture
 def no_compiling(monkeypatch, tmp_path):
     monkeypatch.setenv("METALLOID_CACHE_DIR", str(tmp_path / "empty cache"))
-    monkeypatch.setattr(devices, "STAND_IN_SECONDS", float("inf"))
+    monkeypatch.setattr(cpu, "GENERIC_SECONDS", float("inf"))
     for step in "start", "run":
         monkeypatch.setattr(compile_process, step, lambda *_: pytest.fail("it compiles"))
 
@@ -130,7 +130,7 @@ def test_a_kernel_that_has_run_for_long_gets_code_of_its_own_which_is_then_saved
         library.save(tmp_path / "again.mtllib", kernels=())
         return set(formats.split((tmp_path / "again.mtllib").read_bytes())[0]["modules"][0]["kernels"][0]["code"])
 
-    monkeypatch.setattr(devices, "STAND_IN_SECONDS", 1e-9)
+    monkeypatch.setattr(cpu, "GENERIC_SECONDS", 1e-9)
     library, out = metalloid.load(saved), np.zeros(3, np.uint32)
     before, kernel = code(), library.kernel("number", device="cpu")
     for _ in range(2):

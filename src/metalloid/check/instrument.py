@@ -6,7 +6,7 @@ from typing import Self
 
 from metalloid.backends.cpu.jobs import CompileForCpu
 from metalloid.backends.cpu.launch import Launcher
-from metalloid.backends.cpu.machine import host_machine
+from metalloid.backends.cpu.machine import Machine, host_machine
 from metalloid.backends.cpu.variant import Variant
 from metalloid.backends.outcome import Outcome
 from metalloid.check.dispatch import Verdict, with_sources
@@ -22,7 +22,9 @@ from metalloid.check.limits import missing_features, over_pipeline_limit, refusa
 from metalloid.check.probes import CheckedBinary, Watch
 from metalloid.dispatch.instrument import Instrument, Observation, Role
 from metalloid.dispatch.model import Dispatch
+from metalloid.driver.specialisation import Specialisation
 from metalloid.errors import LimitError
+from metalloid.ir.job import Job
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,12 @@ class CheckInstrument(Instrument):
     sample: int | None
 
     role = Role.JUDGES
+
+    @staticmethod
+    def typical_job(code: Specialisation, variant: Variant, machine: Machine) -> tuple[Specialisation, Job[object]]:
+        written = tuple(sorted(1 + position for position in code.outline.traits.written_parameters))
+        watch = Watch(races=True, values=True, wraps=True, observed=written, marked=(), written=written)
+        return code, CompileChecked(variant, machine, watch)
 
     def joined(self, other: Self) -> Self:
         return type(self)(self.checks | other.checks, self.sample and other.sample and max(self.sample, other.sample))

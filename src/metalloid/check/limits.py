@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from metalloid.check.dispatch import Verdict, with_sources
 from metalloid.check.finding import Finding, finding_at
 from metalloid.dispatch.model import Dispatch
-from metalloid.driver.compiler import Module
+from metalloid.driver.producer import Producer
 from metalloid.errors import LimitError
 from metalloid.ir.program import Site
 from metalloid.ir.signature import Place, Signature
@@ -28,7 +28,7 @@ _NAMES = {
 }
 
 
-def refusal(error: LimitError, signature: Signature, module: Module) -> Verdict:
+def refusal(error: LimitError, signature: Signature, module: Producer) -> Verdict:
     """What a plain run raises, as a finding."""
     site = Site(Place(*error._line, 0) if error._line else signature.place)
     finding = finding_at("limit-exceeded", site, error._problem, label="the kernel did not run", hint=error._cure)

@@ -4,7 +4,15 @@ import argparse
 import sys
 
 import metalloid
-from metalloid.cli.common import Status, UsageError, add_kernel_arguments, make_kernel, read_constants, read_size
+from metalloid.cli.common import (
+    Status,
+    UsageError,
+    add_kernel_arguments,
+    make_kernel,
+    print_table,
+    read_constants,
+    read_size,
+)
 from metalloid.cli.flags import add_compiler_arguments, load_library
 
 _USUAL_GPU = "sm_90"
@@ -14,8 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", metavar="FILE", nargs="+", help="a .metal file, a library, or - for standard input")
     parser.add_argument("-o", "--output", metavar="LIB", help="save them all as one library, such as shaders.mtllib")
     parser.add_argument(
-        "--emit", metavar="STAGE", help="print ir, asm, ptx or another stage; `--emit stages` lists the stages' names"
+        "--emit",
+        metavar="STAGE",
+        help="print ir, asm, ptx or another stage; `stages` and `passes` list the choices, and `times` times each pass",
     )
+    parser.add_argument("--mode", default="plain", help="with --emit: plain, checked, profiled or covered")
     parser.add_argument(
         "--kernel",
         action="append",
@@ -57,12 +68,19 @@ def _compile(library: metalloid.Library, options: argparse.Namespace) -> None:
         return
     usual = _USUAL_GPU if options.emit == "ptx" and options.device in (None, "cpu") else None
     machine = options.machine[-1] if options.machine else usual
+    every_pass = options.emit == "passes" or "/" in (options.emit or "")
     for name in options.kernel or library.names:
-        stages = make_kernel(library, name, options).stages(threadgroup=options.threadgroup, machine=machine)
-        if options.emit == "stages":
+        kernel = make_kernel(library, name, options)
+        stages = kernel.stages(
+            threadgroup=options.threadgroup, machine=machine, mode=options.mode, every_pass=every_pass
+        )
+        if options.emit in ("stages", "passes"):
             print("\n".join(stages))
             return
-        if options.emit in stages:
+        if options.emit == "times":
+            times = (*stages.seconds.items(), ("all", sum(stages.seconds.values())))
+            print_table([(name, "ms"), *((each, f"{seconds * 1000:.1f}") for each, seconds in times)])
+        elif options.emit in stages:
             print(stages[options.emit].rstrip("\n"))
         elif options.emit is not None:
             raise UsageError(f"there is no stage {options.emit!r}: choose from {', '.join(stages)}")

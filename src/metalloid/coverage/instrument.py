@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from metalloid.backends.cpu.launch import Launcher
-from metalloid.backends.cpu.machine import host_machine
+from metalloid.backends.cpu.machine import Machine, host_machine
 from metalloid.backends.cpu.observer import OBSERVER_WORDS, start_observer
 from metalloid.backends.cpu.variant import Variant
 from metalloid.coverage.jobs import CompileCovered
@@ -25,13 +25,15 @@ from metalloid.coverage.tally import Subject
 from metalloid.dispatch.gathering import gathering
 from metalloid.dispatch.instrument import Instrument, Observation, Role
 from metalloid.dispatch.model import Dispatch
-from metalloid.driver.compiler import Module, Specialisation
+from metalloid.driver.producer import Producer
+from metalloid.driver.source_module import SourceModule
+from metalloid.driver.specialisation import Specialisation
 from metalloid.errors import CompileError
 from metalloid.frontend.statements import mark_statements
 
 _SOURCE = Path(__file__).with_name("coverage.c")
 
-_marked: WeakKeyDictionary[Module, tuple[Module, Subject]] = WeakKeyDictionary()
+_marked: WeakKeyDictionary[SourceModule, tuple[SourceModule, Subject]] = WeakKeyDictionary()
 
 
 @contextmanager
@@ -53,6 +55,11 @@ def covering(sources: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] 
 class CoverageInstrument(Instrument):
     role = Role.FOLLOWS
 
+    @staticmethod
+    def typical_job(code: Specialisation, variant: Variant, machine: Machine) -> tuple[Specialisation, CompileCovered]:
+        twin = Specialisation(_mark(code.module)[0], code.name, code.constants, code.settings)
+        return twin, CompileCovered(variant, machine)
+
     def run(self, dispatch: Dispatch) -> Observation:
         _, subject = _mark(dispatch.code.module)
         twin = dispatch.load(_load, dispatch.variant()) if all(dispatch.grid) else ""
@@ -66,7 +73,8 @@ class CoverageInstrument(Instrument):
         return Observation(Visit(dispatch.name, counts), subject)
 
 
-def _mark(module: Module) -> tuple[Module, Subject]:
+def _mark(module: Producer) -> tuple[SourceModule, Subject]:
+    assert isinstance(module, SourceModule)
     if module not in _marked:
         unit, marks = mark_statements(module._load_unit())
         marked = copy.copy(module)
@@ -77,9 +85,8 @@ def _mark(module: Module) -> tuple[Module, Subject]:
 
 def _load(dispatch: Dispatch, variant: Variant) -> Launcher | str:
     """The twin's code, or else why there is none."""
-    code = dispatch.code
-    twin = Specialisation(_mark(code.module)[0], code.name, code.constants, code.settings)
+    twin, job = CoverageInstrument.typical_job(dispatch.code, variant, host_machine())
     try:
-        return Launcher(twin.compile(CompileCovered(variant, host_machine())))
+        return Launcher(twin.compile(job))
     except CompileError as error:
         return str(error).partition("\n")[0]

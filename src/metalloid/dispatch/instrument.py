@@ -4,9 +4,13 @@ from enum import IntEnum
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 
 if TYPE_CHECKING:
+    from metalloid.backends.cpu.machine import Machine
+    from metalloid.backends.cpu.variant import Variant
     from metalloid.backends.outcome import Outcome
     from metalloid.dispatch.model import Dispatch
+    from metalloid.driver.specialisation import Specialisation
     from metalloid.errors import LimitError
+    from metalloid.ir.job import Job
 
 
 class Role(IntEnum):
@@ -37,6 +41,12 @@ class Instrument(Protocol):
 
     def run(self, dispatch: "Dispatch") -> Observation:
         """Runs a dispatch, whose grid may be empty."""
+
+    @staticmethod
+    def typical_job(
+        code: "Specialisation", variant: "Variant", machine: "Machine"
+    ) -> "tuple[Specialisation, Job[object]]":
+        """What it compiles for typical arguments, and of which code, so that the stages can be shown."""
 
     def joined(self, other: Self) -> Self:
         """One run serves all the blocks of an instrument, so it must see what any of them asks for."""

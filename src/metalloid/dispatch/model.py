@@ -9,12 +9,13 @@ from typing import Any, Literal, NamedTuple, TypeVar, TypeVarTuple
 
 import numpy as np
 
+from metalloid.backends import Dim3
 from metalloid.backends.cpu.abi import ALL_GROUPS
 from metalloid.backends.cpu.launch import Launcher
-from metalloid.backends.cpu.variant import Dim3, Variant, choose_variant
+from metalloid.backends.cpu.variant import Variant, choose_variant
 from metalloid.backends.mirror import Mirror
 from metalloid.backends.outcome import Outcome
-from metalloid.driver.compiler import Specialisation
+from metalloid.driver.specialisation import Specialisation
 from metalloid.ir.program import Program
 from metalloid.ir.signature import Parameter
 from metalloid.targets import Target
@@ -107,7 +108,7 @@ class Dispatch:
     ) -> Outcome | None:
         """`more` holds the words of the instrument's own objects, which follow the host's."""
         words = [*self._words(), *more]
-        return launcher(self.grid, self.threadgroup, words, [*self.threadgroup_lengths], self.timeout, observer, groups)
+        return launcher(self.grid, self.threadgroup, words, self.threadgroup_lengths, self.timeout, observer, groups)
 
     def on_copies(self) -> "Dispatch":
         """The same on copies of what the kernel may write, and of all that overlaps it. Nothing else can be written."""

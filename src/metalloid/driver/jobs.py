@@ -1,7 +1,10 @@
 """What the compile process does for every back end."""
 
 from dataclasses import dataclass
+from functools import partial
 
+from metalloid.backends.cpu.jobs import get_ready
+from metalloid.backends.cpu.machine import host_machine
 from metalloid.ir.job import Input, Job, Result, Stages
 from metalloid.ir.program import Program
 
@@ -20,3 +23,11 @@ def watch(job: Job[Result], given: Input) -> Stages:
     job.run(given._replace(code=Prepare().run(given)) if job.takes_program else given)
     assert given.stages is not None
     return given.stages
+
+
+def start_compile_process() -> None:
+    """It gets ready for the CPU, on which instruments run whatever the kernel's device."""
+    machine = host_machine()  # First, since it is what refuses an unsupported system.
+    from metalloid.driver import compile_process
+
+    compile_process.start(partial(get_ready, machine))

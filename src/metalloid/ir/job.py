@@ -6,7 +6,7 @@ from typing import ClassVar, Generic, NamedTuple, TypeVar
 from metalloid.ir.program import Program, Settings
 from metalloid.ir.signature import Translation
 
-Result = TypeVar("Result")
+Result = TypeVar("Result", covariant=True)
 
 
 class Stages(dict[str, str]):

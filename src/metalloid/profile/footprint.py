@@ -1,6 +1,6 @@
 """What a kernel asks of a GPU's core."""
 
-from metalloid.driver.compiler import Specialisation
+from metalloid.driver.specialisation import Specialisation
 from metalloid.ir.program import Program
 from metalloid.profile.jobs import MeasureFootprint
 from metalloid.profile.plan import Footprint
@@ -8,7 +8,7 @@ from metalloid.targets.occupancy import Demand
 
 
 def footprint_of(code: Specialisation) -> Footprint:
-    return code.compile(MeasureFootprint(code.module.source.fast_math))
+    return code.compile(MeasureFootprint(code.module.fast_math))
 
 
 def demand_of(program: Program, footprint: Footprint, dynamic_bytes: int = 0) -> Demand:

@@ -8,11 +8,13 @@ from typing import Self
 
 from metalloid import cache
 from metalloid.backends.cpu.launch import Launcher
-from metalloid.backends.cpu.machine import host_machine
+from metalloid.backends.cpu.machine import Machine, host_machine
 from metalloid.backends.cpu.variant import Variant
 from metalloid.dispatch.gathering import gathering
 from metalloid.dispatch.instrument import Instrument, Observation, Role
 from metalloid.dispatch.model import Dispatch
+from metalloid.driver.specialisation import Specialisation
+from metalloid.ir.job import Job
 from metalloid.profile.counts import Layout
 from metalloid.profile.footprint import demand_of
 from metalloid.profile.jobs import CompileProfiled
@@ -42,6 +44,10 @@ class ProfileInstrument(Instrument):
 
     role = Role.STANDS_IN
 
+    @staticmethod
+    def typical_job(code: Specialisation, variant: Variant, machine: Machine) -> tuple[Specialisation, Job[object]]:
+        return code, CompileProfiled(variant, machine, code.module.fast_math)
+
     def joined(self, other: Self) -> Self:
         return self if self.exact else other
 
@@ -58,7 +64,7 @@ class ProfileInstrument(Instrument):
 
 def _load(dispatch: Dispatch, variant: Variant) -> tuple[ProfiledBinary, Launcher, Subject]:
     module = dispatch.code.module
-    profiled = dispatch.code.compile(CompileProfiled(variant, host_machine(), module.source.fast_math))
+    profiled = dispatch.code.compile(CompileProfiled(variant, host_machine(), module.fast_math))
     layout = Layout(profiled.plan)
     subject = Subject(
         # The plan does not depend on the variant, so all of a kernel's dispatches add up.

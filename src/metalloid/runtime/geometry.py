@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from metalloid.backends.cpu.variant import Dim3
+from metalloid.backends import Dim3
 from metalloid.errors import DispatchError, LimitError
 from metalloid.ir.program import Program
 from metalloid.runtime.parameters import MISSING, Slots, describe

@@ -9,14 +9,16 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from metalloid.backends.cpu.variant import Dim3
+from metalloid.backends import Dim3
+from metalloid.backends.device import DeviceOptions, Launch
+from metalloid.backends.registry import device_for, open_device
 from metalloid.dispatch.gathering import Gathering, listening, open_gatherings
-from metalloid.driver.compiler import Specialisation
+from metalloid.driver.source_module import SourceModule
+from metalloid.driver.specialisation import Specialisation
 from metalloid.errors import DispatchError, LimitError
 from metalloid.ir.signature import Signature
 from metalloid.runtime.binding import indirect
 from metalloid.runtime.binding.buffers import Buffers
-from metalloid.runtime.devices import Cpu, Launch, device_for, open_device
 from metalloid.runtime.geometry import Geometry, Request, Size, read_size
 from metalloid.runtime.objects import OBJECT_WORDS
 from metalloid.runtime.parameters import Parameter, describe, list_parameters
@@ -28,6 +30,7 @@ from metalloid.wording import shown
 if TYPE_CHECKING:
     from metalloid.backends.outcome import Outcome
     from metalloid.check.report import Report
+    from metalloid.ir.job import Stages
     from metalloid.profile.report import Profile
     from metalloid.targets.occupancy import Demand, Occupancy
 
@@ -40,8 +43,8 @@ class Kernel:
 
     def __init__(self, specialisation: Specialisation, target: Target, guards: bool, device: str, tf32: bool) -> None:
         self._specialisation = specialisation
-        self._device = open_device(device, specialisation, guards, tf32)
-        self._program = program = self._device.program
+        self._device = open_device(device, specialisation, DeviceOptions(guards, tf32))
+        self._program = program = self._device.code.outline
         self._target = target
         self._guards = guards
         self._tf32 = tf32
@@ -205,18 +208,29 @@ class Kernel:
         self._geometry.check_lengths(lengths)
         return occupancy(self._demand(sum(lengths)), math.prod(size), self._target)
 
-    def stages(self, *, threadgroup: Size | None = None, machine: str | None = None) -> dict[str, str]:
+    def stages(
+        self,
+        *,
+        threadgroup: Size | None = None,
+        machine: str | None = None,
+        mode: str = "plain",
+        every_pass: bool = False,
+    ) -> "Stages":
         """The kernel's code after each stage of compilation, in order, for a dispatch of whole threadgroups.
 
         "ir" is what one thread does, and "asm" is the machine code, or "ptx" for an NVIDIA GPU. The other names may
         change between releases. `machine` names a processor other than the kernel's device, such as "avx512",
-        "aarch64" or "sm_90", which need not be at hand.
+        "aarch64" or "sm_90", which need not be at hand. `mode` is "plain", "checked", "profiled" or "covered".
+        `every_pass` adds the code after each pass. The result's `seconds` has the time that each pass took.
         """
-        device = (
-            self._device if machine is None else device_for(machine, self._specialisation, self._guards, self._tf32)
-        )
         grid, size = self._typical_dispatch(threadgroup)
-        return device.stages(grid, size, machine)
+        if mode != "plain":
+            from metalloid.runtime.modes import instrumented_job
+
+            code, job = instrumented_job(mode, self._specialisation, grid, size, machine)
+            return code.stages(job, bool(every_pass))
+        device = self._device if machine is None else device_for(machine, self._specialisation, self._device.options)
+        return device.code.stages(device.job(grid, size, machine), bool(every_pass))
 
     def _typical_dispatch(self, threadgroup: Size | None) -> tuple[Dim3, Dim3]:
         """A grid of whole threadgroups and their size, which is chosen as for a large grid unless it is given."""
@@ -226,8 +240,7 @@ class Kernel:
 
     def _force_gang_width(self, width: int | None) -> None:
         """For tests and benchmarks: fixes the width of a gang, where the kernel cannot tell."""
-        if isinstance(self._device, Cpu):
-            self._device.gang_width = width
+        self._device.options = self._device.options._replace(gang_width=width)
         self._plans.clear()
         self._by_formats.clear()
 
@@ -308,13 +321,12 @@ class Kernel:
     def _for_formats(self, owners: list[object]) -> "Kernel":
         """The same kernel for just the pixel formats at hand, which compiles and runs several times faster."""
         constants = format_constants(owners)
-        if not constants or (isinstance(self._device, Cpu) and self._device.prefers_saved_code):
+        if not constants or self._device.prefers_saved_code:
             return self
         if constants not in self._by_formats:
             specialisation = self._specialisation.with_constants(dict(constants))
             kernel = Kernel(specialisation, self._target, self._guards, self.device, self._tf32)
-            if isinstance(self._device, Cpu):
-                kernel._force_gang_width(self._device.gang_width)
+            kernel._device.options = self._device.options
             self._by_formats[constants] = kernel
         return self._by_formats[constants]
 
@@ -340,7 +352,7 @@ def prepare(kernel: Kernel, arguments: Sequence[Any], options: dict[str, Any], m
     call, timeout = partial(kernel, *arguments, **options), options["timeout"]
     request, objects, owners = kernel._bind(arguments, **options)
     # Textures and argument buffers are laid out anew for each call.
-    if may_move or not isinstance(kernel._device, Cpu) or kernel._binds_images or kernel._is_indirect:
+    if may_move or kernel._device.changes_objects or kernel._binds_images or kernel._is_indirect:
         return call
     launch = kernel._plans.get(request) or kernel._plan(request)
 
@@ -372,6 +384,7 @@ def _reduce_specialisation(code: Specialisation) -> tuple[Any, ...]:
     from metalloid.runtime.mtllib.reading import unpickle_specialisation
     from metalloid.runtime.mtllib.writing import pack
 
+    assert isinstance(code.module, SourceModule)
     return unpickle_specialisation, (pack([code.module], {code.name}), code.name, code.constants, code.settings)
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from metalloid.dispatch.gathering import open_gatherings
-from metalloid.driver.compiler import Module, Specialisation
 from metalloid.driver.flags import Defines, StrPath, one_or_many, read_macros
+from metalloid.driver.source_module import SourceModule
+from metalloid.driver.specialisation import Specialisation
 from metalloid.errors import DispatchError, LibraryError, LimitError
 from metalloid.ir.program import Settings
 from metalloid.ir.signature import ConstantValue, FunctionConstant
@@ -31,10 +32,10 @@ MOST_PRECOMPILED = 256
 class Library:
     """The kernels of one or more sources. `load`, `compile` and `link` make one."""
 
-    def __init__(self, modules: Sequence[Module], name: str) -> None:
+    def __init__(self, modules: Sequence[SourceModule], name: str) -> None:
         self._modules = tuple(modules)
         self._name = name
-        self._variants: dict[str, list[Module]] = {}
+        self._variants: dict[str, list[SourceModule]] = {}
         """For each kernel, the modules that have it, from the oldest language version to the newest."""
         for module in modules:
             for kernel in module.names:
@@ -180,20 +181,20 @@ class Library:
 
     def _with_macros(self, defines: Defines) -> "Library":
         """Its sources, compiled again with these macros too."""
-        if any(type(module) is not Module for module in self._modules):
+        if any(type(module) is not SourceModule for module in self._modules):
             raise LibraryError(f"the macros of {self._name} were fixed when it was saved: load its source instead")
         more, sources = dict(read_macros(defines)), [module.source for module in self._modules]
         changed = (source.changed(defines=tuple((dict(source.options.defines) | more).items())) for source in sources)
-        return Library(list(map(Module, changed)), self._name)
+        return Library(list(map(SourceModule, changed)), self._name)
 
-    def _variants_of(self, name: str) -> list[Module]:
+    def _variants_of(self, name: str) -> list[SourceModule]:
         if isinstance(name, str) and name in self._variants:
             return self._variants[name]
         if any(name in module.graphics for module in self._modules):
             raise LibraryError(f"{name!r} is a function for rendering, which is not supported: only kernels run")
         raise LibraryError(f"{self._name} has no kernel {name!r:.200}; {choices(name, self.names)}")
 
-    def _variant(self, name: str, target: Target) -> Module:
+    def _variant(self, name: str, target: Target) -> SourceModule:
         variants, limit = self._variants_of(name), newest_language(target)
         if not self._has_variants or limit is None:
             return variants[-1]
@@ -204,7 +205,7 @@ class Library:
             f"and {target.device_name} loads at most metal{limit / 100}"
         )
 
-    def _resolve(self, module: Module, constants: Mapping[Any, Any] | None) -> dict[int, ConstantValue]:
+    def _resolve(self, module: SourceModule, constants: Mapping[Any, Any] | None) -> dict[int, ConstantValue]:
         """The names of the other modules' constants are known, and mean nothing to this one."""
         if len(self._modules) > 1 and isinstance(constants, Mapping):
             others = {each.name for each in self.constants} - {each.name for each in module.constants}
@@ -212,14 +213,14 @@ class Library:
         return resolve_constants(module.constants, constants)
 
     @staticmethod
-    def _requirements(module: Module, names: Sequence[str]) -> "dict[str, Requirements]":
+    def _requirements(module: SourceModule, names: Sequence[str]) -> "dict[str, Requirements]":
         from metalloid.runtime.requirements import requirements_of
 
         found = module.find_uses(names) if names else {}
         return {name: requirements_of(uses, module.language.is_ios) for name, uses in found.items()}
 
 
-def _sources_of(module: Module) -> list[str]:
+def _sources_of(module: SourceModule) -> list[str]:
     return [str(Path(module.files.folder, Path(module.path).name)), *module.files.contents]
 
 
@@ -231,7 +232,7 @@ def _takes_bytes(file: Any) -> bool:
     return True
 
 
-def _order_variants(kernel: str, variants: list[Module]) -> None:
+def _order_variants(kernel: str, variants: list[SourceModule]) -> None:
     variants.sort(key=lambda module: module.language.version)
     for first, second in pairwise(variants):
         if first.language.version == second.language.version:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Unpack
 
-from metalloid.driver.compiler import Module
 from metalloid.driver.file_kinds import is_saved_library, read_file
 from metalloid.driver.flags import Defines, Flags, Folders, Standards, StrPath, read_choices, read_macros, read_path
+from metalloid.driver.source_module import SourceModule
 from metalloid.errors import LibraryError
 from metalloid.options import MoreFlags
 from metalloid.runtime.library import Library
@@ -107,7 +107,7 @@ def _encoded(source: object) -> bytes:
 
 def _open(data: bytes, name: str, flags: Flags, saved_code: bool) -> Library:
     if not is_saved_library(data, name):
-        return Library(list(map(Module, flags.sources(data, name))), name)
+        return Library(list(map(SourceModule, flags.sources(data, name))), name)
     from metalloid.runtime.mtllib.reading import unpack
 
     modules = unpack(data, name, bool(saved_code))

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from metalloid.backends.cpu.variant import Dim3, Variant
+from metalloid.backends import Dim3
+from metalloid.backends.cpu.variant import Variant
 from metalloid.ir.program import Site
 
 ENTRY_SYMBOL = "mtl_entry"

@@ -1,13 +1,14 @@
 """Runs a compiled kernel on the pool."""
 
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
+from metalloid.backends import Dim3
 from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.binary import MAX_ARENA_BYTES, Binary
 from metalloid.backends.cpu.image import Image
 from metalloid.backends.cpu.pool import get_pool
-from metalloid.backends.cpu.variant import Dim3
 from metalloid.errors import DispatchError
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class Launcher:
         grid: Dim3,
         threadgroup: Dim3,
         objects: list[int],
-        threadgroup_lengths: list[int],
+        threadgroup_lengths: Sequence[int],
         timeout: float | None,
         observer: int = 0,
         groups: tuple[int, int] = abi.ALL_GROUPS,

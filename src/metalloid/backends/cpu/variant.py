@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
+from metalloid.backends import Dim3
 from metalloid.backends.cpu.machine import Machine, host_machine
 from metalloid.ir.program import Program
-
-Dim3 = tuple[int, int, int]
 
 GANG_WIDTHS = (4, 8, 16, 32, 64)
 _SHORTEST_ROW = 8

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from ctypes import memmove
 from struct import Struct
 
-from metalloid.backends import ON_GPU
+from metalloid.backends import ON_GPU, Dim3
 from metalloid.backends.cuda import abi
 from metalloid.backends.cuda.binary import Binary
 from metalloid.backends.cuda.driver import Code, Gpu, call, cu, failure
 from metalloid.backends.cuda.queue import Queue
 from metalloid.backends.cuda.report import read_status
 from metalloid.backends.cuda.stack import deep_stack
-from metalloid.backends.cuda.variant import HUGE_BYTES, VECTOR_BYTES, Dim3, Variant
+from metalloid.backends.cuda.variant import HUGE_BYTES, VECTOR_BYTES, Variant
 from metalloid.backends.mirror import Mirror
 from metalloid.backends.outcome import Outcome
 from metalloid.errors import KernelError

@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
+from metalloid.backends import Dim3
 from metalloid.ir.types import align_up
-
-Dim3 = tuple[int, int, int]
 
 WARP = 32
 ARCHITECTURES = (75, 80, 90)

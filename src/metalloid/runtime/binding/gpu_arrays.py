@@ -7,27 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from metalloid.backends.gpu_array import DEFAULT_STREAM, GpuArray
 from metalloid.runtime.binding.dlpack import check_order, describe_dlpack, is_immutable
 from metalloid.runtime.binding.packing import Misfit
 
 _CUDA_MEMORY = 2  # As DLPack numbers it.
-_DEFAULT_STREAM = 1
-"""As DLPack and the driver both name it."""
-
-
-class GpuArray:
-    """One dense block, as it is for one dispatch. Work in the default stream sees all that was done to it before."""
-
-    def __init__(
-        self, address: int, nbytes: int, dtype: np.dtype[Any], writeable: bool, gpu_index: int, owner: object
-    ) -> None:
-        self.address = address
-        self.nbytes = self.length = nbytes
-        """The length is what the user bound, which for a Region is less."""
-        self.dtype = dtype
-        self.writeable = writeable
-        self.gpu_index = gpu_index
-        self.owner = owner
 
 
 def is_on_host(value: Any) -> bool:
@@ -57,17 +41,10 @@ def tensor_type() -> type | None:
     return getattr(sys.modules.get("torch"), "Tensor", None)
 
 
-def streams_of(owners: list[object], gpu_index: int) -> list[int]:
-    """Those whose work the kernel must wait for."""
-    kinds, torch = {*map(type, owners)}, sys.modules.get("torch")
-    streams = [torch._C._cuda_getCurrentRawStream(gpu_index)] if torch and torch.Tensor in kinds else []
-    return [*streams, _DEFAULT_STREAM] if GpuArray in kinds else streams
-
-
 def _export(value: Any) -> tuple[dict[str, Any], object]:
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(value, torch.Tensor):
-        return describe_dlpack(value, stream=_DEFAULT_STREAM)
+        return describe_dlpack(value, stream=DEFAULT_STREAM)
     # PyTorch exports only from its current GPU, and nothing that has a gradient.
     with torch.cuda.device(value.device):
-        return describe_dlpack(value.detach(), stream=_DEFAULT_STREAM)
+        return describe_dlpack(value.detach(), stream=DEFAULT_STREAM)

@@ -5,18 +5,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from metalloid.backends.cpu.generic_variants import common_machine, generic_variants
 from metalloid.backends.cpu.jobs import CompileForCpu
 from metalloid.backends.cpu.machine import MACHINES, Machine
-from metalloid.driver.compiler import Module, Specialisation
 from metalloid.driver.flags import one_or_many
+from metalloid.driver.source_module import SourceModule
+from metalloid.driver.specialisation import Specialisation
 from metalloid.errors import CompileError, DispatchError, Error, LimitError
 from metalloid.ir.program import Settings
 from metalloid.ir.signature import ConstantValue
 from metalloid.profile.jobs import MeasureFootprint
-from metalloid.runtime.generic_variants import common_machine, general_variants
 from metalloid.wording import shown
 
-Job = tuple[Module, str, Mapping[int, ConstantValue]]
+Wanted = tuple[SourceModule, str, Mapping[int, ConstantValue]]
 
 
 def read_machines(names: Iterable[str] | str | None) -> list[Machine]:
@@ -28,18 +29,18 @@ def read_machines(names: Iterable[str] | str | None) -> list[Machine]:
     return [MACHINES[name] for name in names]
 
 
-def precompile(jobs: Sequence[Job], settings: Settings, machines: Sequence[Machine], all_must_compile: bool) -> None:
+def precompile(jobs: Sequence[Wanted], settings: Settings, machines: Sequence[Machine], all_must_compile: bool) -> None:
     """Otherwise a kernel that cannot be compiled, as for want of a constant, is left to fail when it is asked for."""
 
-    def run(module: Module, name: str, constants: Mapping[int, ConstantValue]) -> None:
+    def run(module: SourceModule, name: str, constants: Mapping[int, ConstantValue]) -> None:
         with suppress(CompileError):  # An index may depend on a function constant.
             module.signature(name, {})
         with suppress(*() if all_must_compile else (CompileError, DispatchError, LimitError)):
             specialisation = Specialisation(module, name, constants, settings)
             for machine in machines:
-                for variant in general_variants(specialisation.outline, machine):
+                for variant in generic_variants(specialisation.outline, machine):
                     specialisation.compile(CompileForCpu(variant, machine))
-            specialisation.compile(MeasureFootprint(module.source.fast_math))
+            specialisation.compile(MeasureFootprint(module.fast_math))
 
     executor = ThreadPoolExecutor(os.cpu_count())
     try:

@@ -6,10 +6,11 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from metalloid import cache
-from metalloid.backends.cpu.machine import MACHINES, Machine
-from metalloid.driver.compiler import Module, Specialisation
 from metalloid.driver.flags import read_choices
+from metalloid.driver.producer import Memo, Producer
 from metalloid.driver.source import Source
+from metalloid.driver.source_module import SourceModule
+from metalloid.driver.specialisation import Specialisation
 from metalloid.errors import CompileError, Error
 from metalloid.frontend import Files, Unit
 from metalloid.frontend.versions import language_of
@@ -24,7 +25,7 @@ _MAX_FILE_BYTES = 256 << 20
 """Of all the files of one module together."""
 
 
-def unpack(data: bytes, path: str, use_code: bool = True) -> tuple[Module, ...]:
+def unpack(data: bytes, path: str, use_code: bool = True) -> tuple[SourceModule, ...]:
     reader = Reader(data, path)
     is_fresh = use_code and "compiler" in reader.manifest and reader.manifest["compiler"] == cache.compiler_identity()
     with reader.parsing():
@@ -35,7 +36,7 @@ def unpack(data: bytes, path: str, use_code: bool = True) -> tuple[Module, ...]:
 
 
 @lru_cache(maxsize=16)
-def unpickle_modules(data: bytes) -> tuple[Module, ...]:
+def unpickle_modules(data: bytes) -> tuple[SourceModule, ...]:
     """A worker is sent the same library with every task."""
     return unpack(data, "the pickled library")
 
@@ -46,16 +47,33 @@ def unpickle_specialisation(
     return Specialisation(unpickle_modules(data)[0], name, constants, settings)
 
 
-class SavedModule(Module):
+class _SavedMemo(Memo):
+    def __init__(self, reader: Reader, kernels: dict[str, Any]) -> None:
+        super().__init__()
+        self._reader = reader
+        self._code = {name: expect(kernel.get("code", {}), dict) for name, kernel in kernels.items()}
+        self._pools = expect(reader.manifest["pools"], dict)
+
+    def recall(self, name: str, label: str) -> Any:
+        if (value := super().recall(name, label)) is None and (section := self._code.get(name, {}).get(label)):
+            with self._reader.parsing():
+                self.keep(name, label, value := records.decode(self._reader.json(section)))
+        return value
+
+    def all_of(self, name: str) -> dict[str, Any]:
+        return {label: self.recall(name, label) for label in self._code.get(name, ())} | super().all_of(name)
+
+    def runtime(self, machine: str) -> bytes | None:
+        return self._reader.section(section) if (section := self._pools.get(machine)) else None
+
+
+class SavedModule(SourceModule):
     """What it takes from the file stays in memory: only what is compiled from its sources enters the cache."""
 
     def __init__(self, reader: Reader, entry: dict[str, Any], is_fresh: bool) -> None:
         self._reader, self._entry = reader, entry
         self._kernels = {_text(kernel["name"]): kernel for kernel in expect(entry["kernels"], list)}
-        self._saved_code = {
-            name: expect(kernel.get("code", {}), dict) for name, kernel in self._kernels.items() if is_fresh
-        }
-        self._pools = expect(reader.manifest["pools"], dict) if is_fresh else {}
+        Producer.__init__(self, _SavedMemo(reader, self._kernels) if is_fresh else Memo())
         self.path = _text(entry["path"])
         try:
             self.language = language_of(expect(entry["std"], str), entry["system"] == "ios")
@@ -64,7 +82,6 @@ class SavedModule(Module):
         self.names = tuple(self._kernels)
         self.constants = tuple(map(reflection.read_constant, expect(entry["constants"], list)))
         self.graphics = tuple(map(_text, expect(entry["graphics"], list)))
-        self._start()
 
     @cached_property
     def source(self) -> Source:  # type: ignore[override]
@@ -98,19 +115,6 @@ class SavedModule(Module):
             with self._reader.parsing():
                 self._signatures[name] = reflection.read_signature(name, self._reader.json(section))
         return super().known_signature(name)
-
-    def recall(self, name: str, label: str) -> Any:
-        if (value := super().recall(name, label)) is None and (section := self._saved_code.get(name, {}).get(label)):
-            with self._reader.parsing():
-                self.keep(name, label, value := records.decode(self._reader.json(section)))
-        return value
-
-    def code_of(self, name: str) -> dict[str, Any]:
-        return {label: self.recall(name, label) for label in self._saved_code.get(name, ())} | super().code_of(name)
-
-    def saved_pool(self, machine: Machine) -> bytes | None:
-        sections = (self._pools.get(name) for name, each in MACHINES.items() if each == machine)
-        return next((self._reader.section(section) for section in sections if section), None)
 
     def _preprocess_again(self) -> Unit:
         return self._preprocess(self.files)[1]

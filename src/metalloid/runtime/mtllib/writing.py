@@ -6,14 +6,14 @@ from typing import Any
 from metalloid import cache
 from metalloid.backends.cpu.machine import MACHINES
 from metalloid.backends.cpu.pool import pool_code
-from metalloid.driver.compiler import Module
 from metalloid.driver.flags import read_choices
+from metalloid.driver.source_module import SourceModule
 from metalloid.options import MoreFlags, Options
 from metalloid.runtime.mtllib import records, reflection
 from metalloid.runtime.mtllib.container import Writer
 
 
-def pack(modules: Sequence[Module], with_code: Container[str] | None = None) -> bytes:
+def pack(modules: Sequence[SourceModule], with_code: Container[str] | None = None) -> bytes:
     """With all the code that the modules have made, or only that of some kernels. Equal modules give equal bytes."""
     writer = Writer()
     entries = [_module(writer, module, module.names if with_code is None else with_code) for module in modules]
@@ -21,14 +21,14 @@ def pack(modules: Sequence[Module], with_code: Container[str] | None = None) -> 
     pools = {}
     for name, machine in MACHINES.items():
         if any(repr(machine) in label for label in labels):
-            saved = next(filter(None, (module.saved_pool(machine) for module in modules)), None)
+            saved = next(filter(None, (module.memo.runtime(name) for module in modules)), None)
             pools[name] = writer.add(saved or pool_code(machine))
     for_code = {"compiler": cache.compiler_identity(), "pools": pools} if labels else {}
     # A reader of version 1 would ignore the options, and compute something else.
     return writer.finish({"modules": entries, **for_code}, 2 if any("options" in entry for entry in entries) else 1)
 
 
-def _module(writer: Writer, module: Module, with_code: Container[str]) -> dict[str, Any]:
+def _module(writer: Writer, module: SourceModule, with_code: Container[str]) -> dict[str, Any]:
     source, files = module.source, module.files
     options, fast_math = source.options, source.options.math_mode == "fast"
     implied = Options(**read_choices(fast_math, {}))
@@ -50,10 +50,10 @@ def _module(writer: Writer, module: Module, with_code: Container[str]) -> dict[s
     }
 
 
-def _kernel(writer: Writer, module: Module, name: str) -> dict[str, Any]:
+def _kernel(writer: Writer, module: SourceModule, name: str) -> dict[str, Any]:
     record: dict[str, Any] = {"name": name}
     if signature := module.known_signature(name):
         record["reflection"] = writer.add_json(reflection.write_signature(signature))
-    if code := module.code_of(name):
+    if code := module.memo.all_of(name):
         record["code"] = {label: writer.add_json(records.encode(code[label])) for label in sorted(code)}
     return record

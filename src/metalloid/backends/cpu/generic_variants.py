@@ -6,25 +6,23 @@ Code is specialised on the threadgroup's shape and on the processor, and a libra
 import operator
 from collections.abc import Iterator
 
+from metalloid.backends import Dim3
 from metalloid.backends.cpu.binary import Binary
 from metalloid.backends.cpu.jobs import CompileForCpu
 from metalloid.backends.cpu.machine import MACHINES, Machine, host_machine
 from metalloid.backends.cpu.pool import offer_code
-from metalloid.backends.cpu.variant import Dim3, Variant, choose_variant
-from metalloid.driver.compiler import Module, Specialisation
+from metalloid.backends.cpu.variant import Variant, choose_variant
+from metalloid.backends.device import Code
 from metalloid.ir.program import Program
 
 # No size divides these, so their variants assume nothing but an upper bound.
 _ANY_LINE = (1023, 1, 1)
 _ANY_SHAPE = (1023, 1023, 1023)
 # Each processor also runs the code of the one that it leads to.
-_OLDER = {
-    MACHINES[new]: MACHINES[old]
-    for new, old in (("avx512", "avx2"), ("avx2", "x86-64-v2"), ("aarch64-fp16", "aarch64"))
-}
+_OLDER = {"avx512": "avx2", "avx2": "x86-64-v2", "aarch64-fp16": "aarch64"}
 
 
-def general_variants(program: Program, machine: Machine) -> list[Variant]:
+def generic_variants(program: Program, machine: Machine) -> list[Variant]:
     """The fastest first. Only lock step makes lines worth a variant of their own."""
     shapes = (_ANY_LINE, _ANY_SHAPE) if program.traits.lock_step else (_ANY_SHAPE,)
     return [choose_variant(program, shape, shape, machine=machine) for shape in shapes]
@@ -35,14 +33,12 @@ def common_machine() -> Machine:
     return MACHINES["avx2"] if host_machine() == MACHINES["avx512"] else host_machine()
 
 
-def find_saved_binary(
-    specialisation: Specialisation, variant: Variant, threadgroup: Dim3, lengths: tuple[int, ...]
-) -> Binary | None:
+def find_saved_binary(code: Code, variant: Variant, threadgroup: Dim3, lengths: tuple[int, ...]) -> Binary | None:
     """The best that the library brought along for such a dispatch. The pool is offered the code that came with it."""
-    for machine, pool in _saved_machines(specialisation.module):
-        general = general_variants(specialisation.outline, machine) if variant.whole_references else []
-        for candidate in (variant, *(each for each in general if all(map(operator.le, threadgroup, each.ceiling)))):
-            binary = specialisation.recall(CompileForCpu(candidate, machine))
+    for machine, pool in _saved_machines(code):
+        generic = generic_variants(code.outline, machine) if variant.whole_references else []
+        for candidate in (variant, *(each for each in generic if all(map(operator.le, threadgroup, each.ceiling)))):
+            binary = code.recall(CompileForCpu(candidate, machine))
             # A generic variant may need more gangs than the threadgroup's own, and so run out of memory sooner.
             if binary is not None and (candidate == variant or binary.has_room(threadgroup, lengths)):
                 offer_code(pool)
@@ -50,17 +46,17 @@ def find_saved_binary(
     return None
 
 
-def has_general_code(specialisation: Specialisation) -> bool:
+def has_generic_code(code: Code) -> bool:
     return any(
-        specialisation.recall(CompileForCpu(general_variants(specialisation.outline, machine)[-1], machine))
-        for machine, _ in _saved_machines(specialisation.module)
+        code.recall(CompileForCpu(generic_variants(code.outline, machine)[-1], machine))
+        for machine, _ in _saved_machines(code)
     )
 
 
-def _saved_machines(module: Module) -> Iterator[tuple[Machine, bytes]]:
+def _saved_machines(code: Code) -> Iterator[tuple[Machine, bytes]]:
     """Those that it has code for and this processor can stand for, the best first, each with its pool."""
-    machine: Machine | None = host_machine()
-    while machine is not None:
-        if pool := module.saved_pool(machine):
-            yield machine, pool
-        machine = _OLDER.get(machine)
+    name = next((name for name, machine in MACHINES.items() if machine == host_machine()), None)
+    while name is not None:
+        if pool := code.saved_runtime(name):
+            yield MACHINES[name], pool
+        name = _OLDER.get(name)

@@ -1,0 +1,132 @@
+"""Metal source as a producer of translations. A warm run does not import the front end, so each use here does."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from metalloid import cache
+from metalloid.driver.jobs import start_compile_process
+from metalloid.driver.producer import Memo, Producer
+from metalloid.driver.source import Includes, Source, record_includes
+from metalloid.errors import LibraryError
+from metalloid.ir.signature import ConstantValue, FunctionConstant, Translation
+
+if TYPE_CHECKING:
+    from metalloid.frontend import Files, Unit
+    from metalloid.frontend.unit import Use
+    from metalloid.frontend.versions import Language
+
+
+class _Index(NamedTuple):
+    """What a source held when it was last preprocessed."""
+
+    unit_key: str
+    includes: Includes
+    names: tuple[str, ...]
+    constants: tuple[FunctionConstant, ...]
+    graphics: tuple[str, ...]
+
+
+class SourceModule(Producer):
+    """A source with its includes, as they were when it was loaded."""
+
+    _unit: Unit | None = None
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(Memo())
+        self.source = source
+        self.path = source.path
+        self._folder = os.path.abspath(Path(source.path).parent)  # noqa: PTH100
+        index: _Index | None = cache.lookup(source_key := source.key())
+        if index is None or not index.includes.are_unchanged():
+            index = self._survey()
+            cache.store(source_key, index)
+        self.key, self._includes, self.names, self.constants, self.graphics = index
+
+    @cached_property
+    def language(self) -> Language:
+        from metalloid.frontend.versions import language_of
+
+        return language_of(self.source.options.std, self.source.options.for_ios)
+
+    @property
+    def included(self) -> list[str]:
+        """The files that it includes, as messages name them."""
+        return list(self._load_unit().files.values())
+
+    @cached_property
+    def files(self) -> Files:
+        """All that it takes to compile the source again. A file that was only found, and never read, is empty."""
+        from metalloid.frontend import Files
+
+        unit = self._load_unit()
+        found = {os.path.normpath(path): b"" for path, digest in self._includes.files.items() if digest}
+        read = {path: unit.sources[name].encode("latin-1") for path, name in unit.files.items()}
+        files = Files(self._folder, found | read)
+        looks_at_files = files.contents or not self._includes.is_complete
+        if looks_at_files and self._preprocess(files)[1].text.split() != unit.text.split():
+            raise LibraryError(f"{self.path} cannot be saved: it means something else away from its folders")
+        return files
+
+    @property
+    def fast_math(self) -> bool:
+        return self.source.fast_math
+
+    def find_uses(self, names: Sequence[str]) -> dict[str, tuple[Use, ...]]:
+        from metalloid import frontend
+
+        return cache.fetch(cache.key("uses", self.key, *names), lambda: frontend.find_uses(self._load_unit(), names))
+
+    def validate(self) -> None:
+        from metalloid import frontend
+
+        frontend.survey(self._load_unit(), thorough=True)
+
+    def translate(self, name: str, constants: Mapping[int, ConstantValue]) -> Translation:
+        from metalloid import frontend
+
+        return frontend.translate(self._load_unit(), name, constants)
+
+    def _read_lines(self, file: str) -> list[str]:
+        from metalloid.frontend.source_map import split_lines
+        from metalloid.frontend.tokens import as_text
+
+        is_main = file == self.source.path
+        text = self.source.text.decode("latin-1") if is_main else self._load_unit().sources.get(file, "")
+        return list(map(as_text, split_lines(text)))
+
+    def _survey(self) -> _Index:
+        from metalloid import frontend
+
+        start_compile_process()
+        key, unit = self._preprocess()
+        includes = record_includes(self.source, unit.dependencies)
+        contents = frontend.survey(unit)
+        cache.store(key, unit)
+        self._unit = unit
+        return _Index(key, includes, contents.names, contents.constants, contents.graphics)
+
+    def _preprocess(self, files: Files | None = None) -> tuple[str, Unit]:
+        from metalloid import frontend
+
+        source, options = self.source, self.source.options
+        unit = frontend.preprocess(source.text, source.path, options, files)
+        # A copy of a project has the same text, but its includes lie elsewhere.
+        return cache.key("unit", unit.digest, repr((options, list(unit.files)))), unit
+
+    def _load_unit(self) -> Unit:
+        if self._unit is None:
+            self._unit = cache.fetch(self.key, self._preprocess_again)
+        return self._unit
+
+    def _preprocess_again(self) -> Unit:
+        key, unit = self._preprocess()
+        if key != self.key:
+            raise LibraryError(
+                f"a file that {self.source.path} includes has changed since it was loaded: load it again"
+            )
+        return unit
