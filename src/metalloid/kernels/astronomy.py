@@ -52,7 +52,7 @@ def simd_kernel(job: Job, file: str, name: str) -> tuple[metalloid.Kernel, int]:
 
 def structs(job: Job, count: int, parameter: metalloid.Parameter) -> Buffer:
     """Room for what a parameter points to."""
-    return job.empty((count, parameter.dtype.itemsize // 4), "int32")
+    return job.empty((count, parameter.dtype.itemsize), "uint8")
 
 
 def fetch_structs(job: Job, buffer: Buffer, parameter: metalloid.Parameter) -> NDArray[np.void]:

@@ -54,8 +54,8 @@ def objection(dtype: DType, data: DataType, is_single: bool) -> str | None:
     if dtype.names is None:
         wanted = _parts(declared, with_padding=False)
         given = np.resize(_parts(dtype), wanted.size)
-        # Words may hold the bits of a struct's other members.
-        holds_bits = dtype.kind in "iu" and ((given == wanted) | (wanted == _RAW)).any()
+        # Words are the usual way to hold the bits of a struct, and other integers may hold those of some members.
+        holds_bits = dtype == np.uint32 or (dtype.kind in "iu" and ((given == wanted) | (wanted == _RAW)).any())
         problem = _clash(given, wanted, declared) and not holds_bits and f"the array holds {dtype}"
     else:
         problem = _record_problem(dtype, declared, data, is_single)
