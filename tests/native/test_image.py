@@ -1,15 +1,12 @@
 import ctypes
-import struct
 import sys
 from pathlib import Path
 
 import pytest
 
-from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.image import Image, compile_c, link
 from metalloid.backends.cpu.machine import MACHINES, best_machine, host_machine
 from metalloid.backends.cpu.pool import pool_code
-from metalloid.backends.outcome import FaultKind
 from metalloid.errors import Error
 
 ENTRY = '[[gnu::section(".text.entry")]] int mtl_entry(int i)'
@@ -58,26 +55,6 @@ def test_an_image_is_read_only_and_goes_with_its_last_reference():
 @pytest.mark.parametrize("name", ["x86-64-v2", "aarch64"])
 def test_the_pool_builds_for(name):
     assert len(pool_code(MACHINES[name])) > 1000
-
-
-def test_python_mirrors_the_headers():
-    sizes = {
-        "sizeof(Object)": abi.OBJECT_BYTES,
-        "sizeof(System)": abi.SYSTEM.size,
-        "sizeof(Request) + sizeof(Dispatch)": abi.request_layout(0).size,
-        "sizeof(FaultRecord)": abi.FAULT_RECORD.size,
-        "__builtin_offsetof(Report, faults.records)": abi.REPORT_HEAD.size,
-        **{f"FAULT_{kind.name}": kind.value for kind in FaultKind},
-        **{f"STOP_{code.name}": code.value for code in abi.StopCode},
-    }
-    for number, function in enumerate(abi.LIBC_FUNCTIONS + abi.PYTHON_FUNCTIONS):
-        sizes[f"__builtin_offsetof(System, {function})"] = number * struct.calcsize("Q")
-    for name, offset in vars(abi).items():
-        owner, _, field = name.partition("_")
-        if owner in ("OBJECT", "DISPATCH", "WORKER") and field != "BYTES":
-            sizes[f"__builtin_offsetof({owner.title()}, {field.lower()})"] = offset
-    assertions = "".join(f"static_assert({expression} == {value});\n" for expression, value in sizes.items())
-    assert compile_c(f'#include "pool.c"\n{assertions}'.encode(), host_machine())
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, TypeVarTuple
 import numpy as np
 
 from metalloid.backends import Dim3
-from metalloid.backends.cpu.abi import ALL_GROUPS
-from metalloid.backends.cpu.launch import Launcher
+from metalloid.backends.cpu.launch import ALL_GROUPS, Launcher
 from metalloid.backends.cpu.variant import Variant, choose_variant
 from metalloid.backends.mirror import Mirror
 from metalloid.backends.outcome import Outcome

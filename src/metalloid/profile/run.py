@@ -1,5 +1,6 @@
 """Launches a profiled binary with `native/profiler.c` as its observer."""
 
+import ctypes
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,22 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloid.backends.cpu.launch import Launcher
-from metalloid.backends.cpu.observer import OBSERVER_WORDS, start_observer
+from metalloid.backends.cpu.observer import start_observer
 from metalloid.backends.outcome import Outcome
 from metalloid.dispatch.model import Dispatch
+from metalloid.profile import state
 from metalloid.profile.plan import ProfiledBinary, Space
 from metalloid.targets.hardware import Hardware
 
-TALLY = (
-    *("visits", "threads", "seen", "lines", "used_bytes", "passes", "conflicts", "collisions", "hottest"),
-    *("l1_misses", "l2_bytes", "l2_misses", "slc_misses"),
-)
+TALLY = tuple(name for name, *_ in state.Tally._fields_)
 
 _SOURCE = Path(__file__).with_name("native") / "profiler.c"
-_OWN_WORDS = 64
-"""Room for what the observer keeps to itself, of which the first says whether it took a sample."""
-_LINE_WORDS = 3
-_HOT_WORDS = 2 << 12
 _LINE_SLOTS = range(1 << 10, 1 << 16)
 _MOST_EXACT_LINE_SLOTS = 1 << 21
 
@@ -54,19 +49,32 @@ def run_profiled(
     counters, object_bytes = np.zeros(plan.counter_count, np.uint64), np.zeros((len(profiled.spaces), 2), np.uint64)
     slots = 1 << (4 * sum(each.readable for each in dispatch.bindings) // line_bytes).bit_length()
     slots = min(max(slots, _LINE_SLOTS.start), _MOST_EXACT_LINE_SLOTS if exact else _LINE_SLOTS.stop)
-    arrays = (
-        *(np.array(rows, np.uint64), tallies, counters, np.array(profiled.spaces, np.uint8), object_bytes),
-        *(np.zeros(_LINE_WORDS * slots, np.uint64), np.zeros(_HOT_WORDS, np.uint64)),
+    arrays: dict[str, NDArray[np.generic]] = {
+        "probes": np.array(rows, np.uint64),
+        "tallies": tallies,
+        "counters": counters,
+        "spaces": np.array(profiled.spaces, np.uint8),
+        "object_bytes": object_bytes,
+        "lines": np.zeros(ctypes.sizeof(state.Line) * slots, np.uint8),
+        "hot": np.zeros(ctypes.sizeof(state.Hot) * state.HOT_SLOTS, np.uint8),
+    }
+    profiler = state.Profiler(
+        **{name: array.ctypes.data for name, array in arrays.items()},
+        probe_count=len(rows),
+        counter_count=plan.counter_count,
+        board=profiled.board,
+        line_slots=slots,
+        group_count=dispatch.group_count,
+        is_exact=exact,
+        line_shift=line_bytes.bit_length() - 1,
+        banks=hardware.banks,
+        l1_lines=int(hardware.l1_bytes // line_bytes),
+        l2_lines=int(hardware.l2_bytes // line_bytes),
+        slc_lines=int(hardware.slc_bytes // line_bytes),
+        groups_in_core=groups_in_core,
+        groups_in_gpu=groups_in_core * hardware.cores,
+        gangs_in_group=-(-math.prod(dispatch.threadgroup) // hardware.simd_width),
     )
-    settings = (
-        *[0] * OBSERVER_WORDS,
-        *(array.ctypes.data for array in arrays),
-        *(len(rows), plan.counter_count, profiled.board, slots, dispatch.group_count, exact),
-        *(line_bytes.bit_length() - 1, hardware.banks),
-        *(int(size // line_bytes) for size in (hardware.l1_bytes, hardware.l2_bytes, hardware.slc_bytes)),
-        *(groups_in_core, groups_in_core * hardware.cores, -(-math.prod(dispatch.threadgroup) // hardware.simd_width)),
-    )
-    state = np.array([*settings, *[0] * _OWN_WORDS], np.uint64)
-    start_observer(_SOURCE, state.ctypes.data)
-    outcome = dispatch.launch(launcher, state.ctypes.data)
-    return Trace(counters, tallies, object_bytes, bool(state[len(settings)])), outcome
+    start_observer(_SOURCE, ctypes.addressof(profiler))
+    outcome = dispatch.launch(launcher, ctypes.addressof(profiler))
+    return Trace(counters, tallies, object_bytes, bool(profiler.is_sampled)), outcome

@@ -1,57 +1,41 @@
-"""Mirrors the C declarations of `native/`, for the code that fills or reads their structs."""
+"""Mirrors `backends/cpu/native/observer.h`. Do not edit: `python -m tests.native.bindings` writes it."""
 
-from enum import IntEnum
-from functools import cache
-from struct import Struct
+# fmt: off
+from ctypes import Structure, c_uint8, c_uint32, c_uint64, c_void_p
 
-# abi.h: sizes and offsets in bytes.
-OBJECT_BYTES = 24
-OBJECT_BASE, OBJECT_READABLE, OBJECT_WRITABLE = 0, 8, 16
-DISPATCH_GRID, DISPATCH_THREADGROUP, DISPATCH_GROUPS, DISPATCH_MAX_DEPTH, DISPATCH_PARAMETERS = 0, 12, 24, 36, 40
-WORKER_ATTENTION, WORKER_STOPPED, WORKER_ARENA, WORKER_DISPATCH = 0, 4, 8, 16
-WORKER_ATTEND, WORKER_WAIT, WORKER_OVERFLOW, WORKER_FAULT, WORKER_OBSERVER = 24, 32, 40, 48, 56
-
-# lanes.h
-ACCESS_WRITES, ACCESS_SILENT, ACCESS_UPDATES = 1, 2, 4
-
-# observer.h
-OBSERVER_GANG, OBSERVER_BEGIN_GROUP, OBSERVER_PASS_BARRIER = 0, 8, 16
-OBSERVER_EVENT, OBSERVER_ACCESS, OBSERVER_ATOMIC = 24, 32, 40
-READS_ATOMICALLY, WRITES_ATOMICALLY, ACQUIRES, RELEASES, ACCUMULATES = 1, 2, 4, 8, 16
-
-# system.h
-LIBC_FUNCTIONS = (
-    *("mmap", "mprotect", "munmap", "pthread_create", "pthread_self"),
-    *("pthread_mutex_init", "pthread_mutex_lock", "pthread_mutex_unlock"),
-    *("pthread_cond_init", "pthread_cond_wait", "pthread_cond_signal", "pthread_cond_broadcast"),
-    *("sched_yield", "usleep", "clock_gettime", "getpid"),
-)
-PYTHON_FUNCTIONS = ("PyEval_SaveThread", "PyEval_RestoreThread", "PyErr_CheckSignals", "PyBytes_FromStringAndSize")
-SYSTEM = Struct(f"={len(LIBC_FUNCTIONS) + len(PYTHON_FUNCTIONS)}Q Q 3i 4x")
-
-# job.h
-NO_DEADLINE = 2**64 - 1
-ALL_GROUPS = (0, 2**64 - 1)
-SHAPE = Struct("=Q 10I")
-"""The end of a Request and the start of its Dispatch, which depend only on the geometry."""
+MAX_ELEMENTS = 16
+WORD = 4
+WRITES = 1
+SILENT = 2
+UPDATES = 4
+READS_ATOMICALLY = 1
+WRITES_ATOMICALLY = 2
+ACQUIRES = 4
+RELEASES = 8
+ACCUMULATES = 16
 
 
-class StopCode(IntEnum):
-    NONE = 0
-    TIMEOUT = 1
-    DEADLOCK = 2
-    STACK_OVERFLOW = 3
-    OUT_OF_MEMORY = 4
-    RAISED = 5
-    FORKED = 6
+class Object(Structure):
+    _fields_ = (("base", c_void_p), ("readable", c_uint64), ("writable", c_uint64))
 
 
-@cache
-def request_layout(object_words: int) -> Struct:
-    """A Request, and the Dispatch that follows it."""
-    return Struct(f"=5Q {SHAPE.size}s {object_words}Q")
+class Dispatch(Structure):
+    _fields_ = (("grid", c_uint32 * 3), ("threadgroup", c_uint32 * 3), ("groups", c_uint32 * 3),
+                ("max_depth", c_uint32), ("parameters", Object * 0))
 
 
-# pool.c and fault_table.h
-REPORT_HEAD = Struct("=2I 8x")
-FAULT_RECORD = Struct("=2I Q q 3Q")
+class Worker(Structure):
+    _fields_ = (("attention", c_uint32), ("stopped", c_uint32), ("arena", c_void_p), ("dispatch", c_void_p),
+                ("attend", c_void_p), ("wait", c_void_p), ("overflow", c_void_p), ("fault", c_void_p),
+                ("observer", c_void_p))
+
+
+class Scratch(Structure):
+    _fields_ = (("indices", c_uint64 * 64), ("objects", c_uint32 * 64), ("data", c_uint8 * 8192), ("gang", c_void_p),
+                ("locals", c_void_p), ("first_local", c_uint32), ("local_count", c_uint32), ("max_depth", c_uint32),
+                ("width", c_uint32), ("table", Object * 0))
+
+
+class Observer(Structure):
+    _fields_ = (("gang", c_uint64), ("begin_group", c_void_p), ("pass_barrier", c_void_p), ("event", c_void_p),
+                ("access", c_void_p), ("atomic", c_void_p), ("fault", c_void_p))

@@ -1,32 +1,53 @@
 """Runs a compiled kernel on the pool."""
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
+from struct import Struct
 from typing import TYPE_CHECKING
 
 from metalloid.backends import Dim3
-from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.binary import MAX_ARENA_BYTES, Binary
 from metalloid.backends.cpu.image import Image
 from metalloid.backends.cpu.pool import get_pool
+from metalloid.backends.cpu.pool_abi import Dispatch, Request
 from metalloid.errors import DispatchError
 
 if TYPE_CHECKING:
     from metalloid.backends.outcome import Outcome
 
 _LONGEST_TIMEOUT = 1e9
-_REMEMBERED_SHAPES = 64
+_NO_LIMIT = 2**64 - 1
+ALL_GROUPS = (0, _NO_LIMIT)
+_REMEMBERED_REQUESTS = 64
 
 
-def _pack_shape(binary: Binary, grid: Dim3, threadgroup: Dim3, *threadgroup_lengths: int) -> bytes:
+def _pack_head(
+    binary: Binary,
+    entry: int,
+    grid: Dim3,
+    threadgroup: Dim3,
+    timeout: float | None,
+    observer: int,
+    groups: tuple[int, int],
+    *threadgroup_lengths: int,
+) -> bytes:
+    """A Request and its Dispatch, up to the objects."""
     arena_bytes, max_depth = binary.arena(threadgroup, threadgroup_lengths)
     if arena_bytes > MAX_ARENA_BYTES:
         raise DispatchError(
             f"one threadgroup needs {arena_bytes >> 20} MiB for its threads' variables, and the limit is "
             f"{MAX_ARENA_BYTES >> 20} MiB: use a smaller threadgroup, or smaller arrays in thread memory"
         )
-    (width, height, depth), (x, y, z) = grid, threadgroup
-    return abi.SHAPE.pack(arena_bytes, *grid, *threadgroup, -(-width // x), -(-height // y), -(-depth // z), max_depth)
+    nanoseconds = _NO_LIMIT if timeout is None else int(min(timeout, _LONGEST_TIMEOUT) * 1e9)
+    request = Request(entry=entry, timeout=nanoseconds, observer=observer, arena_bytes=arena_bytes)
+    request.first_group, request.end_group = groups
+    counts = tuple(-(-threads // size) for threads, size in zip(grid, threadgroup, strict=True))
+    return bytes(request) + bytes(Dispatch(grid=grid, threadgroup=threadgroup, groups=counts, max_depth=max_depth))
+
+
+@cache
+def _words(count: int) -> Struct:
+    return Struct(f"={count}Q")
 
 
 class Launcher:
@@ -35,7 +56,7 @@ class Launcher:
     def __init__(self, binary: Binary) -> None:
         self.binary = binary
         self._image = Image(binary.image)
-        self._shape = lru_cache(_REMEMBERED_SHAPES)(partial(_pack_shape, binary))
+        self._head = lru_cache(_REMEMBERED_REQUESTS)(partial(_pack_head, binary, self._image.address))
 
     def __call__(
         self,
@@ -45,16 +66,14 @@ class Launcher:
         threadgroup_lengths: Sequence[int],
         timeout: float | None,
         observer: int = 0,
-        groups: tuple[int, int] = abi.ALL_GROUPS,
+        groups: tuple[int, int] = ALL_GROUPS,
     ) -> "Outcome | None":
         """`objects` holds an address and the readable and writable bytes for each parameter. None is a clean run.
 
         `observer` is the address of one, for an observed variant. `groups` is the range of threadgroups to run.
         """
-        shape = self._shape(grid, threadgroup, *threadgroup_lengths)
-        nanoseconds = abi.NO_DEADLINE if timeout is None else int(min(timeout, _LONGEST_TIMEOUT) * 1e9)
-        layout = abi.request_layout(len(objects))
-        report = get_pool()(layout.pack(self._image.address, nanoseconds, observer, *groups, shape, *objects))
+        head = self._head(grid, threadgroup, timeout, observer, groups, *threadgroup_lengths)
+        report = get_pool()(head + _words(len(objects)).pack(*objects))
         if not report:
             return None
         from metalloid.backends.cpu.report import read_report  # Clean runs do without the time that this takes.

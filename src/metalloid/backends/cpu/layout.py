@@ -11,25 +11,16 @@ Thread memory is interleaved: each word of a local is followed by the same word 
 A frame holds a callee's locals, where to return, and its saved values. No pointer can reach anything but locals.
 """
 
+from ctypes import sizeof
+
+from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.binary import ARENA_ALIGNMENT
-from metalloid.backends.cpu.passes.group_accesses import MAX_ELEMENTS
-from metalloid.backends.cpu.variant import GANG_WIDTHS, Variant
+from metalloid.backends.cpu.variant import Variant
 from metalloid.ir import ops
 from metalloid.ir.model import Function, Global, Module
 from metalloid.ir.types import align_up
 from metalloid.ir.unsupported import Unsupported
 from metalloid.passes.lower_pointers import Objects
-
-WORD = 4
-
-_LANES = max(GANG_WIDTHS)
-SCRATCH_INDICES = 0
-SCRATCH_OBJECTS = SCRATCH_INDICES + 8 * _LANES
-SCRATCH_DATA = SCRATCH_OBJECTS + 4 * _LANES
-SCRATCH_GANG = SCRATCH_DATA + 8 * _LANES * MAX_ELEMENTS
-SCRATCH_LOCALS = SCRATCH_GANG + 8
-SCRATCH_COUNTS = SCRATCH_LOCALS + 8
-SCRATCH_TABLE = SCRATCH_COUNTS + 16
 
 GANG_STATE, GANG_DEPTH, GANG_ORIGIN = 0, 4, 8
 
@@ -50,7 +41,7 @@ class Layout:
 
         self.origin_axes = {each.axis for each in module.instructions() if each.op == ops.GANG_ORIGIN}
 
-        self.call_slots = _aligned(SCRATCH_TABLE + 24 * objects.first_local)
+        self.call_slots = _aligned(abi.Scratch.table.offset + sizeof(abi.Object) * objects.first_local)
         slots = (each.detail + 1 for each in module.instructions() if each.op in (ops.PUT, ops.GET))
         self.fixed_bytes = self.call_slots + _aligned(8 * variant.width * max(slots, default=0))
         self.globals: dict[Global, int] = {}
@@ -65,7 +56,7 @@ class Layout:
         """The offset of each in its frame."""
         for local in objects.locals:
             self.locals.append(ends[local.function])
-            ends[local.function] += _aligned(align_up(local.size, WORD) * variant.width)
+            ends[local.function] += _aligned(align_up(local.size, abi.WORD) * variant.width)
         if max(ends.values()) > MAX_THREAD_BYTES * variant.width * (1 + objects.has_shadows):
             largest = max(objects.locals, key=lambda local: local.size)
             raise Unsupported(

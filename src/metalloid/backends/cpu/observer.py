@@ -4,10 +4,11 @@ import ctypes
 from functools import cache
 from pathlib import Path
 
+from metalloid.backends.cpu.abi import Observer
 from metalloid.backends.cpu.image import Image, build_image
 from metalloid.backends.cpu.machine import host_machine
 
-OBSERVER_WORDS = 7
+OBSERVER_WORDS = ctypes.sizeof(Observer) // 8
 """Those with which each observer's state starts."""
 
 

@@ -9,9 +9,9 @@ import time
 from collections.abc import Callable
 from functools import cache, partial
 
-from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.image import NATIVE, Image, build_image
 from metalloid.backends.cpu.machine import Machine, host_machine
+from metalloid.backends.cpu.pool_abi import System
 from metalloid.errors import Error
 
 MAX_THREADS = 1024
@@ -57,14 +57,17 @@ def _pool_image() -> Image:
 
 def _system() -> bytes:
     libc = ctypes.CDLL(None)
-    functions = [libc[name] for name in abi.LIBC_FUNCTIONS] + [ctypes.pythonapi[name] for name in abi.PYTHON_FUNCTIONS]
-    return abi.SYSTEM.pack(
-        *(ctypes.c_void_p.from_buffer(function).value for function in functions),
-        threading.main_thread().ident,
-        time.CLOCK_MONOTONIC,
-        mmap.PROT_READ | mmap.PROT_WRITE,
-        mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS,
+    system = System(
+        main_thread=threading.main_thread().ident,
+        monotonic_clock=time.CLOCK_MONOTONIC,
+        read_write=mmap.PROT_READ | mmap.PROT_WRITE,
+        private_anonymous=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS,
     )
+    for name, type_, *_ in System._fields_:
+        if type_ is ctypes.c_void_p:
+            function = (ctypes.pythonapi if name.startswith("Py") else libc)[name]
+            setattr(system, name, ctypes.c_void_p.from_buffer(function))
+    return bytes(system)
 
 
 def _start() -> Pool:

@@ -1,18 +1,19 @@
-"""Mirrors the parts of `native/state.h` that the host fills or reads."""
+"""Mirrors `check/native/checker.c`. Do not edit: `python -m tests.native.bindings` writes it."""
 
-import ctypes
-from ctypes import c_int64, c_uint32, c_uint64, c_void_p
+# fmt: off
+from ctypes import Structure, c_int64, c_uint32, c_uint64, c_void_p
 from enum import IntEnum, IntFlag
 
-CHECKER_BYTES = 1 << 30
-TICK = 1 << 24
-SITE = (1 << 12) - 1
-ATOMIC = 1 << 12
-CHANGING = 1 << 13
-PLANES = 4
+CHECKER_BYTES = 738787328
 STAMP_BYTES = 8
 NODE_BYTES = 96
-UNKNOWN_GROUP = 2**64 - 1
+SITE = 4095
+ATOMIC = 4096
+CHANGING = 8192
+TICK = 16777216
+UNKNOWN_GROUP = 18446744073709551615
+PLANES = 4
+MEMORIES = 3
 
 
 class Memory(IntEnum):
@@ -25,6 +26,7 @@ class Plane(IntEnum):
     WRITE = 0
     FIRST_READ = 1
     LAST_READ = 2
+    RELEASE = 3
 
 
 class RecordType(IntEnum):
@@ -41,8 +43,6 @@ class RecordType(IntEnum):
 
 
 class Race(IntFlag):
-    """The detail of a race's record, as `native/races.h` has it."""
-
     EARLIER_WRITES = 1
     LATER_WRITES = 2
     EARLIER_ATOMIC = 4
@@ -54,48 +54,43 @@ class Race(IntFlag):
     SAME_INSTANT = 256
 
 
-def _fields(type_: type, names: str) -> list[tuple[str, type]]:
-    return [(name, type_) for name in names.split()]
+class Region(Structure):
+    _fields_ = (("planes", c_void_p * 4), ("low", c_int64), ("high", c_int64), ("memory", c_uint32),
+                ("shift", c_uint32), ("has_atomics", c_uint32), ("has_reads", c_uint32), ("latest_write", c_int64),
+                ("log", c_void_p), ("logged", c_uint64))
 
 
-class Region(ctypes.Structure):
-    _fields_ = (
-        ("planes", c_void_p * PLANES),
-        *_fields(c_int64, "low high"),
-        *_fields(c_uint32, "memory shift has_atomics has_reads"),
-        ("private", c_uint64 * 3),
-    )
-
-
-class Watched(ctypes.Structure):
+class Watched(Structure):
     _fields_ = (("region", c_void_p), ("start", c_int64), ("length", c_uint64))
 
 
-class Record(ctypes.Structure):
-    _fields_ = (
-        *_fields(c_uint32, "type site other detail object thread other_thread visit"),
-        *_fields(c_uint64, "count group other_group"),
-        *_fields(c_int64 * 3, "figures origin_figures"),
-    )
+class Key(Structure):
+    _fields_ = (("type", c_uint32), ("site", c_uint32), ("other", c_uint32), ("detail", c_uint32), ("object", c_uint32))
 
 
-class Gang(ctypes.Structure):
-    _fields_ = (
-        *_fields(c_uint64, "lanes arrived absent waiting entered"),
-        *_fields(c_uint32, "barrier missed wait barrier_slot missed_slot atomic_object has_news unused"),
-        ("private", c_uint64 * 13),
-    )
+class Record(Structure):
+    _anonymous_ = ("key",)
+    _fields_ = (("key", Key), ("thread", c_uint32), ("other_thread", c_uint32), ("visit", c_uint32),
+                ("count", c_uint64), ("group", c_uint64), ("other_group", c_uint64), ("figures", c_int64 * 3),
+                ("origin_figures", c_int64 * 3))
 
 
-class Checker(ctypes.Structure):
-    _fields_ = (
-        ("gang", c_uint64),
-        ("functions", c_void_p * 6),
-        ("objects", c_void_p),
-        *_fields(c_uint32, "object_count width"),
-        ("now", c_int64),
-        *_fields(c_uint64, "group group_count"),
-        *_fields(c_uint32, "record_count node_count gang_count gave_up"),
-        ("gangs", Gang * 32),
-        ("records", Record * 4096),
-    )
+class Gang(Structure):
+    _fields_ = (("lanes", c_uint64), ("arrived", c_uint64), ("absent", c_uint64), ("waiting", c_uint64),
+                ("entered", c_uint64), ("barrier", c_uint32), ("missed", c_uint32), ("wait", c_uint32),
+                ("barrier_slot", c_uint32), ("missed_slot", c_uint32), ("atomic_object", c_uint32),
+                ("has_news", c_uint32), ("synchronised", c_int64 * 3), ("any_barrier", c_int64),
+                ("texture_fence", c_int64), ("beyond", c_uint64 * 8))
+
+
+class Observer(Structure):
+    _fields_ = (("gang", c_uint64), ("begin_group", c_void_p), ("pass_barrier", c_void_p), ("event", c_void_p),
+                ("access", c_void_p), ("atomic", c_void_p), ("fault", c_void_p))
+
+
+class Checker(Structure):
+    _anonymous_ = ("observer",)
+    _fields_ = (("observer", Observer), ("objects", c_void_p), ("object_count", c_uint32), ("width", c_uint32),
+                ("now", c_int64), ("group", c_uint64), ("group_count", c_uint64), ("record_count", c_uint32),
+                ("node_count", c_uint32), ("gang_count", c_uint32), ("gave_up", c_uint32), ("gangs", Gang * 32),
+                ("records", Record * 4096))

@@ -118,7 +118,7 @@ static void note_origin(Worker *worker, u32 origin, u64 mask) {
 // The thread's own note, or else another's of this threadgroup, or else any.
 static void attach_note(Checker *checker, Record *sink, u32 origin) {
     const Note *notes = origin < MAX_ORIGINS ? checker->notes[origin] : nullptr;
-    sink->other_group = ~0ull;
+    sink->other_group = UNKNOWN_GROUP;
     if (!notes) return;
     u32 best = sink->thread;
     for (u32 thread = 0; thread < MAX_THREADS; thread++)

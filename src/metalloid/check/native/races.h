@@ -7,7 +7,7 @@
 #include "ordering.h"
 
 // The detail of a race.
-enum Race {
+enum [[clang::flag_enum]] Race {
     EARLIER_WRITES = 1,
     LATER_WRITES = 2,
     EARLIER_ATOMIC = 4,
@@ -38,7 +38,7 @@ static u64 group_of(const Checker *checker, Stamp stamp) {
         if (checker->groups[middle].start <= stamp) first = middle;
         else end = middle;
     }
-    return first == MAX_GROUPS - 1 ? ~0ull : checker->groups[first].number;
+    return first == MAX_GROUPS - 1 ? UNKNOWN_GROUP : checker->groups[first].number;
 }
 
 static void report_race(Checker *checker, u32 type, const Touch *touch, Stamp earlier, u32 detail) {

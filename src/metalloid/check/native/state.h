@@ -67,6 +67,8 @@ typedef struct {
 enum RecordType { PROBED, FAULTED, READ_PAST_BINDING, RACED, RACED_IN_VECTOR, READ_OWN_TEXEL, BARRIER_MISSED,
                   BARRIER_SKIPPED, BARRIERS_DIFFERED, SAW_OTHER_GROUP };
 
+enum : u64 { UNKNOWN_GROUP = ~0ull };
+
 // All events with one key, and the first of them.
 typedef struct {
     u32 type, site, other, detail, object;
@@ -86,7 +88,7 @@ typedef struct {
     u32 barrier, missed, wait;
     u32 barrier_slot, missed_slot;    // in `beyond`
     u32 atomic_object;  // of its latest atomic operation
-    u32 has_news, unused;                   // whether a lane has synchronised since the gang last shared what it knows
+    u32 has_news;       // whether a lane has synchronised since the gang last shared what it knows
     Stamp synchronised[MEMORIES];     // its lanes' accesses before these times are ordered among them
     Stamp any_barrier, texture_fence;
     u64 beyond[MAX_BYPASSED];  // the lanes that have run code after a barrier, with or without passing it
@@ -143,7 +145,7 @@ typedef struct {
     Node nodes[MAX_NODES];
 } Checker;
 
-static_assert(sizeof(Checker) <= 1 << 30 && sizeof(Node) == 96 && sizeof(Gang) == 176 && sizeof(Record) == 104);
+enum { CHECKER_BYTES = (sizeof(Checker) | 0xFFFF) + 1, STAMP_BYTES = sizeof(Stamp), NODE_BYTES = sizeof(Node) };
 
 INLINE Checker *checker_of(Worker *worker) { return (Checker *)worker->observer; }
 INLINE Gang *running_gang(Checker *checker) { return &checker->gangs[checker->observer.gang]; }

@@ -1,5 +1,5 @@
 // The profiler's half that runs with the kernel: an observer that looks at the addresses of a SIMD-group's accesses.
-// `run.py` mirrors the structs.
+// `state.py` mirrors the structs.
 
 #include "observer.h"
 

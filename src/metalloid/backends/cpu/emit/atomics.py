@@ -9,7 +9,6 @@ from collections.abc import Callable
 from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.emit.objects import ObjectTable
-from metalloid.backends.cpu.layout import SCRATCH_DATA, SCRATCH_GANG, SCRATCH_INDICES, SCRATCH_OBJECTS
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import FALSE, Constant, Instruction, Value, constant
 from metalloid.ir.types import FLOAT, I1, I32, I64, PTR, struct
@@ -33,8 +32,15 @@ Step = Callable[[Value, Value], Value]
 def widen_atomic(gang: Gang, table: ObjectTable, instruction: Instruction, is_used: bool) -> Value:
     builder, type_, op = gang.builder, instruction.type, instruction.detail
     object_, offset, value, expected, mask = instruction.operands
-    values_at, expected_at, results_at = (SCRATCH_DATA + number * type_.size * gang.width for number in range(3))
-    places = ((object_, SCRATCH_OBJECTS), (offset, SCRATCH_INDICES), (value, values_at), (expected, expected_at))
+    values_at, expected_at, results_at = (
+        abi.Scratch.data.offset + number * type_.size * gang.width for number in range(3)
+    )
+    places = (
+        (object_, abi.Scratch.objects.offset),
+        (offset, abi.Scratch.indices.offset),
+        (value, values_at),
+        (expected, expected_at),
+    )
     readers = [_lane_reader(gang, *place) for place in places]
 
     def keep(lane: Value, old: Value) -> None:
@@ -55,7 +61,7 @@ def widen_atomic(gang: Gang, table: ObjectTable, instruction: Instruction, is_us
         if "observed" in instruction.flags:
             figures = (lane_object, lane_offset, constant(I32, type_.size), builder.resize(lane, I32))
             flags = _flags(builder, instruction, old, operands[1])
-            gang.observe(abi.OBSERVER_ATOMIC, gang.site(instruction.site), *figures, flags)
+            gang.observe(abi.Observer.atomic.offset, gang.site(instruction.site), *figures, flags)
         keep(lane, old)
         return nothing
 
@@ -146,7 +152,7 @@ def _locate(gang: Gang, table: ObjectTable, atomic: Instruction, object_: Value,
 
     def locate_carefully() -> list[Value]:
         if not isinstance(object_, Constant):
-            builder.store(builder.load(PTR, gang.own_part), gang.scratch(SCRATCH_GANG))
+            builder.store(builder.load(PTR, gang.own_part), gang.scratch(abi.Scratch.gang.offset))
         arguments = (object_, offset, constant(I32, size), builder.resize(lane, I32), constant(I32, writes))
         return [gang.call("mtl_locate_atomic", PTR, gang.worker, gang.site(atomic.site), *arguments)]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from metalloid.analysis.uniformity import Divergence
 from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.binary import ARENA_ALIGNMENT, ENTRY_SYMBOL
-from metalloid.backends.cpu.layout import SCRATCH_INDICES, Layout
+from metalloid.backends.cpu.layout import Layout
 from metalloid.backends.cpu.variant import Variant
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import (
@@ -50,11 +50,11 @@ class Gang:
         self.prologue = Builder(self.function.add_block("prologue"))
         """Runs once for a range of threadgroups. It stays open until the end."""
         self.builder = Builder(Block())
-        self.arena = self.prologue.load(PTR, self.prologue.offset(self.worker, abi.WORKER_ARENA))
-        self.dispatch = self.prologue.load(PTR, self.prologue.offset(self.worker, abi.WORKER_DISPATCH))
+        self.arena = self.prologue.load(PTR, self.prologue.offset(self.worker, abi.Worker.arena.offset))
+        self.dispatch = self.prologue.load(PTR, self.prologue.offset(self.worker, abi.Worker.dispatch.offset))
         self.max_depth: Value = constant(I32, 0)
         if layout.max_depth:
-            self.max_depth = self.prologue.load(I32, self.prologue.offset(self.dispatch, abi.DISPATCH_MAX_DEPTH))
+            self.max_depth = self.prologue.load(I32, self.prologue.offset(self.dispatch, abi.Dispatch.max_depth.offset))
         frames = self.prologue.mul(self.prologue.resize(self.max_depth, I64), layout.frame_bytes)
         self.part_bytes = self.prologue.or_(self.prologue.add(frames, layout.first_frame), ARENA_ALIGNMENT)
         """The size of each gang's part of the arena. `Binary.arena` counts alike."""
@@ -134,7 +134,7 @@ class Gang:
         builder = self.builder
         if isinstance(index, Constant):
             return builder.lane(self.vector(value), index)
-        builder.store(self.vector(value), start := self.scratch(SCRATCH_INDICES))
+        builder.store(self.vector(value), start := self.scratch(abi.Scratch.indices.offset))
         return builder.load(value.type, builder.offset(start, builder.mul(builder.resize(index, I64), value.type.size)))
 
     def blend(self, mask: Value, yes: Value, no: Value) -> Value:
@@ -217,7 +217,7 @@ class Gang:
 
     def observer_field(self, field: int) -> Value:
         builder = self.builder
-        return builder.offset(builder.load(PTR, builder.offset(self.worker, abi.WORKER_OBSERVER)), field)
+        return builder.offset(builder.load(PTR, builder.offset(self.worker, abi.Worker.observer.offset)), field)
 
     def observe(self, field: int, *arguments: Value) -> None:
         """Calls one of the Observer's functions."""

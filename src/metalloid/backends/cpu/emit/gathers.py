@@ -5,9 +5,9 @@ That is several times as fast as a call of `lanes.c`, but slow to compile, so a 
 
 from collections.abc import Sequence
 
+from metalloid.backends.cpu.abi import WORD
 from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.emit.windows import Windows, plan_windows
-from metalloid.backends.cpu.layout import WORD
 from metalloid.backends.cpu.passes.group_accesses import Access
 from metalloid.ir.model import TRUE, Value, constant
 from metalloid.ir.types import I1, I8, I32, I64, PTR, VOID, integer, vector

@@ -5,8 +5,8 @@ With AVX-512 that is several times as fast as a gather, and its guard is one sca
 
 from collections.abc import Callable, Sequence
 
+from metalloid.backends.cpu.abi import WORD
 from metalloid.backends.cpu.emit.gang import Gang
-from metalloid.backends.cpu.layout import WORD
 from metalloid.backends.cpu.passes.group_accesses import Access
 from metalloid.ir.model import Constant, Instruction, Value, constant
 from metalloid.ir.types import I32, I64, align_up, integer, vector

@@ -11,6 +11,7 @@ A `sparse` store may be left out where it would write only zeros. A `paired` loa
 from collections.abc import Callable, Sequence
 from functools import reduce
 
+from metalloid.backends.cpu.abi import WORD
 from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.emit.gathers import Gather, afford
 from metalloid.backends.cpu.emit.lookups import look_up, table_bytes
@@ -19,7 +20,6 @@ from metalloid.backends.cpu.emit.runs import Run, find_runs, places_of
 from metalloid.backends.cpu.emit.slow_path import MAX_STAGED_BYTES, Fallback
 from metalloid.backends.cpu.emit.thread_memory import MAX_SEARCHED_BYTES, ThreadMemory
 from metalloid.backends.cpu.emit.windows import Windows, plan_windows
-from metalloid.backends.cpu.layout import WORD
 from metalloid.backends.cpu.passes.group_accesses import Access
 from metalloid.ir import ops
 from metalloid.ir.model import FALSE, TRUE, Constant, Instruction, Value, constant

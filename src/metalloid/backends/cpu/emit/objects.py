@@ -1,9 +1,10 @@
 """Where each object lies, and how large it is."""
 
 import struct
+from ctypes import sizeof
 from typing import NamedTuple
 
-from metalloid.backends.cpu import abi, layout
+from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.binary import ARENA_ALIGNMENT
 from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.passes.fetch_arguments import reference_sizes
@@ -40,18 +41,19 @@ class ObjectTable:
         for number, extent in enumerate(self.extents):
             for index, value in enumerate(extent):
                 builder.store(
-                    value, builder.offset(gang.arena, layout.SCRATCH_TABLE + abi.OBJECT_BYTES * number + 8 * index)
+                    value,
+                    builder.offset(gang.arena, abi.Scratch.table.offset + sizeof(abi.Object) * number + 8 * index),
                 )
         counts = (objects.first_local, len(objects.locals), 0, gang.width)
-        builder.store(gang.constants(I32, counts), builder.offset(gang.arena, layout.SCRATCH_COUNTS))
+        builder.store(gang.constants(I32, counts), builder.offset(gang.arena, abi.Scratch.first_local.offset))
         if gang.layout.max_depth:
-            builder.store(gang.max_depth, builder.offset(gang.arena, layout.SCRATCH_COUNTS + 8))
+            builder.store(gang.max_depth, builder.offset(gang.arena, abi.Scratch.max_depth.offset))
         if objects.locals:
-            builder.store(self._locals(kernel), builder.offset(gang.arena, layout.SCRATCH_LOCALS))
+            builder.store(self._locals(kernel), builder.offset(gang.arena, abi.Scratch.locals.offset))
 
     def _supplied(self, position: int) -> Extent:
-        builder, start = self.gang.prologue, abi.DISPATCH_PARAMETERS + abi.OBJECT_BYTES * position
-        fields = ((PTR, abi.OBJECT_BASE), (I64, abi.OBJECT_READABLE), (I64, abi.OBJECT_WRITABLE))
+        builder, start = self.gang.prologue, abi.Dispatch.parameters.offset + sizeof(abi.Object) * position
+        fields = ((PTR, abi.Object.base.offset), (I64, abi.Object.readable.offset), (I64, abi.Object.writable.offset))
         return Extent(*(builder.load(type_, builder.offset(self.gang.dispatch, start + at)) for type_, at in fields))
 
     def _parameter(self, position: int) -> Extent:
@@ -87,7 +89,7 @@ class ObjectTable:
             return self.extents[number.bits if number.bits < len(self.extents) else 0]
         builder = self.gang.builder
         index = builder.resize(builder.select(builder.compare("ult", number, len(self.extents)), number, 0), I64)
-        entry = builder.offset(self.gang.scratch(layout.SCRATCH_TABLE), builder.mul(index, abi.OBJECT_BYTES))
+        entry = builder.offset(self.gang.scratch(abi.Scratch.table.offset), builder.mul(index, sizeof(abi.Object)))
         return Extent(*(builder.load(type_, builder.offset(entry, 8 * at)) for at, type_ in enumerate((PTR, I64, I64))))
 
     def sure_size(self, object_: Value, writes: bool) -> int:

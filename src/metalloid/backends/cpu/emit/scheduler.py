@@ -26,7 +26,7 @@ class Scheduler:
         prologue = gang.prologue
         self.grid_size, self.full_group_size, self.group_count = (
             [prologue.load(I32, prologue.offset(gang.dispatch, field + 4 * axis)) for axis in _AXES]
-            for field in (abi.DISPATCH_GRID, abi.DISPATCH_THREADGROUP, abi.DISPATCH_GROUPS)
+            for field in (abi.Dispatch.grid.offset, abi.Dispatch.threadgroup.offset, abi.Dispatch.groups.offset)
         )
         self.first_part = prologue.offset(gang.arena, gang.layout.fixed_bytes)
         self.group_id: list[Value] = []
@@ -79,7 +79,7 @@ class Scheduler:
         self._begin_round(is_first=TRUE, holding=FALSE, progress=TRUE)
         self.poll(None)
         if gang.variant.observed:
-            gang.observe(abi.OBSERVER_BEGIN_GROUP, self._number)
+            gang.observe(abi.Observer.begin_group.offset, self._number)
         self._start = gang.add_block("start.gang")
         builder.jump(self._start)
         builder.block = self._start
@@ -92,7 +92,7 @@ class Scheduler:
         gang, builder = self.gang, self.gang.builder
         if gang.variant.observed:
             number = builder.sub(self._gangs, builder.load(I32, self._gangs_left))
-            builder.store(builder.resize(number, I64), gang.observer_field(abi.OBSERVER_GANG))
+            builder.store(builder.resize(number, I64), gang.observer_field(abi.Observer.gang.offset))
 
     def _begin_round(self, is_first: Value, holding: Value, progress: Value) -> None:
         for variable, value in (
@@ -170,9 +170,13 @@ class Scheduler:
         any_waiting = builder.load(I1, self._any_waiting)
         if gang.layout.waits:
             stalled = builder.resize(builder.not_(builder.load(I1, gang.progress)), I32)
-            self._ask_pool(builder.not_(any_waiting), abi.WORKER_WAIT, builder.load(I32, self._wait_site), stalled)
+            self._ask_pool(
+                builder.not_(any_waiting), abi.Worker.wait.offset, builder.load(I32, self._wait_site), stalled
+            )
         if gang.variant.observed:
-            gang.only_if(builder.not_(any_waiting), lambda: gang.observe(abi.OBSERVER_PASS_BARRIER), is_rare=False)
+            gang.only_if(
+                builder.not_(any_waiting), lambda: gang.observe(abi.Observer.pass_barrier.offset), is_rare=False
+            )
         # The pool hears only of rounds with a wait, so progress in the others is kept for the next of those.
         untold = builder.and_(builder.load(I1, gang.progress), builder.not_(any_waiting))
         self._begin_round(is_first=FALSE, holding=any_waiting, progress=untold)
@@ -194,7 +198,7 @@ class Scheduler:
         builder.branch(unless, onward, ask, likely=True)
         builder.block = ask
         gang.call_back(callback, *arguments)
-        builder.branch(self._is_clear(abi.WORKER_STOPPED), onward, self._stop, likely=True)
+        builder.branch(self._is_clear(abi.Worker.stopped.offset), onward, self._stop, likely=True)
         builder.block = onward
 
     def _is_clear(self, field: int) -> Value:
@@ -204,14 +208,14 @@ class Scheduler:
         return builder.compare("eq", flag, 0)
 
     def poll(self, site: Site | None) -> None:
-        self._ask_pool(self._is_clear(abi.WORKER_ATTENTION), abi.WORKER_ATTEND, self.gang.site(site))
+        self._ask_pool(self._is_clear(abi.Worker.attention.offset), abi.Worker.attend.offset, self.gang.site(site))
 
     def check_depth(self, depth: Value, site: Site | None) -> None:
         gang, builder = self.gang, self.gang.builder
         fine, too_deep = gang.add_block("call"), gang.add_block("too.deep")
         builder.branch(builder.compare("ule", depth, gang.max_depth), fine, too_deep, likely=True)
         builder.block = too_deep
-        gang.call_back(abi.WORKER_OVERFLOW, gang.site(site))
+        gang.call_back(abi.Worker.overflow.offset, gang.site(site))
         builder.jump(self._stop)
         builder.block = fine
 

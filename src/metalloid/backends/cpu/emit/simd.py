@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.binary import ARENA_ALIGNMENT
 from metalloid.backends.cpu.emit.gang import Gang
-from metalloid.backends.cpu.layout import SCRATCH_DATA, SCRATCH_INDICES
 from metalloid.backends.cpu.passes.place_tiles import loaded_pair
 from metalloid.ir import ops
 from metalloid.ir.combiners import pairwise_step
@@ -22,10 +22,10 @@ def _shuffle(gang: Gang, instruction: Instruction) -> Value:
     elif shape.is_constant:
         return builder.shuffle(gang.vector(value), [lane % gang.width for lane in shape.lanes(gang.width, 32)])
     else:
-        builder.store(gang.vector(value), gang.scratch(SCRATCH_DATA))
-        builder.store(gang.vector(source), gang.scratch(SCRATCH_INDICES))
+        builder.store(gang.vector(value), gang.scratch(abi.Scratch.data.offset))
+        builder.store(gang.vector(source), gang.scratch(abi.Scratch.indices.offset))
         gang.call("mtl_shuffle", VOID, gang.arena)
-        return builder.load(gang.lanes_of(I32), gang.scratch(SCRATCH_DATA + 4 * gang.width))
+        return builder.load(gang.lanes_of(I32), gang.scratch(abi.Scratch.data.offset + 4 * gang.width))
     return result if gang.is_uniform(instruction) else gang.splat(result)
 
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.emit.runs import Run
-from metalloid.backends.cpu.layout import SCRATCH_DATA, SCRATCH_GANG, SCRATCH_INDICES, SCRATCH_OBJECTS
 from metalloid.backends.cpu.passes.group_accesses import Access
 from metalloid.ir import ops
 from metalloid.ir.model import Constant, Instruction, Value, constant
@@ -15,7 +14,7 @@ from metalloid.ir.types import I32, I64, PTR, VOID, integer
 MAX_STAGED_BYTES = 4096
 
 _NO_INDEX, _SIGNED_INDEX, _UNSIGNED_INDEX, _WIDE_INDEX = range(4)
-_FLAGS = {"silent": abi.ACCESS_SILENT, "update": abi.ACCESS_UPDATES}
+_FLAGS = {"silent": abi.SILENT, "update": abi.UPDATES}
 
 
 class Fallback:
@@ -39,16 +38,16 @@ class Fallback:
             is_wide = self.index.type.bits > 32
             index_kind = _WIDE_INDEX if is_wide else _SIGNED_INDEX if access.is_signed else _UNSIGNED_INDEX
             indices = builder.resize(gang.vector(self.index), I64 if is_wide else I32, access.is_signed)
-            builder.store(indices, gang.scratch(SCRATCH_INDICES))
+            builder.store(indices, gang.scratch(abi.Scratch.indices.offset))
         if not gang.is_uniform(self.object):
-            builder.store(gang.vector(self.object), gang.scratch(SCRATCH_OBJECTS))
+            builder.store(gang.vector(self.object), gang.scratch(abi.Scratch.objects.offset))
         if not isinstance(self.object, Constant):
-            builder.store(builder.load(PTR, gang.own_part), gang.scratch(SCRATCH_GANG))
+            builder.store(builder.load(PTR, gang.own_part), gang.scratch(abi.Scratch.gang.offset))
         self._hand_over(words)
 
         arguments = self._arguments(index_kind)
         if "observed" in self.instruction.flags:
-            gang.observe(abi.OBSERVER_ACCESS, *arguments)
+            gang.observe(abi.Observer.access.offset, *arguments)
         gang.call("mtl_store" if self.writes else "mtl_load", VOID, gang.worker, *arguments)
         if self.writes:
             return []
@@ -68,7 +67,7 @@ class Fallback:
         self._hand_over(words)
         for run in runs:
             lanes = range(run.lanes[0], run.lanes[-1] + 1)
-            self.gang.observe(abi.OBSERVER_ACCESS, *self._describe(_NO_INDEX, run.distances, lanes), run.offset)
+            self.gang.observe(abi.Observer.access.offset, *self._describe(_NO_INDEX, run.distances, lanes), run.offset)
 
     def _arguments(self, index_kind: int) -> tuple[Value, ...]:
         gang = self.gang
@@ -79,7 +78,7 @@ class Fallback:
         """Where each word's lanes lie in the scratch area."""
         size = self.access.size * self.pack * self.gang.width
         count = len(self.access.deltas) // self.pack
-        return [self.gang.scratch(SCRATCH_DATA + number * size) for number in range(count)]
+        return [self.gang.scratch(abi.Scratch.data.offset + number * size) for number in range(count)]
 
     def _hand_over(self, words: Sequence[Value]) -> None:
         for word, address in zip(words, self._data(), strict=False):
@@ -91,7 +90,7 @@ class Fallback:
         objects_vary = not gang.is_uniform(self.object)
         gang.observed_accesses += "observed" in flags
         words = [access.size, len(access.deltas), index_kind, access.scale, objects_vary]
-        words.append(abi.ACCESS_WRITES * self.writes | sum(_FLAGS.get(flag, 0) for flag in flags))
+        words.append(abi.WRITES * self.writes | sum(_FLAGS.get(flag, 0) for flag in flags))
         words += [gang.observed_accesses, lanes.start, len(lanes), self.pack, access.reach]
         words += ([0] * lanes.start + [*pattern] + [0] * gang.width)[: gang.width]
         for delta, site in zip(access.deltas, access.sites, strict=True):

@@ -1,7 +1,7 @@
 """Moves an element of a local variable. Each word of it lies beside the same word of the other lanes, as one vector."""
 
+from metalloid.backends.cpu.abi import WORD
 from metalloid.backends.cpu.emit.gang import Gang
-from metalloid.backends.cpu.layout import WORD
 from metalloid.ir.model import Value, constant
 from metalloid.ir.types import I32, I64, Vector, integer
 

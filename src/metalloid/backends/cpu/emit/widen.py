@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from metalloid.analysis.uniformity import Divergence
 from metalloid.backends.cpu import abi
+from metalloid.backends.cpu.abi import WORD
 from metalloid.backends.cpu.emit import simd
 from metalloid.backends.cpu.emit.arithmetic import widen_arithmetic, widen_mask
 from metalloid.backends.cpu.emit.atomics import widen_atomic
@@ -12,7 +13,6 @@ from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.emit.memory import Transfer
 from metalloid.backends.cpu.emit.objects import ObjectTable
 from metalloid.backends.cpu.emit.scheduler import Scheduler
-from metalloid.backends.cpu.layout import SCRATCH_DATA, WORD
 from metalloid.backends.cpu.passes.place_tiles import TILE_BYTES
 from metalloid.backends.cpu.passes.suspend import SUSPENDING
 from metalloid.backends.cpu.predict import MAX_DEPTH, PREDICTABLE
@@ -220,7 +220,7 @@ class _Widener:
         threads = builder.resize(builder.append("llvm.ctpop", lanes.type, lanes), I32)
         kind = constant(I32, FAULT_KINDS[instruction.op])
         gang.call_back(
-            abi.WORKER_FAULT, gang.site(instruction.site), kind, constant(I32, 0), index, count, count, threads
+            abi.Worker.fault.offset, gang.site(instruction.site), kind, constant(I32, 0), index, count, count, threads
         )
 
     def tell_observer(self, event: Instruction) -> None:
@@ -235,8 +235,8 @@ class _Widener:
         def tell() -> None:
             for number, figure in enumerate(figures):
                 wide = builder.resize(gang.vector(figure), I64)
-                builder.store(wide, gang.scratch(SCRATCH_DATA + number * wide.type.size))
-            gang.observe(abi.OBSERVER_EVENT, constant(I32, event.detail), builder.resize(lanes, I64))
+                builder.store(wide, gang.scratch(abi.Scratch.data.offset + number * wide.type.size))
+            gang.observe(abi.Observer.event.offset, constant(I32, event.detail), builder.resize(lanes, I64))
 
         gang.only_if(happens, tell)
 

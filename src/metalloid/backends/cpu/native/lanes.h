@@ -11,7 +11,7 @@ typedef struct {
     u32 stride;  // from one depth of call to the next
 } Local;
 
-// The start of the arena. `layout.py` mirrors it.
+// The start of the arena.
 typedef struct {
     union {
         i32 narrow[MAX_LANES];

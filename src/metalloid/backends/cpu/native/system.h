@@ -1,5 +1,5 @@
 // What the pool needs of the C library and of Python. It includes no header of theirs and links
-// against neither: `abi.py` hands in the addresses, in this order.
+// against neither: `pool.py` hands in the addresses, by these names.
 #pragma once
 
 #include "abi.h"

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from metalloid.analysis.uniformity import Divergence
+from metalloid.backends.cpu.abi import MAX_ELEMENTS
 from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import Block, Constant, Function, Instruction, Value, constant, to_signed
@@ -22,7 +23,6 @@ from metalloid.ir.types import I32, I64, VOID, struct
 from metalloid.passes.cse_and_dce import remove_unused
 from metalloid.passes.lower_pointers import Objects
 
-MAX_ELEMENTS = 16
 _MAX_SPAN = 128
 _MAX_DEPTH = 12
 
