@@ -4,6 +4,7 @@ Every run of pytest imports this file, so it imports nothing that takes time.
 """
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import metalloid
@@ -18,6 +19,13 @@ GPU_OPTIONS: dict[str, dict[str, Any]] = {
     "target": {"metavar": "GPU", "help": "the GPU that kernels behave as, unless a program names one (default: m1)"},
     "device": {"help": "where kernels run, unless a program says (default: cpu)"},
 }
+PROGRAM_OPTIONS = GPU_OPTIONS | {
+    "as_mac": {
+        "metavar": "PACKAGE,...",
+        "help": "the installed packages that are told of a Mac; 0 tells no code at all",
+    }
+}
+"""Each reaches the program as a variable, such as METALLOID_AS_MAC."""
 CHECKER_OPTIONS: dict[str, dict[str, Any]] = {
     "checks": {"action": "append", "metavar": "KIND,...", "help": "look only for these kinds of finding"},
     "skip": {"action": "append", "metavar": "KIND,...", "help": "do not look for these kinds of finding"},
@@ -34,12 +42,13 @@ FORMATS = {
 """By a file's ending. The result of such a run has a method `to_FORMAT` for each."""
 
 
-def gpu_variables(target: str | None, device: str | None) -> dict[str, str]:
+def program_variables(options: Mapping[str, Any]) -> dict[str, str]:
     """A wrong name is refused now, because a program may take the error for a missing GPU, and skip its work."""
+    target, device = options["target"], options["device"]
     metalloid.find_target(target)
     if (device or os.environ.get("METALLOID_DEVICE") or "cpu") != "cpu":
         metalloid.compile("kernel void probe() {}").kernel("probe", device=device, target=target)
-    return {name: value for name, value in (("METALLOID_TARGET", target), ("METALLOID_DEVICE", device)) if value}
+    return {f"METALLOID_{name.upper()}": options[name] for name in PROGRAM_OPTIONS if options[name]}
 
 
 def no_dispatch(program: str, mode: str) -> str:

@@ -104,6 +104,9 @@ def test_only_metal_projects_are_told_of_a_mac(made_up, tmp_path, monkeypatch, f
     truth = eval(question, scope)
     compat.install()
     assert eval(question, scope) == (("Darwin", "arm64", "darwin") if is_told else truth)
+    for listed, expected in ("other,asker", True), ("other", folder == "src"):
+        monkeypatch.setenv("METALLOID_AS_MAC", listed)
+        assert (eval(question, scope) != truth) == expected
     monkeypatch.setenv("METALLOID_AS_MAC", "0")
     assert eval(question, scope) == truth
 

@@ -66,8 +66,13 @@ def test_a_line_is_found_in_the_program(tmp_path, name):
     [
         ("shaders.py", f'SOURCE = """{KERNEL}"""', "from shaders import SOURCE as source"),
         ("metal/k.metal", KERNEL.replace("\n", "\r\n"), "source = '#define N 4\\n' + open('metal/k.metal').read()"),
+        (
+            "metal/k.metal",
+            '#include "a.h"\n' + KERNEL.replace("{\n", "{"),
+            "source = open('metal/k.metal').read().replace('#include \"a.h\"', 'struct A;\\nstruct B;')",
+        ),
     ],
-    ids=["module", "metal"],
+    ids=["module", "metal", "joined"],
 )
 def test_a_line_is_found_in_another_file(tmp_path, monkeypatch, file, text, program):
     (tmp_path / "metal").mkdir()

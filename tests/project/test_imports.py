@@ -9,7 +9,7 @@ import pytest
 import metalloid
 
 PACKAGE = Path(metalloid.__file__).parent
-LEAVES = {"errors", "cache", "toolchain", "pages", "options", "outputs", "wording"}
+LEAVES = {"errors", "cache", "toolchain", "pages", "options", "outputs", "text_origins", "wording"}
 COMPILER = LEAVES | {"ir", "targets", "analysis", "passes", "backends"}
 DISPATCHING = COMPILER | {"frontend", "driver", "dispatch"}
 INSTRUMENTS = {"check", "profile", "coverage"}
@@ -20,6 +20,7 @@ MAY_IMPORT = {
     "toolchain": {"errors"},
     "pages": set(),
     "options": set(),
+    "text_origins": set(),
     "wording": set(),
     "targets": LEAVES,
     "ir": LEAVES,
@@ -36,7 +37,7 @@ MAY_IMPORT = {
     "__init__": INSTRUMENTS | {"errors", "ir", "targets", "runtime"},
     "kernels": {"__init__"},
     "api": {"__init__", "errors", "outputs", "runtime"},
-    "compat": {"__init__", "api", "outputs"},
+    "compat": {"__init__", "api", "outputs", "text_origins"},
     "run_options": {"__init__"},
     "pytest_plugin": {"__init__", "compat", "outputs", "run_options"},
     "cli": {"__init__", "kernels", "compat", "outputs", "run_options"},

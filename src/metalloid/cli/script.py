@@ -15,7 +15,7 @@ import metalloid
 from metalloid.cli.common import Status, UsageError, add_options
 from metalloid.cli.output import Presenter
 from metalloid.compat.inheritance import child_variables
-from metalloid.run_options import GPU_OPTIONS, gpu_variables, no_dispatch
+from metalloid.run_options import PROGRAM_OPTIONS, no_dispatch, program_variables
 
 
 def parse_script(
@@ -29,7 +29,7 @@ def parse_script(
         return None
     usage = "%(prog)s [OPTIONS] (SCRIPT.py | -m MODULE) [ARGS ...]"
     parser = argparse.ArgumentParser(f"metalloid {command}", usage, allow_abbrev=False)
-    add_options(parser.add_argument, GPU_OPTIONS)
+    add_options(parser.add_argument, PROGRAM_OPTIONS)
     add_arguments(parser)
     options = parser.parse_args([word for word in rest[:start] if word != "--"])
     options.program = rest[start:]
@@ -72,7 +72,7 @@ def run_script(options: argparse.Namespace, output: TextIO | None = None) -> int
     script = options.program[0]
     if script != "-m" and not Path(script).is_file():
         raise UsageError(f"cannot read {script}: there is no such file")
-    environment = os.environ | child_variables() | gpu_variables(options.target, options.device)
+    environment = os.environ | child_variables() | program_variables(vars(options))
     options.outputs.protect(word.partition("=")[2] or word for word in options.program)
     options.outputs.check()
     sys.stdout.flush()

@@ -19,6 +19,8 @@ from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
 
+from metalloid.text_origins import LINE_END, find_files
+
 _NOT_THE_USERS = frozenset({"metalloid", "mlx", "torch", "numpy", "_pytest", "pluggy", *sys.stdlib_module_names})
 _MOST_CALLERS = 4
 _MOST_METAL_FILES = 200
@@ -28,7 +30,6 @@ _LEAST_CHARACTERS = 8
 _LONGEST_GAP = 2
 _HOLE = "\0"
 _TEMPLATE_FIELD = re.compile(r"\0|(?<!\{)\{\w*\}(?!\})|%(?:\(\w+\))?[sd]\b|\$\{?\w+\}?")
-_LINE_END = re.compile(r"\r\n|\n|\r")
 _PLAIN_BYTES = frozenset(range(32, 127)) - frozenset(b'"\\*?')
 _OWN_DIRECTIVE = re.compile(r"^\s*#\s*line\b", re.MULTILINE)
 
@@ -61,14 +62,15 @@ def with_origins(text: str, callers: Iterable[Place], generated: Container[int] 
     callers = [caller for caller in callers if Path(caller.file).is_file()]
     if not callers or _OWN_DIRECTIVE.search(text):
         return text
-    lines = _LINE_END.split(text)
+    lines = LINE_END.split(text)
     wanted = ["" if number in generated else line.strip() for number, line in enumerate(lines)]
     literals = [literal for caller in callers for literal in _nearest_first(caller)]
     places = _match(wanted, literals)
     if any(line and number not in places for number, line in enumerate(wanted)):
         files = dict.fromkeys([*(caller.file for caller in callers), *_modules_holding(text)])
         literals += [literal for file in islice(files, len(callers), None) for literal in _literals(file)]
-        places = _match(wanted, [*literals, *_metal_files(files, text)])
+        whole_files = find_files(wanted, dict(_metal_files(files, len(text))))
+        places = _match(wanted, literals) | {number - 1: Place(*place) for number, place in whole_files.items()}
     places |= {number: callers[0] for number in range(len(lines)) if number in generated}
     return "\n".join(_with_directives(lines, places)) if places else text
 
@@ -93,19 +95,15 @@ def _modules_holding(text: str) -> Iterator[str]:
             yield file
 
 
-def _metal_files(python_files: Iterable[str], text: str) -> Iterator[_Literal]:
-    """Those that the text holds whole, from beside the Python files, one folder below them, or the current folder."""
+def _metal_files(python_files: Iterable[str], length: int) -> Iterator[tuple[str, bytes]]:
+    """From beside the Python files, one folder below them, or the current folder, if a text so long can hold them."""
     first_folder = Path(os.environ.get("PWD", ""))  # The shell's, which a test that changes its folder leaves alone.
     folders = dict.fromkeys([*(Path(file).parent for file in python_files), Path(), first_folder])
     paths = (path for folder in folders for pattern in ("*.metal", "*/*.metal") for path in folder.glob(pattern))
-    text = "\n".join(_LINE_END.split(text))
     for path in islice(paths, _MOST_METAL_FILES):
         with suppress(OSError):
-            if path.is_file() and path.stat().st_size <= 4 * len(text):
-                content = path.read_text("utf-8-sig", "replace")
-                if content.strip() in text:
-                    lines = tuple(line.strip() for line in content.split("\n"))
-                    yield _Literal(lines, tuple(Place(str(path.absolute()), 1 + at) for at in range(len(lines))))
+            if path.is_file() and path.stat().st_size <= 4 * length:
+                yield str(path.absolute()), path.read_bytes()
 
 
 def _literals(file: str) -> tuple[_Literal, ...]:

@@ -11,7 +11,7 @@ from types import ModuleType
 
 import metalloid
 from metalloid.compat.patches import Patches
-from metalloid.compat.startup.metalloid_askers import MacSys, is_told
+from metalloid.compat.startup.metalloid_callers import MacSys, is_told
 
 MACOS = (26, 0)
 

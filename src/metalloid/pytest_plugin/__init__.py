@@ -10,7 +10,7 @@ from typing import Literal
 
 import pytest
 
-from metalloid.run_options import CHECKER_OPTIONS, GPU_OPTIONS
+from metalloid.run_options import CHECKER_OPTIONS, PROGRAM_OPTIONS
 
 _MODES = ("run", "check", "profile")
 
@@ -18,7 +18,7 @@ _MODES = ("run", "check", "profile")
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("metalloid", "Metal kernels on this machine")
     group.addoption("--metalloid", choices=_MODES, help="install the drop-ins, and run, check or profile each dispatch")
-    for name, description in (GPU_OPTIONS | CHECKER_OPTIONS).items():
+    for name, description in (PROGRAM_OPTIONS | CHECKER_OPTIONS).items():
         group.addoption(f"--metalloid-{name.replace('_', '-')}", **description)
         kind: Literal["bool", "string"] = "bool" if "const" in description else "string"
         parser.addini(f"metalloid_{name}", description["help"], kind)
@@ -62,7 +62,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _start_if_asked(config: pytest.Config, options: Namespace) -> None:
-    names = (*GPU_OPTIONS, *CHECKER_OPTIONS, "report", "cov", "cov_report", "cov_fail_under")
+    names = (*PROGRAM_OPTIONS, *CHECKER_OPTIONS, "report", "cov", "cov_report", "cov_fail_under")
     if options.metalloid or any(getattr(options, f"metalloid_{name}") is not None for name in names):
         from metalloid.pytest_plugin.run import start
 

@@ -17,7 +17,7 @@ from metalloid.compat.inheritance import HOSTS_VARIABLE
 from metalloid.outputs import Output, Outputs
 from metalloid.pytest_plugin.checks import Checks
 from metalloid.pytest_plugin.settings import Settings, read_settings
-from metalloid.run_options import gpu_variables, no_dispatch
+from metalloid.run_options import no_dispatch, program_variables
 
 _RUNS_NO_TEST = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test", "cacheshow")
 
@@ -28,7 +28,7 @@ def start(config: pytest.Config, options: Namespace) -> None:
     environment = outputs.enter_context(pytest.MonkeyPatch.context())
     try:
         settings = read_settings(config, options, outputs)
-        for name, value in gpu_variables(settings.target, settings.device).items():
+        for name, value in program_variables(settings.program).items():
             environment.setenv(name, value)
         if HOSTS_VARIABLE not in os.environ:  # Otherwise they were installed before.
             config.add_cleanup(compat.uninstall)

@@ -8,14 +8,13 @@ from typing import Any
 import pytest
 
 from metalloid.outputs import Output, Outputs, read_path
-from metalloid.run_options import CHECKER_OPTIONS, FORMATS, read_count
+from metalloid.run_options import CHECKER_OPTIONS, FORMATS, PROGRAM_OPTIONS, read_count
 
 
 @dataclass(frozen=True)
 class Settings:
     mode: str
-    target: str | None
-    device: str | None
+    program: dict[str, str | None]
     checking: dict[str, Any]
     """The arguments of `metalloid.checking`."""
     reports: dict[Output, str]
@@ -60,8 +59,7 @@ def read_settings(config: pytest.Config, options: Namespace, outputs: Outputs) -
     sources = options.metalloid_cov or [""] * bool(options.metalloid_cov_report or least is not None)
     return Settings(
         mode,
-        value("target"),
-        value("device"),
+        {name: value(name) for name in PROGRAM_OPTIONS},
         checking,
         claim("--metalloid-report", options.metalloid_report, FORMATS.get(mode, {})),
         [here / read_path(each) if each else config.rootpath for each in sources],

@@ -27,7 +27,7 @@ class _AwaitHost:
 
 sys.meta_path.insert(0, _AwaitHost())
 if importlib.util.find_spec("metalloid") is not None:
-    sys.__class__ = importlib.import_module("metalloid_askers").MacSys
+    sys.__class__ = importlib.import_module("metalloid_callers").MacSys
     if "METALLOID_CLAIMS" in os.environ:
         importlib.import_module("metalloid.outputs").watch_files()
 

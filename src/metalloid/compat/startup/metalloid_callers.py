@@ -1,4 +1,4 @@
-"""Who is told that this is a Mac, and a `sys.platform` that goes by it.
+"""Which callers are told that this is a Mac, and a `sys.platform` that goes by it.
 
 It needs only the standard library, since `sitecustomize` imports it by this name alone, before metalloid.
 """
@@ -43,11 +43,13 @@ class MacSys(ModuleType, metaclass=_AsModule):
 
 
 def is_told(caller: FrameType) -> bool:
-    """All code that is not installed, and packages whose name, keywords or requirements speak of Metal."""
-    package = str(caller.f_globals.get("__name__")).partition(".")[0]
-    if package in _TOOLS or os.environ.get("METALLOID_AS_MAC") == "0":
+    """All code that is not installed, and the packages that METALLOID_AS_MAC lists, or else that speak of Metal."""
+    package, listed = str(caller.f_globals.get("__name__")).partition(".")[0], os.environ.get("METALLOID_AS_MAC", "")
+    if package in _TOOLS or listed == "0":
         return False
-    return not _INSTALLED.search(caller.f_code.co_filename) or _speaks_of_metal(package, tuple(sys.path))
+    if not _INSTALLED.search(caller.f_code.co_filename):
+        return True
+    return _speaks_of_metal(package, tuple(sys.path)) if listed in ("", "1") else package in re.split(r"[, ]+", listed)
 
 
 @functools.cache
