@@ -13,6 +13,7 @@ from metalloid.api.constant_values import ConstantValues, FunctionConstant
 from metalloid.api.device import Device, DeviceObject
 from metalloid.api.enums import NAMES, VALUES
 from metalloid.api.objects import Failure, Object
+from metalloid.outputs import write_file
 
 _MATH, _FUNCTIONS = VALUES["MathMode"], VALUES["MathFloatingPointFunctions"]
 _SOURCE_DATA = b"MTLB in the form of metalloid's source\n"
@@ -134,7 +135,7 @@ class Library(DeviceObject):
 
     def save(self, path: str) -> bool:
         try:
-            Path(path).write_bytes(self.data)
+            write_file(Path(path), self.data)
         except OSError as error:
             raise Failure("LibraryError", "Internal", str(error)) from None
         return True

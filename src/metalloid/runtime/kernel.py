@@ -5,7 +5,7 @@ import math
 import numbers
 import os
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -345,24 +345,6 @@ class Kernel:
             raise stop_error(self._program, outcome, timeout, with_faults=self._guards)
         if outcome.faults and self._guards:
             warnings.warn(fault_warning(self._program, outcome.faults), stacklevel=stacklevel)
-
-
-def prepare(kernel: Kernel, arguments: Sequence[Any], options: dict[str, Any], may_move: bool) -> Callable[[], None]:
-    """Gives what repeats a call. Unless its arrays `may_move`, they are bound only once, if the kernel allows it."""
-    call, timeout = partial(kernel, *arguments, **options), options["timeout"]
-    request, objects, owners = kernel._bind(arguments, **options)
-    # Textures and argument buffers are laid out anew for each call.
-    if may_move or kernel._device.changes_objects or kernel._binds_images or kernel._is_indirect:
-        return call
-    launch = kernel._plans.get(request) or kernel._plan(request)
-
-    def repeat() -> None:
-        if open_gatherings:
-            call()
-        elif (outcome := launch(objects, owners, timeout)) is not None:
-            kernel._report(outcome, timeout, stacklevel=4)
-
-    return repeat
 
 
 def _check_indices(signature: Signature, target: Target) -> None:

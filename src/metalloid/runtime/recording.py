@@ -1,13 +1,14 @@
 """A sequence of dispatches whose arguments are read once, and which then runs any number of times."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from metalloid.errors import DispatchError
+from metalloid.runtime.call import Call
 from metalloid.runtime.geometry import Size
-from metalloid.runtime.kernel import Kernel, prepare
+from metalloid.runtime.kernel import Kernel
 from metalloid.runtime.sampler import Sampler
 from metalloid.wording import shown
 
@@ -20,7 +21,7 @@ class Recording:
     """
 
     def __init__(self) -> None:
-        self._dispatches: list[Callable[[], None]] = []
+        self._dispatches: list[Call] = []
 
     def __len__(self) -> int:
         return len(self._dispatches)
@@ -48,12 +49,12 @@ class Recording:
         options |= {"buffers": buffers, "textures": textures, "samplers": samplers}
         options |= {"threadgroup_memory": threadgroup_memory, "timeout": timeout}
         may_move = any(map(_may_move, (*arguments, *(buffers.values() if isinstance(buffers, Mapping) else ()))))
-        self._dispatches.append(prepare(kernel, arguments, options, may_move))
+        self._dispatches.append(Call(kernel, arguments, options).prepared(may_move))
 
     def replay(self) -> None:
         """Runs the dispatches, each as a call would. The first that raises ends the replay."""
-        for repeat in self._dispatches:
-            repeat()
+        for call in self._dispatches:
+            call.run()
 
 
 def _may_move(value: object) -> bool:
