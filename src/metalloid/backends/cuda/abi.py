@@ -1,4 +1,4 @@
-"""What generated code and the host agree on. `support.ll` relies on the layout of the status too.
+"""What generated code and the host agree on.
 
 A kernel has one parameter, the dispatch:
 
@@ -18,23 +18,45 @@ The status lies in the GPU's memory, and is all zeros, but for its alarm, unless
 """
 
 from enum import IntEnum
-from struct import Struct
+from struct import Struct, calcsize
 from typing import NamedTuple
 
 from metalloid.backends.cuda.variant import VECTOR_BYTES
 from metalloid.ir.signature import Signature
 from metalloid.ir.types import align_up
 
-DISPATCH_HEAD = Struct("=Q 10I")
-DISPATCH_STATUS, DISPATCH_GRID, DISPATCH_GROUPS, DISPATCH_FIRST_GROUP, DISPATCH_STACK = 0, 8, 20, 32, 44
-OBJECT_BYTES = 24
-OBJECT_BASE, OBJECT_READABLE, OBJECT_WRITABLE = 0, 8, 16
+_LLVM_TYPES = {"G": "ptr addrspace(1)", "P": "ptr", "Q": "i64", "q": "i64", "I": "i32", "x": "i8"}
+
+
+class Fields(Struct):
+    """A struct with no gaps, declared once for the host, for generated code and for `support.ll`.
+
+    The codes are those of the module `struct`, and G for a pointer to the GPU's memory, and P for any pointer.
+    """
+
+    def __init__(self, **codes: str) -> None:
+        formats = [code.replace("G", "Q").replace("P", "Q") for code in codes.values()]
+        super().__init__("=" + " ".join(formats))
+        self.offsets = {name: calcsize("=" + "".join(formats[:rank])) for rank, name in enumerate(codes)}
+        self.llvm = ", ".join(_LLVM_TYPES.get(n) or f"[{n[:-1]} x {_LLVM_TYPES[n[-1]]}]" for n in codes.values())
+
+
+DISPATCH_HEAD = Fields(status="G", grid="3I", groups="3I", first_group="3I", stack="I")
+OBJECT = Fields(base="G", readable="Q", writable="Q")
 LOWEST_ADDRESS = 1 << 16
 """Smaller bases are offsets."""
 
-STATUS_HEAD = Struct("=Q 3I 12x")
-STATUS_STOP_WANTED = 8
-RECORD = Struct("=Q q Q I 4x")
+STATUS_HEAD = Fields(alarm="G", stop_wanted="I", reason="I", probe="I", unused="12x")
+RECORD = Fields(count="Q", inverted_offset="q", limit="Q", object="I", unused="4x")
+REQUEST = Fields(
+    status="G", limit="Q", object="I", probe="I", offset="q", base="P", table="G", position="Q", unused="8x"
+)
+"""The arguments of a fault, and with the last three those of a move. The move's data follows."""
+SUPPORT_TYPES = f"""
+%Record = type {{ {RECORD.llvm} }}
+%Status = type {{ {STATUS_HEAD.llvm}, [0 x %Record] }}
+%Request = type {{ {REQUEST.llvm}, [0 x i8] }}
+"""
 
 _SLOT_ROOM = 3072
 _POINTER_SLOT_BYTES = 256
@@ -76,4 +98,4 @@ class DispatchLayout:
 
 
 def object_offset(position: int) -> int:
-    return DISPATCH_HEAD.size + OBJECT_BYTES * position
+    return DISPATCH_HEAD.size + OBJECT.size * position

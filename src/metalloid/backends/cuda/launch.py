@@ -20,7 +20,7 @@ from metalloid.errors import KernelError
 from metalloid.ir.program import Program
 from metalloid.ir.types import align_up
 
-_WORDS = abi.OBJECT_BYTES // 8
+_WORDS = abi.OBJECT.size // 8
 _BOUND_BY_ADDRESS = ("buffer", "texture", "sampler", "indirect")
 _MOST_GROUPS = 1 << 22
 """In one launch. The groups that have not started cannot be called back, and a timeout must not wait long for them."""

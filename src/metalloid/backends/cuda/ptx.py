@@ -7,6 +7,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from metalloid.backends.cuda.abi import SUPPORT_TYPES
 from metalloid.backends.cuda.variant import VECTOR_BYTES, Variant
 from metalloid.passes.bind_parameters import ENTRY
 from metalloid.passes.llvm import LlvmModule, initialise, set_unrolling
@@ -51,7 +52,9 @@ def optimise(text: str, entry: str, variant: Variant, dispatch_bytes: int) -> Ll
     machine, context = _target_machine(variant.architecture), llvm.create_context()
     header = f'target triple = "{_TRIPLE}"\ntarget datalayout = "{machine.target_data}"\n'
     code = llvm.parse_assembly(header + text + _entry(entry, variant, dispatch_bytes), context)
-    code.link_in(llvm.parse_assembly(header + Path(__file__).with_name("support.ll").read_text(), context))
+    code.link_in(
+        llvm.parse_assembly(header + SUPPORT_TYPES + Path(__file__).with_name("support.ll").read_text(), context)
+    )
     for function in code.functions:
         if not function.is_declaration and function.name != entry:
             function.linkage = "internal"

@@ -102,7 +102,9 @@ class Queue:
     def ask_for_stop(self) -> None:
         wanted = ctypes.c_uint32(1)
         self.alarm.value = 1
-        self._copy(cu.cuMemcpyHtoDAsync, self.status + abi.STATUS_STOP_WANTED, ctypes.addressof(wanted), 4)
+        self._copy(
+            cu.cuMemcpyHtoDAsync, self.status + abi.STATUS_HEAD.offsets["stop_wanted"], ctypes.addressof(wanted), 4
+        )
 
 
 def _mapped_word() -> tuple[ctypes.c_uint32, int]:

@@ -1,13 +1,9 @@
-; What generated code calls on its rare paths. `abi.py` describes the status.
+; What generated code calls on its rare paths. `abi.py` declares the types Status, Record and Request.
 ;
 ; A kernel is given the registers that it holds at a call plus those of the callee, and more registers mean fewer
 ; threads at once. So faults and careful moves take their arguments in a request in thread memory, and read each of
 ; them only where it is used.
 
-%Status = type { ptr addrspace(1), i32, i32, i32, [3 x i32], [0 x %Record] }
-%Record = type { i64, i64, i64, i32 }
-; The status, the object's size and number, the probe, the offset; for a move, the base, the table and the position.
-%Request = type { ptr addrspace(1), i64, i32, i32, i64, ptr, ptr addrspace(1), i64, [8 x i8], [0 x i8] }
 %Access = type { i64, i32, i16, i8, i8 }
 %Local = type { ptr, ptr, i64, i32 }
 

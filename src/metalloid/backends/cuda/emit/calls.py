@@ -85,4 +85,4 @@ class _Lowering:
         frame, builder = self.frame, self.frame.prologue
         if not (frame.is_kernel and self.recursive):
             return frame.stack_floor
-        return builder.sub(self.stack_top, builder.resize(frame.field(I32, abi.DISPATCH_STACK), I64))
+        return builder.sub(self.stack_top, builder.resize(frame.field(I32, abi.DISPATCH_HEAD.offsets["stack"]), I64))

@@ -13,17 +13,6 @@ from metalloid.passes.lower_pointers import Objects
 
 _THREAD, _PARAMETER = 5, 101
 """LLVM's address spaces for thread memory, and for a kernel's parameters."""
-_REQUEST_FIELDS = {
-    "status": 0,
-    "limit": 8,
-    "object": 16,
-    "probe": 20,
-    "offset": 24,
-    "base": 32,
-    "table": 40,
-    "position": 48,
-}
-_REQUEST_BYTES = 64
 
 Arm = Callable[[], Sequence[Value]]
 
@@ -91,21 +80,21 @@ class Frame:
 
     @cached_property
     def status(self) -> Value:
-        return self.field(pointer(DEVICE), abi.DISPATCH_STATUS)
+        return self.field(pointer(DEVICE), abi.DISPATCH_HEAD.offsets["status"])
 
     @cached_property
     def request(self) -> Instruction:
         """Holds the arguments of the routines for faults, and then the values that they move."""
-        return self.prologue.variable(array(I8, _REQUEST_BYTES), "request", VECTOR_BYTES)
+        return self.prologue.variable(array(I8, abi.REQUEST.size), "request", VECTOR_BYTES)
 
     def reserve_values(self, builder: Builder, size: int) -> Value:
-        self.request.detail = array(I8, max(_REQUEST_BYTES + size, self.request.detail.size))
-        return builder.offset(self.request, _REQUEST_BYTES)
+        self.request.detail = array(I8, max(abi.REQUEST.size + size, self.request.detail.size))
+        return builder.offset(self.request, abi.REQUEST.size)
 
     def ask(self, builder: Builder, routine: str, **fields: Value) -> None:
         request = builder.cast("addrspacecast", self.request, pointer(_THREAD))
         for name, value in fields.items():
-            builder.store(value, builder.offset(request, _REQUEST_FIELDS[name]))
+            builder.store(value, builder.offset(request, abi.REQUEST.offsets[name]))
         self.call(builder, routine, VOID, request)
 
     def call(self, builder: Builder, name: str, result: Type, *arguments: Value) -> Value:

@@ -140,7 +140,7 @@ class ObjectTable:
         width = I64 if frame.variant.huge else I32
         readable, writable = (
             builder.resize(frame.field(width, start + offset), I64)
-            for offset in (abi.OBJECT_READABLE, abi.OBJECT_WRITABLE)
+            for offset in (abi.OBJECT.offsets["readable"], abi.OBJECT.offsets["writable"])
         )
         if frame.variant.inlined >> position & 1:
             slot = self.unit.layout.slots[position]
@@ -148,21 +148,18 @@ class ObjectTable:
         if self.objects.is_unshared(1 + position):
             parameters = self.objects.signature.parameters
             is_first = not any(each.role == "threadgroup" and each.enabled for each in parameters[:position])
-            offset = self.unit.shared_bytes if is_first else frame.field(I32, start + abi.OBJECT_BASE)
+            offset = self.unit.shared_bytes if is_first else frame.field(I32, start + abi.OBJECT.offsets["base"])
             return Extent(builder.offset(self.unit.shared_memory, offset), readable, readable)
-        base = frame.field(pointer(DEVICE), start + abi.OBJECT_BASE)
+        base = frame.field(pointer(DEVICE), start + abi.OBJECT.offsets["base"])
         return Extent(base, readable, writable, is_aligned=not frame.variant.misaligned >> position & 1)
 
     def _look_up(self, builder: Builder, number: Value, in_reach_of_atomics: bool) -> Extent:
         """Among the objects of the dispatch, and the variables of the callers."""
         frame, position = self.frame, builder.sub(number, 1)
         is_listed = builder.compare("ult", position, self.unit.layout.objects)
-        start = builder.mul(builder.select(is_listed, position, 0), abi.OBJECT_BYTES)
+        start = builder.mul(builder.select(is_listed, position, 0), abi.OBJECT.size)
         entry = builder.offset(frame.own_dispatch, builder.add(start, abi.object_offset(0)))
-        address, *limits = (
-            builder.load(I64, builder.offset(entry, offset))
-            for offset in (abi.OBJECT_BASE, abi.OBJECT_READABLE, abi.OBJECT_WRITABLE)
-        )
+        address, *limits = (builder.load(I64, builder.offset(entry, offset)) for offset in abi.OBJECT.offsets.values())
         is_inlined = builder.compare("ult", address, abi.LOWEST_ADDRESS)
         if in_reach_of_atomics:
             is_listed = builder.and_(is_listed, builder.not_(is_inlined))

@@ -17,7 +17,7 @@ from metalloid.passes.define_poison import make_instruction_total
 
 _CONVERSIONS = {"llvm.fptosi.sat": "llvm.nvvm.f2i.rz.ftz", "llvm.fptoui.sat": "llvm.nvvm.f2ui.rz.ftz"}
 """The instructions saturate by themselves, and take NaN to zero."""
-_SIZES = {ops.GRID_SIZE: abi.DISPATCH_GRID, ops.GROUP_COUNT: abi.DISPATCH_GROUPS}
+_SIZES = {ops.GRID_SIZE: abi.DISPATCH_HEAD.offsets["grid"], ops.GROUP_COUNT: abi.DISPATCH_HEAD.offsets["groups"]}
 
 
 def lower_operations(table: ObjectTable, warp: Warp) -> None:
@@ -32,7 +32,7 @@ def _rule(table: ObjectTable, warp: Warp, builder: Builder, instruction: Instruc
         case ops.GROUP_ID:
             axis = instruction.axis
             block = builder.append(f"llvm.nvvm.read.ptx.sreg.ctaid.{'xyz'[axis]}", I32)
-            return builder.add(block, frame.field(I32, abi.DISPATCH_FIRST_GROUP + 4 * axis))
+            return builder.add(block, frame.field(I32, abi.DISPATCH_HEAD.offsets["first_group"] + 4 * axis))
         case op if op in _SIZES:
             return frame.field(I32, _SIZES[op] + 4 * instruction.axis)
         case ops.ARGUMENT:
