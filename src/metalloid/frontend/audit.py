@@ -7,6 +7,7 @@ from typing import NamedTuple
 from metalloid.frontend.clang import Position
 from metalloid.frontend.data_types import TypeReader
 from metalloid.frontend.features import GENERIC_METHODS
+from metalloid.frontend.folding import poisoned_lines
 from metalloid.frontend.module import SYMBOL, Module
 from metalloid.frontend.spelling import metal_spelling
 from metalloid.ir.metadata import Node
@@ -27,6 +28,7 @@ _UNDEFINED = (
     "'{}' is declared, but not defined for kernels in this source. "
     "If another source defines it, #include that: linked sources cannot use each other's definitions"
 )
+_POISONED = "a constant here shifts by the width or more, or divides by zero: put an operand in a variable"
 # Whatever else LLVM has could see or change the state of the machine.
 _HARMLESS_INTRINSIC = re.compile(
     r"@llvm\.(mem(cpy|move|set)|(var|ptr)\.annotation|invariant\.start|expect|assume|trap|is\.constant|is\.fpclass"
@@ -52,6 +54,7 @@ def audit_source(module: Module, bound_variables: Container[str], version: int) 
 def audit_kernel(module: Module) -> Iterator[Finding]:
     """What is an error only where a kernel reaches it. `module` holds just that kernel."""
     for symbol, text in module.items.items():
+        yield from ((position_of(module, line), _POISONED) for line in poisoned_lines(text))
         is_undefined = text.startswith("declare ") or re.match(rf"{SYMBOL} = external ", text)
         if is_undefined and not symbol.startswith("@__mtl_") and not _HARMLESS_INTRINSIC.match(symbol):
             mention = re.compile(rf"{re.escape(symbol)}(?![-\w$.]).*!dbg.*")

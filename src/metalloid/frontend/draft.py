@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from itertools import accumulate, chain
+from typing import NamedTuple
 
 from metalloid.frontend.clang import Position
 from metalloid.frontend.tokens import Tokens
@@ -32,6 +33,19 @@ class Draft:
     def erase(self, start: int, end: int, replacement: str = " ") -> None:
         self.spellings[start:end] = [replacement] + [""] * (end - start - 1)
         self.gaps[start + 1 : end] = [""] * (end - start - 1)
+
+
+class Repair(NamedTuple):
+    """A change to the spelling of one token."""
+
+    token: int
+    before: str = ""
+    after: str = ""
+    spelling: str | None = None
+
+    def apply(self, draft: Draft) -> None:
+        spelling = draft.spellings[self.token] if self.spelling is None else self.spelling
+        draft.replace(self.token, self.before + spelling + self.after)
 
 
 class Rendering:

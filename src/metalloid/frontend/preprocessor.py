@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 from contextlib import suppress
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from metalloid.errors import CompileError, Diagnostic
 from metalloid.frontend import clang
 from metalloid.frontend.overlay import overlay
 from metalloid.frontend.source_map import describe
+from metalloid.frontend.tokens import stray_character, with_plain_spaces
 from metalloid.frontend.unit import Files, Stretch, Unit
 from metalloid.frontend.versions import Language, language_of
 from metalloid.ir.signature import Place
@@ -42,11 +44,12 @@ def preprocess(source: bytes, path: str, options: Options, files: Files | None) 
     flags += [flag for header in options.prefix_headers for flag in ("-include", header)]
     if any("\0" in flag or "\n" in flag for flag in flags):
         raise CompileError([Diagnostic(path, 0, 0, "a macro's definition or an include folder must be one line")])
+    plain = with_plain_spaces(source.decode("latin-1")).encode("latin-1")
     if files is None:
-        result = clang.run_preprocessor(source, path, flags, folder if os.path.isdir(folder) else None)  # noqa: PTH112
+        result = clang.run_preprocessor(plain, path, flags, folder if os.path.isdir(folder) else None)  # noqa: PTH112
     else:
         with overlay(files) as overlay_flags:
-            result = clang.run_preprocessor(source, path, flags + overlay_flags, None)
+            result = clang.run_preprocessor(plain, path, flags + overlay_flags, None)
 
     def rename(file: str) -> str:
         return path if file == clang.STDIN else file if file.startswith("<") else str(folder / file)
@@ -63,7 +66,7 @@ def preprocess(source: bytes, path: str, options: Options, files: Files | None) 
             for each in result.messages
         )
 
-    text, markers = _take_directives(result.output.decode("latin-1"), options)
+    text, markers = _take_directives(with_plain_spaces(result.output.decode("latin-1")), options)
     stretches = tuple(Stretch(line, rename(file), file_line) for line, file, file_line, _ in markers)
     sources, dependencies, names = {path: source.decode("latin-1")}, {}, {}
     inclusions = _inclusions(markers)
@@ -116,7 +119,8 @@ def _take_directives(output: str, options: Options) -> tuple[str, list[_Marker]]
 def _translate_pragma(pragma: str, options: Options) -> str:
     """Keeps what changes a program's meaning. Loop hints may name macros, which are gone by now."""
     if _KEPT_PRAGMA.match(pragma):
-        return pragma
+        # Clang would take a macro after `push` for a label, and only warns of one that stands alone.
+        return re.sub(r"\(\s*push\s*,(\s*[A-Za-z_]\w*\s*\))", r"(\1", pragma)
     if not (match := _FP_PRAGMA.match(pragma)):
         return ""
     # An unknown setting is kept, for Clang to refuse.
@@ -138,4 +142,6 @@ def _diagnose(message: clang.Message, path: str, file: str, content: bytes) -> D
         return Diagnostic(path, 0, 0, f"in the predefined macros: {message.text}" if message.file else message.text)
     if Path(file).is_relative_to(clang.INCLUDE_DIR):
         return Diagnostic(path, 0, 0, message.text)
-    return describe(Place(file, *message.position), content.decode("latin-1"), message.text)
+    diagnostic = describe(Place(file, *message.position), content.decode("latin-1"), message.text)
+    stray = stray_character(diagnostic.source_line[diagnostic.column - 1 :][:1].encode().decode("latin-1"))
+    return replace(diagnostic, message=stray) if stray else diagnostic

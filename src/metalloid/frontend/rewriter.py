@@ -1,15 +1,12 @@
 """Spells Metal's extensions as C++ that Clang knows. `__metalloid_language.h` defines the names that it brings in."""
 
-import re
-
-from metalloid.frontend import bindings, features, members, overloads, restrictions
+from metalloid.frontend import bindings, declarators, features, members, overloads, restrictions
 from metalloid.frontend.draft import Draft
 from metalloid.frontend.outline import Attribute, Outline, attributes
 from metalloid.frontend.restrictions import ADDRESS_SPACES, GRAPHICS_SPACES
 from metalloid.frontend.roles import ROLES, SLOT_COUNTS
-from metalloid.frontend.tokens import SourceError, Tokens
+from metalloid.frontend.tokens import FLOATING, SourceError, Tokens
 from metalloid.frontend.versions import Language
-from metalloid.options import Options
 
 RENAMED = "__mtl_renamed"
 """Is appended to names that are free in Metal, but not in the C++ that we compile."""
@@ -21,28 +18,25 @@ _CPP_ATTRIBUTES = frozenset({"maybe_unused", "nodiscard", "fallthrough", "deprec
 _NUMBERED_ATTRIBUTES = frozenset(
     {*SLOT_COUNTS, "max_total_threads_per_threadgroup", "required_threads_per_threadgroup"}
 )
-_FLOATING = re.compile(
-    r"(0[xX][\da-fA-F.']+[pP][+-]?\d+|(?:[\d']+\.[\d']*|\.[\d']+)(?:[eE][+-]?\d+)?|[\d']+[eE][+-]?\d+)([a-zA-Z]*)"
-)
 _LITERALS = {"": "{}f", "f": "{}f", "h": "{}f16", "bf": "((__bf16){})"}
 _STORAGE = frozenset({"const", "volatile", "static", "constexpr"})
 # LLVM keeps a column in 16 bits, and a token may become a hundred times longer.
 _LONGEST_LINE = 500
 
 
-def rewrite(tokens: Tokens, outline: Outline, language: Language, options: Options) -> Draft:
-    return _Rewriter(tokens, outline, language, options).run()
+def rewrite(tokens: Tokens, outline: Outline, language: Language) -> Draft:
+    return _Rewriter(tokens, outline, language).run()
 
 
 class _Rewriter:
-    def __init__(self, tokens: Tokens, outline: Outline, language: Language, options: Options) -> None:
+    def __init__(self, tokens: Tokens, outline: Outline, language: Language) -> None:
         self.tokens, self.texts, self.outline = tokens, tokens.texts, outline
-        self.language, self.options = language, options
+        self.language = language
         self.draft = Draft(tokens)
         self.qualified_methods: list[int] = []
         self.parameter_spaces: list[int] = []
         self.defaulted_members: list[int] = []
-        self.initialised_locals: list[tuple[int, int]] = []
+        self.threadgroup_declarations: list[int] = []
         self.bound_variables: list[tuple[Attribute, int]] = []
         self.bound_members: list[tuple[Attribute, int]] = []
         self.skipped: set[int] = set()
@@ -74,8 +68,8 @@ class _Rewriter:
                 rules[self.texts[index]](index)
 
         restrictions.check_declarations(self.tokens, self.outline, self.skipped)
-        for name, equals in self.initialised_locals:
-            self.threadgroup_initialiser(name, equals)
+        for first in self.threadgroup_declarations:
+            self.threadgroup_declaration(first)
         bindings.bind_variables(self.draft, self.bound_variables)
         bindings.mark_members(self.draft, self.bound_members)
         overloads.separate_overloads(self.draft, self.parameter_spaces, self.outline.scopes)
@@ -116,7 +110,7 @@ class _Rewriter:
             raise SourceError(index, "'new' is not supported in Metal")
         space = tokens.after(index + 1)
         if texts[space] in ("device", "threadgroup"):
-            end = self.end_of_name(space)
+            end = declarators.end_of_name(tokens, space)
             while texts[end] in ("(", "{", "["):
                 end = tokens.after(end)
             self.skipped.add(space)
@@ -128,12 +122,10 @@ class _Rewriter:
 
     def number(self, index: int) -> None:
         text = self.texts[index]
-        if match := _FLOATING.fullmatch(text):
+        if match := FLOATING.fullmatch(text):
             if match[2].lower() not in _LITERALS:
                 raise SourceError(index, f"invalid suffix '{match[2]}' on a floating-point literal")
             self.draft.replace(index, _LITERALS[match[2].lower()].format(match[1]))
-            if self.options.conversion_rounding == "rtz" and match[2].lower() in ("", "f"):
-                self.draft.replace(index, f"::__mtl::unfolded({self.draft.spellings[index]})")
         elif "ll" in text.lower():
             self.draft.replace(index, text.lower().replace("ll", "l"))
 
@@ -159,25 +151,11 @@ class _Rewriter:
             self.parameter_spaces.append(index)
         if space == "thread":
             return
-        stop = self.end_of_name(index)
+        stop = declarators.end_of_name(tokens, index)
         if texts[parent] == "(" and texts[stop] == "[" and not tokens.is_attribute(stop):
             self.array_parameter(stop)
         elif space == "threadgroup" and parent not in self.outline.scopes and texts[parent] == "{":
-            self.threadgroup_local(index, stop)
-
-    def end_of_name(self, index: int) -> int:
-        """From within a declaration's type: the token after the declared name, or else the `*` or `&` before it."""
-        tokens, texts = self.tokens, self.texts
-        depth = 0
-        while texts[index] not in (";", ")", "]", "}", "{", ""):
-            if texts[index] in ("decltype", "alignas", "__attribute__", "coherent") and texts[index + 1] == "(":
-                index += 1
-            else:
-                depth += (texts[index] == "<") - (texts[index] == ">")
-                if depth < 0 or (depth == 0 and texts[index] in ("*", "&", "&&", "[", "(", ",", "=")):
-                    break
-            index = tokens.after(index)
-        return index
+            self.threadgroup_local(index)
 
     def array_parameter(self, bracket: int) -> None:
         """Clang would take the address space for the parameter's own, before the array decays to a pointer."""
@@ -187,36 +165,29 @@ class _Rewriter:
         if is_named:
             self.draft.prepend(bracket - 1, "(*")
 
-    def threadgroup_local(self, index: int, stop: int) -> None:
+    def threadgroup_local(self, index: int) -> None:
         """Becomes a static variable. `repairs` deals with those whose address space hides in a typedef."""
         tokens, texts = self.tokens, self.texts
         first = index
         while texts[first - 1] in _STORAGE or texts[tokens.before(first - 1)] in ("alignas", "__attribute__"):
             first = first - 1 if texts[first - 1] in _STORAGE else tokens.before(first - 1)
-        if texts[first - 1] not in (";", "{", "}") or texts[stop] not in ("[", ";", ",", "="):
-            return
-        if not self.outline.is_in_kernel(index):
-            raise SourceError(index, "only a kernel can declare a threadgroup variable: pass a pointer to it")
-        if "static" not in texts[first:stop]:
-            self.draft.prepend(index, "static ")
-        name = stop - 1
-        for token in tokens.level(stop, tokens.partner[tokens.parent[index]]):
-            if texts[token] == "=":
-                self.initialised_locals.append((name, token))
-            elif texts[token] == ",":
-                name = token + 1
-            if texts[token] in (";", "="):
-                break
+        found = declarators.find(tokens, first) if texts[first - 1] in (";", "{", "}") else []
+        if any(tokens.is_name(each.start) for each in found):
+            if not self.outline.is_in_kernel(index):
+                raise SourceError(index, "only a kernel can declare a threadgroup variable: pass a pointer to it")
+            self.threadgroup_declarations.append(first)
 
-    def threadgroup_initialiser(self, name: int, equals: int) -> None:
-        """Every thread that passes the declaration stores the value."""
-        tokens = self.tokens
-        level = tokens.level(equals, tokens.partner[tokens.parent[equals]])
-        end = next((token for token in level if self.texts[token] == ";"), None)
-        if end is not None:
-            variable = self.draft.spellings[name]
-            self.draft.replace(equals, f"; {{ ::__mtl::plain<decltype({variable})> __mtl_value =")
-            self.draft.append(end, f" __builtin_memcpy(&{variable}, &__mtl_value, sizeof({variable})); }}")
+    def threadgroup_declaration(self, first: int) -> None:
+        """Every thread that passes an initialiser stores the value."""
+        tokens, draft = self.tokens, self.draft
+        spellings = {each: draft.spellings[each.start] for each in declarators.find(tokens, first)}
+        for repair in list(declarators.make_static(tokens, first, draft.spellings)):
+            repair.apply(draft)
+        for each, variable in spellings.items():
+            equals = next((token for token in tokens.level(each.start, each.stop) if self.texts[token] == "="), None)
+            if equals is not None and tokens.is_name(each.start):
+                draft.replace(equals, f"; {{ ::__mtl::plain<decltype({variable})> __mtl_value =")
+                draft.prepend(each.stop, f"; __builtin_memcpy(&{variable}, &__mtl_value, sizeof({variable})); }}")
 
     # Attributes
 
@@ -253,6 +224,9 @@ class _Rewriter:
         elif item.name == "function_constant" and is_parameter:
             self.require_arguments(item)
             self.draft.replace(item.start, "__MTL_ENABLED_BY")
+        elif item.name in ("clang", "gnu"):
+            self.draft.erase(item.start, item.start + 2, " __attribute__((")
+            self.draft.prepend(item.end, "))")
         elif item.name in _NUMBERED_ATTRIBUTES and (is_parameter or is_global):
             self.require_arguments(item)
             self.draft.replace(item.start, f'__MTL_NUMBERED("{item.name}", ')

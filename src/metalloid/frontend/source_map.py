@@ -12,7 +12,7 @@ from pathlib import Path
 
 from metalloid.errors import Diagnostic
 from metalloid.frontend.clang import INCLUDE_DIR
-from metalloid.frontend.tokens import TOKEN, as_text
+from metalloid.frontend.tokens import TOKEN, as_text, with_plain_spaces
 from metalloid.frontend.unit import Unit
 from metalloid.ir.signature import Place
 
@@ -92,7 +92,7 @@ class _Alignment:
 
 
 def _tokens(line: str) -> list[re.Match[str]]:
-    return [match for match in _COMMENT_OR_TOKEN.finditer(line) if match[1]]
+    return [match for match in _COMMENT_OR_TOKEN.finditer(with_plain_spaces(line)) if match[1]]
 
 
 def _match(ours: list[str], theirs: list[str]) -> list[tuple[int, int, int, bool]]:

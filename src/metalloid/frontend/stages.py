@@ -9,15 +9,16 @@ from functools import cached_property, lru_cache
 
 from metalloid import cache
 from metalloid.errors import CompileError, Diagnostic, LibraryError
-from metalloid.frontend import audit, clang, diagnostics, uses
-from metalloid.frontend.draft import Draft, Rendering
+from metalloid.frontend import audit, clang, diagnostics, folding, uses
+from metalloid.frontend.draft import Draft, Rendering, Repair
 from metalloid.frontend.floating_point import FusionScopes, narrow_toward_zero
 from metalloid.frontend.module import Module
 from metalloid.frontend.outline import Outline
+from metalloid.frontend.packing import PACKS, allow_unaligned_vectors
 from metalloid.frontend.parameters import DeclarationError, UnknownNumber, UnsupportedDeclaration
 from metalloid.frontend.reach import Reach
 from metalloid.frontend.reflection import FUNCTION_TABLE, Reflection
-from metalloid.frontend.repairs import Repair, propose
+from metalloid.frontend.repairs import foresee, propose
 from metalloid.frontend.rewriter import RENAMED, rewrite
 from metalloid.frontend.source_map import SourceMap
 from metalloid.frontend.tokens import SourceError, Tokens
@@ -53,6 +54,8 @@ def translate(unit: Unit, name: str, constants: Constants) -> Translation:
         module = compiled.module.extract(compiled.symbol(number))
         signature = compiled.signature(number, module)
     source.fusion_scopes.apply(module, compiled.token)
+    if source.packs_structs:
+        allow_unaligned_vectors(module)
     compiled.refuse(audit.audit_kernel(module), signature.place)
     places = {position: compiled.place(position) for position in module.positions()}
     return Translation(module.text, signature, places, surveyed.contents.constants)
@@ -119,13 +122,17 @@ class _Source:
         self.map = SourceMap(unit)
         self.tokens = Tokens(unit.text)
         with self.reporting():
+            self.tokens.check_characters()
             self.tokens.pair_brackets()
             self.outline = Outline(self.tokens)
             if not self.language.is_newest:
                 for token, what, feature in uses.in_source(self.tokens, self.outline):
                     if not self.language.has(feature):
                         raise SourceError(token, self.language.needs(what, feature))
-            self._draft = rewrite(self.tokens, self.outline, self.language, unit.options)
+            self._draft = rewrite(self.tokens, self.outline, self.language)
+        self.packs_structs = PACKS.search(unit.text) is not None
+        truncates = unit.options.conversion_rounding == "rtz"
+        self._foreseen = (*foresee(self.tokens), *folding.foresee(self.tokens, self.outline, truncates))
         self.kernels = {number: entry.name for number, entry in enumerate(self.outline.entries) if entry.name}
 
     @cached_property
@@ -153,23 +160,26 @@ class _Source:
     def compile(
         self, chosen: Collection[int], repairs: tuple[Repair, ...], preamble: str = "", keep_templates: bool = False
     ) -> "_Compiled":
+        repairs = repairs or self._foreseen
         for _ in range(_REPAIR_ROUNDS):
             rendering = self.render(chosen, repairs, preamble, keep_templates)
             result = clang.run_compiler(rendering.text, self.unit.path, self.unit.options, len(chosen))
-            errors = diagnostics.errors_among(result.messages)
-            if not errors:
-                compiled = _Compiled(self, rendering, repairs, result.output.decode().replace(RENAMED, ""))
-                findings = audit.audit_source(
-                    compiled.module, compiled.reflection.bound_variables, self.language.version
-                )
-                compiled.refuse([*findings, *compiled.later_features()], Place(self.unit.path, 0, 0))
-                return compiled
-            mends = [tuple(propose(error, rendering, self.tokens)) for error in errors]
-            fresh = [mend for mend in dict.fromkeys(mends) if not set(mend) <= set(repairs)]
+            llvm = result.output.decode().replace(RENAMED, "")
+            mends = [propose(message, rendering, self.tokens) for message in result.messages]
+            mends += [(repair,) for repair in folding.after_the_fact(self.tokens, self.outline, llvm)]
+            made = set(repairs)
+            fresh = [mend for mend in dict.fromkeys(mends) if not made.issuperset(mend)]
             if not fresh:
                 break
             repairs += tuple(repair for mend in fresh for repair in mend)
-        raise CompileError(diagnostics.explain(errors, rendering, self.map, self.unit.path, self.language))
+        if errors := diagnostics.errors_among(result.messages):
+            raise CompileError(diagnostics.explain(errors, rendering, self.map, self.unit.path, self.language))
+        if fresh:
+            raise CompileError([Diagnostic(self.unit.path, 0, 0, "metalloid cannot translate all of this source")])
+        compiled = _Compiled(self, rendering, repairs, llvm)
+        findings = audit.audit_source(compiled.module, compiled.reflection.bound_variables, self.language.version)
+        compiled.refuse([*findings, *compiled.later_features()], Place(self.unit.path, 0, 0))
+        return compiled
 
     def render(
         self, chosen: Collection[int], repairs: Iterable[Repair], preamble: str = "", keep_templates: bool = True
@@ -271,6 +281,8 @@ def _constant_values(constants: Constants) -> str:
 def _literal(number: float) -> str:
     if isinstance(number, int):
         return f"{number:d}ul" if number >= 0 else f"long({number % (1 << 64)}ul)"
+    if 0 < abs(number) < 2.0**-63:  # It or its square is a denormal: see `folding`.
+        return f"::__mtl::at_run_time({float(number).hex()})"
     if math.isfinite(number):
         return float(number).hex()
     return '__builtin_nan("")' if math.isnan(number) else "-" * (number < 0) + "__builtin_inf()"

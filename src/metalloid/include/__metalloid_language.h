@@ -82,10 +82,10 @@ __MTL_INLINE constexpr auto exact_float(T value) {
 template <class T>
 __MTL_INLINE T at_run_time(T value) { return value; }
 
-// A constant only where the language needs one. A false assumption ends any other attempt to fold.
+// A constant only where the language needs one.
 template <class T>
 __MTL_INLINE constexpr T unfolded(T value) {
-  if !consteval { [[assume(false)]]; }
+  __MTL_DO_NOT_FOLD
   return value;
 }
 
@@ -94,9 +94,9 @@ struct divisor {
   template <class T> __MTL_INLINE constexpr T operator->*(T value) const { return value; }
 };
 
-// `a << count{} << b` is `a << b`, but as a constant it uses the count's low bits too.
+// `a << count{} << b` is `a << b`, but as a constant it uses the count's low bits too. So is `<<=`.
 struct count {};
-template <class T> struct shifted { T value; };
+template <class T> struct operand { T value; };
 
 #define __MTL_SHIFT_BY_COUNT(op, name)                                                        \
   template <class T, class Count>                                                             \
@@ -109,9 +109,17 @@ template <class T> struct shifted { T value; };
     return value op bits;                                                                     \
   }                                                                                           \
   template <class T>                                                                          \
-  __MTL_INLINE constexpr shifted<T> operator op(T value, count) __MTL_PREFERRED { return {value}; } \
+  __MTL_INLINE constexpr operand<T> operator op(T value, count) __MTL_PREFERRED { return {value}; } \
   template <class T, class Count>                                                             \
-  __MTL_INLINE constexpr auto operator op(shifted<T> left, Count bits) __MTL_PREFERRED { return name(left.value, bits); }
+  __MTL_INLINE constexpr auto operator op(operand<T> left, Count bits) __MTL_PREFERRED {                   \
+    return name(left.value, bits);                                                            \
+  }                                                                                           \
+  template <class Count>                                                                      \
+  __MTL_INLINE constexpr operand<Count> operator op##=(count, Count bits) { return {bits}; }  \
+  template <class T, class Count>                                                             \
+  __MTL_INLINE constexpr T& operator op##=(T& target, operand<Count> bits) __MTL_PREFERRED {  \
+    return target = name(target, bits.value), target;                                         \
+  }
 
 __MTL_SHIFT_BY_COUNT(<<, shift_left)
 __MTL_SHIFT_BY_COUNT(>>, shift_right)

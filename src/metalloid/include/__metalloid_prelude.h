@@ -14,6 +14,8 @@
 #define __MTL_INLINE inline __attribute__((always_inline, nodebug))
 // Written after a parameter list: this overload wins where it would otherwise tie.
 #define __MTL_PREFERRED __attribute__((enable_if(true, "")))
+// Ends Clang's attempt to fold a call, unless the language needs a constant. The IR's reader drops the assumption.
+#define __MTL_DO_NOT_FOLD if !consteval { [[assume(false)]]; }
 
 #define device __mtl_device
 #define threadgroup __mtl_threadgroup

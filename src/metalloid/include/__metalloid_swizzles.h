@@ -55,11 +55,51 @@ consteval bool are_distinct(const char* letters) {
   __MTL_SWIZZLE_2(i, I, x, r) __MTL_SWIZZLE_2(i, I, y, g) \
   __MTL_SWIZZLE_2(i, I, z, b) __MTL_SWIZZLE_2(i, I, w, a)
 
+template <class V, long... Components> struct selection;
+
 struct swizzles {
+  template <long... Components, class V>
+  __MTL_INLINE constexpr selection<V, Components...> __select(this V& v) { return {v}; }
+
   __MTL_SWIZZLE_1(x, r)
   __MTL_SWIZZLE_1(y, g)
   __MTL_SWIZZLE_1(z, b)
   __MTL_SWIZZLE_1(w, a)
+};
+
+// Stands for a swizzle that an operator changes, where Clang has lost sight of the property's setter.
+template <class V, long... Components>
+struct selection {
+  V& whole;
+
+  __MTL_INLINE constexpr auto get() const {
+    if constexpr (sizeof...(Components) == 1) return (whole[Components], ...);
+    else return typename V::template __resized<sizeof...(Components)>(whole[Components]...);
+  }
+
+  template <class Part>
+  __MTL_INLINE constexpr Part set(Part part) const {
+    static_assert(((1 << Components) | ...) == ((1 << Components) + ...), "a swizzle that repeats a component cannot be assigned");
+    long next = 0;
+    if constexpr (sizeof...(Components) == 1) ((whole[Components] = part), ...);
+    else ((whole[Components] = part[next++]), ...);
+    return part;
+  }
+
+#define __MTL_UPDATE_SELECTION(op)                                                                \
+  template <class Other>                                                                          \
+  __MTL_INLINE constexpr auto operator op##=(Other other) const __MTL_PREFERRED {                 \
+    auto part = get();                                                                            \
+    return part op##= other, set(part);                                                           \
+  }
+  __MTL_UPDATE_SELECTION(+) __MTL_UPDATE_SELECTION(-) __MTL_UPDATE_SELECTION(*) __MTL_UPDATE_SELECTION(/)
+  __MTL_UPDATE_SELECTION(%) __MTL_UPDATE_SELECTION(&) __MTL_UPDATE_SELECTION(|) __MTL_UPDATE_SELECTION(^)
+  __MTL_UPDATE_SELECTION(<<) __MTL_UPDATE_SELECTION(>>)
+
+  __MTL_INLINE constexpr auto operator++() const { return *this += 1; }
+  __MTL_INLINE constexpr auto operator--() const { return *this -= 1; }
+  __MTL_INLINE constexpr auto operator++(int) const { auto before = get(); return ++*this, before; }
+  __MTL_INLINE constexpr auto operator--(int) const { auto before = get(); return --*this, before; }
 };
 
 }  // namespace __mtl

@@ -208,8 +208,10 @@ struct alignas(Packed ? alignof(T) : power_of_two_above(sizeof(T[N]))) vector<T[
   __MTL_ASSIGNMENT_OPERATOR(^, __is_integral(T))
 
   template <class V, class Count>
+    requires(!__is_const(V))
   __MTL_INLINE constexpr V& operator<<=(this V& a, Count count) { return a = vec<T, N>(a) << count, a; }
   template <class V, class Count>
+    requires(!__is_const(V))
   __MTL_INLINE constexpr V& operator>>=(this V& a, Count count) { return a = vec<T, N>(a) >> count, a; }
 
   template <class V> __MTL_INLINE constexpr V& operator++(this V& a) { return a += 1; }

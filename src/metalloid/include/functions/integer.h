@@ -7,6 +7,8 @@ namespace __mtl {
 
 template <class T> using unsigned_of = __make_unsigned(T);
 template <class T> constexpr int width_of = 8 * sizeof(T);
+// Apple's functions are overloads for these types. An int8_t is a signed char, and no char, so it is promoted to int.
+template <class T> concept overloaded = integer<T> && !__is_same(T, int8_t);
 template <class T> concept word = one_of<T, int, uint>;
 template <class T> concept interleavable = one_of<T, uchar, ushort, uint>;
 
@@ -55,7 +57,6 @@ namespace metal {
   __MTL_INLINE constexpr T median3(T x, T y, T z) { return max(min(x, y), min(max(x, y), z)); }
 
 __MTL_ORDERING_FUNCTIONS(char)
-__MTL_ORDERING_FUNCTIONS(int8_t)
 __MTL_ORDERING_FUNCTIONS(uchar)
 __MTL_ORDERING_FUNCTIONS(short)
 __MTL_ORDERING_FUNCTIONS(ushort)
@@ -64,34 +65,34 @@ __MTL_ORDERING_FUNCTIONS(uint)
 __MTL_ORDERING_FUNCTIONS(long)
 __MTL_ORDERING_FUNCTIONS(ulong)
 
-template <__mtl::integer T> __MTL_INLINE __mtl::unsigned_of<T> absdiff(T x, __mtl::undeduced<T> y) {
+template <__mtl::overloaded T> __MTL_INLINE __mtl::unsigned_of<T> absdiff(T x, __mtl::undeduced<T> y) {
   return __mtl::unsigned_of<T>(max(x, y)) - __mtl::unsigned_of<T>(min(x, y));
 }
 
 // Older releases of Clang promote the arguments of the saturating builtins.
-template <__mtl::integer T> __MTL_INLINE T addsat(T x, __mtl::undeduced<T> y) {
+template <__mtl::overloaded T> __MTL_INLINE T addsat(T x, __mtl::undeduced<T> y) {
   if constexpr (sizeof(T) >= sizeof(int)) return __builtin_elementwise_add_sat(x, y);
   else return clamp(x + y, int(numeric_limits<T>::min()), int(numeric_limits<T>::max()));
 }
 
-template <__mtl::integer T> __MTL_INLINE T subsat(T x, __mtl::undeduced<T> y) {
+template <__mtl::overloaded T> __MTL_INLINE T subsat(T x, __mtl::undeduced<T> y) {
   if constexpr (sizeof(T) >= sizeof(int)) return __builtin_elementwise_sub_sat(x, y);
   else return clamp(x - y, int(numeric_limits<T>::min()), int(numeric_limits<T>::max()));
 }
 
-template <__mtl::integer T> __MTL_INLINE T hadd(T x, __mtl::undeduced<T> y) { return (x & y) + ((x ^ y) >> 1); }
-template <__mtl::integer T> __MTL_INLINE T rhadd(T x, __mtl::undeduced<T> y) { return (x | y) - ((x ^ y) >> 1); }
+template <__mtl::overloaded T> __MTL_INLINE T hadd(T x, __mtl::undeduced<T> y) { return (x & y) + ((x ^ y) >> 1); }
+template <__mtl::overloaded T> __MTL_INLINE T rhadd(T x, __mtl::undeduced<T> y) { return (x | y) - ((x ^ y) >> 1); }
 
-template <__mtl::integer T> __MTL_INLINE T clz(T x) { return __builtin_clzg(__mtl::unsigned_of<T>(x), __mtl::width_of<T>); }
-template <__mtl::integer T> __MTL_INLINE T ctz(T x) { return __builtin_ctzg(__mtl::unsigned_of<T>(x), __mtl::width_of<T>); }
-template <__mtl::integer T> __MTL_INLINE T popcount(T x) { return __builtin_popcountg(__mtl::unsigned_of<T>(x)); }
+template <__mtl::overloaded T> __MTL_INLINE T clz(T x) { return __builtin_clzg(__mtl::unsigned_of<T>(x), __mtl::width_of<T>); }
+template <__mtl::overloaded T> __MTL_INLINE T ctz(T x) { return __builtin_ctzg(__mtl::unsigned_of<T>(x), __mtl::width_of<T>); }
+template <__mtl::overloaded T> __MTL_INLINE T popcount(T x) { return __builtin_popcountg(__mtl::unsigned_of<T>(x)); }
 
-template <__mtl::integer T> __MTL_INLINE T reverse_bits(T x) {
+template <__mtl::overloaded T> __MTL_INLINE T reverse_bits(T x) {
   if constexpr (sizeof(T) == 8) return __builtin_bitreverse64(x);
   else return __builtin_bitreverse32(x) >> (32 - __mtl::width_of<T>);
 }
 
-template <__mtl::integer T> __MTL_INLINE T rotate(T x, __mtl::undeduced<T> count) {
+template <__mtl::overloaded T> __MTL_INLINE T rotate(T x, __mtl::undeduced<T> count) {
   if constexpr (sizeof(T) == 1) return __builtin_rotateleft8(x, count);
   else if constexpr (sizeof(T) == 2) return __builtin_rotateleft16(x, count);
   else if constexpr (sizeof(T) == 4) return __builtin_rotateleft32(x, count);
@@ -99,32 +100,32 @@ template <__mtl::integer T> __MTL_INLINE T rotate(T x, __mtl::undeduced<T> count
 }
 
 // The field moves to the top and back down, which extends its sign if T has one.
-template <__mtl::integer T> __MTL_INLINE T extract_bits(T x, uint offset, uint bits) {
+template <__mtl::overloaded T> __MTL_INLINE T extract_bits(T x, uint offset, uint bits) {
   constexpr uint last = __mtl::width_of<T> - 1;
   T field = T(__mtl::unsigned_of<T>(x) << (-(offset + bits) & last)) >> (-bits & last);
   return bits == 0 ? T(0) : field;
 }
 
-template <__mtl::integer T> __MTL_INLINE T insert_bits(T base, __mtl::undeduced<T> insert, uint offset, uint bits) {
+template <__mtl::overloaded T> __MTL_INLINE T insert_bits(T base, __mtl::undeduced<T> insert, uint offset, uint bits) {
   using U = __mtl::unsigned_of<T>;
   constexpr uint last = __mtl::width_of<T> - 1;
   U mask = extract_bits(U(~U(0)), 0, bits) << (offset & last);
   return (base & ~mask) | (U(insert) << (offset & last) & mask);
 }
 
-template <__mtl::integer T> __MTL_INLINE T mulhi(T x, __mtl::undeduced<T> y) {
+template <__mtl::overloaded T> __MTL_INLINE T mulhi(T x, __mtl::undeduced<T> y) {
   if constexpr (sizeof(T) < 4) return T(uint(x) * uint(y) >> __mtl::width_of<T>);
   else if constexpr (sizeof(T) == 4) return T(ulong(x) * ulong(y) >> 32);
   else if constexpr (__is_unsigned(T)) return __mtl::high_product(x, y);
   else return __mtl::high_product(x, y) - (x >> 63 & y) - (y >> 63 & x);
 }
 
-template <__mtl::integer T> __MTL_INLINE T madhi(T a, __mtl::undeduced<T> b, __mtl::undeduced<T> c) {
+template <__mtl::overloaded T> __MTL_INLINE T madhi(T a, __mtl::undeduced<T> b, __mtl::undeduced<T> c) {
   return __mtl::unsigned_of<T>(mulhi(a, b)) + __mtl::unsigned_of<T>(c);
 }
 
 // The sum fits if its upper half only repeats the sign of its lower half.
-template <__mtl::integer T> __MTL_INLINE T madsat(T a, __mtl::undeduced<T> b, __mtl::undeduced<T> c) {
+template <__mtl::overloaded T> __MTL_INLINE T madsat(T a, __mtl::undeduced<T> b, __mtl::undeduced<T> c) {
   using U = __mtl::unsigned_of<T>;
   U low = 1u * U(a) * U(b) + U(c);
   T high = U(mulhi(a, b)) + U(low < U(c)) - U(c < 0);
@@ -150,6 +151,14 @@ template <__mtl::interleavable T, bool Packed> __MTL_INLINE auto interleave(__mt
 template <__mtl::one_of<ushort, uint, ulong> T> __MTL_INLINE auto deinterleave(T x) {
   return vec<__mtl::unsigned_with<sizeof(T) / 2>, 2>(__mtl::gather_bits<T>(x), __mtl::gather_bits<T>(x >> 1));
 }
+
+#define __MTL_PROMOTING(name)                                   \
+  template <__mtl::one_of<int8_t> T, class... Rest>             \
+  __MTL_INLINE auto name(T x, Rest... rest) { return name(int(x), rest...); }
+
+__MTL_PROMOTING(absdiff) __MTL_PROMOTING(addsat) __MTL_PROMOTING(subsat) __MTL_PROMOTING(hadd) __MTL_PROMOTING(rhadd)
+__MTL_PROMOTING(clz) __MTL_PROMOTING(ctz) __MTL_PROMOTING(popcount) __MTL_PROMOTING(reverse_bits) __MTL_PROMOTING(rotate)
+__MTL_PROMOTING(extract_bits) __MTL_PROMOTING(insert_bits) __MTL_PROMOTING(mulhi) __MTL_PROMOTING(madhi) __MTL_PROMOTING(madsat)
 
 __MTL_LIFT_1(abs, __mtl::integer)
 __MTL_LIFT_1(clz, __mtl::integer)

@@ -22,6 +22,10 @@ template <class... Arguments> using common_vector = typename first_vector<plain<
 template <class... Arguments> using common_element = element_of<common_vector<Arguments...>>;
 template <class... Arguments> concept have_common_vector = (__is_convertible(Arguments, common_vector<Arguments...>) && ...);
 
+// A scalar int8_t is promoted, and a vector's component never is.
+template <class T> using component = metal::conditional_t<__is_same(T, int8_t), char, T>;
+template <class T, class Result, int N> using lifted = vec<metal::conditional_t<__is_same(Result, component<T>), T, Result>, N>;
+
 }  // namespace __mtl
 
 // Each of these takes the function's name and a concept for its element type.
@@ -42,28 +46,35 @@ template <class... Arguments> concept have_common_vector = (__is_convertible(Arg
     return name(V(a), V(b), V(c));                                                         \
   }
 
+#define __MTL_LIFT_STEP_1(c, name) result.c = name(C(a.c))
+#define __MTL_LIFT_STEP_2(c, name) result.c = name(C(a.c), C(b.c))
+#define __MTL_LIFT_STEP_3(c, name) result.c = name(C(a.c), C(b.c), C(d.c))
+
 #define __MTL_LIFT_1(name, Element)                          \
   template <Element T, int N, bool Packed>                   \
   __MTL_INLINE auto name(__mtl::vector<T[N], Packed> a) {    \
-    vec<decltype(name(T())), N> result;                      \
-    __MTL_EACH(N, __MTL_MAP_1, result, name, a)              \
+    using C = __mtl::component<T>;                           \
+    __mtl::lifted<T, decltype(name(C())), N> result;         \
+    __MTL_EACH(N, __MTL_LIFT_STEP_1, name)                   \
     return result;                                           \
   }
 
 #define __MTL_LIFT_2(name, Element)                          \
   template <Element T, int N>                                \
   __MTL_INLINE auto name(vec<T, N> a, vec<T, N> b) {         \
-    vec<decltype(name(T(), T())), N> result;                 \
-    __MTL_EACH(N, __MTL_MAP_2, result, name, a, b)           \
+    using C = __mtl::component<T>;                           \
+    __mtl::lifted<T, decltype(name(C(), C())), N> result;    \
+    __MTL_EACH(N, __MTL_LIFT_STEP_2, name)                   \
     return result;                                           \
   }                                                          \
   __MTL_CONVERTING_2(name, Element)
 
 #define __MTL_LIFT_3(name, Element)                                      \
   template <Element T, int N>                                            \
-  __MTL_INLINE vec<T, N> name(vec<T, N> a, vec<T, N> b, vec<T, N> c) {   \
+  __MTL_INLINE vec<T, N> name(vec<T, N> a, vec<T, N> b, vec<T, N> d) {   \
+    using C = __mtl::component<T>;                                       \
     vec<T, N> result;                                                    \
-    __MTL_EACH(N, __MTL_MAP_3, result, name, a, b, c)                    \
+    __MTL_EACH(N, __MTL_LIFT_STEP_3, name)                               \
     return result;                                                       \
   }                                                                      \
   __MTL_CONVERTING_3(name, Element)
