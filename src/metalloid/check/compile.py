@@ -44,7 +44,7 @@ class Checking(CpuCompilation):
 
 def _mark_source(c: Checking) -> None:
     c.element_sizes = _element_sizes(c.module)
-    c.marks = mark_source(c.module)
+    c.marks = mark_source(c.module, c.translation.builtins.functions)
 
 
 def _simplify(module: Module) -> Module:
@@ -107,7 +107,7 @@ def _variables(objects: Objects, element_sizes: dict[tuple[str, int], int]) -> d
 
 
 CHECKED: Pipeline[Checking] = (
-    replace(CLANG, passes=(Pass("read", lambda c: read(c, for_checker=True)),)),
+    replace(CLANG, passes=(Pass("read", lambda c: read(c, keeps_source=True)),)),
     Stage("marked", None, (step(_mark_source),)),
     DEFINED,
     Stage("simplified", Level.SOURCE, (on_module(_simplify), UNPIN, on_module(make_reducible))),

@@ -5,12 +5,14 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from metalloid.frontend.clang import Position
+from metalloid.frontend.clang_output import ClangOutput
 from metalloid.frontend.data_types import TypeReader
 from metalloid.frontend.features import GENERIC_METHODS
 from metalloid.frontend.folding import poisoned_lines
-from metalloid.frontend.module import SYMBOL, Module
 from metalloid.frontend.spelling import metal_spelling
+from metalloid.ir.mangling import unmangled
 from metalloid.ir.metadata import Node
+from metalloid.ir.text import SYMBOL, bare
 
 Finding = tuple[Position, str]
 
@@ -38,7 +40,7 @@ _HARMLESS_INTRINSIC = re.compile(
 )
 
 
-def audit_source(module: Module, bound_variables: Container[str], version: int) -> Iterator[Finding]:
+def audit_source(module: ClangOutput, bound_variables: Container[str], version: int) -> Iterator[Finding]:
     """What is an error wherever it stands."""
     user_functions = users_functions(module)
     for text in user_functions.values():
@@ -51,7 +53,7 @@ def audit_source(module: Module, bound_variables: Container[str], version: int) 
             yield from _variable(module, symbol, text)
 
 
-def audit_kernel(module: Module) -> Iterator[Finding]:
+def audit_kernel(module: ClangOutput) -> Iterator[Finding]:
     """What is an error only where a kernel reaches it. `module` holds just that kernel."""
     for symbol, text in module.items.items():
         yield from ((position_of(module, line), _POISONED) for line in poisoned_lines(text))
@@ -63,14 +65,14 @@ def audit_kernel(module: Module) -> Iterator[Finding]:
             if symbol.startswith("@llvm."):
                 yield position_of(module, use), "this built-in function is not supported"
             else:
-                yield position_of(module, use), _UNDEFINED.format(_source_name(symbol))
+                yield position_of(module, use), _UNDEFINED.format(unmangled(bare(symbol)).rpartition("::")[2])
 
 
-def users_functions(module: Module) -> dict[str, str]:
+def users_functions(module: ClangOutput) -> dict[str, str]:
     return {symbol: text for symbol, text in module.items.items() if _is_users_function(module, text)}
 
 
-def _is_users_function(module: Module, text: str) -> bool:
+def _is_users_function(module: ClangOutput, text: str) -> bool:
     """The library's functions have no debug information, and those that the compiler writes are marked."""
     match = _LOCATION.search(text, 0, text.find("\n")) if text.startswith("define ") else None
     return match is not None and "Artificial" not in module.metadata[match[1]].fields.get("flags", "")
@@ -87,7 +89,7 @@ class _Use(NamedTuple):
 
 
 def address_space_changes(
-    module: Module, function: str, user_functions: dict[str, str], has_generic_methods: bool
+    module: ClangOutput, function: str, user_functions: dict[str, str], has_generic_methods: bool
 ) -> Iterator[Finding]:
     """To Clang, `thread` is a generic space. That is wanted only for `this`, for copies and inside the library."""
     for match in _CAST.finditer(function):
@@ -108,13 +110,13 @@ def address_space_changes(
             yield position_of(module, match[4]), f"a {source} pointer or reference cannot become a {target} one"
 
 
-def _is_plain_method(module: Module, method: Node) -> bool:
+def _is_plain_method(module: ClangOutput, method: Node) -> bool:
     """Constructors, destructors and assignments have one version for all address spaces here."""
     owner = module.metadata[method.fields["scope"]].text("name").partition("<")[0]
     return method.text("name").partition("<")[0].lstrip("~") not in (owner, "operator=")
 
 
-def _component_addresses(module: Module, function: str, user_functions: dict[str, str]) -> Iterator[Finding]:
+def _component_addresses(module: ClangOutput, function: str, user_functions: dict[str, str]) -> Iterator[Finding]:
     """In Metal a vector is a built-in type, whose components are no objects. A const reference binds to a copy."""
     for match in _COMPONENT.finditer(function):
         use = _first_use(match[1], function, match.end(), user_functions)
@@ -132,7 +134,7 @@ def _component_addresses(module: Module, function: str, user_functions: dict[str
             yield position_of(module, match[2]), "a vector's component has no address: copy it to a variable"
 
 
-def _is_const_reference(module: Module, function: str, variable: str) -> bool:
+def _is_const_reference(module: ClangOutput, function: str, variable: str) -> bool:
     """Or not known to be anything else, as a lambda's capture is."""
     declared = re.search(rf"#dbg_declare\(ptr {re.escape(variable)}, (!\d+)", function)
     pointer = declared and TypeReader(module.metadata).pointer(module.metadata[declared[1]].fields["type"])
@@ -155,11 +157,11 @@ def _first_use(value: str, function: str, start: int, user_functions: dict[str, 
     return _Use(line, call[1], parameters[min(arguments.count(","), len(parameters) - 1)])
 
 
-def _subprogram(module: Module, function: str) -> Node:
+def _subprogram(module: ClangOutput, function: str) -> Node:
     return module.metadata[_LOCATION.findall(function[: function.index("\n")])[-1]]
 
 
-def _variable(module: Module, symbol: str, text: str) -> Iterator[Finding]:
+def _variable(module: ClangOutput, symbol: str, text: str) -> Iterator[Finding]:
     metadata = module.metadata
     variable = metadata[metadata[_LOCATION.findall(text)[-1]].fields["var"]]
     name, position = metal_spelling(variable.text("name")), (variable.number("line"), 0)
@@ -177,26 +179,13 @@ def _variable(module: Module, symbol: str, text: str) -> Iterator[Finding]:
         yield position, f"{kind} variable '{name}' must be in the constant address space"
 
 
-def _is_const(module: Module, reference: str) -> bool:
+def _is_const(module: ClangOutput, reference: str) -> bool:
     node = module.metadata[reference]
     if node.fields.get("tag") in ("DW_TAG_typedef", "DW_TAG_array_type", "DW_TAG_volatile_type"):
         return _is_const(module, node.fields["baseType"])
     return node.fields.get("tag") == "DW_TAG_const_type"
 
 
-def position_of(module: Module, instruction: str) -> Position:
+def position_of(module: ClangOutput, instruction: str) -> Position:
     match = _LOCATION.search(instruction)
     return module.position(match[1]) if match else (0, 0)
-
-
-def _source_name(symbol: str) -> str:
-    """The last of the names that a mangled symbol starts with."""
-    name = symbol.strip('@"')
-    match = re.match(r"_ZN?[KLH]*(?=\d)", name)
-    if match is None:
-        return name
-    rest = name[match.end() :]
-    while digits := re.match(r"\d+", rest):
-        end = digits.end() + int(digits[0])
-        name, rest = rest[digits.end() : end], rest[end:] if "N" in match[0] else ""
-    return name

@@ -30,7 +30,7 @@ _REFUSED_WARNINGS = (
     (r"implicit conversion loses .*: '[\w ]*\bfloat'.* to '[\w ]*bfloat'.*", "a float becomes a bfloat only by a cast"),
     (
         r".*'#pragma pack'.*(?:ignored|ignoring).*|expected #pragma pack .*",
-        "#pragma pack takes 1, 2, 4, 8 or 16: a number, and no macro",
+        "#pragma pack takes a number, and no macro: 1, 2, 4, 8 or 16",
     ),
     (r"variable length array(?! folded).*", "the size of an array must be a constant expression"),
     (r"aggregate initialization of type (.*) from a parenthesized list.*", r"\1 has no such constructor: use braces"),

@@ -5,8 +5,9 @@ from bisect import bisect_right
 from collections.abc import Callable, Container
 
 from metalloid.frontend.clang import Position
-from metalloid.frontend.module import SYMBOL, Module
+from metalloid.frontend.clang_output import ClangOutput
 from metalloid.frontend.tokens import Tokens
+from metalloid.ir.text import SYMBOL
 
 _PRAGMA = re.compile(r"#pragma clang fp contract\((\w+)\)")
 _CALLEE = re.compile(rf"\b(?:call|define) [^@\n]*({SYMBOL})(?=\()")
@@ -37,7 +38,7 @@ class FusionScopes:
         self._starts.append(token)
         self._settings.append(may_fuse)
 
-    def apply(self, module: Module, token_at: Callable[[Position], int]) -> None:
+    def apply(self, module: ClangOutput, token_at: Callable[[Position], int]) -> None:
         """The operators of vectors and matrices are functions, which were compiled before any pragma was read.
 
         So where a pragma has changed the setting, the source calls a copy of the operator with the other one.
@@ -45,7 +46,7 @@ class FusionScopes:
 
         def copy_of(symbol: str) -> str:
             text, twin = module.items[symbol], re.sub(r'"?$', r".pragma\g<0>", symbol, count=1)
-            if not text.startswith("define ") or "!dbg" in text:
+            if not module.defines(symbol) or "!dbg" in text:
                 return symbol
             if twin not in module.items:
                 module.items[twin] = text
@@ -63,7 +64,7 @@ class FusionScopes:
             module.items[symbol] = _LOCATED_CALL.sub(redirect, text)
 
 
-def narrow_toward_zero(module: Module) -> None:
+def narrow_toward_zero(module: ClangOutput) -> None:
     """The source's own conversions, and those of vectors and matrices. A function's result is still the nearest."""
     for symbol, text in module.items.items():
         if "!dbg" in text or _CONSTRUCTOR.match(symbol):

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 
 from metalloid.frontend.addresses import reserve_objects
 from metalloid.frontend.clang import Position
+from metalloid.frontend.clang_output import ClangOutput
 from metalloid.frontend.data_types import TypeReader
-from metalloid.frontend.module import Module
 from metalloid.frontend.parameters import Declaration, DeclarationError, UnknownNumber, list_parameters
 from metalloid.frontend.roles import ROLES, UNKNOWN_NUMBER
 from metalloid.frontend.spelling import metal_spelling
 from metalloid.ir.metadata import Node
 from metalloid.ir.signature import DataType, FunctionConstant, Home, Parameter, Place, Signature
+from metalloid.ir.text import bare
 
 FUNCTION_TABLE = "@__mtl_visible_functions"
 
@@ -21,7 +22,7 @@ _DECLARE = re.compile(r"#dbg_declare\(ptr (%[^,]+), (!\d+), .*, (!\d+)\)")
 
 
 class Reflection:
-    def __init__(self, module: Module, locate: Callable[[Position], Place]) -> None:
+    def __init__(self, module: ClangOutput, locate: Callable[[Position], Place]) -> None:
         self._module = module
         self._locate = locate
         self._annotations = module.global_annotations()
@@ -53,7 +54,7 @@ class Reflection:
             found[index] = FunctionConstant(name, index, data.scalar or data.name)
         return tuple(found.values())
 
-    def signature(self, name: str, symbol: str, place: Place, reached: Module | None = None) -> Signature:
+    def signature(self, name: str, symbol: str, place: Place, reached: ClangOutput | None = None) -> Signature:
         """`reached` is the kernel's own module. Without it, only the function's parameters are looked at."""
         types = TypeReader(self._module.metadata)
         result = types.result_type(self._subprogram(symbol).fields["type"])
@@ -81,7 +82,7 @@ class Reflection:
         visible = map(self._subprogram, self.visible_functions if FUNCTION_TABLE in items else ())
         return Signature(
             name,
-            _bare(symbol),
+            bare(symbol),
             tuple(parameters),
             place,
             max_total_threads=total[0] if total else None,
@@ -105,7 +106,7 @@ class Reflection:
         variable = self._variable(symbol)
         marks = {mark.name: mark.numbers for mark in self._annotations[symbol]}
         name, place = metal_spelling(variable.text("name")), self._locate((variable.number("line"), 0))
-        return Declaration(name, variable.fields["type"], marks, place, Home(_bare(symbol)))
+        return Declaration(name, variable.fields["type"], marks, place, Home(bare(symbol)))
 
     def _variable(self, symbol: str) -> Node:
         metadata = self._module.metadata
@@ -117,7 +118,3 @@ class Reflection:
 
 def _debug_reference(line: str) -> str:
     return line[line.rindex("!dbg ") :].split()[1].rstrip(",")
-
-
-def _bare(symbol: str) -> str:
-    return symbol[1:].strip('"')

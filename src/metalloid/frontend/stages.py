@@ -10,9 +10,10 @@ from functools import cached_property, lru_cache
 from metalloid import cache
 from metalloid.errors import CompileError, Diagnostic, LibraryError
 from metalloid.frontend import audit, clang, diagnostics, folding, uses
+from metalloid.frontend.builtins import find_builtins
+from metalloid.frontend.clang_output import ClangOutput
 from metalloid.frontend.draft import Draft, Rendering, Repair
 from metalloid.frontend.floating_point import FusionScopes, narrow_toward_zero
-from metalloid.frontend.module import Module
 from metalloid.frontend.outline import Outline
 from metalloid.frontend.packing import PACKS, allow_unaligned_vectors
 from metalloid.frontend.parameters import DeclarationError, UnknownNumber, UnsupportedDeclaration
@@ -58,7 +59,7 @@ def translate(unit: Unit, name: str, constants: Constants) -> Translation:
         allow_unaligned_vectors(module)
     compiled.refuse(audit.audit_kernel(module), signature.place)
     places = {position: compiled.place(position) for position in module.positions()}
-    return Translation(module.text, signature, places, surveyed.contents.constants)
+    return Translation(str(module), signature, places, surveyed.contents.constants, find_builtins(module, unit.options))
 
 
 def find_uses(unit: Unit, names: Sequence[str]) -> dict[str, tuple[Use, ...]]:
@@ -218,7 +219,7 @@ class _Compiled:
     def __init__(self, source: _Source, rendering: Rendering, repairs: tuple[Repair, ...], llvm: str) -> None:
         self._source, self._rendering = source, rendering
         self.repairs, self.llvm = repairs, llvm
-        self.module = Module(llvm)
+        self.module = ClangOutput(llvm)
         self.reflection = Reflection(self.module, self.place)
         self.module.define_table(FUNCTION_TABLE, self.reflection.visible_functions)
         if source.unit.options.conversion_rounding == "rtz":
@@ -242,12 +243,12 @@ class _Compiled:
                 yield position, language.needs(what, feature)
 
     def symbol(self, number: int) -> str:
-        if not self.module.items.get(self._symbols.get(number, ""), "").startswith("define "):
+        if not self.module.defines(self._symbols.get(number, "")):
             function, name = self._source.outline.entries[number].function, self._source.kernels[number]
             raise SourceError(function, f"kernel '{name}' is not a function with a definition")
         return self._symbols[number]
 
-    def signature(self, number: int, reached: Module | None = None) -> Signature:
+    def signature(self, number: int, reached: ClangOutput | None = None) -> Signature:
         source = self._source
         place = source.place(source.outline.entries[number].function)
         signature = self.reflection.signature(source.kernels[number], self.symbol(number), place, reached)

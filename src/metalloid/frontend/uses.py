@@ -6,12 +6,13 @@ from graphlib import CycleError, TopologicalSorter
 
 from metalloid.frontend import audit, features
 from metalloid.frontend.clang import Position
-from metalloid.frontend.module import SYMBOL, Module
+from metalloid.frontend.clang_output import ClangOutput
 from metalloid.frontend.outline import Outline, attributes
 from metalloid.frontend.roles import ROLES, SLOT_COUNTS
 from metalloid.frontend.tokens import Tokens
 from metalloid.frontend.unit import Feature, Use
 from metalloid.ir.signature import DataType, Signature
+from metalloid.ir.text import SYMBOL
 
 Written = tuple[int, str, Feature]
 """A token, what stands there in a message's words, and the feature."""
@@ -114,7 +115,7 @@ def _innermost(data: DataType) -> Iterator[DataType]:
 class Calls:
     """The calls in the user's functions, with overloads and templates resolved, and constant branches left out."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: ClangOutput) -> None:
         self._module = module
         self.functions = audit.users_functions(module)
         self._calls: dict[str, list[re.Match[str]]] = {}

@@ -5,7 +5,7 @@ import re
 
 def unmangled(symbol: str) -> str:
     """With its namespaces, but for `metal`, and with no types."""
-    start = re.match(r"_ZN?L?", symbol)
+    start = re.match(r"_ZN?[KLH]*", symbol)
     if not start:
         return symbol
     names, rest = list[str](), symbol[start.end() :]

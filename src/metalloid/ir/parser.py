@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import NoReturn
 
 from metalloid.ir import ops, types
-from metalloid.ir.metadata import Metadata, unescape
+from metalloid.ir.metadata import unescape
 from metalloid.ir.model import (
     Argument,
     Block,
@@ -23,21 +23,17 @@ from metalloid.ir.model import (
 )
 from metalloid.ir.operations import is_declared, operation
 from metalloid.ir.program import Site
+from metalloid.ir.text import NAME, ModuleText, bare
 from metalloid.ir.types import DOUBLE, FLOAT, I1, PTR, VOID, Array, Struct, Type
 from metalloid.ir.unsupported import Unsupported
 
 Locate = Callable[[int, int], Site | None]
 """Gives the site for a line and column of the debug information."""
 
-_NAME = r'(?:"[^"]*"|[-\w.$]+)'
-_TOKEN = re.compile(rf'[%@]{_NAME}|c?"[^"]*"|[-+\w.#!$]+|\S')
-_TYPE_DEFINITION = re.compile(rf"^(%{_NAME}) = type (.*)", re.MULTILINE)
-_GLOBAL = re.compile(rf"^(@{_NAME}) = (.*)", re.MULTILINE)
-_FUNCTION = re.compile(rf"^(?:define|declare) [^@\n]*(@{_NAME})\(.*", re.MULTILINE)
-_ATTRIBUTE_GROUP = re.compile(r"^attributes (#\d+) = \{(.*)\}", re.MULTILINE)
-_LABEL = re.compile(rf"({_NAME}):")
+_TOKEN = re.compile(rf'[%@]{NAME}|c?"[^"]*"|[-+\w.#!$]+|\S')
+_LABEL = re.compile(rf"({NAME}):")
 _ATTACHMENT = re.compile(r"!([\w.]+) (!\d+)")
-_DECLARATION = re.compile(rf"#dbg_declare\(ptr (%{_NAME}), (!\d+), .*, (!\d+)\)")
+_DECLARATION = re.compile(rf"#dbg_declare\(ptr (%{NAME}), (!\d+), .*, (!\d+)\)")
 _OURS = re.compile(r"^(__mtl_|mtl\.)")
 _OVERLOAD = re.compile(r"(\.(i\d+|b?f\d+|p\d+))+$")
 
@@ -52,12 +48,11 @@ _IGNORED_CALLS = re.compile(
 _IDENTITY_CALLS = re.compile(r"llvm\.(ptr\.annotation|expect|launder|strip\.invariant)")
 _MISREADINGS = (LookupError, ValueError, ArithmeticError, AttributeError, AssertionError, RecursionError, StopIteration)
 """The text comes from LLVM, so nothing checks its grammar. These are what comes of text that does not follow it."""
-_COMPONENTS = '%"struct.__mtl::components'
 
 
-def parse(text: str, kernel: str, locate: Locate, for_checker: bool = False) -> Module:
-    """For the checker, `mtl.declare` stands where a variable is declared, and components of vectors are flagged."""
-    parser = _ModuleParser(text, locate, for_checker)
+def parse(text: str, kernel: str, locate: Locate, declares: bool = False, vector_types: Container[str] = ()) -> Module:
+    """If it `declares`, `mtl.declare` stands where a variable is. Members of `vector_types` are flagged `component`."""
+    parser = _ModuleParser(ModuleText(text), locate, declares, vector_types)
     try:
         return parser.parse(kernel)
     except _MISREADINGS as error:
@@ -69,13 +64,9 @@ def _space(number: str) -> int:
     return types.CONSTANT if number == "4" else int(number)
 
 
-def _bare(name: str) -> str:
-    return name[1:].strip('"')
-
-
 def _hint(name: str) -> str:
     """LLVM makes names unique by adding to them after a dot."""
-    return unescape(_bare(name)).decode(errors="replace").partition(".")[0]
+    return unescape(bare(name)).decode(errors="replace").partition(".")[0]
 
 
 class _Tokens:
@@ -116,26 +107,20 @@ class _Tokens:
 
 
 class _ModuleParser:
-    def __init__(self, text: str, locate: Locate, for_checker: bool) -> None:
-        self.text = text
+    def __init__(self, text: ModuleText, locate: Locate, declares: bool, vector_types: Container[str]) -> None:
+        self.text, self.metadata = text, text.metadata
         self.line = ""
         """The one that is being read."""
-        self.for_checker = for_checker
-        self.locate = locate
-        self.metadata = Metadata(text)
+        self.locate, self.declares, self.vector_types = locate, declares, vector_types
         self.module = Module()
-        self.type_texts = dict(_TYPE_DEFINITION.findall(text))
-        self.global_texts = dict(_GLOBAL.findall(text))
-        self.function_headers = {match[1]: match for match in _FUNCTION.finditer(text)}
-        self.attribute_groups = dict(_ATTRIBUTE_GROUP.findall(text))
         self.named_types: dict[str, Type] = dict(_SIMPLE_TYPES)
         self.symbols: dict[str, Value] = {}
         self.sites: dict[str, Site | None] = {}
-        self.unparsed: list[tuple[Function, re.Match[str]]] = []
+        self.unparsed: list[tuple[Function, str]] = []
 
     def parse(self, kernel: str) -> Module:
-        self.symbol(next(name for name in self.function_headers if _bare(name) == kernel))
-        for name in re.findall(rf"ptr (@{_NAME}), ptr", self.global_texts.get("@llvm.global_ctors", "")):
+        self.symbol(next(name for name in self.text.items if bare(name) == kernel))
+        for name in re.findall(rf"ptr (@{NAME}), ptr", self.text.items.get("@llvm.global_ctors", "")):
             self.module.initialisers.append(self.function(name))
         while self.unparsed:
             _FunctionParser(self, *self.unparsed.pop()).parse()
@@ -153,7 +138,7 @@ class _ModuleParser:
         if token[0] == "i":
             return self.named_types.setdefault(token, types.integer(int(token[1:])))
         if token[0] == "%":
-            return self.named_types.setdefault(token, self.type(_Tokens(self.type_texts[token])))
+            return self.named_types.setdefault(token, self.type(_Tokens(self.text.types[token])))
         if token == "[":
             count, _, element, _ = tokens.next(), tokens.next(), self.type(tokens), tokens.next()
             return types.array(element, int(count))
@@ -166,17 +151,16 @@ class _ModuleParser:
     def symbol(self, name: str) -> Value:
         if name in self.symbols:
             return self.symbols[name]
-        return self.function(name) if name in self.function_headers else self.global_(name)
+        return self.global_(name) if self.text.items[name][0] == "@" else self.function(name)
 
     def function(self, name: str) -> Function:
-        header = self.function_headers[name]
-        function = self.symbols[name] = Function(_bare(name))
+        function = self.symbols[name] = Function(bare(name))
         self.module.functions.append(function)
-        self.unparsed.append((function, header))
+        self.unparsed.append((function, self.text.items[name]))
         return function
 
     def global_(self, name: str) -> Value:
-        text = self.line = self.global_texts[name]
+        text = self.line = self.text.items[name].removeprefix(f"{name} = ")
         tokens = _Tokens(text)
         space, words = 0, list[str]()
         while not {"global", "constant", "alias"} & {*words[-1:]}:
@@ -184,13 +168,13 @@ class _ModuleParser:
             if words[-1] == "addrspace":
                 _, space, _ = tokens.next(), _space(tokens.next()), tokens.next()
         if words[-1] == "alias":
-            return self.symbol(re.findall(rf"@{_NAME}", text)[-1])
+            return self.symbol(re.findall(rf"@{NAME}", text)[-1])
         type_ = self.type(tokens)
         debug = dict(_ATTACHMENT.findall(text.rpartition('"')[2])).get("dbg")
         source_name = self.metadata[self.metadata[debug].fields["var"]].text("name") if debug else ""
         alignment = tokens.alignment() or type_.alignment
         variable = Global(source_name or _hint(name), space, type_.size, alignment, words[-1] == "constant")
-        variable.symbol, variable.element_size = _bare(name), types.innermost(type_).size
+        variable.symbol, variable.element_size = bare(name), types.innermost(type_).size
         self.symbols[name] = variable
         self.module.globals.append(variable)
         if not {"external", "extern_weak"} & {*words}:
@@ -244,17 +228,12 @@ class _ModuleParser:
 
     def site(self, reference: str) -> Site | None:
         if reference not in self.sites:
-            node = self.metadata[reference]
-            site = self.locate(node.number("line"), node.number("column"))
+            node, site = self.metadata[reference], self.locate(*self.text.position(reference))
             caller = self.site(node.fields["inlinedAt"]) if "inlinedAt" in node.fields else None
             if site and caller:
                 site = Site(site.place, (*site.callers, caller.place, *caller.callers))
             self.sites[reference] = site or caller
         return self.sites[reference]
-
-    def position(self, reference: str) -> tuple[int, int]:
-        node = self.metadata[reference]
-        return node.number("line"), node.number("column")
 
 
 def _literal(type_: Type, token: str) -> Constant:
@@ -276,11 +255,11 @@ def _literal(type_: Type, token: str) -> Constant:
 
 
 class _FunctionParser:
-    def __init__(self, parser: _ModuleParser, function: Function, header: re.Match[str]) -> None:
+    def __init__(self, parser: _ModuleParser, function: Function, text: str) -> None:
         self.parser = parser
         self.type = parser.type
         self.function = function
-        self.header = header
+        self.header, _, self.body = text.removesuffix("\n}").partition("\n")
         self.values: dict[str, Value] = {}
         self.replacements: dict[Value, Value] = {}
         self.blocks: dict[str, Block] = {}
@@ -288,13 +267,11 @@ class _FunctionParser:
         """Constant expressions, which become instructions of the entry block."""
 
     def parse(self) -> None:
-        self.parser.line = self.header[0]
+        self.parser.line = self.header
         self.parse_header()
-        if self.header[0].startswith("declare"):
+        if not self.body:
             return
-        text = self.parser.text
-        body = text[self.header.end() : text.index("\n}", self.header.end())]
-        lines = re.sub(r"\n(    (?=i)|  (?=\]))", " ", body).split("\n")  # a switch has a line for each case
+        lines = re.sub(r"\n(    (?=i)|  (?=\]))", " ", self.body).split("\n")  # a switch has a line for each case
         for line in filter(None, lines):
             self.parser.line = line
             if line[0] != " ":
@@ -307,7 +284,7 @@ class _FunctionParser:
         self.function.substitute(self.replacements)
 
     def parse_header(self) -> None:
-        tokens = _Tokens(re.sub(r"^declare !dbg !\d+", "", self.header[0]))
+        tokens = _Tokens(re.sub(r"^declare !dbg !\d+", "", self.header))
         tokens.words_before_type()
         self.function.result = self.type(tokens)
         tokens.next(), tokens.next()
@@ -324,8 +301,8 @@ class _FunctionParser:
                     self.values[token] = argument
                 tokens.skip_brackets()
             self.function.arguments.append(argument)
-        groups = re.findall(r" (#\d+)", self.header[0].rpartition(")")[2])
-        if any("noinline" in self.parser.attribute_groups[group].split() for group in groups):
+        groups = re.findall(r" (#\d+)", self.header.rpartition(")")[2])
+        if any("noinline" in self.parser.text.attribute_groups[group].split() for group in groups):
             self.function.attributes.append("noinline")
 
     def name_variable(self, name: str, variable: str, location: str) -> None:
@@ -334,7 +311,7 @@ class _FunctionParser:
             value.name = self.parser.metadata[variable].text("name")
         if isinstance(value, Instruction) and value.op == "alloca":
             value.site = self.parser.site(location)
-            if self.parser.for_checker and "arg" not in self.parser.metadata[variable].fields:
+            if self.parser.declares and "arg" not in self.parser.metadata[variable].fields:
                 self.function.blocks[-1].instructions.append(Instruction(ops.DECLARE, VOID, [value], site=value.site))
 
     def parse_line(self, line: str) -> None:
@@ -358,14 +335,14 @@ class _FunctionParser:
             if isinstance(value, Instruction) and value.op == "alloca":
                 value.name = _hint(name)
         if debug and isinstance(value, Instruction) and value.site is site:
-            value.position = self.parser.position(debug)
+            value.position = self.parser.text.position(debug)
         if "llvm.loop" in attachments:
             self.function.blocks[-1].terminator.detail = self.loop_span(attachments["llvm.loop"])
 
     def loop_span(self, reference: str) -> list[tuple[int, int]] | None:
         metadata = self.parser.metadata
         ends = [item for item in metadata[reference].items if metadata[item].kind == "DILocation"]
-        return [self.parser.position(end) for end in ends] if len(ends) == 2 else None
+        return [self.parser.text.position(end) for end in ends] if len(ends) == 2 else None
 
     def instruction(self, tokens: _Tokens, site: Site | None) -> Value:
         op = tokens.next()
@@ -381,7 +358,7 @@ class _FunctionParser:
             instruction.flags = tuple(word for word in words if word in _KEPT_FLAGS)
             if op in ("icmp", "fcmp"):
                 instruction.detail = words[-1]
-            if self.parser.for_checker and op == "getelementptr" and tokens.peek().startswith(_COMPONENTS):
+            if op == "getelementptr" and tokens.peek() in self.parser.vector_types:
                 instruction.flags = ("component",)
             if op == "call":
                 if (stand_in := self.call(instruction, tokens)) is not None:
@@ -447,7 +424,7 @@ class _FunctionParser:
         """Completes the instruction, or returns a value to use in its place."""
         instruction.type = self.type(tokens)
         tokens.skip_brackets()
-        name = _bare(tokens.peek()) if tokens.peek()[0] == "@" else ""
+        name = bare(tokens.peek()) if tokens.peek()[0] == "@" else ""
         if _IGNORED_CALLS.match(name):
             return Undefined(PTR)
         if name.startswith("llvm."):
@@ -455,7 +432,7 @@ class _FunctionParser:
         elif (
             _OURS.match(name)
             and is_declared(op := _OURS.sub("mtl.", name).partition(":")[0])
-            and not self.defines(name)
+            and not self.parser.text.defines(f"@{name}")
         ):
             instruction.op = operation(op)
         if instruction.op == "call":
@@ -477,10 +454,6 @@ class _FunctionParser:
         if instruction.op.startswith("llvm."):
             instruction.alignment = min(alignments, default=0)
         return None
-
-    def defines(self, name: str) -> bool:
-        header = self.parser.function_headers.get(f"@{name}")
-        return header is not None and header[0].startswith("define")
 
     def more_operands(self, tokens: _Tokens) -> list[Value]:
         operands = []

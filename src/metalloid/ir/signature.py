@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 ConstantValue = int | float | tuple[int | float, ...]
@@ -111,12 +111,38 @@ class FunctionConstant:
     type: str
 
 
+class Builtin(NamedTuple):
+    """What a function without lines stands for in Metal."""
+
+    kind: Literal["function", "texture", "subscript", "operator"]
+    """One of the standard library; a texture's method; a vector's `[]`; or an operator that the source wrote."""
+    name: str = ""
+    """As a message gives it: `fast::exp`, `sample`."""
+    is_precise: bool = False
+
+
+@dataclass(frozen=True)
+class Builtins:
+    """All that the checker and the profiler are told of the code that a front end has added to the user's."""
+
+    functions: Mapping[str, Builtin] = field(default_factory=dict)
+    """By symbol."""
+    vector_types: frozenset[str] = frozenset()
+    """The named structs whose members are the components of a vector that is not packed."""
+    divides_precisely: bool = False
+
+
 @dataclass(frozen=True)
 class Translation:
-    """One kernel as Clang emits it, before any optimisation."""
+    """One kernel in LLVM's text, as a front end hands it over: scalar, and not optimised.
+
+    The user's functions have lines, and the library's have none. A multiplication and an addition may be fused only
+    if both carry `contract`, or as `llvm.fmuladd`. A call of `__mtl_NAME` may be one of the operations in `ops`.
+    """
 
     llvm: str
     signature: Signature
     places: Mapping[tuple[int, int], Place]
     """The user's place for each (line, column) in the debug information, which counts in the rewritten text."""
     constants: tuple[FunctionConstant, ...] = ()
+    builtins: Builtins = field(default_factory=Builtins)

@@ -21,12 +21,15 @@ from metalloid.passes.simplify_fully import simplify_fully
 from metalloid.passes.use_native_functions import use_native_functions
 
 
-def read(c: Compilation, for_checker: bool = False) -> None:
+def read(c: Compilation, keeps_source: bool = False) -> None:
+    """If it `keeps_source`, the declarations of variables and the components of vectors are marked."""
+
     def locate(line: int, column: int) -> Site | None:
         place = c.translation.places.get((line, column)) if line else None
         return Site(place) if place else None
 
-    c.module = parse(c.translation.llvm, c.signature.symbol, locate, for_checker)
+    vector_types = c.translation.builtins.vector_types if keeps_source else ()
+    c.module = parse(c.translation.llvm, c.signature.symbol, locate, keeps_source, vector_types)
 
 
 def _write_program(c: Compilation) -> None:

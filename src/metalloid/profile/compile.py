@@ -46,7 +46,7 @@ class Profiling(Surveying, CpuCompilation):
 
 
 def _mark_library(c: Surveying) -> None:
-    c.marks = mark_library(c.module, c.fast_math)
+    c.marks = mark_library(c.module, c.translation.builtins.functions)
 
 
 def _find_written(c: Surveying) -> None:

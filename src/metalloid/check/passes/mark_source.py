@@ -4,14 +4,14 @@ A mark is an index into a list of Origins, whose sites lack the calls that inlin
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from metalloid.analysis.call_graph import through_calls
 from metalloid.check.probes import Origin
 from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
-from metalloid.ir.mangling import unmangled
 from metalloid.ir.model import FALSE, Constant, Function, Global, Instruction, Module, Value, constant
+from metalloid.ir.signature import Builtin
 from metalloid.ir.types import (
     DEVICE,
     I1,
@@ -39,8 +39,8 @@ _TRANSPARENT = frozenset(
 )
 
 
-def mark_source(module: Module) -> list[Origin]:
-    marker = _Marker(module)
+def mark_source(module: Module, builtins: Mapping[str, Builtin]) -> list[Origin]:
+    marker = _Marker(module, builtins)
     for function in module.functions:
         if function.blocks and function not in marker.operations:
             marker.run(function)
@@ -48,19 +48,23 @@ def mark_source(module: Module) -> list[Origin]:
 
 
 class _Marker:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, builtins: Mapping[str, Builtin]) -> None:
         self.marks: list[Origin] = []
         self.library = {each for each in module.functions if not any(i.site for i in each.instructions())}
+        self.builtins = builtins
+        known = {each: builtins[each.name] for each in self.library if each.name in builtins}
         sees_lanes = through_calls(module, lambda each: each.op.crosses_lanes)
         self.operations = {
-            each for each in self.library if _is_maths(each) and not any(map(sees_lanes, each.instructions()))
+            each
+            for each, builtin in known.items()
+            if _is_maths(each, builtin) and not any(map(sees_lanes, each.instructions()))
         }
         self.component_getters = {
             function: each.detail.size
-            for function in self.library
-            if isinstance(function.result, Pointer) and function.arguments
+            for function, builtin in known.items()
+            if builtin.kind == "subscript"
             for each in function.instructions()
-            if "component" in each.flags and "ix" in function.name
+            if "component" in each.flags
         }
 
     def mark(self, cause: str, instruction: Instruction, name: str = "", number: int = 0) -> Value:
@@ -69,6 +73,7 @@ class _Marker:
 
     def run(self, function: Function) -> None:
         self.is_library = function in self.library
+        self.is_as_written = not self.is_library or self.builtins.get(function.name) == Builtin("operator")
         self.end = function.blocks[-1].terminator
         self.initialised = set(_initialised_variables(function))
         # The library's compound assignments go component by component, but write the whole vector.
@@ -111,12 +116,12 @@ class _Marker:
             callee, *arguments = operands
             cleaned = [builder.append(ops.CLEAN, each.type, each) for each in arguments]
             result = builder.append("call", instruction.type, callee, *cleaned)
-            mark = self.mark("function", instruction, unmangled(callee.name))
+            mark = self.mark("function", instruction, self.builtins[callee.name].name)
             return builder.append(ops.DERIVED, instruction.type, result, mark, *arguments)
         if op in ops.DIVISIONS:
             is_by_zero = builder.compare("eq", instruction.right, 0)
             return self.poison(builder, instruction, is_by_zero, "division", instruction.left)
-        if op in ops.SHIFTS and not self.is_library:
+        if op in ops.SHIFTS and self.is_as_written:
             is_oversized = builder.compare("uge", instruction.right, instruction.type.bits)
             return self.poison(builder, instruction, is_oversized, "shift", instruction.right)
         return KEEP
@@ -153,9 +158,9 @@ class _Marker:
         return None
 
 
-def _is_maths(function: Function) -> bool:
+def _is_maths(function: Function, builtin: Builtin) -> bool:
     types = [argument.type for argument in function.arguments]
-    if not function.name.startswith("_ZN5metal") or unmangled(function.name).rpartition(":")[2] in _TRANSPARENT:
+    if builtin.kind != "function" or builtin.name.rpartition(":")[2] in _TRANSPARENT:
         return False
     takes_numbers = not any(type_ is I1 or isinstance(type_, Pointer) for type_ in types)
     return isinstance(function.result, Float) and takes_numbers and any(isinstance(each, Float) for each in types)

@@ -4,14 +4,13 @@ Their bodies still run, but are hidden: their sites lie in a file of no name. A 
 `mtl.derived` for a function of numbers, and `mtl.event` for an operation on a texture.
 """
 
-import re
+from collections.abc import Mapping
 
 from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
-from metalloid.ir.mangling import unmangled
 from metalloid.ir.model import TRUE, Function, Instruction, Module, Value, constant
 from metalloid.ir.program import Site
-from metalloid.ir.signature import Place
+from metalloid.ir.signature import Builtin, Place
 from metalloid.ir.types import BFLOAT, FLOAT, HALF, I32, VOID, Float, Type
 from metalloid.profile import costs
 from metalloid.profile.plan import Operation
@@ -19,13 +18,12 @@ from metalloid.profile.plan import Operation
 WIDTHS: dict[Type, str] = {HALF: "f16", BFLOAT: "bf16", FLOAT: "f32"}
 
 _HIDDEN = Place("", 0, 0)
-_TEXTURE_METHOD = re.compile(r"_ZNK?5__mtl7textureI.*?E\d+((?:sample|gather)(?:_compare)?|read|write)[EI]")
 
 
-def mark_library(module: Module, fast_math: bool) -> list[Operation]:
+def mark_library(module: Module, builtins: Mapping[str, Builtin]) -> list[Operation]:
     """Returns what the marks stand for."""
-    library = [each for each in module.functions if each.blocks and not any(i.site for i in each.instructions())]
-    operations: dict[Value, Operation] = {each: found for each in library if (found := _operation(each, fast_math))}
+    known = ((each, _operation(each, builtins[each.name])) for each in module.functions if each.name in builtins)
+    operations: dict[Value, Operation] = {function: operation for function, operation in known if operation}
     marks = {function: constant(I32, number) for number, function in enumerate(operations)}
 
     def rule(builder: Builder, call: Instruction) -> Value | None:
@@ -46,13 +44,13 @@ def mark_library(module: Module, fast_math: bool) -> list[Operation]:
     return list(operations.values())
 
 
-def _operation(function: Function, fast_math: bool) -> Operation | None:
-    if method := _TEXTURE_METHOD.match(function.name):
-        return costs.TEXTURE[method[1]]
-    mode, _, name = unmangled(function.name).rpartition("::")
+def _operation(function: Function, builtin: Builtin) -> Operation | None:
+    name = builtin.name.rpartition("::")[2]
+    if builtin.kind == "texture":
+        return costs.TEXTURE[name]
     takes_floats = all(isinstance(argument.type, Float) for argument in function.arguments)
-    if function.name.startswith("_ZN5metal") and name in costs.FUNCTIONS and takes_floats and function.result in WIDTHS:
-        return costs.function(name, WIDTHS[function.result], mode == "precise" or not (mode or fast_math))
+    if name in costs.FUNCTIONS and takes_floats and function.result in WIDTHS:
+        return costs.function(name, WIDTHS[function.result], builtin.is_precise)
     return None
 
 

@@ -1,4 +1,4 @@
-"""Reads the little that the front end needs of Clang's output: definitions, annotations and positions."""
+"""Reads the annotations and positions in Clang's output, and cuts one kernel out of it."""
 
 import re
 from collections import ChainMap, defaultdict
@@ -7,15 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from metalloid.frontend.clang import Position
-from metalloid.ir.metadata import Metadata, unescape
-
-SYMBOL = r'@(?:[-\w$.]+|"[^"]*")'
+from metalloid.ir.metadata import unescape
+from metalloid.ir.text import SYMBOL, ModuleText
 
 _SYMBOL = re.compile(SYMBOL)
-_ITEM = re.compile(
-    rf"^(?:({SYMBOL}) = .*|declare [^@\n]*({SYMBOL}).*|define [^@\n]*({SYMBOL}).*\n(?:[^}}\n].*\n|\n)*+\}})$",
-    re.MULTILINE,
-)
 _ANNOTATION = re.compile(
     rf"\(?ptr (?:addrspacecast \(ptr addrspace\(\d\) )?([@%](?:[-\w$.]+|\"[^\"]*\"))(?: to ptr\))?, "
     rf"ptr ({SYMBOL}), ptr {SYMBOL}, i32 (\d+), ptr ({SYMBOL}|null)"
@@ -33,19 +28,7 @@ class Annotation:
     line: int
 
 
-class Module:
-    def __init__(self, llvm: str) -> None:
-        split = llvm.find("\nattributes #")
-        split = llvm.index("\n!") if split < 0 else split
-        code, self._tail = llvm[:split], llvm[split:]
-        self.items = {match[1] or match[2] or match[3]: match[0] for match in _ITEM.finditer(code)}
-        """The text of each function and global variable, by symbol."""
-        self._head = [line for line in code.split("\n@", 1)[0].split("\n") if line.startswith(("target ", "%"))]
-
-    @cached_property
-    def metadata(self) -> Metadata:
-        return Metadata(self._tail)
-
+class ClangOutput(ModuleText):
     def global_annotations(self) -> dict[str, list[Annotation]]:
         return self.annotations(self.items.get("@llvm.global.annotations", ""))
 
@@ -59,14 +42,10 @@ class Module:
             found[subject].append(Annotation(unescape(string)[:-1].decode(errors="replace"), values, int(line)))
         return found
 
-    def position(self, reference: str) -> Position:
-        node = self.metadata[reference]
-        return node.number("line"), node.number("column")
-
     def positions(self) -> set[Position]:
         """Those of locations, and the lines, with column 0, of variables and functions."""
-        locations = re.findall(r"!DILocation\(line: (\d+)(?:, column: (\d+))?", self._tail)
-        lines = re.findall(r"(?:!DI\w+Variable|distinct !DISubprogram)\(.*?, line: (\d+)", self._tail)
+        locations = re.findall(r"!DILocation\(line: (\d+)(?:, column: (\d+))?", self.tail)
+        lines = re.findall(r"(?:!DI\w+Variable|distinct !DISubprogram)\(.*?, line: (\d+)", self.tail)
         return {(int(line), int(column or 0)) for line, column in locations} | {(int(line), 0) for line in lines}
 
     def reached(self, roots: Iterable[str]) -> set[str]:
@@ -84,7 +63,7 @@ class Module:
             pointers = ", ".join(f"ptr {function}" for function in ("null", *functions))
             self.items[symbol] = f"{symbol} = addrspace(4) constant [{1 + len(functions)} x ptr] [{pointers}], align 8"
 
-    def extract(self, kernel: str) -> "Module":
+    def extract(self, kernel: str) -> "ClangOutput":
         """The kernel, what it reaches, and the initialisers of the variables among that."""
         items = ChainMap({}, self.items)
         reached = self.reached([kernel])
@@ -101,8 +80,8 @@ class Module:
         tail = self._tail_for(kept)
         # Debug information names the functions that are template arguments.
         tail = re.sub(rf"value: ptr ({SYMBOL})", lambda m: m[0] if m[1] in reached else "value: ptr null", tail)
-        code = _NULL_IN_SPACE.sub("null", _DECORATION.sub("", "\n".join([*self._head, *kept, ""])))
-        return Module(code + tail)
+        code = _NULL_IN_SPACE.sub("null", _DECORATION.sub("", "\n".join([self.head, *kept, ""])))
+        return ClangOutput(code + tail)
 
     @cached_property
     def _runners(self) -> list[str]:
@@ -114,16 +93,15 @@ class Module:
         return {symbol: number for number, symbol in enumerate(self.items)}
 
     @cached_property
-    def _tail_lines(self) -> tuple[list[str], dict[str, str]]:
-        """The attribute groups, and the nodes of metadata by reference."""
-        lines = self._tail.split("\n")
-        nodes = {match[0]: line for line in lines if (match := _NODE.match(line))}
-        nodes |= {name: _LISTS.sub("", line) for name, line in nodes.items() if "!DICompileUnit(" in line}
-        return [line for line in lines if line.startswith("attributes ")], nodes
+    def _nodes(self) -> dict[str, str]:
+        """The lines of metadata, by reference."""
+        nodes = {match[0]: line for line in self.tail.split("\n") if (match := _NODE.match(line))}
+        return nodes | {name: _LISTS.sub("", line) for name, line in nodes.items() if "!DICompileUnit(" in line}
 
     def _tail_for(self, items: list[str]) -> str:
         """Without the other kernels' debug information, which would make each kernel cost as much as all."""
-        attributes, nodes = self._tail_lines
+        attributes = [f"attributes {group} = {{{text}}}" for group, text in self.attribute_groups.items()]
+        nodes = self._nodes
         kept: dict[str, str] = {}
         pending = _NODE.findall("\n".join(items))
         while pending:
@@ -144,7 +122,3 @@ class Module:
 
     def _is_variable(self, symbol: str) -> bool:
         return re.match(rf"{SYMBOL} = [\w ()]*\bglobal ", self.items.get(symbol, "")) is not None
-
-    @property
-    def text(self) -> str:
-        return "\n".join([*self._head, "", *self.items.values()]) + "\n" + self._tail
