@@ -21,7 +21,7 @@ def through_calls(module: Module, test: Callable[[Instruction], bool]) -> Callab
     reaching: set[Function] = set()
 
     def extended(instruction: Instruction) -> bool:
-        if instruction.op not in ("call", ops.CALL):
+        if instruction.op not in ("call", *ops.CALLS):
             return test(instruction)
         callee = instruction.detail or instruction.callee
         return callee in reaching or not isinstance(callee, Function)

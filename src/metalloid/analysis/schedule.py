@@ -1,28 +1,23 @@
 """Decides in which order lanes in lock step run a function's blocks, and where they wait for each other.
 
 The blocks are ranked so that every edge but a loop's back edge leads forward. Control always goes to the first block
-at which any lane stands, so lanes that part meet again as early as they can. This is the partial linearisation of
-Moll and Hack (PLDI 2018): a branch on which all lanes agree stays a branch.
+at which any lane stands, so lanes that part reconverge as early as they can.
+A uniform branch, on which all lanes agree, stays a branch.
 """
 
+from collections import defaultdict
 from collections.abc import Collection
-from itertools import permutations
 
-from metalloid.ir import ops
-from metalloid.ir.cfg import Graph, Loop, Loops, postorder
+from metalloid.ir.cfg import Graph, Loop, Loops
 from metalloid.ir.model import Block, Function
-
-_BARRIERS = (ops.THREADGROUP_BARRIER, ops.CALL)
 
 
 class Ranking:
     """The order of a function's blocks. Its control flow must be canonical."""
 
     def __init__(self, function: Function) -> None:
-        plain = Graph(function.blocks[0])
-        self.loops = Loops(plain)
-        self.graph = graph = _with_leavers_first(plain, self.loops)
-        self.keeps_dominators = graph.dominator == plain.dominator
+        graph = Graph(function.blocks[0])
+        self.loops = Loops(graph)
         self.anchored: dict[Block, list[Block]] = {block: [] for block in graph.order}
         """The dominator tree, but that what follows a loop hangs from the block before the loop."""
         for block in graph.order[1:]:
@@ -39,14 +34,14 @@ class Ranking:
             unvisited += reversed(self.anchored[self.order[-1]])
         self.rank = {block: rank for rank, block in enumerate(self.order)}
 
-        self.reunions: dict[Block, Block] = {}
+        self.reconvergences: dict[Block, Block] = {}
         """The blocks that all lanes of their anchor come to, each with that anchor."""
         furthest: dict[Block, int] = {}
         for anchor in reversed(self.order):
             furthest[anchor] = max((self.rank[each] for each in anchor.successors), default=0)
             for block in self.anchored[anchor]:
                 if furthest[anchor] <= self.rank[block]:
-                    self.reunions[block] = anchor
+                    self.reconvergences[block] = anchor
                 furthest[anchor] = max(furthest[anchor], furthest[block])
 
     def first(self, blocks: Collection[Block]) -> Block:
@@ -57,33 +52,6 @@ class Ranking:
         return loop if loop and loop.header is block else None
 
 
-def _with_leavers_first(graph: Graph, loops: Loops) -> Graph:
-    """Adds edges, for the order alone, so that lanes which return touch memory before the others pass a barrier."""
-    forward = {
-        block: [each for each in block.successors if graph.rank[each] > graph.rank[block]] for block in graph.order
-    }
-
-    def leading_to(wanted: Collection[str]) -> set[Block]:
-        found: set[Block] = set()
-        for block in reversed(graph.order):
-            if not found.isdisjoint(forward[block]) or any(each.op in wanted for each in block.instructions):
-                found.add(block)
-        return found
-
-    if not (to_barrier := leading_to(_BARRIERS)):
-        return graph
-    leaving = leading_to(ops.ACCESSES) - to_barrier
-    added: dict[Block, list[Block]] = {block: [] for block in graph.order}
-    for block in graph.order:
-        for leaver, stayer in permutations(forward[block], 2):
-            is_parting = (
-                leaver in leaving and stayer in to_barrier and loops.innermost[leaver] is loops.innermost[stayer]
-            )
-            if is_parting and leaver not in postorder(stayer, lambda each: forward[each] + added[each]):
-                added[leaver].append(stayer)
-    return Graph(graph.order[0], lambda each: each.successors + added[each]) if any(added.values()) else graph
-
-
 class Schedule:
     """What follows from the set of branches on which lanes may disagree."""
 
@@ -92,7 +60,7 @@ class Schedule:
         self.divergent_branches = divergent_branches
         self.divergent_loops: set[Loop] = set()
         """Those that some lanes may leave while others go on."""
-        self.waiting: dict[Block, frozenset[Block]] = {}
+        self.waiting: dict[Block, frozenset[Block]] = defaultdict(frozenset)
         """For each block, the later ones at which lanes may be waiting while it runs."""
         self.skippable: set[Block] = set()
         """The blocks that control may come to with no lane standing there."""
@@ -105,19 +73,25 @@ class Schedule:
 
     def mask_source(self, block: Block) -> Block | None:
         """An earlier block that runs with just the same lanes."""
-        return None if self.ranking.loop_at(block) in self.divergent_loops else self.ranking.reunions.get(block)
+        return None if self.ranking.loop_at(block) in self.divergent_loops else self.ranking.reconvergences.get(block)
 
     def _sweep(self) -> None:
+        """Covers only the blocks from where lanes first part to where they last reconverge."""
         ranking = self.ranking
-        arriving: dict[Block, frozenset[Block]] = dict.fromkeys(ranking.order, frozenset())
-        for block in ranking.order:
+        arriving: dict[Block, frozenset[Block]] = defaultdict(frozenset)
+        ranks = [ranking.rank[each] for each in (*self.divergent_branches, *(x.header for x in self.divergent_loops))]
+        last = max(ranks, default=-1)
+        for rank in range(min(ranks, default=0), len(ranking.order)):
+            if rank > last:
+                break
+            block = ranking.order[rank]
             waiting = arriving[block] - {block}
             if (loop := ranking.loop_at(block)) and loop in self.divergent_loops:
                 exits = {target for _, target in loop.exits}
                 waiting |= exits
                 self.skippable |= exits
             self.waiting[block] = waiting
-            if block in ranking.reunions or not waiting:
+            if block in ranking.reconvergences or not waiting:
                 self.skippable.discard(block)
             if block in self.skippable:
                 arriving[ranking.first(waiting)] |= waiting
@@ -128,6 +102,8 @@ class Schedule:
             for targets in [forward] if is_divergent else [[each] for each in forward]:
                 pending = waiting.union(targets)
                 following = ranking.first(pending)
+                if len(pending) > 1 or waiting:
+                    last = max(last, *map(ranking.rank.__getitem__, pending))
                 arriving[following] |= pending
                 self.skippable.update(each for each in targets if is_divergent or each is not following)
                 loop = ranking.loops.innermost[block]

@@ -11,6 +11,9 @@ from metalloid.ir.model import Block, Constant, Function, Instruction, Undefined
 from metalloid.ir.operations import Uniformity
 from metalloid.ir.types import VOID, Int
 
+CARRIED = "carried"
+"""The detail of a phi to which lanes come by its first edge only."""
+
 
 class Divergence:
     """Starts from the hope that all is uniform, and gives up only what it must. Control flow must be canonical."""
@@ -56,6 +59,8 @@ class Divergence:
         return len(block.successors) > 1 and not self[block.terminator.condition].is_uniform
 
     def _merge(self, phi: Instruction, block: Block) -> Shape:
+        if phi.detail == CARRIED:
+            return self[phi.operands[0]]
         if block in self.schedule.joins:
             return VARYING
         seen = [each for each in phi.operands if not isinstance(each, Instruction) or each in self.shapes]

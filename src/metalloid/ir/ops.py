@@ -121,8 +121,8 @@ FULL_GROUP_SIZE = Operation("mtl.full_group_size", "axis")
 GROUP_ID = Operation("mtl.group_id", "axis")
 GROUP_COUNT = Operation("mtl.group_count", "axis")
 GRID_SIZE = Operation("mtl.grid_size", "axis")
-GANG_ORIGIN = Operation("mtl.gang_origin", "*axis", detail=tuple)
-"""The first lane's position in the threadgroup. The detail is its Shape."""
+GANG_ORIGIN = Operation("mtl.gang_origin", "axis", detail=tuple)
+"""The first lane's position in the threadgroup, or for the axis 3 its index there. The detail is its Shape."""
 LANES = Operation("mtl.lanes", detail=tuple)
 """The detail has a constant for each lane."""
 
@@ -150,13 +150,13 @@ LOCAL = Operation("mtl.local", "number", levels=Level.LOWERED)
 """The object that is this local variable, in this call."""
 HOST_ADDRESS = Operation("mtl.host_address", "number", levels=Level.LOWERED)
 """Where the buffer lies for the host that is this object: two parameters may share one."""
-ARGUMENT = Operation("mtl.argument", "*arguments", levels=Level.LOWERED)
+ARGUMENT = Operation("mtl.argument", "object offset", levels=Level.LOWERED)
 """A member of a `constant T&` parameter, which needs no guard."""
 
 # Calls and loops.
 CALL = Operation("mtl.call", "*arguments", Effect.ORDERS, detail=Function, masked=True)
-POLL = Operation("mtl.poll", "*condition", Effect.MARKER, Level.LOWERED)
-"""Looks for a timeout or a signal."""
+POLL = Operation("mtl.poll", "condition", Effect.MARKER, Level.LOWERED)
+"""Looks for a timeout or a signal, if the condition holds."""
 
 # Masks: integers with a bit for each lane.
 ENTRY_MASK = Operation("mtl.entry_mask", "", Effect.LANES, Level.MASKED)
@@ -190,6 +190,9 @@ CLEAR = Operation("mtl.clear", "number", Effect.ORDERS, Level.LOWERED)
 # The CPU back end. The pass that makes each tells more.
 PUT = Operation("mtl.put", "value", Effect.ORDERS, detail=int)  # the slot
 GET = Operation("mtl.get", "", Effect.ORDERS, detail=int, uniformity=Uniformity.NEVER)
+ENTER = Operation("mtl.enter", "", Effect.ORDERS, detail=Function, masked=True)
+"""A call whose arguments have been put, and whose results are still to get."""
+CALLS = frozenset({CALL, ENTER})
 PROGRESS = Operation("mtl.progress", "", Effect.MARKER, Level.LOWERED)
 """Notes that the gang has got somewhere new."""
 WAIT = Operation("mtl.wait", "changed began", Effect.ORDERS, masked=True)

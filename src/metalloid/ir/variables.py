@@ -1,6 +1,7 @@
 """Lets a pass assign to variables, and then turns those into SSA values."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph
@@ -19,6 +20,20 @@ class Variable:
 
     def set(self, builder: Builder, value: Value) -> None:
         builder.append("set", VOID, value, detail=self)
+
+
+def read_from_variables(graph: Graph, must: Callable[[Instruction, Block], bool]) -> dict[Instruction, Variable]:
+    """Where a value's use in a block passes the test, it gets a variable instead. The caller sets those."""
+    variables: dict[Instruction, Variable] = {}
+    reads = {block: Builder(Block()) for block in graph.order}
+    for block in graph.order:
+        for user in block.instructions:
+            for index, (value, where) in enumerate(zip(user.operands, user.places_of_use(block), strict=True)):
+                if isinstance(value, Instruction) and must(value, where):
+                    user.operands[index] = variables.setdefault(value, Variable(value.type)).get(reads[where])
+    for block, builder in reads.items():
+        block.instructions[len(block.phis) : len(block.phis)] = builder.block.instructions
+    return variables
 
 
 def promote_variables(function: Function) -> None:

@@ -8,9 +8,9 @@
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loop, Loops, postorder, remove_unreachable_blocks, split_predecessors
-from metalloid.ir.model import Block, Function, Instruction, Undefined, Value
+from metalloid.ir.model import Block, Function, Undefined, Value
 from metalloid.ir.types import I1
-from metalloid.ir.variables import Variable, promote_variables
+from metalloid.ir.variables import promote_variables, read_from_variables
 from metalloid.passes.cse_and_dce import remove_unused, trivial_value
 
 
@@ -89,22 +89,9 @@ def _close_loops(function: Function) -> None:
 
 def _close(function: Function, graph: Graph, loops: list[Loop]) -> None:
     homes = {each: (loop, block) for loop in loops for block in loop.blocks for each in block.instructions}
-    variables: dict[Instruction, Variable] = {}
-    reads: dict[Block, list[tuple[Instruction, Instruction]]] = {block: [] for block in graph.order}
-    for block in graph.order:
-        for user in block.instructions:
-            for index, operand in enumerate(user.operands):
-                if isinstance(operand, Instruction) and operand in homes:
-                    where = user.places_of_use(block)[index]
-                    if where not in homes[operand][0].blocks:
-                        variable = variables.setdefault(operand, Variable(operand.type))
-                        user.operands[index] = read = Instruction("get", operand.type, detail=variable)
-                        reads[where].append((operand, read))
+    variables = read_from_variables(graph, lambda value, where: value in homes and where not in homes[value][0].blocks)
     if not variables:
         return
-    for block, pairs in reads.items():
-        start = len(block.phis)
-        block.instructions[start:start] = [read for _, read in pairs]
     for value, variable in variables.items():
         loop, home = homes[value]
         for source, exit_ in loop.exits:

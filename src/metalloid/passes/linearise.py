@@ -1,5 +1,6 @@
 """Replaces divergent branches by masks, so that all the branches that are left are uniform.
 
+This is the partial linearisation of Moll and Hack (PLDI 2018), in the order that `analysis/schedule.py` gives.
 No block runs with an empty mask. Each operation that is declared as masked gets its block's as its last operand.
 """
 
@@ -35,7 +36,6 @@ class _Lineariser:
         self.reads: dict[Value, Value] = {}
 
     def run(self) -> None:
-        carried = {} if self.ranking.keeps_dominators else self.carry_past_leavers()
         for block in self.ranking.order:
             if block in self.guards:
                 builder = Builder(self.guards[block])
@@ -46,7 +46,7 @@ class _Lineariser:
         promote_variables(self.function)
 
         shapes = self.divergence.shapes
-        for original, variable in (*self.variables.items(), *carried.items()):
+        for original, variable in self.variables.items():
             shapes |= dict.fromkeys(variable.phis, shapes[original])
         for variable in self.arrivals.values():
             shapes |= dict.fromkeys(variable.phis, uniform(self.mask_type.bits))
@@ -54,26 +54,6 @@ class _Lineariser:
         remove_trivial_phis(self.function)
         rewrite(self.function, _drop_needless_blend)
         remove_unused(self.function)
-
-    def carry_past_leavers(self) -> dict[Instruction, Variable]:
-        """Control can come to a block by way of lanes that return, and so go round a value's definition."""
-        homes = {each: block for block in self.ranking.order for each in block.instructions}
-        carried: dict[Instruction, Variable] = {}
-        reads = {block: Builder(Block()) for block in self.ranking.order}
-        for user, block in homes.items():
-            for index, operand in enumerate(user.operands):
-                where = user.places_of_use(block)[index]
-                if isinstance(operand, Instruction) and not self.ranking.graph.dominates(homes[operand], where):
-                    user.operands[index] = read = carried.setdefault(operand, Variable(operand.type)).get(reads[where])
-                    self.divergence.shapes[read] = self.divergence[operand]
-        for value, variable in carried.items():
-            builder = Builder(homes[value])
-            terminator = builder.block.instructions.pop()
-            variable.set(builder, value)
-            builder.block.instructions.append(terminator)
-        for block, builder in reads.items():
-            block.instructions[len(self.phis[block]) : len(self.phis[block])] = builder.block.instructions
-        return carried
 
     def entrance(self, pending: frozenset[Block]) -> Block:
         """Where control goes when lanes may stand at these blocks."""

@@ -10,19 +10,17 @@ from metalloid.backends.cpu.image import link
 from metalloid.backends.cpu.layout import Layout
 from metalloid.backends.cpu.machine import Machine
 from metalloid.backends.cpu.machine_code import assembly, emit_object, optimise
-from metalloid.backends.cpu.passes.fetch_arguments import fetch_arguments
 from metalloid.backends.cpu.passes.fold_lanes import fold_lanes
 from metalloid.backends.cpu.passes.group_accesses import group_accesses
-from metalloid.backends.cpu.passes.insert_polls import insert_polls
+from metalloid.backends.cpu.passes.insert_waits import insert_waits
 from metalloid.backends.cpu.passes.let_readers_finish import let_readers_finish
 from metalloid.backends.cpu.passes.lower_calls import lower_calls
-from metalloid.backends.cpu.passes.place_lanes import place_lanes
 from metalloid.backends.cpu.passes.place_tiles import place_tiles
-from metalloid.backends.cpu.passes.reveal_shapes import reveal_shapes
 from metalloid.backends.cpu.passes.soften_bfloat import soften_bfloat
 from metalloid.backends.cpu.passes.split_offsets import split_offsets
 from metalloid.backends.cpu.passes.suspend import suspend
 from metalloid.backends.cpu.passes.unroll_rows import unroll_rows
+from metalloid.backends.cpu.placement import GangPlacement
 from metalloid.backends.cpu.variant import Variant
 from metalloid.ir.model import Function
 from metalloid.ir.operations import Level
@@ -31,10 +29,14 @@ from metalloid.ir.program import Site
 from metalloid.passes.canonical_cfg import canonicalise_loops, unify_exits
 from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.expand_memory import expand_memory
+from metalloid.passes.fetch_arguments import fetch_arguments, reference_sizes
 from metalloid.passes.linearise import linearise
 from metalloid.passes.llvm import LlvmModule
+from metalloid.passes.order_early_exits import order_early_exits
 from metalloid.passes.pipeline import Compilation, Pass, Pipeline, Stage, on_functions, on_module, only_if, step
+from metalloid.passes.place_threads import place_threads
 from metalloid.passes.resolve_addresses import resolve_addresses
+from metalloid.passes.reveal_shapes import reveal_shapes
 from metalloid.passes.split_aggregates import split_aggregates
 from metalloid.passes.stages import LOADED, LOWER_POINTERS, RESOLVE_CALLS
 
@@ -90,7 +92,7 @@ FLATTENED: Stage[CpuCompilation] = Stage(
         *RESOLVE_CALLS,
         on_functions(split_aggregates),
         on_module(resolve_addresses, lambda c: (c.signature,)),
-        on_functions(place_lanes, lambda c, function: (c.variant, function is c.module.kernel)),
+        on_functions(place_threads, lambda c, f: (GangPlacement(c.variant), f is c.module.kernel, c.variant.observed)),
         on_functions(reveal_shapes),
         on_functions(unify_exits),
         on_functions(lower_calls),
@@ -107,11 +109,15 @@ VECTORISE: Pipeline[CpuCompilation] = (
         (
             on_functions(soften_bfloat),
             on_functions(cse_and_dce),
-            only_if(lambda c: c.variant.whole_references, on_functions(fetch_arguments, lambda c, _: (c.signature,))),
+            only_if(
+                lambda c: c.variant.whole_references,
+                on_functions(fetch_arguments, lambda c, _: (reference_sizes(c.signature, "constant"), False)),
+            ),
             on_functions(split_offsets),
             on_functions(cse_and_dce),
             on_functions(canonicalise_loops),
-            on_module(insert_polls),
+            on_module(insert_waits),
+            on_functions(order_early_exits),
         ),
     ),
     Stage(

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from metalloid.analysis.call_graph import through_calls
-from metalloid.backends.cuda.abi import DispatchLayout, Slot
+from metalloid.backends.cuda.abi import DispatchLayout
 from metalloid.backends.cuda.binary import Binary, Stack
 from metalloid.backends.cuda.emit.atomics import lower_atomics
 from metalloid.backends.cuda.emit.calls import Calls, lower_calls
@@ -19,17 +19,14 @@ from metalloid.backends.cuda.emit.tiles import lower_tiles
 from metalloid.backends.cuda.emit.warp import Warp
 from metalloid.backends.cuda.memories import private_globals, threadgroup_objects
 from metalloid.backends.cuda.passes.converge import converge, needs_whole_warp
-from metalloid.backends.cuda.passes.fetch_arguments import fetch_arguments
 from metalloid.backends.cuda.passes.forward_stores import forward_stores
-from metalloid.backends.cuda.passes.insert_polls import insert_polls
 from metalloid.backends.cuda.passes.keep_lock_step import keep_lock_step
 from metalloid.backends.cuda.passes.name_calls import name_calls
-from metalloid.backends.cuda.passes.place_threads import place_threads
 from metalloid.backends.cuda.passes.split_unaligned import split_unaligned
 from metalloid.backends.cuda.passes.unroll_products import unroll_products
-from metalloid.backends.cuda.passes.widen_bfloat import widen_bfloat
+from metalloid.backends.cuda.placement import WarpPlacement
 from metalloid.backends.cuda.ptx import FUNCTION_ATTRIBUTES, emit_ptx, optimise
-from metalloid.backends.cuda.variant import Variant
+from metalloid.backends.cuda.variant import INNER_PERIOD, OUTER_PERIOD, Variant
 from metalloid.ir import ops
 from metalloid.ir.model import Function, Module
 from metalloid.ir.operations import Level
@@ -38,12 +35,18 @@ from metalloid.ir.unsupported import Unsupported
 from metalloid.passes.canonical_cfg import canonicalise_loops, unify_exits
 from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.expand_memory import expand_memory
+from metalloid.passes.fetch_arguments import fetch_arguments
+from metalloid.passes.insert_polls import insert_polls
 from metalloid.passes.llvm import LlvmModule
 from metalloid.passes.lower_pointers import Objects
+from metalloid.passes.order_early_exits import order_early_exits
 from metalloid.passes.pipeline import Compilation, Pipeline, Stage, on_functions, on_module, only_if, step
+from metalloid.passes.place_threads import place_threads
 from metalloid.passes.resolve_addresses import resolve_addresses
+from metalloid.passes.reveal_shapes import reveal_shapes
 from metalloid.passes.split_aggregates import split_aggregates
 from metalloid.passes.stages import LOADED, LOWER_POINTERS, RESOLVE_CALLS
+from metalloid.passes.widen_bfloat import widen_bfloat
 
 MAX_THREAD_BYTES = 256 << 10
 _SAVED_BYTES_A_CALL = 512
@@ -63,8 +66,10 @@ class CudaCompilation(Compilation):
     def entry(self) -> str:
         return "metal_" + re.sub(r"\W", "_", self.signature.name, flags=re.ASCII)
 
-    def inlined_slots(self) -> dict[int, Slot]:
-        return {at: slot for at, slot in DispatchLayout(self.signature).slots.items() if self.variant.inlined >> at & 1}
+    def inlined_sizes(self) -> dict[int, int]:
+        """By object number, the bytes of each argument that are sure to travel in the dispatch."""
+        slots = DispatchLayout(self.signature).slots
+        return {1 + position: slot.least for position, slot in slots.items() if self.variant.inlined >> position & 1}
 
 
 def _find_tiles(c: CudaCompilation) -> None:
@@ -86,7 +91,7 @@ def _emit_function(frame: Frame, calls: Calls, has_tiles: bool) -> None:
     """Leaves only what LLVM knows."""
     table, warp = ObjectTable(frame), Warp(frame, has_tiles)
     if frame.variant.stoppable:
-        insert_polls(frame.function, short=add_fast_loops(table, calls.is_collective))
+        insert_polls(frame.function, add_fast_loops(table, calls.is_collective), INNER_PERIOD, OUTER_PERIOD)
     survey = Survey(table)
     lower_tiles(warp)
     lower_memory(table, warp, survey)
@@ -140,7 +145,11 @@ PIPELINE: Pipeline[CudaCompilation] = (
             *RESOLVE_CALLS,
             on_functions(split_aggregates),
             on_module(resolve_addresses, lambda c: (c.signature,)),
-            on_functions(place_threads, lambda c, f: (c.variant, c.program.traits.lock_step, f is c.module.kernel)),
+            on_functions(
+                place_threads,
+                lambda c, f: (WarpPlacement(c.variant, c.program.traits.lock_step), f is c.module.kernel, False),
+            ),
+            on_functions(reveal_shapes),
             on_functions(unify_exits),
             on_functions(name_calls),
             on_functions(expand_memory),
@@ -149,7 +158,7 @@ PIPELINE: Pipeline[CudaCompilation] = (
             LOWER_POINTERS,
             step(_check_locals),
             on_functions(cse_and_dce),
-            on_functions(fetch_arguments, lambda c, _: (c.inlined_slots(),)),
+            on_functions(fetch_arguments, lambda c, _: (c.inlined_sizes(), True)),
             on_functions(cse_and_dce),
             on_functions(canonicalise_loops),
             on_functions(forward_stores),
@@ -157,6 +166,7 @@ PIPELINE: Pipeline[CudaCompilation] = (
                 lambda c: c.program.traits.lock_step,
                 on_module(keep_lock_step, lambda c: (threadgroup_objects(c.objects),)),
             ),
+            on_functions(order_early_exits),
         ),
     ),
     Stage(

@@ -11,6 +11,8 @@ ARCHITECTURES = (75, 80, 90)
 VECTOR_BYTES = 16
 """The widest access, which must be aligned to its size like any other."""
 HUGE_BYTES = 1 << 31
+INNER_PERIOD, OUTER_PERIOD = 1024, 64
+"""The iterations of a loop between two polls. Each costs a trip to the L2 cache."""
 
 
 class Variant(NamedTuple):

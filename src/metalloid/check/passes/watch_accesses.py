@@ -1,10 +1,11 @@
 """Flags the accesses that could race, and tests all for their alignment and for leaving a struct's array."""
 
+from metalloid.analysis.alignment import Alignment
 from metalloid.check.passes.context import Context, candidates
 from metalloid.check.probes import Action, Probe
 from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
-from metalloid.ir.model import Constant, Function, Instruction, Value, constant
+from metalloid.ir.model import Function, Instruction, Value, constant
 from metalloid.ir.types import I32, I64
 from metalloid.passes.lower_pointers import base_address
 
@@ -14,7 +15,7 @@ _MAX_VISITS = 64
 
 def watch_accesses(function: Function, context: Context) -> None:
     observed = set(context.watch.observed) | (context.threadgroup if context.watch.races else set())
-    zeros = _TrailingZeros()
+    known = Alignment(function, lambda value: I64.bits * _is_member(value))
 
     def rule(builder: Builder, access: Instruction) -> Value | None:
         if access.op not in ops.ACCESSES:
@@ -26,7 +27,7 @@ def watch_accesses(function: Function, context: Context) -> None:
         _check_member(builder, access, context)
         alignment = access.type.size if access.op == ops.ATOMIC else access.alignment
         if alignment > 1:
-            rest = builder.and_(zeros.remainder(builder, offset, alignment.bit_length() - 1), alignment - 1)
+            rest = builder.and_(_remainder(builder, known, offset, alignment.bit_length() - 1), alignment - 1)
             probe = Probe("alignment", access.site, alignment, "write" if access.op == ops.STORE else "read")
             is_misaligned = builder.compare("ne", rest, 0)
             if context.objects.shows_addresses:  # It may have made up for an array that lies off its alignment.
@@ -74,38 +75,10 @@ def _is_update(store: Instruction) -> bool:
     return False
 
 
-class _TrailingZeros:
-    """Most offsets are multiples of their type's size by construction, and need no test."""
-
-    def __init__(self) -> None:
-        self.known: dict[Value, int] = {}
-
-    def count(self, value: Value, assumed: frozenset[Value] = frozenset(), depth: int = 0) -> int:
-        if isinstance(value, Constant):
-            return (value.bits & -value.bits).bit_length() - 1 if value.bits else 64
-        if value in assumed or _is_member(value):
-            return 64
-        if not isinstance(value, Instruction) or depth > _MAX_DEPTH or len(assumed) > 2:
-            return 0
-        if value in self.known:
-            return self.known[value]
-        op, inner = value.op, assumed | {value} if value.op == "phi" else assumed
-        if op in ("add", "sub", "phi", "select", "zext", "sext", "trunc"):
-            zeros = min(self.count(each, inner, depth + 1) for each in value.operands[op == "select" :])
-        elif op == "mul":
-            zeros = sum(self.count(each, inner, depth + 1) for each in value.operands)
-        elif op == "shl" and isinstance(value.right, Constant):
-            zeros = self.count(value.left, inner, depth + 1) + value.right.bits
-        else:
-            zeros = 0
-        if not assumed:
-            self.known[value] = zeros
-        return zeros
-
-    def remainder(self, builder: Builder, offset: Value, bits: int, depth: int = 0) -> Value:
-        """A number that has the offset's lowest bits, without the terms that cannot change them."""
-        if self.count(offset) >= bits:
-            return constant(I32, 0)
-        if isinstance(offset, Instruction) and offset.op == "add" and depth < _MAX_DEPTH:
-            return builder.add(*(self.remainder(builder, each, bits, depth + 1) for each in offset.operands))
-        return builder.resize(offset, I32)
+def _remainder(builder: Builder, known: Alignment, offset: Value, bits: int, depth: int = 0) -> Value:
+    """A number that has the offset's lowest bits, without the terms that cannot change them. Mostly none is left."""
+    if known.zeros(offset) >= bits:
+        return constant(I32, 0)
+    if isinstance(offset, Instruction) and offset.op == "add" and depth < _MAX_DEPTH:
+        return builder.add(*(_remainder(builder, known, each, bits, depth + 1) for each in offset.operands))
+    return builder.resize(offset, I32)

@@ -25,7 +25,7 @@ def watch_operations(function: Function, context: Context) -> None:
         nonlocal synchronised
         op, operands = instruction.op, instruction.operands
         probe = Probe(op.removeprefix("mtl."), instruction.site)
-        if "observed" in instruction.flags or op == ops.CALL:
+        if "observed" in instruction.flags or op == ops.ENTER:
             synchronised = None
         if op in _SYNCHRONISING:
             context.event(builder, _SYNCHRONISING[op], probe, TRUE, *operands)

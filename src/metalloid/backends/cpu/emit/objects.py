@@ -7,9 +7,9 @@ from typing import NamedTuple
 from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.binary import ARENA_ALIGNMENT
 from metalloid.backends.cpu.emit.gang import Gang
-from metalloid.backends.cpu.passes.fetch_arguments import reference_sizes
 from metalloid.ir.model import Constant, Function, Global, Value, constant
 from metalloid.ir.types import I32, I64, PTR
+from metalloid.passes.fetch_arguments import reference_sizes
 from metalloid.passes.lower_pointers import Objects
 
 
@@ -29,7 +29,9 @@ class ObjectTable:
         self.gang = gang
         self.objects = objects
         self.dynamic_start = dynamic_start
-        self.reference_sizes = reference_sizes(objects.signature) if gang.variant.whole_references else {}
+        self.reference_sizes = (
+            reference_sizes(objects.signature, "constant", "device") if gang.variant.whole_references else {}
+        )
         nothing = constant(I64, 0)
         self.extents = [Extent(constant(PTR, 0), nothing, nothing)]
         self.extents += map(self._parameter, range(objects.first_global - 1))

@@ -117,7 +117,7 @@ class _Widener:
 
     def suspend(self, instruction: Instruction, resumption: Block) -> None:
         gang, builder = self.gang, self.builder
-        if instruction.op == ops.CALL:
+        if instruction.op == ops.ENTER:
             self.calls.call(instruction, self.starts[instruction.detail.blocks[0]], resumption)
         elif instruction.op == ops.WAIT:
             changed, began, mask = instruction.operands
@@ -143,7 +143,7 @@ class _Widener:
             case "extractvalue":
                 return self.elements[instruction.aggregate][int(instruction.detail[0])]
             case ops.ARGUMENT:
-                start = self.table.extent(operands[0]).base
+                start = self.table.extent(instruction.object).base
                 return gang.prologue.load(instruction.type, gang.prologue.offset(start, instruction.fixed(1)), 1)
             case ops.HOST_ADDRESS:
                 return builder.cast("ptrtoint", self.table.extent(*operands).base, I64)
@@ -199,7 +199,7 @@ class _Widener:
                 builder.append("llvm.memset", VOID, address, constant(I8, 0), constant(I64, size), FALSE)
             case ops.EVENT:
                 self.tell_observer(instruction)
-            case ops.POLL:
+            case ops.POLL:  # It costs so little that it is always due.
                 scheduler.poll(instruction.site)
             case ops.PROGRESS:
                 gang.note_progress()

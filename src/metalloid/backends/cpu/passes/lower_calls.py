@@ -22,7 +22,7 @@ def lower_calls(function: Function) -> None:
             return results.get((instruction.aggregate, instruction.detail), KEEP)
         elif instruction.op == "call":
             _put(builder, instruction.arguments)
-            builder.append(ops.CALL, detail=instruction.callee)
+            builder.append(ops.ENTER, detail=instruction.callee)
             for slot, (path, _, type_) in enumerate(leaves(instruction.type) if instruction.type is not VOID else ()):
                 results[instruction, path] = builder.append(ops.GET, type_, detail=2 * slot)
             return results.get((instruction, ()), DROP)

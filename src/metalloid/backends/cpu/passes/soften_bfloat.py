@@ -1,47 +1,33 @@
-"""Holds a bfloat as its 16 bits, and computes in float. LLVM would call a function for each lane."""
+"""Holds a bfloat as its 16 bits. LLVM would call a function for each lane."""
 
-from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Constant, Function, Instruction, Undefined, Value, constant
-from metalloid.ir.types import BFLOAT, FLOAT, I16, I32
-
-_COMPUTING = ops.ARITHMETIC_INTRINSICS | {"fadd", "fsub", "fmul", "fdiv", "frem", "fneg", "fcmp", "sitofp", "uitofp"}
+from metalloid.ir.types import BFLOAT, I16, I32
+from metalloid.passes.widen_bfloat import widen_bfloat
 
 
 def soften_bfloat(function: Function) -> None:
-    bfloats = {value for each in function.instructions() for value in (each, *each.operands) if value.type is BFLOAT}
-    if not bfloats:
+    if not any(value.type is BFLOAT for each in function.instructions() for value in (each, *each.operands)):
         return
-    for value in bfloats:
-        if isinstance(value, Instruction):
-            value.type = I16
-    twins: dict[Value, Value] = {
-        each: Undefined(I16) if isinstance(each, Undefined) else constant(I16, each.bits)
-        for each in bfloats
-        if isinstance(each, Constant)
-    }
-
-    def rule(builder: Builder, instruction: Instruction) -> Value | None:
-        op, operands = instruction.op, instruction.operands
-        if instruction not in bfloats and bfloats.isdisjoint(operands):
-            return KEEP
-        if op == "bitcast":
-            return builder.bitcast(twins.get(operands[0], operands[0]), instruction.type)
-        if op not in _COMPUTING and op not in ("fpext", "fptrunc"):
-            return KEEP
-        wide = [_widen(builder, twins.get(each, each)) if each in bfloats else each for each in operands]
-        result = wide[0]
-        if op in _COMPUTING:
-            type_ = FLOAT if instruction in bfloats else instruction.type
-            result = builder.append(op, type_, *wide, detail=instruction.detail)
-        return _narrow(builder, result) if instruction in bfloats else result
-
-    rewrite(function, rule)
-    function.substitute(twins)
+    widen_bfloat(function, also=("frem", "fneg", "sitofp", "uitofp", "fpext"))
+    for each in function.instructions():
+        each.operands = [*map(_as_bits, each.operands)]
+    rewrite(function, _rule)
 
 
-def _widen(builder: Builder, bits: Value) -> Value:
-    return builder.bitcast(builder.binary("shl", builder.resize(bits, I32), 16), FLOAT)
+def _as_bits(value: Value) -> Value:
+    if value.type is not BFLOAT or not isinstance(value, Constant):
+        return value
+    return Undefined(I16) if isinstance(value, Undefined) else constant(I16, value.bits)
+
+
+def _rule(builder: Builder, instruction: Instruction) -> Value | None:
+    if instruction.type is BFLOAT:
+        instruction.type = I16
+        if instruction.op == "fptrunc":
+            return _narrow(builder, instruction.value)
+    is_idle = instruction.op == "bitcast" and instruction.type is I16 and instruction.value.type in (I16, BFLOAT)
+    return instruction.value if is_idle else KEEP
 
 
 def _narrow(builder: Builder, number: Value) -> Value:

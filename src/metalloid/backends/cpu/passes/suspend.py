@@ -13,7 +13,7 @@ from metalloid.ir.model import Block, Function, Instruction, Value
 from metalloid.ir.types import VOID, align_up
 from metalloid.passes.cse_and_dce import remove_unused
 
-SUSPENDING = frozenset({ops.THREADGROUP_BARRIER, ops.WAIT, ops.CALL})
+SUSPENDING = frozenset({ops.THREADGROUP_BARRIER, ops.WAIT, ops.ENTER})
 
 
 def suspend(function: Function, divergence: Divergence, start: int) -> int:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from metalloid.backends.cuda.alignment import Alignment
+from metalloid.analysis.alignment import Alignment
+from metalloid.analysis.sums import Sums
 from metalloid.backends.cuda.emit.objects import Extent, ObjectTable, is_local
 from metalloid.backends.cuda.memories import constant_parameters
 from metalloid.backends.cuda.passes.batch_accesses import moved_bytes
-from metalloid.backends.cuda.sums import Sums
 from metalloid.backends.cuda.variant import HUGE_BYTES, VECTOR_BYTES
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
@@ -25,7 +25,7 @@ class Survey:
         function, sizes = table.frame.function, constant_parameters(table.objects)
 
         def is_size(value: Instruction) -> bool:
-            """The sizes and strides among a kernel's arguments are mostly round numbers."""
+            """The sizes and strides among a kernel's arguments are mostly multiples of 16."""
             object_ = value.object if value.op == ops.LOAD else None
             return value.op == ops.ARGUMENT or (isinstance(object_, Constant) and object_.bits in sizes)
 
@@ -33,7 +33,7 @@ class Survey:
         self.sums = Sums(ignore_wraps=self.small_objects and not exact)
         self.exact_sums = Sums(ignore_wraps=False)
         self.sure_alignment = Alignment(function)
-        self.likely_alignment = Alignment(function, is_size)
+        self.likely_alignment = Alignment(function, lambda value: 4 * is_size(value))
 
 
 class Piece(NamedTuple):

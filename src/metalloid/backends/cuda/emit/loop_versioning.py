@@ -9,12 +9,13 @@ from collections.abc import Callable
 from metalloid.backends.cuda.emit.clusters import SAFE, Cluster, Survey
 from metalloid.backends.cuda.emit.objects import ObjectTable, is_local
 from metalloid.backends.cuda.induction import Induction
-from metalloid.backends.cuda.passes.insert_polls import INNER_PERIOD, loop_site
+from metalloid.backends.cuda.variant import INNER_PERIOD
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loop, Loops
 from metalloid.ir.model import Block, Function, Instruction, Value
 from metalloid.ir.types import VOID
+from metalloid.passes.insert_polls import loop_site
 
 _MOST_INSTRUCTIONS = 1500
 

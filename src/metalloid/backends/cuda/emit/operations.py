@@ -36,7 +36,9 @@ def _rule(table: ObjectTable, warp: Warp, builder: Builder, instruction: Instruc
         case op if op in _SIZES:
             return frame.field(I32, _SIZES[op] + 4 * instruction.axis)
         case ops.ARGUMENT:
-            return frame.field(instruction.type, instruction.fixed(0))
+            return frame.field(
+                instruction.type, frame.unit.layout.slots[instruction.fixed(0) - 1].offset + instruction.fixed(1)
+            )
         case ops.LOCAL:
             return table.number_now(builder, table.objects.first_local + instruction.number)
         case ops.HOST_ADDRESS:

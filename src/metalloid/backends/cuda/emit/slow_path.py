@@ -6,11 +6,11 @@ Values travel through thread memory, and a table says the rest. So this rare pat
 import struct
 from collections.abc import Mapping
 
+from metalloid.analysis.sums import Sums
 from metalloid.backends.cuda.binary import Probe
 from metalloid.backends.cuda.emit.clusters import Cluster
 from metalloid.backends.cuda.emit.frame import Frame
 from metalloid.backends.cuda.passes.batch_accesses import moved_bytes
-from metalloid.backends.cuda.sums import Sums
 from metalloid.backends.outcome import FaultKind
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder

@@ -6,7 +6,7 @@ one after another. So within a block loads move up to the first of their batch, 
 
 from collections.abc import Callable, Hashable
 
-from metalloid.backends.cuda.sums import Sums
+from metalloid.analysis.sums import Sums
 from metalloid.ir import ops
 from metalloid.ir.model import Function, Instruction, Value
 

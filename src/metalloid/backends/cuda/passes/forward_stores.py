@@ -4,8 +4,8 @@ Any compiler for a GPU does so, and kernels lean on it: in `a[i] = x; a[i].y = -
 Guards, and the barriers that are added for lock step, would keep LLVM from doing it.
 """
 
+from metalloid.analysis.sums import Sums
 from metalloid.backends.cuda.passes.batch_accesses import are_apart
-from metalloid.backends.cuda.sums import Sums
 from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Block, Function, Instruction, Value

@@ -8,10 +8,10 @@ together, the barrier costs nothing.
 from functools import cache
 
 from metalloid.analysis.shape import Pattern
+from metalloid.analysis.sums import Sums
 from metalloid.analysis.uniformity import Divergence
 from metalloid.analysis.waiting import waiting_loops
 from metalloid.backends.cuda.passes.batch_accesses import moved_bytes
-from metalloid.backends.cuda.sums import Sums
 from metalloid.backends.cuda.variant import WARP
 from metalloid.ir import ops
 from metalloid.ir.cfg import Graph, Loop, Loops

@@ -1,31 +1,24 @@
-"""Makes every loop interruptible, and makes a loop that waits on another thread let it run."""
+"""Makes a loop that waits on another thread let it run. Every other loop polls."""
 
 from metalloid.analysis.waiting import waiting_loops
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
-from metalloid.ir.cfg import Graph, Loop, Loops
+from metalloid.ir.cfg import Graph, Loop
 from metalloid.ir.model import FALSE, TRUE, Block, Instruction, Module, Value
 from metalloid.ir.program import Site
 from metalloid.ir.types import I64, VOID, integer
+from metalloid.passes.insert_polls import insert_polls
 
 
-def insert_polls(module: Module) -> None:
+def insert_waits(module: Module) -> None:
     """Control flow must be canonical."""
-    watchers = {loop.header: watcher for _, loop, watcher in waiting_loops(module)}
+    waiting = list(waiting_loops(module))
+    for function, loop, watcher in waiting:
+        preheader = Graph(function.blocks[0]).dominator[loop.header]
+        preheader.instructions.insert(-1, Instruction(ops.PROGRESS))
+        loop.latches[0].instructions[-1:-1] = _wait(loop, watcher.site)
     for function in module.functions:
-        graph = Graph(function.blocks[0])
-        for loop in Loops(graph).all:
-            (latch,) = loop.latches
-            if loop.header in watchers:
-                graph.dominator[loop.header].instructions.insert(-1, Instruction(ops.PROGRESS))
-                latch.instructions[-1:-1] = _wait(loop, watchers[loop.header].site)
-            else:
-                latch.instructions.insert(-1, Instruction(ops.POLL, site=_site(loop)))
-
-
-def _site(loop: Loop) -> Site | None:
-    sites = (each.site for each in (loop.latches[0].terminator, *reversed(loop.header.instructions)))
-    return next(filter(None, sites), None)
+        insert_polls(function, exempt={loop.header for _, loop, _ in waiting})
 
 
 def _wait(loop: Loop, site: Site | None) -> list[Instruction]:

@@ -1,0 +1,30 @@
+"""Computes with bfloats in float. No CPU has instructions for them, and a GPU's would not flush denormals."""
+
+from collections.abc import Collection
+
+from metalloid.ir import ops
+from metalloid.ir.builder import KEEP, Builder, rewrite
+from metalloid.ir.model import Function, Instruction, Value
+from metalloid.ir.types import BFLOAT, FLOAT, I16, I32
+
+_COMPUTING = ops.ARITHMETIC_INTRINSICS | {"fadd", "fsub", "fmul", "fdiv", "fcmp"}
+
+
+def widen_bfloat(function: Function, also: Collection[str] = ()) -> None:
+    """`also` are the further operations that the back end cannot do on bfloats."""
+
+    def rule(builder: Builder, instruction: Instruction) -> Value | None:
+        op, operands = instruction.op, instruction.operands
+        if not (op in _COMPUTING or op in also) or all(each.type is not BFLOAT for each in (instruction, *operands)):
+            return KEEP
+        wide = [_widen(builder, each) if each.type is BFLOAT else each for each in operands]
+        type_ = FLOAT if instruction.type is BFLOAT else instruction.type
+        result = wide[0] if op == "fpext" else builder.append(op, type_, *wide, detail=instruction.detail)
+        return builder.cast("fptrunc", result, instruction.type)
+
+    rewrite(function, rule)
+
+
+def _widen(builder: Builder, number: Value) -> Value:
+    """By its bits, or LLVM would narrow the operation again."""
+    return builder.bitcast(builder.binary("shl", builder.resize(builder.bitcast(number, I16), I32), 16), FLOAT)
