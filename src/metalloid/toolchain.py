@@ -1,7 +1,9 @@
 """Runs Clang and LLD, which the `ziglang` wheel provides."""
 
 import importlib.util
+import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,6 +19,7 @@ from metalloid.errors import Error
 # Processor time is the limit that counts, because it does not depend on how busy the machine is. The clock stands
 # in for it on systems that cannot limit another process, and catches a tool that waits for ever.
 _CLOCK_FACTOR = 10 if sys.platform == "linux" else 2
+_LEAST_ROOM = 16 << 20
 
 
 class Limits(NamedTuple):
@@ -61,6 +64,10 @@ def run_limited(
             alarm.cancel()
             process.kill()
             process.wait()
+        # A tool that has no room for its output has none to say so either.
+        is_mute = process.returncode and not stderr.seek(0, os.SEEK_END)
+        if is_mute and shutil.disk_usage(tempfile.gettempdir()).free < _LEAST_ROOM:
+            raise Error(f"{tempfile.gettempdir()} is full: make room, or set TMPDIR to another folder")
         stdout.seek(0)
         stderr.seek(0)
         output = b"" if process.returncode else stdout.read()

@@ -1,4 +1,5 @@
 import io
+import subprocess
 import sys
 from pathlib import Path
 
@@ -219,3 +220,20 @@ def test_slips_are_named_and_spare_the_source(call, arguments, message):
     status, _, errors = call(command, *SUM, *options)
     assert status == 2 and message in errors
     assert Path("sum.metal").read_text() == BFLOATS
+
+
+@pytest.mark.parametrize(
+    ("trouble", "status", "message"),
+    [("signal.raise_signal(signal.SIGINT)", 130, "interrupted\n"), ("raise MemoryError", 2, "error: out of memory\n")],
+)
+def test_trouble_during_the_imports_has_a_message(trouble, status, message):
+    program = f"""if True:
+        import runpy, signal, sys
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        def hook(event, arguments):
+            if event == "import" and arguments[0] == "numpy":
+                {trouble}
+        sys.addaudithook(hook)
+        runpy.run_module("metalloid", run_name="__main__")"""
+    done = subprocess.run([sys.executable, "-c", program, "targets"], capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stdout, done.stderr) == (status, "", message)

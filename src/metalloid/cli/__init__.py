@@ -17,6 +17,8 @@ def main(arguments: list[str] | tuple[str, ...] | None = None) -> int:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return 130
-    except MemoryError as error:
-        print(f"error: out of memory: {error}".removesuffix(": "), file=sys.stderr)
+    except (MemoryError, ImportError) as error:
+        if isinstance(error, ImportError) and "failed to map segment" not in str(error):
+            raise
+        print("error: out of memory", *str(error).strip().splitlines()[-1:], sep=": ", file=sys.stderr)
         return 2

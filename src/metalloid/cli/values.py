@@ -39,8 +39,10 @@ def read_value(text: str, parameter: metalloid.Parameter, seed: int) -> Any:
             return _packed(json.loads(read_path(text).read_bytes()), parameter)
     except OSError as error:
         raise UsageError(f"{subject}: cannot read {text.removeprefix('@')}: {error.strerror}") from None
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{subject}: {text} is not valid JSON: {error}") from None
     except (ValueError, MemoryError, OverflowError, RecursionError) as error:
-        raise UsageError(f"{subject}={text}: {error}") from None
+        raise UsageError(f"{subject}={text}: {str(error) or 'out of memory'}") from None
     if not re.match(r"\s*([-+.0-9\[{]|(true|false|null|nan|inf)\b)", text, re.IGNORECASE):
         raise UsageError(f"{subject}: {text!r:.80} is not understood: a value is {FORMS}")
     return _packed(read_literal(text, subject), parameter)

@@ -20,6 +20,7 @@ from metalloid.ir.signature import Signature
 TIME_LIMIT_SECONDS = 600
 MEMORY_LIMIT_BYTES = 8 << 30
 
+_OUT_OF_MEMORY = ("MemoryError", "out of memory", "bad_alloc", "failed to map segment", "can't start new thread")
 _SERVER = str(Path(__file__).with_name("compile_server.py"))
 
 
@@ -112,8 +113,8 @@ def _take() -> _Process:
 def _failure(subject: Signature, code: int, output: str) -> CompileError:
     if code == -signal.SIGALRM:
         cause = f"that takes more than {TIME_LIMIT_SECONDS} seconds"
-    elif any(sign in output for sign in ("MemoryError", "out of memory", "bad_alloc")):
-        cause = f"that takes more than {MEMORY_LIMIT_BYTES >> 20} MiB of memory"
+    elif any(sign in output for sign in _OUT_OF_MEMORY):
+        cause = f"that takes more than {MEMORY_LIMIT_BYTES >> 20} MiB of memory, or more than the system grants"
     else:
         ending = signal.strsignal(-code) if code < 0 else f"exit status {code}"
         last_words = output.strip().rpartition("\n")[2][:500]
