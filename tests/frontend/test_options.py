@@ -93,8 +93,7 @@ FUSIBLE = """
     float scalar = x[0] * x[0]; out[0] = scalar - x[1];
     float2 vector = a * a; out[1] = (vector - b).y;
     vector = a; vector *= a; vector -= b; out[2] = vector.x;
-    out[3] = (m * x[0] - float2x2(x[1]))[1][1];
-    float2 row(x[0], -1); out[4] = (row * float2x2(x[0], x[1], 0, 0)).x;
+    m = m * x[0]; out[3] = (m - float2x2(x[1]))[1][1];
 """
 
 
@@ -118,8 +117,20 @@ FUSIBLE = """
 def test_fusion_across_statements(before, inside, options, is_fused):
     source = f"{HEADER}{before} kernel void k(device float* out, constant float* x) {{ {inside} {FUSIBLE} }}"
     kernel = metalloid.compile(source, **options).kernel("k")
-    kernel(out := np.ones(5, np.float32), np.float32([FACTOR, FACTOR * FACTOR]), grid=1)
+    kernel(out := np.ones(4, np.float32), np.float32([FACTOR, FACTOR * FACTOR]), grid=1)
     assert out.any() == is_fused
+
+
+@pytest.mark.parametrize("type_", ["float", "float2"])
+@pytest.mark.parametrize(("before", "options"), [(ON, {}), ("", {"math_mode": "safe"}), (OFF, {})])
+def test_fusion_within_a_statement(type_, before, options):
+    statements = "r = a * a - b", "r = b + -a * a", "r = b; r -= a * a", "r = (a * a) - b"
+    steps = "".join(f"a = *x++; b = *x++; {each}; *out++ = float2(r).y;" for each in statements)
+    body = f"{type_} a, b, r; {steps}"
+    source = f"{HEADER}{before} kernel void k(device float* out, constant float* x) {{ {body} }}"
+    kernel = metalloid.compile(source, **options).kernel("k")
+    kernel(out := np.ones(4, np.float32), np.float32([FACTOR, FACTOR * FACTOR] * 4), grid=1)
+    assert (out != 0).tolist() == [before != OFF] * 4
 
 
 @pytest.mark.parametrize("pragma", ["contract(never)", "math_mode(off)", "contraction(off)"])

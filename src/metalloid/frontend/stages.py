@@ -13,7 +13,7 @@ from metalloid.frontend import audit, clang, diagnostics, folding, uses
 from metalloid.frontend.builtins import find_builtins
 from metalloid.frontend.clang_output import ClangOutput
 from metalloid.frontend.draft import Draft, Rendering, Repair
-from metalloid.frontend.floating_point import FusionScopes, narrow_toward_zero
+from metalloid.frontend.floating_point import Fusion, narrow_toward_zero
 from metalloid.frontend.outline import Outline
 from metalloid.frontend.packing import PACKS, allow_unaligned_vectors
 from metalloid.frontend.parameters import DeclarationError, UnknownNumber, UnsupportedDeclaration
@@ -54,7 +54,7 @@ def translate(unit: Unit, name: str, constants: Constants) -> Translation:
     with source.reporting():
         module = compiled.module.extract(compiled.symbol(number))
         signature = compiled.signature(number, module)
-    source.fusion_scopes.apply(module, compiled.token)
+    source.fusion.apply(module, compiled.token)
     if source.packs_structs:
         allow_unaligned_vectors(module)
     compiled.refuse(audit.audit_kernel(module), signature.place)
@@ -137,8 +137,8 @@ class _Source:
         self.kernels = {number: entry.name for number, entry in enumerate(self.outline.entries) if entry.name}
 
     @cached_property
-    def fusion_scopes(self) -> FusionScopes:
-        return FusionScopes(self.tokens, self.outline.scopes, self.unit.options.fp_contract == "fast")
+    def fusion(self) -> Fusion:
+        return Fusion(self.tokens, self.outline.scopes, self.unit.options.fp_contract)
 
     def number_of(self, name: str) -> int:
         number = next((number for number, host_name in self.kernels.items() if host_name == name), None)
