@@ -1,6 +1,6 @@
 """Turns Metal source into LLVM IR and a description of each kernel.
 
-    preprocessor ─▶ tokens ─▶ outline ─▶ rewriter ─▶ clang ─▶ audit ─▶ reflection
+    preprocessor ─▶ tokens ─▶ outline ─▶ rewriter ─▶ clang ─▶ audit ─▶ reflection ─▶ builtins
                                              ▲          │
                                              └─ repairs ┘
 

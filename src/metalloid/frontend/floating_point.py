@@ -91,9 +91,8 @@ class Fusion:
 
     def _ends_operand(self, token: int) -> bool:
         text = self._tokens.texts[token]
-        return text != "return" and (
-            text in (")", "]") or text.lstrip(".")[:1].isdigit() or self._tokens.is_name(token)
-        )
+        is_word = self._tokens.is_name(token) and text != "return"
+        return is_word or text in (")", "]") or text.lstrip(".")[:1].isdigit()
 
 
 def narrow_toward_zero(module: ClangOutput) -> None:
