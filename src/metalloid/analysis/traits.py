@@ -1,6 +1,7 @@
 """Surveys a simplified kernel: what a dispatch must know of it, and what keeps it from running."""
 
 from metalloid.analysis.addresses import stores_addresses
+from metalloid.analysis.intervals import Intervals, conflict
 from metalloid.analysis.provenance import ANYWHERE, Provenance
 from metalloid.analysis.thread_dependence import Depends, thread_dependence
 from metalloid.analysis.waiting import waiting_loops
@@ -14,7 +15,7 @@ from metalloid.ir.signature import Signature, Translation
 from metalloid.ir.types import BFLOAT, CONSTANT, THREADGROUP, Pointer, align_up
 from metalloid.ir.unsupported import Unsupported
 
-_SEES_LANES = {ops.SIMD_LANE, ops.SIMDGROUP_BARRIER, ops.NEEDS_ALL_LANES}
+_SEES_LANES = {ops.SIMD_LANE, ops.SIMDGROUP_BARRIER, ops.ORDER_LANES, ops.YIELD, ops.NEEDS_ALL_LANES}
 _TILE_SUMS, _TILE_LOADS = 16, 8
 
 
@@ -24,8 +25,10 @@ def check_complete(module: Module, translation: Translation, settings: Settings)
         if instruction.op == ops.MISSING_CONSTANT:
             missing.add(instruction.number)
         elif instruction.op == ops.NEEDS_ALL_LANES and settings.simd_width != 32:
-            where = f"{site.place.file}:{site.place.line}: " if (site := instruction.site) else ""
-            raise LimitError(f"{where}GPUs whose SIMD-groups are {settings.simd_width} wide have no simdgroup_matrix")
+            line = (site.place.file, site.place.line) if (site := instruction.site) else None
+            raise LimitError(
+                f"GPUs whose SIMD-groups are {settings.simd_width} wide have no simdgroup_matrix", line=line
+            )
         for operand in instruction.operands:
             if isinstance(operand, Function) and not operand.blocks:
                 raise Unsupported(f"'{unmangled(operand.name)}' is declared but not defined", instruction.site)
@@ -40,7 +43,6 @@ def check_complete(module: Module, translation: Translation, settings: Settings)
 
 def find_traits(module: Module, signature: Signature) -> Traits:
     used = {instruction.op for instruction in module.instructions()}
-    is_volatile = any("volatile" in instruction.flags for instruction in module.instructions())
     static_bytes = 0
     for variable in module.globals:
         if variable.space == THREADGROUP:
@@ -48,14 +50,38 @@ def find_traits(module: Module, signature: Signature) -> Traits:
     return Traits(
         static_threadgroup_bytes=static_bytes,
         written_parameters=frozenset(_written_parameters(module, signature)),
-        lock_step=any(op.crosses_lanes or op in _SEES_LANES for op in used)
-        or is_volatile
-        or any(waiting_loops(module)),
+        lock_step=_sees_lanes(module) or (_shows_order(module) and not _has_register_tiles(module.kernel)),
         has_barriers=ops.THREADGROUP_BARRIER in used,
         follows_rows=_follows_rows(module.kernel),
         has_register_tiles=_has_register_tiles(module.kernel),
         stores_addresses=stores_addresses(module, signature),
         features=tuple(_features(module).items()),
+    )
+
+
+def _sees_lanes(module: Module) -> bool:
+    return any(waiting_loops(module)) or any(
+        each.op.crosses_lanes or each.op in _SEES_LANES or "volatile" in each.flags for each in module.instructions()
+    )
+
+
+def _shows_order(module: Module) -> bool:
+    """Whether its results may tell in which order the threads of a threadgroup ran."""
+    used = {operand for each in module.instructions() for operand in each.operands}
+    atomics = [each for each in module.instructions() if each.op == ops.ATOMIC_AT and each.update != "load"]
+    if any(each in used or each.update in ("xchg", "cmpxchg", "fadd") for each in atomics):
+        return True
+    return any(map(_reuses_threadgroup_memory, module.functions))
+
+
+def _reuses_threadgroup_memory(function: Function) -> bool:
+    """Whether it reads and writes one array with no barrier between, as kernels do that count on lock step."""
+    intervals = Intervals(function)
+    return any(
+        later.space == THREADGROUP and earlier.writes != later.writes and conflict(earlier, later)
+        for instruction, before in intervals.touched().items()
+        for later in intervals.touches(instruction)
+        for earlier in before
     )
 
 

@@ -19,12 +19,13 @@ from metalloid.ir.model import Function, Instruction, Module, Value, constant
 from metalloid.ir.operations import Level
 from metalloid.ir.types import THREADGROUP, innermost
 from metalloid.passes.cse_and_dce import cse_and_dce
-from metalloid.passes.llvm import INLINE, simplify
+from metalloid.passes.flush_denormals import drop_needless_flushes
+from metalloid.passes.llvm import simplify
 from metalloid.passes.lower_pointers import Objects
 from metalloid.passes.make_reducible import make_reducible
-from metalloid.passes.pin_variables import pin_variables, unpin_variables
+from metalloid.passes.pin_variables import unpin_variables
 from metalloid.passes.pipeline import Pass, Pipeline, Stage, on_functions, on_module, only_if, step
-from metalloid.passes.stages import CLANG, DEFINED, UNPIN, read
+from metalloid.passes.stages import CLANG, DECIDED, DEFINED, INLINED, UNPIN, read
 
 # These keep every access, operation and type as the source has it. Nothing is combined or unrolled.
 _CLEAN_UP = ("sroa", "sccp", "simplify_cfg")
@@ -48,8 +49,6 @@ def _mark_source(c: Checking) -> None:
 
 
 def _simplify(module: Module) -> Module:
-    pin_variables(module)
-    module = simplify(module, ("sroa", "simplify_cfg", *INLINE, *_CLEAN_UP, "sroa"))
     unpin_variables(module)
     return simplify(module, (*_CLEAN_UP, *_CLEAN_UP, "aggressive_dce", "lower_switch", "global_dead_code_eliminate"))
 
@@ -108,8 +107,10 @@ def _variables(objects: Objects, element_sizes: dict[tuple[str, int], int]) -> d
 
 CHECKED: Pipeline[Checking] = (
     replace(CLANG, passes=(Pass("read", lambda c: read(c, keeps_source=True)),)),
+    DECIDED,
     Stage("marked", None, (step(_mark_source),)),
     DEFINED,
+    INLINED,
     Stage("simplified", Level.SOURCE, (on_module(_simplify), UNPIN, on_module(make_reducible))),
     FLATTENED,
     Stage(
@@ -121,6 +122,7 @@ CHECKED: Pipeline[Checking] = (
             step(_watch),
             only_if(lambda c: c.watch.values, step(_track_values)),
             on_functions(_drop_markers),
+            on_functions(drop_needless_flushes),
             on_functions(cse_and_dce),
             only_if(lambda c: c.watch.wraps, on_functions(track_wraps, lambda c, _: (c.context,))),
             on_module(detect_hangs, lambda c: (c.context,)),

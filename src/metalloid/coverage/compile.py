@@ -9,7 +9,7 @@ from metalloid.ir.model import TRUE, Constant, Function, Instruction, Module, Va
 from metalloid.ir.operations import Level
 from metalloid.ir.types import VOID
 from metalloid.passes.pipeline import Pipeline, Stage, on_functions, on_module
-from metalloid.passes.stages import CLANG, DEFINED, SIMPLIFIED, UNPIN
+from metalloid.passes.stages import CLANG, DECIDED, DEFINED, INLINED, UNPIN, simplified
 
 
 def _make_events(function: Function) -> None:
@@ -36,9 +36,11 @@ def _number_events(module: Module) -> None:
 
 COVERED: Pipeline[CpuCompilation] = (
     CLANG,
+    DECIDED,
     Stage("marked", None, (on_functions(_make_events),)),
     DEFINED,
-    SIMPLIFIED,
+    INLINED,
+    simplified(),
     Stage("instrumented", Level.SOURCE, (UNPIN, on_module(_number_events))),
     FLATTENED,
     *VECTORISE,

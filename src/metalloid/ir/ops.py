@@ -45,13 +45,17 @@ MEMORY_INTRINSICS = _llvm(
     "memcpy memmove memset", "pointer source length is_volatile", Effect.ACCESS, _NATIVE, prefix="llvm."
 )
 ARITHMETIC_INTRINSICS = _llvm(
-    "fabs copysign sqrt fma fmuladd floor ceil trunc round rint nearbyint roundeven minnum maxnum minimum maximum "
-    "is.fpclass fptosi.sat fptoui.sat smin smax umin umax abs scmp ucmp ctpop ctlz cttz bitreverse bswap fshl fshr "
-    "uadd.sat usub.sat sadd.sat ssub.sat",
+    "fabs copysign canonicalize sqrt fma fmuladd floor ceil trunc round rint nearbyint roundeven minnum maxnum "
+    "minimum maximum is.fpclass fptosi.sat fptoui.sat smin smax umin umax abs scmp ucmp ctpop ctlz cttz "
+    "bitreverse bswap fshl fshr uadd.sat usub.sat sadd.sat ssub.sat",
     "value *arguments",
     prefix="llvm.",
 )
 """Those that work on each lane by itself."""
+FLUSHING = {"fadd", "fsub", "fmul", "fdiv", "frem", "fcmp"} | {
+    f"llvm.{name}" for name in ("fma", "fmuladd", "sqrt", "floor", "ceil", "trunc", "minnum", "maxnum", "canonicalize")
+}
+"""Those that take a denormal float for zero, and give none."""
 
 LIKELY = "likely"
 """The detail of a branch that almost always takes its first target."""
@@ -132,6 +136,14 @@ NEVER = Operation("mtl.never", "", Effect.LANES_MARKER)
 RECONVERGE = Operation("mtl.reconverge", "", Effect.LANES_MARKER, Level.SOURCE)
 PIN = Operation("mtl.pin", "pointer", Effect.MARKER, Level.SOURCE)
 """Keeps a variable in memory."""
+OPAQUE = Operation("mtl.opaque", "number *arguments", Effect.PLACED, Level(0))
+"""Stands for float arithmetic while LLVM inlines."""
+
+# The order of threads.
+ORDER_LANES = Operation("mtl.order_lanes", "", Effect.ORDERS)
+"""A SIMD-group's accesses before it happen before those that follow."""
+YIELD = Operation("mtl.yield", "", Effect.ORDERS)
+"""Lets the threadgroup's other SIMD-groups come this far, where they do not run side by side."""
 
 # Memory, once a pointer is an object and an offset. `passes/lower_pointers.py` tells of their flags.
 LOAD = Operation("mtl.load", "object offset", Effect.ACCESS, Level.LOWERED, masked=True)

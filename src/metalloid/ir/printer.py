@@ -13,6 +13,7 @@ _BYTES = [chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\' else f"\\{byt
 
 _ATTRIBUTES = {
     Effect.NONE: "memory(none) speculatable willreturn",
+    Effect.PLACED: "memory(none) willreturn",
     Effect.LANES: "memory(none) convergent willreturn",
     Effect.MARKER: "memory(inaccessiblemem: readwrite) willreturn",
     Effect.LANES_MARKER: "memory(inaccessiblemem: readwrite) convergent willreturn",

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from metalloid.analysis.call_graph import callees_first
+from metalloid.ir import ops
 from metalloid.ir.model import Function, Module
 
 # Both count Clang's raw instructions, of which about a tenth survive.
@@ -17,11 +18,11 @@ def choose_inlining(module: Module) -> None:
     calls = Counter(callee for function in order for callee in function.callees())
     inlined_size: dict[Function, int] = {}
     for function in order:
-        size = sum(len(block.instructions) for block in function.blocks)
+        size = sum(each.op != ops.DECLARE for each in function.instructions())
         size += _CASE_SIZE * sum(len(block.successors) for block in function.blocks if block.terminator.op == "switch")
         size += sum(inlined_size.get(callee, 0) for callee in function.callees())
         too_large = size > _ALWAYS_SMALL and size * (calls[function] - 1) > _MAX_GROWTH
-        if "noinline" in function.attributes or function is module.kernel or not function.blocks:
+        if "noinline" in function.attributes or not function.blocks:
             continue
         if function in recursive or too_large:
             function.attributes.append("noinline")

@@ -10,7 +10,6 @@ _ZERO_IS_POISON = ("llvm.ctlz", "llvm.cttz", "llvm.abs")
 
 
 def define_poison(function: Function) -> None:
-    function.attributes += ["convergent", "nounwind", "null_pointer_is_valid"]
     rewrite(function, _rule)
 
 

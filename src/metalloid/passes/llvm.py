@@ -28,8 +28,14 @@ _OPTIONS = (
     "-grow-region-complexity-budget=1000",  # Halves the register allocator's time on very long kernels.
 )
 
+FLUSHES_FLOATS = '"denormal-fp-math-f32"="preserve-sign"'
+"""Like Apple's GPUs, we flush denormal floats."""
+ASSUMPTIONS = ("convergent", "nounwind", "null_pointer_is_valid", FLUSHES_FLOATS)
+"""The attributes of every function that says what one thread does."""
+_FLUSHES_BFLOATS = '"denormal-fp-math"="dynamic"'
+"""We keep denormal halves, and LLVM has one mode for both types."""
+
 CLEAN_UP = ("sroa", "instruction_combine", "simplify_cfg")
-INLINE = ("always_inliner", "global_dead_code_eliminate")
 UNROLL = ("loop_simplify", "lcssa", "loop_rotate", "loop_unroll")
 
 
@@ -57,6 +63,8 @@ def simplify(module: Module, passes: Sequence[str]) -> Module:
     """`passes` have llvmlite's names."""
     sites: list[Site] = []
     machine = _cost_model()
+    for function in module.functions:
+        function.attributes += (*ASSUMPTIONS, _FLUSHES_BFLOATS)
     code = llvm.parse_assembly(_HEADER + format_module(module, sites), llvm.create_context())
     manager = llvm.create_new_module_pass_manager()
     for name in passes:

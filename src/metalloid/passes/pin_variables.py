@@ -11,9 +11,7 @@ from metalloid.ir.model import Constant, Function, Global, Instruction, Module, 
 from metalloid.ir.types import I8, VOID, Array, Struct, Type, array, member
 
 
-def pin_variables(module: Module) -> bool:
-    """Returns whether it pinned any."""
-    pinned = False
+def pin_variables(module: Module) -> None:
     for function in filter(lambda each: each.blocks, module.functions):
         variables: list[Value] = [*_users_variables(function)]
         if function is module.kernel:
@@ -22,8 +20,6 @@ def pin_variables(module: Module) -> bool:
                 table.is_constant = False
             variables += tables
         function.blocks[0].instructions[-1:-1] = [Instruction(ops.PIN, VOID, [each]) for each in variables]
-        pinned |= bool(variables)
-    return pinned
 
 
 def unpin_variables(module: Module, overrun_too: bool = False) -> None:
@@ -35,6 +31,10 @@ def unpin_variables(module: Module, overrun_too: bool = False) -> None:
             for variable in map(_pinned, released):
                 if isinstance(variable, Global):
                     variable.is_constant = True
+
+
+def pinned_variables(module: Module) -> set[Value]:
+    return {_pinned(each) for each in module.instructions() if each.op == ops.PIN}
 
 
 def _pinned(pin: Instruction) -> Value:

@@ -20,6 +20,7 @@ from metalloid.ir.program import Program, Settings
 from metalloid.ir.signature import Signature, Translation
 from metalloid.ir.unsupported import refusals_as_errors
 from metalloid.ir.verify import verify
+from metalloid.passes.contract import Runs
 from metalloid.passes.lower_pointers import Objects
 
 _VERIFY = bool(os.environ.get("METALLOID_VERIFY_IR"))
@@ -32,6 +33,7 @@ class Compilation:
     given: Input
     module: Module = field(init=False)
     program: Program = field(init=False)
+    runs: Runs = field(init=False)
     recursive: set[Function] = field(init=False)
     """Enough functions to break every cycle of calls."""
     max_depth: int = field(init=False)

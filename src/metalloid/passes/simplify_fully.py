@@ -1,9 +1,9 @@
-"""Inlines, unrolls and combines, with LLVM's passes."""
+"""Unrolls and combines, with LLVM's passes."""
 
 from metalloid.ir.model import Module
 from metalloid.ir.types import THREADGROUP
-from metalloid.passes.llvm import CLEAN_UP, INLINE, UNROLL, set_unrolling, simplify
-from metalloid.passes.pin_variables import pin_variables, unpin_variables
+from metalloid.passes.llvm import CLEAN_UP, UNROLL, set_unrolling, simplify
+from metalloid.passes.pin_variables import pinned_variables, unpin_variables
 from metalloid.passes.unroll_subscripts import unroll_subscripts
 
 _NESTED_LOOPS = 3
@@ -12,13 +12,12 @@ _NESTED_LOOPS = 3
 
 def simplify_fully(module: Module, unroll_threshold: int) -> Module:
     set_unrolling(unroll_threshold)
-    computes_globals = any(not each.is_constant and each.space != THREADGROUP for each in module.globals)
+    pinned = pinned_variables(module)
+    computes_globals = any(not each.is_constant and each.space != THREADGROUP for each in {*module.globals} - pinned)
     drop_unread_globals = ("global_opt", *CLEAN_UP) if computes_globals else ()
-    # Each function is tidied before it is copied into its callers. No arithmetic is combined until the structs
-    # are taken apart, because LLVM would pack small ones into integers.
-    first = ("sroa", "simplify_cfg", *INLINE, *CLEAN_UP, *UNROLL, *CLEAN_UP, *drop_unread_globals)
+    first = (*CLEAN_UP, *UNROLL, *CLEAN_UP, *drop_unread_globals)
     last = ("aggressive_dce", "lower_switch", "global_dead_code_eliminate")
-    if not pin_variables(module):
+    if not pinned:
         return simplify(module, (*first, *last))
     module = simplify(module, first)
     if sum(unroll_subscripts(function) for function in module.functions if function.blocks):

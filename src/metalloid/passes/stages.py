@@ -9,11 +9,16 @@ from metalloid.ir.program import Program, Site
 from metalloid.passes import lower_pointers
 from metalloid.passes.bind_parameters import ENTRY, bind_parameters
 from metalloid.passes.choose_inlining import choose_inlining
+from metalloid.passes.contract import contract, find_runs, seal_library
 from metalloid.passes.copy_arguments import copy_arguments
 from metalloid.passes.define_poison import define_poison
+from metalloid.passes.flush_denormals import drop_needless_flushes, flush_denormals
+from metalloid.passes.inline import inline
 from metalloid.passes.keep_convergence import keep_convergence
 from metalloid.passes.llvm import parse_numbered
 from metalloid.passes.make_reducible import make_reducible
+from metalloid.passes.order_lanes import drop_needless_orders, order_lanes
+from metalloid.passes.order_simdgroups import order_simdgroups
 from metalloid.passes.pin_variables import unpin_variables
 from metalloid.passes.pipeline import Compilation, Pass, Passes, Pipeline, Stage, on_functions, on_module, step
 from metalloid.passes.resolve_calls import resolve_calls
@@ -30,6 +35,10 @@ def read(c: Compilation, keeps_source: bool = False) -> None:
 
     vector_types = c.translation.builtins.vector_types if keeps_source else ()
     c.module = parse(c.translation.llvm, c.signature.symbol, locate, keeps_source, vector_types)
+
+
+def _find_runs(c: Compilation) -> None:
+    c.runs = find_runs(c.module)
 
 
 def _write_program(c: Compilation) -> None:
@@ -60,6 +69,10 @@ RESOLVE_CALLS: Passes[Compilation] = (on_module(resolve_calls), step(_measure_ca
 LOWER_POINTERS = step(_lower_pointers)
 
 CLANG: Stage[Compilation] = Stage("clang", None, (step(read),), show=lambda c: c.translation.llvm)
+DECIDED: Stage[Compilation] = Stage(
+    "decided", Level.SOURCE, (on_module(choose_inlining), on_module(seal_library), step(_find_runs)), show=None
+)
+"""What must not depend on an instrument's marks, which come next."""
 DEFINED: Stage[Compilation] = Stage(
     "defined",
     Level.SOURCE,
@@ -69,20 +82,39 @@ DEFINED: Stage[Compilation] = Stage(
         on_functions(define_poison),
         on_module(use_native_functions, lambda c: (c.settings.native_functions,)),
         on_module(keep_convergence),
-        on_module(choose_inlining),
+        on_functions(order_lanes),
     ),
 )
 """Settles all that Clang's output leaves open, before LLVM may take advantage of it."""
-SIMPLIFIED: Stage[Compilation] = Stage(
-    "simplified",
+INLINED: Stage[Compilation] = Stage(
+    "inlined",
     Level.SOURCE,
-    (on_module(simplify_fully, lambda c: (c.settings.unroll_threshold,)), on_module(make_reducible)),
+    (
+        on_module(inline),
+        on_functions(contract, lambda c, _: (c.runs,)),
+        on_functions(flush_denormals),
+        on_module(order_simdgroups, lambda c: (c.settings.simd_width,)),
+    ),
 )
+"""Makes the choices that could change a result. From here on the modes differ, and still give the same bits."""
+
+
+def simplified(unroll_threshold: int | None = None) -> Stage[Compilation]:
+    passes: Passes[Compilation] = (
+        on_module(simplify_fully, lambda c: (unroll_threshold or c.settings.unroll_threshold,)),
+        on_module(make_reducible),
+        on_functions(drop_needless_flushes),
+        on_functions(drop_needless_orders, lambda c, function: (function is c.module.kernel,)),
+    )
+    return Stage("simplified", Level.SOURCE, passes)
+
 
 PREPARE: Pipeline[Compilation] = (
     CLANG,
+    DECIDED,
     DEFINED,
-    SIMPLIFIED,
+    INLINED,
+    simplified(),
     Stage(
         "ir",
         None,

@@ -11,14 +11,12 @@ from metalloid.passes.canonical_cfg import unify_exits
 from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.expand_memory import expand_memory
 from metalloid.passes.lower_pointers import Objects
-from metalloid.passes.make_reducible import make_reducible
-from metalloid.passes.pipeline import Compilation, Pipeline, Stage, on_functions, on_module, step
-from metalloid.passes.simplify_fully import simplify_fully
+from metalloid.passes.pipeline import Compilation, Pipeline, Stage, on_functions, step
 from metalloid.passes.split_aggregates import split_aggregates
-from metalloid.passes.stages import CLANG, DEFINED, UNPIN
+from metalloid.passes.stages import CLANG, DECIDED, DEFINED, INLINED, UNPIN, simplified
 from metalloid.profile.passes.add_counters import add_counters
 from metalloid.profile.passes.count_registers import find_footprint
-from metalloid.profile.passes.mark_library import mark_library, remove_marks
+from metalloid.profile.passes.mark_library import hide_moved, mark_library, remove_marks
 from metalloid.profile.passes.survey import Survey, parameter_space
 from metalloid.profile.plan import Footprint, Operation, Plan, ProfiledBinary, Space
 
@@ -72,18 +70,17 @@ def _spaces(objects: Objects) -> tuple[Space, ...]:
 
 SURVEY: Pipeline[Surveying] = (
     CLANG,
+    DECIDED,
     Stage("marked", None, (step(_mark_library),)),
     DEFINED,
-    Stage(
-        "simplified",
-        Level.SOURCE,
-        (on_module(simplify_fully, lambda _: (_UNROLL_THRESHOLD,)), on_module(make_reducible)),
-    ),
+    INLINED,
+    simplified(_UNROLL_THRESHOLD),
     Stage(
         "surveyed",
         Level.SOURCE,
         (
             UNPIN,
+            on_functions(hide_moved),
             step(_find_written),
             on_functions(split_aggregates),
             on_functions(unify_exits),

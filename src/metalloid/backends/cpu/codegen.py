@@ -13,7 +13,6 @@ from metalloid.backends.cpu.machine_code import assembly, emit_object, optimise
 from metalloid.backends.cpu.passes.fold_lanes import fold_lanes
 from metalloid.backends.cpu.passes.group_accesses import group_accesses
 from metalloid.backends.cpu.passes.insert_waits import insert_waits
-from metalloid.backends.cpu.passes.let_readers_finish import let_readers_finish
 from metalloid.backends.cpu.passes.lower_calls import lower_calls
 from metalloid.backends.cpu.passes.place_tiles import place_tiles
 from metalloid.backends.cpu.passes.soften_bfloat import soften_bfloat
@@ -32,8 +31,9 @@ from metalloid.passes.expand_memory import expand_memory
 from metalloid.passes.fetch_arguments import fetch_arguments, reference_sizes
 from metalloid.passes.linearise import linearise
 from metalloid.passes.llvm import LlvmModule
+from metalloid.passes.order_branches import order_branches
 from metalloid.passes.order_early_exits import order_early_exits
-from metalloid.passes.pipeline import Compilation, Pass, Pipeline, Stage, on_functions, on_module, only_if, step
+from metalloid.passes.pipeline import Compilation, Pipeline, Stage, on_functions, on_module, only_if, step
 from metalloid.passes.place_threads import place_threads
 from metalloid.passes.resolve_addresses import resolve_addresses
 from metalloid.passes.reveal_shapes import reveal_shapes
@@ -89,6 +89,7 @@ FLATTENED: Stage[CpuCompilation] = Stage(
     "flattened",
     Level.OBJECTS,
     (
+        on_module(order_branches),
         *RESOLVE_CALLS,
         on_functions(split_aggregates),
         on_module(resolve_addresses, lambda c: (c.signature,)),
@@ -140,14 +141,7 @@ VECTORISE: Pipeline[CpuCompilation] = (
 
 PLAIN: Pipeline[CpuCompilation] = (
     LOADED,
-    Stage(
-        "tuned",
-        Level.SOURCE,
-        (
-            on_module(unroll_rows, lambda c: (not c.program.traits.lock_step,)),
-            Pass("let_readers_finish", lambda c: let_readers_finish(c.module.kernel, c.settings.simd_width)),
-        ),
-    ),
+    Stage("tuned", Level.SOURCE, (on_module(unroll_rows, lambda c: (not c.program.traits.lock_step,)),)),
     FLATTENED,
     *VECTORISE,
 )

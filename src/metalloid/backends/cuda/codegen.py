@@ -25,7 +25,7 @@ from metalloid.backends.cuda.passes.name_calls import name_calls
 from metalloid.backends.cuda.passes.split_unaligned import split_unaligned
 from metalloid.backends.cuda.passes.unroll_products import unroll_products
 from metalloid.backends.cuda.placement import WarpPlacement
-from metalloid.backends.cuda.ptx import FUNCTION_ATTRIBUTES, emit_ptx, optimise
+from metalloid.backends.cuda.ptx import emit_ptx, optimise
 from metalloid.backends.cuda.variant import INNER_PERIOD, OUTER_PERIOD, Variant
 from metalloid.ir import ops
 from metalloid.ir.model import Function, Module
@@ -37,7 +37,7 @@ from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.expand_memory import expand_memory
 from metalloid.passes.fetch_arguments import fetch_arguments
 from metalloid.passes.insert_polls import insert_polls
-from metalloid.passes.llvm import LlvmModule
+from metalloid.passes.llvm import ASSUMPTIONS, LlvmModule
 from metalloid.passes.lower_pointers import Objects
 from metalloid.passes.order_early_exits import order_early_exits
 from metalloid.passes.pipeline import Compilation, Pipeline, Stage, on_functions, on_module, only_if, step
@@ -100,7 +100,7 @@ def _emit_function(frame: Frame, calls: Calls, has_tiles: bool) -> None:
     lower_simd(warp)
     lower_operations(table, warp)
     frame.close()
-    frame.function.attributes += (*FUNCTION_ATTRIBUTES, *["alwaysinline"] * frame.is_kernel)
+    frame.function.attributes += (*ASSUMPTIONS, *["alwaysinline"] * frame.is_kernel)
 
 
 def _optimise(c: CudaCompilation) -> None:

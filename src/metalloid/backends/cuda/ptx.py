@@ -10,10 +10,7 @@ import llvmlite.binding as llvm
 from metalloid.backends.cuda.abi import SUPPORT_TYPES
 from metalloid.backends.cuda.variant import VECTOR_BYTES, Variant
 from metalloid.passes.bind_parameters import ENTRY
-from metalloid.passes.llvm import LlvmModule, initialise, set_unrolling
-
-FUNCTION_ATTRIBUTES = ("convergent", "nounwind", "null_pointer_is_valid", '"denormal-fp-math-f32"="preserve-sign"')
-"""Like Apple's GPUs, we flush denormal floats."""
+from metalloid.passes.llvm import ASSUMPTIONS, LlvmModule, initialise, set_unrolling
 
 _TRIPLE = "nvptx64-nvidia-cuda"
 _PTX_VERSION = "+ptx81"
@@ -30,7 +27,7 @@ def _target_machine(architecture: int) -> Any:
 
 def _entry(name: str, variant: Variant, dispatch_bytes: int) -> str:
     dispatch = f'ptr byval([{dispatch_bytes} x i8]) align {VECTOR_BYTES} "nvvm.grid_constant" %dispatch'
-    attributes = " ".join((*FUNCTION_ATTRIBUTES, f'"nvvm.maxntid"="{variant.block_threads}"'))
+    attributes = " ".join((*ASSUMPTIONS, f'"nvvm.maxntid"="{variant.block_threads}"'))
     return (
         f"define ptx_kernel void @{name}({dispatch}) {attributes} {{\n call void @{ENTRY}(ptr %dispatch)\n ret void\n}}"
     )

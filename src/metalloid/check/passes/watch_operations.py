@@ -29,13 +29,11 @@ def watch_operations(function: Function, context: Context) -> None:
             synchronised = None
         if op in _SYNCHRONISING:
             context.event(builder, _SYNCHRONISING[op], probe, TRUE, *operands)
-        elif op in _MATRIX_FUNCTIONS or (
-            op.crosses_lanes and context.watch.races and synchronised is not builder.block
-        ):
-            is_whole = op in _MATRIX_FUNCTIONS
-            action = Action.WHOLE_SIMD_FUNCTION if is_whole else Action.SIMD_FUNCTION
-            context.event(builder, action, probe._replace(subject="matrix" if is_whole else "simd"), TRUE)
-            builder.append(ops.SIMDGROUP_BARRIER, VOID, constant(I32, 0))  # no access may be merged across it
+        elif op in _MATRIX_FUNCTIONS:
+            context.event(builder, Action.WHOLE_SIMD_FUNCTION, probe._replace(subject="matrix"), TRUE)
+            synchronised = builder.block
+        elif op == ops.ORDER_LANES and context.watch.races and synchronised is not builder.block:
+            context.event(builder, Action.SIMD_FUNCTION, probe._replace(subject="simd"), TRUE)
             synchronised = builder.block
         elif op in FAULT_KINDS:
             context.event(builder, Action.REPORT, probe, TRUE, *operands)

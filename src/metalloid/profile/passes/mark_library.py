@@ -54,6 +54,19 @@ def _operation(function: Function, builtin: Builtin) -> Operation | None:
     return None
 
 
+def hide_moved(function: Function) -> None:
+    """LLVM forgets the line of what it moves out of a branch. After hidden code, with a hidden user, it is too."""
+    follows_hidden, candidates = False, set()
+    for instruction in function.instructions():
+        if instruction.site:
+            follows_hidden = is_hidden(instruction)
+        elif follows_hidden:
+            candidates.add(instruction)
+    for user in reversed([*function.instructions()]):
+        for operand in candidates.intersection(user.operands) if is_hidden(user) else ():
+            operand.site = user.site
+
+
 def is_hidden(instruction: Instruction) -> bool:
     return instruction.site is not None and instruction.site.place == _HIDDEN
 

@@ -25,6 +25,7 @@ from metalloid.ir.model import (
 )
 from metalloid.ir.program import Site
 from metalloid.ir.types import GENERIC, I1, I32, I64, PTR, VOID, Type, Vector, integer, vector
+from metalloid.passes.llvm import FLUSHES_FLOATS
 
 Emit = Callable[[], Sequence[Value]]
 Action = Callable[[], object]
@@ -45,7 +46,7 @@ class Gang:
 
         self.worker, self.first_group, self.end_group = arguments = [Argument(PTR), Argument(I64), Argument(I64)]
         self.function = Function(ENTRY_SYMBOL, VOID, arguments)
-        self.function.attributes += ["nounwind", 'section ".text.entry"']
+        self.function.attributes += ["nounwind", FLUSHES_FLOATS, 'section ".text.entry"']
         self.module = Module([self.function])
         self.prologue = Builder(self.function.add_block("prologue"))
         """Runs once for a range of threadgroups. It stays open until the end."""

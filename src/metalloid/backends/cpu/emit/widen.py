@@ -180,7 +180,7 @@ class _Widener:
                 self.elements[instruction] = simd.get_tile(gang, *self.tiles(instruction))
             case ops.TILE_ACCUMULATE:
                 gang.call("mtl_tile_accumulate", VOID, *self.tiles(instruction))
-            case ops.SIMDGROUP_BARRIER:
+            case ops.SIMDGROUP_BARRIER | ops.ORDER_LANES:
                 pass  # lanes are in lock step already
             case ops.FENCE:
                 builder.append("fence", detail="seq_cst")

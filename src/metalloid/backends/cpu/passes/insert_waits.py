@@ -2,9 +2,9 @@
 
 from metalloid.analysis.waiting import waiting_loops
 from metalloid.ir import ops
-from metalloid.ir.builder import Builder
+from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.cfg import Graph, Loop
-from metalloid.ir.model import FALSE, TRUE, Block, Instruction, Module, Value
+from metalloid.ir.model import FALSE, TRUE, Block, Instruction, Module, Value, constant
 from metalloid.ir.program import Site
 from metalloid.ir.types import I64, VOID, integer
 from metalloid.passes.insert_polls import insert_polls
@@ -18,7 +18,13 @@ def insert_waits(module: Module) -> None:
         preheader.instructions.insert(-1, Instruction(ops.PROGRESS))
         loop.latches[0].instructions[-1:-1] = _wait(loop, watcher.site)
     for function in module.functions:
+        rewrite(function, _yield)
         insert_polls(function, exempt={loop.header for _, loop, _ in waiting})
+
+
+def _yield(builder: Builder, instruction: Instruction) -> Value | None:
+    """It is a wait that counts as progress."""
+    return builder.append(ops.WAIT, VOID, TRUE, constant(I64, 0)) if instruction.op == ops.YIELD else KEEP
 
 
 def _wait(loop: Loop, site: Site | None) -> list[Instruction]:

@@ -6,7 +6,7 @@ from metalloid.backends.cuda.emit.warp import Warp
 from metalloid.backends.cuda.passes.converge import ALL_LANES
 from metalloid.backends.cuda.variant import WARP
 from metalloid.ir import ops
-from metalloid.ir.builder import KEEP, Builder, rewrite
+from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.combiners import pairwise_step
 from metalloid.ir.model import Instruction, Value, constant
 from metalloid.ir.types import I32, I64, VOID
@@ -32,7 +32,9 @@ def _rule(warp: Warp, builder: Builder, instruction: Instruction) -> Value | Non
             return builder.select(warp.is_active(builder, instruction.condition), instruction.yes, instruction.no)
         case ops.THREADGROUP_BARRIER:
             return builder.append("llvm.nvvm.barrier.cta.sync.aligned.all", VOID, constant(I32, 0))
-        case ops.SIMDGROUP_BARRIER:
+        case ops.YIELD:  # warps run side by side
+            return DROP
+        case ops.SIMDGROUP_BARRIER | ops.ORDER_LANES:
             return builder.append("llvm.nvvm.bar.warp.sync", VOID, ALL_LANES)
         case ops.SHUFFLE:
             return warp.read(builder, instruction.value, instruction.index)

@@ -23,7 +23,7 @@ ALL_LANES = constant(I32, -1)
 
 def needs_whole_warp(instruction: Instruction) -> bool:
     op = instruction.op
-    return op.crosses_lanes or op in (ops.THREADGROUP_BARRIER, ops.SIMDGROUP_BARRIER, ops.MASK)
+    return op.crosses_lanes or op in (ops.THREADGROUP_BARRIER, ops.SIMDGROUP_BARRIER, ops.ORDER_LANES, ops.MASK)
 
 
 class _WarpDivergence(Divergence):

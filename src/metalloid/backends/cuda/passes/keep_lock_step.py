@@ -7,6 +7,7 @@ together, the barrier costs nothing.
 
 from functools import cache
 
+from metalloid.analysis.intervals import BARRIERS
 from metalloid.analysis.shape import Pattern
 from metalloid.analysis.sums import Sums
 from metalloid.analysis.uniformity import Divergence
@@ -17,8 +18,6 @@ from metalloid.ir import ops
 from metalloid.ir.cfg import Graph, Loop, Loops
 from metalloid.ir.model import Block, Constant, Function, Instruction, Module, constant
 from metalloid.ir.types import I32, VOID
-
-_BARRIERS = (ops.THREADGROUP_BARRIER, ops.SIMDGROUP_BARRIER)
 
 
 def keep_lock_step(module: Module, threadgroup_objects: set[int]) -> None:
@@ -61,7 +60,7 @@ def _order_accesses(function: Function, threadgroup_objects: set[int]) -> None:
                 needs_barrier |= written_before and block in crowded
             if needs_barrier:
                 instructions.append(_barrier(each))
-            if needs_barrier or each.op in _BARRIERS:
+            if needs_barrier or each.op in (*BARRIERS, ops.ORDER_LANES):
                 written_before, stores = False, []
             if each.op == ops.STORE and is_shared(each):
                 stores.append(each)

@@ -12,12 +12,12 @@ typedef Quadrant Tile[2][2];  // by half of the rows, and half of the columns
 #define STEP(k)                                                                         \
     _Pragma("unroll") for (int part = 0; part < 4; part++) {                            \
         Row row = ((const Row *)&b[half][part % 2])[k];                                 \
-        sum[part / 2][part % 2] += COLUMN(a[part / 2][half], k) * row.xyzwxyzwxyzwxyzw; \
+        Quadrant *to = &sum[part / 2][part % 2];                                        \
+        *to = __builtin_elementwise_fma(COLUMN(a[part / 2][half], k), row.xyzwxyzwxyzwxyzw, *to); \
     }
 
 // c += a * b
 [[clang::min_vector_width(512)]] void mtl_tile_accumulate(Tile c, const Tile a, const Tile b) {
-#pragma clang fp contract(fast)
     Tile sum;
     __builtin_memcpy(sum, c, sizeof sum);
 #pragma unroll
