@@ -20,6 +20,8 @@ from metalloid.errors import Error
 
 _CLAIMS = "METALLOID_CLAIMS"
 """The variable that names the folders of this command and of those around it. `sitecustomize` looks for it."""
+_ONLY_HELD = os.O_NOCTTY
+"""It means nothing to a file, and tells a claim from a use: the workers of pytest-xdist repeat their parent's."""
 _SOURCE_SUFFIXES = (".metal", ".msl", ".h", ".hpp", ".py")
 
 
@@ -96,7 +98,7 @@ class Outputs(ExitStack):
         if (first := self._claims.setdefault(identity(path), output)) is not output:
             raise Error(f"{first.option} and {option} name one file, {name}: give each its own")
         if path.exists():  # While it is open, no new file can inherit its identity.
-            self.callback(os.close, os.open(path, os.O_WRONLY))
+            self.callback(os.close, os.open(path, os.O_WRONLY | _ONLY_HELD))
         (self._watched_folder() / identity(path)).touch()
         self.protect([0])
         return output
@@ -156,7 +158,7 @@ class Output:
 @cache
 def watch_files() -> None:
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and not isinstance(arguments[0], int):
+        if event == "open" and not isinstance(arguments[0], int) and not arguments[2] & _ONLY_HELD:
             _note_use(os.fsdecode(arguments[0]))
 
     sys.addaudithook(hook)

@@ -329,3 +329,15 @@ def test_a_report_does_not_replace_what_a_test_reads_or_another_report(run, tmp_
     is_twice = "cov" in str(options)
     output = run(suite, "--metalloid=check", f"--metalloid-report={data}", *options, status=4 if is_twice else 1)
     assert ("name one file" if is_twice else "would replace") in output and data.read_text() == "mine"
+
+
+def test_the_report_of_an_earlier_run_is_replaced_under_xdist(run, tmp_path):
+    (report := tmp_path / "report.json").write_text("{}")
+    report.chmod(0o600)
+    run(
+        "import package\ndef test(): package.launch('fill', 4)",
+        "--metalloid=check",
+        f"--metalloid-report={report}",
+        "-n2",
+    )
+    assert json.loads(report.read_text())["dispatches"] == 1 and report.stat().st_mode & 0o777 == 0o600

@@ -101,6 +101,7 @@ def test_a_layout_that_is_the_kernels_own(type, array):
         ("Point", c_structs(ctypes.c_double), "16 bytes and not 8"),
         ("Point", np.zeros((2, 2)), "holds float64"),
         ("Conv", np.zeros((2, 2), np.int64), "holds int64"),
+        ("Conv", np.float32(1), "holds float32"),
         ("Mixed", np.zeros(6, np.float32), "holds float32"),
         ("Mixed", np.zeros(2, MIXED), "9 bytes and not 12"),
         ("Shifted", np.zeros(2, [("scale", "f4"), ("shift", "f4", 2), ("pad", "f4")]), "byte 4 and not 8"),

@@ -46,9 +46,9 @@ def run_command(arguments: list[str]) -> int:
             sys.stdout.flush()
         except OSError:  # Python flushes once more as it ends.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return (
-            128 + signal.SIGPIPE if isinstance(error, BrokenPipeError) else _fail(f"error: {error}", Status.WRONG_CALL)
-        )
+        if isinstance(error, BrokenPipeError):
+            return 128 + signal.SIGPIPE
+        return _fail(f"error: {error}", Status.WRONG_CALL)
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:

@@ -148,7 +148,8 @@ class BufferBinder:
         elif isinstance(value, float) and self.parameter.data.kind != "void":
             return self._pack(value)  # NumPy's float64 is a Python float, and Metal has no use for its bytes.
         elif not scalar:
-            pass
+            if dtype.kind == "f":
+                self._check_elements(dtype, is_single=True)
         elif dtype.kind in "iu" and scalar != "bfloat" and SCALAR_DTYPES[scalar].kind in "iub":
             if dtype.itemsize > SCALAR_DTYPES[scalar].itemsize and self.parameter.data.kind == "scalar":
                 scalar_packer(scalar)(value)  # Only its low bytes will be read.
