@@ -29,7 +29,7 @@ BINDINGS = {
         "CHECKER_BYTES STAMP_BYTES NODE_BYTES SITE ATOMIC CHANGING TICK UNKNOWN_GROUP PLANES MEMORIES "
         "Memory Plane RecordType Race Region Watched Key Record Gang Observer Checker",
     ),
-    "profile/state.py": ("profile/native/profiler.c", "HOT_SLOTS Tally Line Hot Profiler"),
+    "profile/state.py": ("profile/native/profiler.c", "SECTOR HOT_SLOTS RUNS SPOTS PARTS Tally Line Hot Profiler"),
 }
 
 _SCALARS = {"u8": "c_uint8", "u32": "c_uint32", "u64": "c_uint64", "i32": "c_int32", "i64": "c_int64"}

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloid.dispatch.model import Dispatch
+from metalloid.profile import state
 from metalloid.profile.plan import Plan, Space, Use
 from metalloid.profile.run import TALLY, Trace
 
@@ -103,25 +104,34 @@ def count(layout: Layout, trace: Trace, dispatch: Dispatch, line_bytes: int) -> 
     threads_in_group = math.prod(dispatch.threadgroup)
     counters = trace.counters.astype(float)
     tallies = np.concatenate([trace.tallies, np.zeros((1, *trace.tallies.shape[1:]))])[layout.probe, layout.space]
-    tally = dict(zip(TALLY, tallies.T, strict=True))
-    visits = np.where(layout.is_dynamic, tally.pop("visits"), counters[layout.counter])
-    threads = np.where(layout.is_dynamic, tally.pop("threads"), counters[layout.counter + 1])
-    seen = tally.pop("seen")
-    figures = {name: values * visits / np.maximum(seen, 1) for name, values in tally.items()}
-    # Only an address that many threadgroups update grows hotter with those outside the sample.
-    figures["hottest"] = np.where(tally["hottest"] > threads_in_group, figures["hottest"], tally["hottest"])
+    runs, spots = (dict(zip(TALLY, tallies[:, part].T, strict=True)) for part in (state.RUNS, state.SPOTS))
+    visits = np.where(layout.is_dynamic, runs["visits"], counters[layout.counter])
+    threads = np.where(layout.is_dynamic, runs["threads"], counters[layout.counter + 1])
 
-    # What no sample has seen is taken to be dense, and new to the caches.
-    unseen = (seen == 0) & layout.in_lines
-    dense_bytes = threads * layout.size * unseen
-    for name in ("used_bytes", "l2_bytes"):
-        figures[name] += dense_bytes
-    for name in ("lines", "l1_misses", "l2_misses", "slc_misses"):
-        figures[name] += np.ceil(dense_bytes / line_bytes)
-    figures["passes"] += visits * (seen == 0) * layout.in_banks
+    # The spots stand for all that the runs have left. What neither has seen is taken to be dense.
+    dense_bytes = threads * layout.size * layout.in_lines
+    dense = {
+        "lines": np.ceil(dense_bytes / line_bytes),
+        "sectors": dense_bytes / state.SECTOR,
+        "used_bytes": dense_bytes,
+    }
+    dense |= {"passes": visits * layout.in_banks, "conflicts": 0 * visits, "collisions": 0 * visits}
+    figures = {"hottest": runs["hottest"]}
+    for name, guess in dense.items():
+        by_runs = _scaled(runs[name], visits, runs["seen"], guess)
+        figures[name] = runs[name] + _scaled(spots[name], visits - runs["seen"], spots["seen"], by_runs - runs[name])
+    # Only the runs go through the caches. What they have not seen is taken to be new to them.
+    for name in ("l1_misses", "l2_misses", "slc_misses"):
+        figures[name] = _scaled(runs[name], figures["lines"], runs["lines"], figures["lines"])
+    sectors = figures.pop("sectors")
+    figures["l2_bytes"] = _scaled(runs["l2_bytes"], sectors, runs["sectors"], sectors * state.SECTOR)
     work = (counters[layout.work_counter + each] * layout.times for each in (0, 1))
     sizes = threads_in_group, dispatch.group_count, math.prod(dispatch.grid)
     return Counts(*sizes, next(work), next(work), counters[layout.branch_counter], visits, threads, **figures)
+
+
+def _scaled(values: Numbers, whole: Numbers, part: Numbers, otherwise: Numbers) -> Numbers:
+    return np.where(part > 0, values * whole / np.maximum(part, 1), otherwise)
 
 
 def count_by_line(layout: Layout, counts: Counts) -> dict[str, Numbers]:

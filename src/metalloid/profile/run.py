@@ -29,7 +29,7 @@ class Trace:
 
     counters: NDArray[np.uint64]
     tallies: NDArray[np.uint64]
-    """By probe, space and the fields of TALLY."""
+    """By probe, space, part of the sample and the fields of TALLY."""
     object_bytes: NDArray[np.uint64]
     """Read and written, by the accesses whose object only the run could tell."""
     is_sampled: bool
@@ -45,7 +45,7 @@ def run_profiled(
 ) -> tuple[Trace, Outcome | None]:
     plan, line_bytes = profiled.plan, hardware.line_bytes
     rows = [(each.use, each.size, len(Space) if each.space is None else each.space) for each in plan.probes]
-    tallies = np.zeros((len(rows), len(Space), len(TALLY)), np.uint64)
+    tallies = np.zeros((len(rows), len(Space), state.PARTS, len(TALLY)), np.uint64)
     counters, object_bytes = np.zeros(plan.counter_count, np.uint64), np.zeros((len(profiled.spaces), 2), np.uint64)
     slots = 1 << (4 * sum(each.readable for each in dispatch.bindings) // line_bytes).bit_length()
     slots = min(max(slots, _LINE_SLOTS.start), _MOST_EXACT_LINE_SLOTS if exact else _LINE_SLOTS.stop)

@@ -8,9 +8,13 @@ enum Use { READ, WRITE, ATOMIC, UPDATE };
 
 enum { OFFSET_BITS = 40, SECTOR = 32, MAX_GANGS = 32, MAX_SECTORS = 2 * MAX_LANES, HOT_SLOTS = 1 << 12, HOT_TRIES = 8 };
 
-// A sample is the first threadgroups, until FIRST_CREDIT accesses have been seen, and shorter runs at the starts of
-// the other bands. No probe is seen more than PROBE_CREDIT times in a band, however large a threadgroup's work is.
+// A sample has two parts. The model of the caches needs runs of threadgroups: the first ones, until FIRST_CREDIT
+// accesses have been seen, and shorter runs at the starts of the other bands. No probe is seen more than PROBE_CREDIT
+// times in a band, however large a threadgroup's work is. Spots stand for all the rest: single threadgroups that are
+// spread evenly over the grid, and the first LEAST_SEEN visits of a probe wherever they lie.
+enum { RUNS, SPOTS, PARTS };
 enum { BANDS = 8, FIRST_CREDIT = 1 << 14, BAND_CREDIT = 1 << 11, PROBE_CREDIT = 1 << 16, SAMPLED_SHARE = 256 };
+enum { LEAST_SEEN = 64, CLOSEST_SPOTS = 16, WIDEST_SPOTS = 128, ENOUGH_SPOTS = 256 };
 
 typedef struct {
     u64 use, size;
@@ -20,10 +24,10 @@ typedef struct {
 typedef struct {
     u64 visits, threads;  // all of them, where the probe is never switched off
     u64 seen;             // the visits that the rest is about
-    u64 lines, used_bytes;
+    u64 lines, sectors, used_bytes;
     u64 passes, conflicts;  // over the banks of threadgroup memory
     u64 collisions;         // threads that update an address after another of their SIMD-group
-    u64 hottest;            // updates of one address in device memory
+    u64 hottest;            // updates of one address in device memory, of all and not of the sample
     u64 l1_misses, l2_bytes, l2_misses, slc_misses;
 } Tally;
 
@@ -42,7 +46,7 @@ typedef struct {
     Observer observer;
 
     const Probe *probes;
-    Tally *tallies;     // for each probe and space
+    Tally *tallies;     // for each probe, space and part of the sample
     u64 *counters;      // where the board's go
     const u8 *spaces;   // of each object
     u64 *object_bytes;  // read and written in each object, by the probes that are never switched off
@@ -52,7 +56,7 @@ typedef struct {
     u64 line_shift, banks, l1_lines, l2_lines, slc_lines, groups_in_core, groups_in_gpu, gangs_in_group;
 
     u64 is_sampled;
-    u64 group, is_watching, watched_groups, band, next_band, seen, credit;
+    u64 group, is_watching, is_spot, watched_groups, band, next_band, seen, credit;
     u64 touches, arrivals;  // lines that were used, and those of them that no threadgroup nearby had used
     u64 l2_reach;           // like l1_reach
     u64 clocks[MAX_GANGS];  // the lines that each SIMD-group of this threadgroup has touched
@@ -75,30 +79,48 @@ INLINE u64 distance(u64 a, u64 b) { return a < b ? b - a : a - b; }
 INLINE u64 scramble(u64 key) { return key * 0x9E3779B97F4A7C15ull >> 32; }
 INLINE u64 object_of(u64 address) { return ((1ull << (OFFSET_BITS - 1)) - address) >> OFFSET_BITS; }
 
+INLINE Tally *tallies_of(const Profiler *profiler, u64 probe, u64 space) {
+    return &profiler->tallies[(probe * SPACES + space) * PARTS];
+}
+
 INLINE u64 *board_of(Worker *worker) {
     return (u64 *)((const Scratch *)worker->arena)->table[profiler_of(worker)->board].base;
 }
 
-static void watch(Worker *worker, bool is_watching) {
+// The part of the sample to which a visit belongs now, or PARTS if none.
+static u64 part_of(const Profiler *profiler, const Tally *tallies) {
+    if (profiler->is_exact || (profiler->is_watching && tallies[RUNS].seen <= PROBE_CREDIT * profiler->band)) return RUNS;
+    return profiler->is_spot || tallies[RUNS].seen + tallies[SPOTS].seen < LEAST_SEEN ? SPOTS : PARTS;
+}
+
+// A hot address may lie anywhere, so no update of device memory goes unseen.
+static void set_switch(Worker *worker, u64 number) {
     Profiler *profiler = profiler_of(worker);
+    const Probe *probe = &profiler->probes[number];
+    const u64 part = probe->space == SPACES ? RUNS : part_of(profiler, tallies_of(profiler, number, probe->space));
+    profiler->is_sampled |= part != RUNS;
     u8 *switches = (u8 *)(board_of(worker) + profiler->counter_count);
-    profiler->is_watching = is_watching;
-    profiler->is_sampled |= !is_watching;
-    for (u64 probe = 0; probe < profiler->probe_count; probe++)
-        switches[probe] = is_watching || profiler->probes[probe].space == SPACES;
+    switches[number] = part != PARTS || (probe->use == UPDATE && probe->space != THREADGROUP);
 }
 
 static void choose_sample(Worker *worker, u64 number) {
     Profiler *profiler = profiler_of(worker);
+    bool is_watching = profiler->is_watching;
     if (number >= profiler->next_band) {
         profiler->next_band = ++profiler->band * (profiler->group_count / BANDS + 1);
         u64 share = profiler->seen / (profiler->watched_groups ?: 1) * number / SAMPLED_SHARE;
         if (profiler->seen < 2 * FIRST_CREDIT + share) {
             profiler->credit = (profiler->seen > FIRST_CREDIT ? profiler->seen : FIRST_CREDIT) + BAND_CREDIT;
-            watch(worker, true);
+            is_watching = true;
         }
     }
-    if (profiler->is_watching && profiler->seen >= profiler->credit && !profiler->is_exact) watch(worker, false);
+    is_watching &= profiler->seen < profiler->credit || profiler->is_exact;
+    // Multiples of the golden ratio spread evenly, and keep step with no period of the grid.
+    const u64 spacing = smaller(CLOSEST_SPOTS + profiler->group_count / ENOUGH_SPOTS, WIDEST_SPOTS);
+    const bool is_spot = !is_watching && scramble(number) * spacing >> 32 == 0;
+    if (!is_watching && !profiler->is_watching && is_spot == profiler->is_spot) return;
+    profiler->is_watching = is_watching, profiler->is_spot = is_spot;
+    for (u64 probe = 0; probe < profiler->probe_count; probe++) set_switch(worker, probe);
 }
 
 static void begin_group(Worker *worker, u64 number) {
@@ -163,16 +185,21 @@ static void pass_over_banks(const Profiler *profiler, Tally *tally, const Sector
     tally->passes += passes;
 }
 
+// Misra and Gries's count of frequent items, in each few slots: an address that finds no room wears down the coldest.
 static void count_updates(Profiler *profiler, Tally *tally, const u64 *addresses, u64 mask) {
     EACH_ACTIVE(lane, mask) {
-        for (u64 try = 0, key = addresses[lane] + 1; try < HOT_TRIES; try++) {
-            Hot *hot = &profiler->hot[(scramble(key) + try) % HOT_SLOTS];
-            // When the table is full, an address that was updated only once gives way.
-            if (hot->key != key && hot->count > (try == HOT_TRIES - 1)) continue;
-            *hot = (Hot){key, hot->key == key ? hot->count + 1 : 1};
-            tally->hottest = hot->count > tally->hottest ? hot->count : tally->hottest;
-            break;
+        const u64 key = addresses[lane] + 1;
+        Hot *hot = &profiler->hot[scramble(key) % HOT_SLOTS];
+        for (u64 try = 1; try < HOT_TRIES && hot->key != key && hot->count; try++) {
+            Hot *next = &profiler->hot[(scramble(key) + try) % HOT_SLOTS];
+            if (next->key == key || next->count < hot->count) hot = next;
         }
+        if (hot->key != key && hot->count > 1) {
+            hot->count--;
+            continue;
+        }
+        *hot = (Hot){key, hot->key == key ? hot->count + 1 : 1};
+        tally->hottest = hot->count > tally->hottest ? hot->count : tally->hottest;
     }
 }
 
@@ -201,7 +228,7 @@ static void use_line(Profiler *profiler, Tally *tally, u64 key, u32 sectors, boo
     *line = (Line){key + 1, profiler->group, clock, profiler->arrivals, held | sectors, was_dirty || writes};
 }
 
-static void use_lines(Profiler *profiler, Tally *tally, const Sectors *sectors, bool writes) {
+static void use_lines(Profiler *profiler, Tally *tally, const Sectors *sectors, bool writes, u64 part) {
     u64 keys[MAX_SECTORS], highest = 0, shift = profiler->line_shift - __builtin_ctz(SECTOR);
     u32 used[MAX_SECTORS], count = 0;
     for (u32 sector = 0; sector < sectors->count; sector++) {
@@ -212,31 +239,39 @@ static void use_lines(Profiler *profiler, Tally *tally, const Sectors *sectors, 
         used[at - 1] |= 1 << (sectors->numbers[sector] - (key << shift));
         highest = key > highest ? key : highest;
     }
+    tally->lines += count, tally->sectors += sectors->count;
+    if (part == SPOTS) return;
     // What the last instruction brought is still there.
     const u64 reach = profiler->l1_reach > count ? profiler->l1_reach : smaller(count, profiler->l1_lines);
     for (u32 at = 0; at < count; at++) use_line(profiler, tally, keys[at], used[at], writes, reach);
     profiler->clocks[profiler->observer.gang % MAX_GANGS] += count;
     profiler->touches += count;
-    tally->lines += count;
 }
 
-static void look(Profiler *profiler, const Probe *probe, Tally *tally, u64 space, const u64 *addresses, u64 mask) {
+static void look(Profiler *profiler, u64 number, u64 space, const u64 *addresses, u64 mask) {
+    const Probe *probe = &profiler->probes[number];
+    Tally *tallies = tallies_of(profiler, number, space);
+    if (probe->use == UPDATE && space != THREADGROUP) count_updates(profiler, tallies, addresses, mask);
+    const u64 part = part_of(profiler, tallies);
+    profiler->is_sampled |= part != RUNS;
+    if (part == PARTS) return;
+    Tally *tally = &tallies[part];
     Sectors sectors;
     find_sectors(&sectors, addresses, mask, probe->size);
     u64 used = 0;
     for (u32 at = 0; at < sectors.count; at++) used += __builtin_popcount(sectors.bytes[at]);
-    profiler->seen++, tally->seen++;
+    profiler->seen += part == RUNS, tally->seen++;
     tally->used_bytes += used;
     if (probe->use == UPDATE) tally->collisions += __builtin_popcountll(mask) - used / probe->size;
     if (space == THREADGROUP)
         return pass_over_banks(profiler, tally, &sectors, addresses, probe->use == UPDATE ? mask : 0);
-    use_lines(profiler, tally, &sectors, probe->use == WRITE || probe->use == UPDATE);
-    if (probe->use == UPDATE) count_updates(profiler, tally, addresses, mask);
+    use_lines(profiler, tally, &sectors, probe->use == WRITE || probe->use == UPDATE, part);
 }
 
 // Each lane may have come with another object.
-static void sort_lanes(Worker *worker, const Probe *probe, Tally *tallies, const u64 *addresses, u64 mask) {
+static void sort_lanes(Worker *worker, u64 number, const u64 *addresses, u64 mask) {
     Profiler *profiler = profiler_of(worker);
+    const Probe *probe = &profiler->probes[number];
     const u64 first_local = ((const Scratch *)worker->arena)->first_local;
     u64 masks[SPACES] = {0};
     EACH_ACTIVE(lane, mask) {
@@ -246,10 +281,9 @@ static void sort_lanes(Worker *worker, const Probe *probe, Tally *tallies, const
     }
     for (u64 space = 0; space < SPACES; space++) {
         if (!masks[space]) continue;
-        tallies[space].visits++;
-        tallies[space].threads += __builtin_popcountll(masks[space]);
-        if (profiler->is_watching && space != THREAD)
-            look(profiler, probe, &tallies[space], space, addresses, masks[space]);
+        Tally *tally = tallies_of(profiler, number, space);
+        tally->visits++, tally->threads += __builtin_popcountll(masks[space]);
+        if (space != THREAD) look(profiler, number, space, addresses, masks[space]);
     }
 }
 
@@ -260,14 +294,10 @@ static void event(Worker *worker, u32 number, u64 mask) {
         return;
     }
     const u64 *addresses = (const u64 *)((const Scratch *)worker->arena)->data;
-    const Probe *probe = &profiler->probes[number];
-    Tally *tallies = &profiler->tallies[SPACES * number];
-    if (probe->space == SPACES) return sort_lanes(worker, probe, tallies, addresses, mask);
-    look(profiler, probe, &tallies[probe->space], probe->space, addresses, mask);
-    if (tallies[probe->space].seen > PROBE_CREDIT * profiler->band && !profiler->is_exact) {
-        ((u8 *)(board_of(worker) + profiler->counter_count))[number] = false;
-        profiler->is_sampled = true;
-    }
+    const u64 space = profiler->probes[number].space;
+    if (space == SPACES) return sort_lanes(worker, number, addresses, mask);
+    look(profiler, number, space, addresses, mask);
+    set_switch(worker, number);
 }
 
 static void pass_barrier(Worker *) {}

@@ -1,0 +1,82 @@
+"""A sample gives the advice of an exact profile, wherever in the grid its cause lies."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+import metalloid
+
+SOURCE = """
+#include <metal_stdlib>
+using namespace metal;
+#define ID uint id [[thread_position_in_grid]]
+
+kernel void count(device const uint* at, device atomic_uint* data, ID) {
+    atomic_fetch_add_explicit(data + at[id], 1, memory_order_relaxed);
+}
+kernel void gather(device uint* at, device const uint* data, ID) { at[id] = data[at[id]]; }
+kernel void shuffle(device uint* at, device const uint* data, ID) {
+    threadgroup uint tile[1024];
+    for (uint i = 0; i < 16; i++) tile[(at[id] + data[i]) % 1024] += i;
+    at[id] = tile[id % 1024];
+}
+kernel void crowd(device uint* at, device const uint* data, ID) {
+    threadgroup atomic_uint bins[256];
+    uint bin = at[id] % 256, sum = 0;
+    for (uint i = 0; i < 16; i++) sum += atomic_fetch_add_explicit(bins + bin, 1, memory_order_relaxed);
+    at[id] = sum;
+}
+kernel void rare(device uint* at, device const uint* data, ID) {
+    if (at[id] || id / 256 == 777)
+        for (uint i = 0; i < 1024; i++) at[id] += data[(id % 256) * 1024 + i];
+}
+"""
+COUNT = 1 << 19
+PARTS = {"end": slice(-COUNT // 16, None), "middle": slice(19 * COUNT // 64, 23 * COUNT // 64)}
+
+
+@cache
+def kernel(name):
+    return metalloid.compile(SOURCE).kernel(name)
+
+
+def profiles(name, at):
+    data = np.zeros(32 * COUNT, np.uint32)
+    sampled, exact = (kernel(name).profile(at.copy(), data, grid=COUNT, threadgroup=256, exact=each) for each in (0, 1))
+    assert sampled.sampled
+    return sampled, exact
+
+
+def gains(profile, kind):
+    return [each.gain for each in profile.advice if each.kind == kind]
+
+
+@pytest.mark.parametrize("part", PARTS)
+@pytest.mark.parametrize(
+    ("name", "stride", "kind"),
+    [
+        ("count", 0, "hot-atomic"),
+        ("crowd", 0, "hot-atomic"),
+        ("gather", 32, "strided-access"),
+        ("shuffle", 32, "bank-conflict"),
+    ],
+)
+def test_a_sixteenth_of_the_grid(name, stride, kind, part):
+    at = np.arange(COUNT, dtype=np.uint32)
+    at[PARTS[part]] *= stride
+    sampled, exact = profiles(name, at)
+    assert gains(exact, kind) and gains(sampled, kind) == pytest.approx(gains(exact, kind), rel=0.3)
+
+
+def test_code_that_one_threadgroup_runs():
+    sampled, exact = profiles("rare", np.zeros(COUNT, np.uint32))
+    assert sampled.counters["cache_lines_touched"] == exact.counters["cache_lines_touched"] > 256 * 1024
+
+
+def test_a_hot_address_is_counted_after_many_warm_ones():
+    at = np.arange(COUNT, dtype=np.uint32) // 3 + 1
+    at[-5000:-2000] = 0
+    assert [each.counters["hottest_atomic_updates"] for each in profiles("count", at)] == [
+        pytest.approx(3000, abs=20)
+    ] * 2
