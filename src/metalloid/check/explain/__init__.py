@@ -6,6 +6,7 @@ from importlib import import_module
 from metalloid.check.explain.trace_context import Line, TraceContext
 from metalloid.check.explain.undefined import steering_lines
 from metalloid.check.explain.unsampled import explain as unsampled
+from metalloid.check.explain.words import first_of_each
 from metalloid.check.explain.wraps import misled_lines
 from metalloid.check.finding import Finding
 from metalloid.check.kinds import KINDS
@@ -21,7 +22,8 @@ def explain(context: TraceContext) -> list[Finding]:
     explainers = dict.fromkeys(name for kind in KINDS.values() for name in kind.explainers.split())
     findings = [each for name in explainers for each in import_module(f"{__name__}.{name}").explain(context)]
     explained = {(each.kind, _line(each)) for each in findings if each.severity == "error"}
-    findings += (each for each in unsampled(context) if (each.kind, _line(each)) not in explained)
+    rest = (each for each in unsampled(context) if (each.kind, _line(each)) not in explained)
+    findings += first_of_each(rest, lambda each: (each.kind, _line(each)))
     misled, steering = misled_lines(context), steering_lines(context)
 
     def rank(finding: Finding) -> tuple[bool, bool, int]:
