@@ -54,9 +54,9 @@ def objection(dtype: DType, data: DataType, is_single: bool) -> str | None:
     if dtype.names is None:
         wanted = _parts(declared, with_padding=False)
         given = np.resize(_parts(dtype), wanted.size)
-        # Words are the usual way to hold the bits of a struct, and other integers may hold those of some members.
-        holds_bits = dtype == np.uint32 or (dtype.kind in "iu" and ((given == wanted) | (wanted == _RAW)).any())
-        problem = _clash(given, wanted, declared) and not holds_bits and f"the array holds {dtype}"
+        # An array that fits one member may hold the bits of the others, and words may hold those of all.
+        holds_bits = dtype.kind == "u" or dtype == np.int32 or (given == wanted).any()
+        problem = not holds_bits and _clash(given, wanted, declared) and f"the array holds {dtype}"
     else:
         problem = _record_problem(dtype, declared, data, is_single)
     cure = f"copy its values into an array of the parameter's .dtype, or {_AS_BYTES}"
