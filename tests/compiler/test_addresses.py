@@ -1,5 +1,6 @@
 """An address is the host's own, however a kernel comes by it, and data is never taken for one."""
 
+import io
 import warnings
 
 import numpy as np
@@ -179,6 +180,36 @@ def test_a_pointer_keeps_its_bounds_beside_a_neighbour(pointer):
     with pytest.warns(metalloid.FaultWarning, match="of 'a'"):
         kernel(a, b, 4, grid=1)
     assert not b.any()
+
+
+def test_untyped_bytes_may_hold_pointers_and_a_saved_library_agrees():
+    library = compiled("""
+        struct Node { device Node* next; P value; };
+        kernel void link(device uchar* heap, P values, uint i [[thread_position_in_grid]]) {
+            ((device Node*)heap)[i] = {i ? (device Node*)heap + i - 1 : nullptr, values + i};
+        }
+        kernel void sum(device uchar* heap, P out) {
+            for (device Node* node = (device Node*)heap + 3; node; node = node->next) *out += *node->value;
+        }""")
+    library.save(file := io.BytesIO())
+    for each, guards in (library, False), (metalloid.compile(file.getvalue()), True):
+        heap, values, out = np.zeros(64, np.uint8), np.int32([1, 20, 300, 4000]), np.zeros(1, "i")
+        each.kernel("link", guards=guards)(heap, values, grid=4)
+        each.kernel("sum", guards=guards)(heap, out, grid=1)
+        assert out[0] == 4321 and heap.view(np.uint64)[1::2].tolist() == addresses_of(values)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "out[0] = (ulong)out % 16;",
+        "P p = out; while (*p) ++p; out[0] = p - out;",
+        "out[0] = t.sample(s, 0.5).x;",
+    ],
+)
+def test_a_kernel_that_keeps_no_address_is_bound_like_any_other(body):
+    kernel = compiled(f"kernel void k(P out, texture1d<float> t, sampler s) {{ {body} }}").kernel("k")
+    assert not kernel._program.traits.stores_addresses and kernel._program.signature.address_map is None
 
 
 def test_a_number_that_is_no_address_leads_nowhere():

@@ -42,3 +42,14 @@ def test_it_reads_what_was_there_before(body):
     assert plain.tolist() == checked.tolist() == leaves.tolist()
     assert {(each.kind, each.severity) for each in report.findings} == {("divergent-barrier", "warning")}
     assert "bar" in kernel.stages(threadgroup=64, machine="sm_90")["ptx"]
+
+
+def test_values_from_between_two_ways_out_keep_their_uniformity():
+    """Control goes round their definitions to reach the early exit first, but no lane does."""
+    body = "int v; if (i == 4 || leaves[i + (v = leaves[64])]) LEAVE WAIT; tile[i] = 2; out[i] = leaves[v + 65];"
+    kernel = metalloid.compile(SOURCE % body).kernel("k")
+    leaves, out = np.int32([*(np.arange(64) % 4 == 0), 0, 7]), np.zeros(64, np.int32)
+    kernel(out, leaves, 2, grid=64, threadgroup=64)
+    assert out.tolist() == [1, 7, 7, 7] * 16
+    stages = kernel.stages(threadgroup=64, machine="avx2")
+    assert "mtl.never" in stages["lowered"] and "gather" not in stages["asm"]

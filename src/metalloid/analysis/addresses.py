@@ -40,18 +40,38 @@ def shows_pointers(module: Module, signature: Signature) -> bool:
 
 
 def stores_addresses(module: Module, signature: Signature) -> bool:
-    """Whether more than the low bits of an address may outlast the dispatch."""
-    stored = (each for each in module.instructions() if each.op in ("store", "call", "ret", ops.ATOMIC_AT))
-    values: Value = Instruction("ret", operands=(value for each in stored for value in each.operands))
-    sources = (each for each in postorder(values, _carried) if isinstance(each, Instruction))
-    return any(each.op.startswith("ptrto") for each in sources) or shows_pointers(module, signature)
+    """Whether more than the low bits of a buffer's address may outlast the dispatch."""
+    stores = [each for each in module.instructions() if each.op in ("store", "call", "ret", ops.ATOMIC_AT)]
+    values: Value = Instruction("ret", operands=(value for each in stores for value in each.operands))
+    places = _Places(module)
+    origins = (origin for each in postorder(values, _carried) if (p := cast_pointer(each)) for origin, _ in places[p])
+    if any(each is ANYWHERE or _role(each, signature) in ("buffer", "inttoptr") for each in origins):
+        return True
+    may_copy = any(each.data.holds("pointer") and each.address_space == "device" for each in signature.parameters)
+    return (may_copy or any(map(_is_pointer_access, stores))) and shows_pointers(module, signature)
 
 
 def _carried(value: Value) -> list[Value]:
     """The operands of which a whole address can survive in the value."""
     if not isinstance(value, Instruction) or isinstance(value.type, Pointer) or value.op in ("load", "icmp", "urem"):
         return []
-    return [] if is_low_bits(value) else value.operands
+    return [] if is_low_bits(value) or is_pointer_difference(value) else value.operands
+
+
+def cast_pointer(value: Value) -> Value | None:
+    """The pointer that an integer is cast from."""
+    return value.value if isinstance(value, Instruction) and value.op.startswith("ptrto") else None
+
+
+def is_pointer_difference(value: Instruction) -> bool:
+    return value.op == "sub" and value.type is I64 and all(map(cast_pointer, value.operands))
+
+
+def _role(origin: Value, signature: Signature) -> str:
+    """That of a parameter, or else the operation."""
+    if not isinstance(origin, Instruction):
+        return ""
+    return signature.parameters[origin.number].role if origin.op == ops.PARAMETER else origin.op
 
 
 def is_low_bits(value: Instruction) -> bool:
@@ -80,9 +100,9 @@ def _is_shared(origin: Value, access: Instruction, signature: Signature) -> bool
     assert isinstance(pointer, Pointer)
     if origin is ANYWHERE:
         return pointer.space not in (GENERIC, CONSTANT)
-    if isinstance(origin, Instruction) and origin.op == ops.PARAMETER:
-        return signature.parameters[origin.number].role in ("buffer", "threadgroup")
-    return not (origin.is_constant if isinstance(origin, Global) else _variable_type(origin))
+    if isinstance(origin, Global):
+        return not origin.is_constant
+    return _role(origin, signature) in ("buffer", "threadgroup", "inttoptr")
 
 
 def _variable_type(origin: Value) -> Type | None:

@@ -9,6 +9,7 @@ from metalloid.ir.signature import ADDRESS_MAP, DataType, Parameter, Place
 _POINTER_FROM_INTEGER = re.compile(
     r"inttoptr i64 %.* to ptr addrspace\([14]\), !dbg|^define [^@]* addrspace\([14]\) @\w*as_type"
 )
+_POINTER_FROM_BUFFER = "load ptr addrspace(1), ptr addrspace(1) "
 _PUNNED = re.compile(r'(%\S+) = (?:alloca|getelementptr inbounds(?: nuw)? \[\d+ x) (?:i64|%"?union\.)')
 _POINTER_LOAD = re.compile(r"load ptr addrspace\([14]\), ptr (%[^,]+)")
 _MOST_NAMED = 1024
@@ -22,10 +23,13 @@ _BYTES = DataType("void", "void", 0, 1)
 def reserve_objects(parameters: list[Parameter], functions: Collection[str], place: Place) -> list[Parameter]:
     """An object is named by the way to its address, such as `arguments.rows[2]`, and the pool's have one name.
 
-    Any `ulong` may be an address, if the kernel's `functions` make pointers of integers.
+    Any `ulong` may be an address, if the kernel's `functions` make pointers of integers or of untyped bytes.
     """
+    is_declared = any(each.role == "buffer" and each.data.holds("pointer") for each in parameters)
     integers_too = any(
-        _POINTER_FROM_INTEGER.search(text) or {*_PUNNED.findall(text)} & {*_POINTER_LOAD.findall(text)}
+        _POINTER_FROM_INTEGER.search(text)
+        or (not is_declared and _POINTER_FROM_BUFFER in text)
+        or {*_PUNNED.findall(text)} & {*_POINTER_LOAD.findall(text)}
         for text in functions
     )
     named: list[Parameter] = []

@@ -10,6 +10,7 @@ texture; and for an atomic one, `acquire` and `release`.
 
 from dataclasses import dataclass, field
 
+from metalloid.analysis.addresses import cast_pointer, is_pointer_difference
 from metalloid.analysis.provenance import ANYWHERE, Provenance
 from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
@@ -88,8 +89,8 @@ class Objects:
 
 def lower_pointers(module: Module, signature: Signature) -> Objects:
     objects = Objects(signature, module.globals)
-    uses = (each for each in module.instructions() if each.op != "sub" or len(_converted_pointers(each.operands)) < 2)
-    objects.shows_addresses = any(_converted_pointers(each.operands) for each in uses)
+    uses = (each for each in module.instructions() if not is_pointer_difference(each))
+    objects.shows_addresses = any(cast_pointer(value) for each in uses for value in each.operands)
     addresses: dict[Value, tuple[int, int]] = {
         each: (objects.first_global + number, 0) for number, each in enumerate(module.globals)
     }
@@ -155,8 +156,8 @@ class _Lowering:
             result = builder.compare(predicate, *self.comparable(builder, *operands))
         elif op in ("ptrtoint", "ptrtoaddr"):
             result = builder.resize(self.address(builder, instruction.value), instruction.type)
-        elif op == "sub" and instruction.type is I64 and len(pointers := _converted_pointers(operands)) == 2:
-            result = builder.sub(*self.comparable(builder, *pointers))
+        elif is_pointer_difference(instruction):
+            result = builder.sub(*self.comparable(builder, *filter(None, map(cast_pointer, operands))))
         else:
             if op != "phi":
                 instruction.operands = [self.pack(builder, operand) for operand in operands]
@@ -239,10 +240,6 @@ def base_address(builder: Builder, signature: Signature, object_: Value, among: 
             host = builder.append(ops.HOST_ADDRESS, I64, constant(I32, 1 + position))
             base = builder.select(builder.compare("eq", object_, 1 + position), host, base)
     return base
-
-
-def _converted_pointers(values: list[Value]) -> list[Value]:
-    return [each.value for each in values if isinstance(each, Instruction) and each.op.startswith("ptrto")]
 
 
 def unpack(builder: Builder, packed: Value) -> Pair:

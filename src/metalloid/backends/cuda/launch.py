@@ -62,7 +62,8 @@ class Launcher:
             for position, role in enumerate(roles)
             if role in _BOUND_BY_ADDRESS
         ]
-        written = program.traits.written_parameters
+        # An address from the host may lead into any buffer.
+        written = program.traits.written_parameters if program.signature.address_map is None else range(len(roles))
         self._unwritten = {_WORDS * n for n, role in enumerate(roles) if role == "buffer" and n not in written}
         self._addresses = slice(0, _WORDS * layout.addresses, _WORDS)
         self._pack = Struct(f"{abi.DISPATCH_HEAD.format} {_WORDS * layout.objects + layout.addresses}Q").pack_into

@@ -32,6 +32,7 @@ from metalloid.wording import choices, shown
 _TABLE = "visible_function_table<"
 _LOG = "(os_log)"
 _DEEPEST = 64
+_ROOM_FOR_OVERLAPS = 4
 
 
 def buffers_of(program: Program) -> Buffers:
@@ -110,7 +111,7 @@ class _IndirectBuffers(Buffers):
                     raise DispatchError(f"{self._kernel}: {resolver.full()}")
         # An integer may have been split or scrambled, so that no search finds it.
         for each, array in reversed(others.items()) if self._integers_too else ():
-            if not any(map(each.overlaps, known)):
+            if resolver.room > _ROOM_FOR_OVERLAPS and not any(map(each.overlaps, known)):
                 resolver.reach(each, array)
         extents = direct | {position: each for each, position in resolver.positions.items()}
         return address_table(len(self._signature.parameters), extents, resolver.reach)
@@ -160,6 +161,10 @@ class _Resolver:
             set_object(self._objects, self.positions[extent], *extent)
             self.owners.append(owner)
         return self.positions[extent]
+
+    @property
+    def room(self) -> int:
+        return sum(map(len, self._free.values()))
 
     def full(self) -> str:
         return (
