@@ -13,7 +13,10 @@ from metalloid.passes.cse_and_dce import remove_unused
 
 _FLUSH = "llvm.canonicalize"
 _FLUSHED_TYPES = (FLOAT, BFLOAT)
-_HAVE_NEUTRALS = ("fadd", "fsub", "fmul", "fdiv")
+_NEUTRALS = {"fadd": 0, "fsub": 0, "fmul": 0x3F800000, "fdiv": 0x3F800000}
+"""Their bits, with either sign."""
+_COPIES = ("phi", "select", ops.BLEND, "fneg", "llvm.fabs")
+_MOST_COPIES = 32
 
 
 def flush_denormals(function: Function) -> None:
@@ -32,8 +35,10 @@ def flush_denormals(function: Function) -> None:
         if each.op not in ops.FLUSHING or each.operands[0].type not in _FLUSHED_TYPES:
             return
         each.operands = [*map(_flush_constant, each.operands)]
-        for index, partner in enumerate(each.operands[::-1]) if each.op in _HAVE_NEUTRALS else ():
-            may_be_neutral = _is_neutral(partner) if isinstance(partner, Constant) else partner not in unknown
+        for index, partner in enumerate(each.operands[::-1]) if each.op in _NEUTRALS else ():
+            may_be_neutral = (
+                _may_pick_neutral(partner, each.op) if isinstance(partner, Constant) else partner not in unknown
+            )
             if may_be_neutral and not is_flushed(operand := each.operands[index]):
                 each.operands[index] = builder.append(_FLUSH, operand.type, operand)
 
@@ -44,7 +49,9 @@ def drop_needless_flushes(function: Function) -> None:
     """Those whose users have stayed arithmetic, now that constants are known."""
 
     def rule(_: Builder, each: Instruction) -> Value | None:
-        if each.op in ops.FLUSHING and not (each.op in _HAVE_NEUTRALS and any(map(_may_pick_neutral, each.operands))):
+        if each.op in ops.FLUSHING and not (
+            each.op in _NEUTRALS and any(_may_pick_neutral(v, each.op) for v in each.operands)
+        ):
             each.operands = [_flush_constant(_unflushed(operand)) for operand in each.operands]
         return KEEP
 
@@ -54,8 +61,19 @@ def drop_needless_flushes(function: Function) -> None:
 
 def is_flushed(value: Value) -> bool:
     """Whether arithmetic would leave it as it is."""
-    is_computed = isinstance(value, Instruction) and (value.op in ops.FLUSHING or value.op in ("sitofp", "uitofp"))
-    return is_computed or isinstance(value, Constant)
+    sources, seen = [value], {value}
+    while sources and len(seen) <= _MOST_COPIES:
+        each = sources.pop()
+        if isinstance(each, Instruction) and each.op in _COPIES:
+            fresh = {operand for operand in each.operands if operand.type is each.type} - seen
+            seen |= fresh
+            sources += fresh
+        elif isinstance(each, Instruction):
+            if each.op not in ops.FLUSHING and each.op not in ("sitofp", "uitofp"):
+                return False
+        elif not isinstance(each, Constant) or _flush_constant(each) is not each:
+            return False
+    return not sources
 
 
 def _unflushed(value: Value) -> Value:
@@ -73,11 +91,9 @@ def _flush_constant(value: Value) -> Value:
     return value
 
 
-def _is_neutral(number: Constant) -> bool:
-    return _magnitude(number) in (0, 0x3F800000)
-
-
-def _may_pick_neutral(value: Value) -> bool:
+def _may_pick_neutral(value: Value, op: str) -> bool:
     value = _unflushed(value)
     choices = value.operands if isinstance(value, Instruction) and value.op in ("select", "phi") else [value]
-    return any(isinstance(each, Constant) and each.type is value.type and _is_neutral(each) for each in choices)
+    return any(
+        isinstance(each, Constant) and each.type is value.type and _magnitude(each) == _NEUTRALS[op] for each in choices
+    )
