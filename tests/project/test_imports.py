@@ -40,7 +40,7 @@ MAY_IMPORT = {
     "compat": {"__init__", "api", "outputs", "text_origins"},
     "run_options": {"__init__"},
     "pytest_plugin": {"__init__", "compat", "outputs", "run_options"},
-    "cli": {"__init__", "kernels", "compat", "outputs", "run_options"},
+    "cli": {"__init__", "wording", "kernels", "compat", "outputs", "run_options"},
     "__main__": {"cli"},
 }
 
@@ -73,6 +73,18 @@ def test_each_layer_imports_only_those_below_it():
         wrong += [(path, other) for other in imported_layers(path) if other not in MAY_IMPORT[layer] | {layer}]
     assert wrong == []
     assert layers == MAY_IMPORT.keys()
+
+
+def test_no_modules_import_each_other():
+    """Imports inside functions and those for type checkers count too."""
+    paths = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
+    paths = {name.removesuffix(".__init__"): path for name, path in paths.items()}
+    imports = {
+        module: {name if name in paths else name.rpartition(".")[0] for name in imported_names(path)} & paths.keys()
+        for module, path in paths.items()
+    }
+    assert "metalloid.check.text" in imports["metalloid.check.finding"]
+    TopologicalSorter(imports).prepare()  # It raises an error that lists the cycle.
 
 
 def test_no_layer_may_import_one_that_may_import_it():

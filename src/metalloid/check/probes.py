@@ -8,14 +8,14 @@ from metalloid.ir.program import Site
 
 
 class Action(IntEnum):
-    """What `native/checker.c` does on an event. Each says what the event's figures are."""
+    """What `native/checker.c` does on an event. Each says what the event's payload is."""
 
     REPORT = 0
     """Up to three, for the message."""
     NOTE = 1
     """An origin, and up to three to keep for it."""
-    LABEL_SINK = 2
-    """A value's labels, and up to three more."""
+    TAINT_SINK = 2
+    """A value's taints, and up to three more."""
     ORIGIN_SINK = 3
     """An origin, and up to three more."""
     BARRIER = 4
@@ -38,13 +38,13 @@ class Action(IntEnum):
 ACTIONS = 16
 BARRIER_SLOTS = 8
 
-# A label is a byte that says where a bad value came from. Each byte of a value has one, and 0 is a good byte.
+# A taint tag is a byte that says where a bad value came from. Each byte of a value has one, and 0 is a good byte.
 GIVEN_NON_FINITE = 1
 """A NaN or an infinity that the kernel did not make."""
-NON_FINITE_LABELS = range(2, 0x80)
-UNDEFINED_LABELS = range(0x80, 0xFF)
+NON_FINITE_TAGS = range(2, 0x80)
+UNDEFINED_TAGS = range(0x80, 0xFF)
 NEVER_WRITTEN = 0xFF
-"""Stands in memory. A load replaces it by a label of its own."""
+"""Stands in memory. A load replaces it by a tag of its own."""
 WRAP_ORIGINS = range(0x100, 0x8000)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import metalloid
 from metalloid.run_options import GPU_OPTIONS
+from metalloid.wording import table
 
 
 class Status(IntEnum):
@@ -85,6 +86,5 @@ def _read_number(text: str) -> int | float:
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+    for line in table(rows, to_left=range(max(map(len, rows), default=0))):
+        print(line)

@@ -8,7 +8,7 @@ from metalloid.backends.cuda.abi import DispatchLayout
 from metalloid.backends.cuda.binary import Binary, Stack
 from metalloid.backends.cuda.emit.atomics import lower_atomics
 from metalloid.backends.cuda.emit.calls import Calls, lower_calls
-from metalloid.backends.cuda.emit.clusters import Survey
+from metalloid.backends.cuda.emit.clusters import OffsetFacts
 from metalloid.backends.cuda.emit.frame import Frame, Unit
 from metalloid.backends.cuda.emit.loop_versioning import add_fast_loops
 from metalloid.backends.cuda.emit.memory import lower_memory
@@ -92,10 +92,10 @@ def _emit_function(frame: Frame, calls: Calls, has_tiles: bool) -> None:
     table, warp = ObjectTable(frame), Warp(frame, has_tiles)
     if frame.variant.stoppable:
         insert_polls(frame.function, add_fast_loops(table, calls.is_collective), INNER_PERIOD, OUTER_PERIOD)
-    survey = Survey(table)
+    offset_facts = OffsetFacts(table)
     lower_tiles(warp)
-    lower_memory(table, warp, survey)
-    lower_atomics(table, warp, survey)
+    lower_memory(table, warp, offset_facts)
+    lower_atomics(table, warp, offset_facts)
     lower_calls(table, warp, calls)
     lower_simd(warp)
     lower_operations(table, warp)

@@ -71,8 +71,8 @@ class Key(Structure):
 class Record(Structure):
     _anonymous_ = ("key",)
     _fields_ = (("key", Key), ("thread", c_uint32), ("other_thread", c_uint32), ("visit", c_uint32),
-                ("count", c_uint64), ("group", c_uint64), ("other_group", c_uint64), ("figures", c_int64 * 3),
-                ("origin_figures", c_int64 * 3))
+                ("count", c_uint64), ("group", c_uint64), ("other_group", c_uint64), ("payload", c_int64 * 3),
+                ("origin_payload", c_int64 * 3))
 
 
 class Gang(Structure):

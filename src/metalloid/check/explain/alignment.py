@@ -19,8 +19,8 @@ def explain(context: TraceContext) -> Iterator[Finding]:
 def _in_kernel(context: TraceContext) -> Iterator[Finding]:
     """The strictest alignment on a line is that of the whole type."""
     strictest = sorted(context.probed("alignment"), key=lambda pair: -pair[0].number)
-    for probe, record in first_of_each(strictest, lambda pair: (line_of(pair[0].site), pair[1].figures[0])):
-        object_, offset = context.memory_object(record.figures[0]), record.figures[1]
+    for probe, record in first_of_each(strictest, lambda pair: (line_of(pair[0].site), pair[1].payload[0])):
+        object_, offset = context.memory_object(record.payload[0]), record.payload[1]
         if object_.memory:
             thread = context.culprit(record)
             yield context.finding(
@@ -37,7 +37,7 @@ def _on_host(context: TraceContext) -> Iterator[Finding]:
     """The offset is right, but the array itself lies where this processor cannot do an atomic operation."""
     faults = [each for each in context.records(RecordType.FAULTED) if each.detail == FaultKind.MISALIGNED]
     for fault in first_of_each(faults, context.line):
-        object_, size = context.memory_object(fault.object), fault.figures[1]
+        object_, size = context.memory_object(fault.object), fault.payload[1]
         yield context.finding(
             "misaligned-access",
             context.site(fault.site),

@@ -70,9 +70,9 @@ def _simd_barriers(context: TraceContext) -> Iterator[Finding]:
 
 def _matrices(context: TraceContext) -> Iterator[Finding]:
     """One branch mostly holds a load, a product and a store."""
-    for calls in grouped(context.probed("matrix"), lambda pair: pair[1].figures[0]).values():
+    for calls in grouped(context.probed("matrix"), lambda pair: pair[1].payload[0]).values():
         (probe, record), *rest = first_of_each(calls, lambda pair: line_of(pair[0].site))
-        active, present, _ = record.figures
+        active, present, _ = record.payload
         hint = "let all lanes call it: a condition around it may depend on the SIMD-group, but not on the lane"
         if active == present:
             hint = f"make each threadgroup a multiple of {context.width} threads, at the grid's edge too"
@@ -89,4 +89,4 @@ def _matrices(context: TraceContext) -> Iterator[Finding]:
 
 
 def _callers(context: TraceContext, record: Record) -> str:
-    return f"in the SIMD-group of {context.culprit(record)}, it is called by {lanes(record.figures[0])} only"
+    return f"in the SIMD-group of {context.culprit(record)}, it is called by {lanes(record.payload[0])} only"

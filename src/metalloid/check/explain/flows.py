@@ -7,7 +7,7 @@ from metalloid.check.engine.state import UNKNOWN_GROUP, Record
 from metalloid.check.explain.trace_context import TraceContext, line_of
 from metalloid.check.explain.words import first_of_each, grouped
 from metalloid.check.finding import Finding, Remark, Severity
-from metalloid.check.probes import NON_FINITE_LABELS, Origin, Probe
+from metalloid.check.probes import NON_FINITE_TAGS, Origin, Probe
 from metalloid.ir.program import Site
 
 _MOST_SINKS = 2
@@ -23,15 +23,15 @@ class Flow:
     sinks: list[tuple[Probe, Record]]
 
     @property
-    def figures(self) -> list[int]:
+    def payload(self) -> list[int]:
         """What the origin noted, if it noted anything."""
         record = self.sinks[0][1]
-        return [] if record.other_group == UNKNOWN_GROUP else list(record.origin_figures)
+        return [] if record.other_group == UNKNOWN_GROUP else list(record.origin_payload)
 
     @property
     def maker(self) -> str:
         record = self.sinks[0][1]
-        return self.context.thread(record.other_group, record.other_thread) if self.figures else "a thread"
+        return self.context.thread(record.other_group, record.other_thread) if self.payload else "a thread"
 
     def finding(
         self,
@@ -64,7 +64,7 @@ class Flow:
         thread = self.context.culprit(record)
         if probe.subject == "output":
             return (
-                f"{thread} writes the result to {self.context.memory_object(record.figures[0]).part(record.figures[1])}"
+                f"{thread} writes the result to {self.context.memory_object(record.payload[0]).part(record.payload[1])}"
             )
         return f"in {thread}, the result decides {'a branch' if probe.subject == 'branch' else 'an address'}"
 
@@ -75,7 +75,7 @@ def flows(context: TraceContext) -> list[Flow]:
 
     def cause(sink: tuple[Probe, Record]) -> tuple[bool, object]:
         made = origin(sink[1])
-        return sink[1].other in NON_FINITE_LABELS, (made.cause, made.name, line_of(made.site or sink[0].site))
+        return sink[1].other in NON_FINITE_TAGS, (made.cause, made.name, line_of(made.site or sink[0].site))
 
     causes = grouped(context.probed("branch", "address", "output"), cause)
     return [Flow(context, origin(sinks[0][1]), is_non_finite, sinks) for (is_non_finite, _), sinks in causes.items()]

@@ -39,8 +39,8 @@ def _finding(flow: Flow) -> Finding:
     origin = flow.origin
     operation = origin.name if origin.cause == "function" else _OPERATIONS.get(origin.cause, "arithmetic")
     hint = _CURES.get(operation.removeprefix("fast::"), _HALF_CURE * (origin.name == "half"))
-    if flow.figures:
-        result, *operands = map(_as_float, flow.figures[: 1 + min(origin.number, 2)])
+    if flow.payload:
+        result, *operands = map(_as_float, flow.payload[: 1 + min(origin.number, 2)])
         made = "a NaN" if math.isnan(result) else "an infinity"
         label = f"in {flow.maker}, {_expression(origin, operation, operands)} is {_spelled(result)}"
     elif operation == "arithmetic":

@@ -29,7 +29,7 @@ def explain(context: TraceContext) -> Iterator[Finding]:
 
 
 def _is_read_only_write(context: TraceContext, fault: Record) -> bool:
-    offset, size, writable = fault.figures
+    offset, size, writable = fault.payload
     is_inside = offset >= 0 and offset + size <= context.memory_object(fault.object).size
     return bool(fault.detail == FaultKind.WRITE and is_inside and not writable)
 
@@ -59,7 +59,7 @@ def _overrun(context: TraceContext, faults: list[Record]) -> Finding:
 
 
 def _whereabouts(fault: Record, object_: MemoryObject) -> str:
-    offset = fault.figures[0]
+    offset = fault.payload[0]
     if not object_.memory:
         return "through a pointer that leads nowhere" if fault.object or offset >> 32 else "through a null pointer"
     if object_.size == 0:
@@ -75,7 +75,7 @@ def _extent(object_: MemoryObject) -> str:
 
 
 def _access(context: TraceContext, fault: Record) -> str:
-    object_, (offset, size, _) = context.memory_object(fault.object), fault.figures
+    object_, (offset, size, _) = context.memory_object(fault.object), fault.payload
     action = f"{context.culprit(fault)} {_verb(fault)}s"
     if not object_.memory:
         return f"{action} {counted(size, 'byte')} here"
@@ -86,7 +86,7 @@ def _access(context: TraceContext, fault: Record) -> str:
 
 
 def _cure(context: TraceContext, fault: Record, object_: MemoryObject) -> str:
-    offset = fault.figures[0]
+    offset = fault.payload[0]
     if offset < 0:
         return "the index is negative: check what is subtracted from it"
     if cure := _cure_of_binding(context, fault, object_):
@@ -139,7 +139,7 @@ def _cure_of_binding(context: TraceContext, fault: Record, object_: MemoryObject
 def _underflow(context: TraceContext, faults: list[Record]) -> Iterator[Finding]:
     for fault in faults:
         object_ = context.memory_object(fault.object)
-        index = fault.figures[0] // (object_.element_size or fault.figures[1])
+        index = fault.payload[0] // (object_.element_size or fault.payload[1])
         if 0 < 2**32 - index <= _NEARLY_ZERO:
             yield context.finding(
                 "index-overflow",
@@ -160,7 +160,7 @@ def _read_only_write(context: TraceContext, fault: Record) -> Finding:
         context.site(fault.site),
         f"write to {object_}, which is read-only",
         count=fault.count,
-        label=f"{context.culprit(fault)} writes {object_.part(fault.figures[0])}",
+        label=f"{context.culprit(fault)} writes {object_.part(fault.payload[0])}",
         hint="declare it as device memory: no cast makes constant memory writable" if is_constant else "",
     )
 
@@ -171,7 +171,7 @@ def _subscripts(context: TraceContext, explained: set[Line]) -> Iterator[Finding
     ):
         if line_of(probe.site) in explained:
             continue
-        index, count, _ = record.figures
+        index, count, _ = record.payload
         is_array = probe.subject == "subscript"
         yield context.finding(
             "out-of-bounds",
@@ -193,6 +193,6 @@ def _reads_past_regions(context: TraceContext) -> Iterator[Finding]:
             f"read past the end of {object_}, inside its allocation",
             severity="warning",
             count=record.count,
-            label=f"{context.culprit(record)} reads at byte {record.figures[0]} of a Region of {object_.size}",
+            label=f"{context.culprit(record)} reads at byte {record.payload[0]} of a Region of {object_.size}",
             notes=["it gets whatever follows, and would leave the buffer if nothing did"],
         )

@@ -98,7 +98,7 @@ def _race(pair: _Pair, count: int) -> Finding:
     context, object_ = pair.context, pair.memory_object
     label, others = _sides(pair)
     if pair.has(Race.ACROSS_BARRIER) and not pair.is_in_vector:
-        barrier = context.checked.probes[pair.record.figures[2]].site
+        barrier = context.checked.probes[pair.record.payload[2]].site
         others.append((barrier, f"this barrier does not order {object_.memory} memory"))
     aliases = [str(context.memory_object(number)) for number in pair.aliases]
     kind = "texture-hazard" if object_.memory == "texture" else "data-race"
@@ -121,7 +121,7 @@ def _sides(pair: _Pair) -> tuple[str, list[Remark]]:
     names_groups = not pair.has(Race.SAME_GROUP)
     later = context.thread(record.group, record.thread, names_groups)
     earlier = context.thread(record.other_group, record.other_thread, names_groups)
-    part, same = pair.memory_object.part(record.figures[0]), "the same bytes" if len(pair.aliases) > 1 else "it"
+    part, same = pair.memory_object.part(record.payload[0]), "the same bytes" if len(pair.aliases) > 1 else "it"
     if pair.is_in_vector:
         part, same = f"a component of {part}", "another component"
     elif line_of(other_site) != line_of(site) and same == "it":

@@ -25,9 +25,9 @@ def steering_lines(context: TraceContext) -> set[Line]:
 
 
 def _memory(flow: Flow) -> Finding:
-    if not flow.figures:
+    if not flow.payload:
         return _unknown(flow)
-    object_ = flow.context.memory_object(flow.figures[0])
+    object_ = flow.context.memory_object(flow.payload[0])
     variable = object_ if object_.name else "each member"
     hints = {
         "threadgroup": "threadgroup memory starts with arbitrary contents: write each element that is read",
@@ -36,7 +36,7 @@ def _memory(flow: Flow) -> Finding:
     return flow.finding(
         "uninitialized-read",
         f"read of uninitialised {object_.memory} memory in {object_}",
-        label=f"{flow.maker} reads {object_.part(flow.figures[1])}, which nothing has written",
+        label=f"{flow.maker} reads {object_.part(flow.payload[1])}, which nothing has written",
         others=[object_.declaration],
         hint=hints.get(object_.memory, f"{object_} was allocated empty: fill it first, or read only what was written"),
     )
@@ -58,15 +58,15 @@ def _variable(flow: Flow) -> Finding:
 
 def _lane(flow: Flow) -> Finding:
     label = "the lane that it reads is inactive"
-    if (figures := flow.figures) and not 0 <= figures[0] < flow.context.width:
+    if (payload := flow.payload) and not 0 <= payload[0] < flow.context.width:
         return flow.finding(
             "inactive-lane",
             "a SIMD-group function reads a lane that does not exist",
-            label=f"{flow.maker} reads lane {figures[0]}, but a SIMD-group has {flow.context.width}",
+            label=f"{flow.maker} reads lane {payload[0]}, but a SIMD-group has {flow.context.width}",
             hint="keep the lane below [[threads_per_simdgroup]], which differs between GPUs",
         )
-    if figures:
-        label = f"{flow.maker} reads lane {figures[0]}, in a call by {lanes(figures[1])} only"
+    if payload:
+        label = f"{flow.maker} reads lane {payload[0]}, in a call by {lanes(payload[1])} only"
     return flow.finding(
         "inactive-lane",
         "a SIMD-group function reads an inactive lane",
@@ -82,8 +82,8 @@ def _division(flow: Flow) -> Finding:
 
 def _shift(flow: Flow) -> Finding:
     bits, label = flow.origin.number, ""
-    if flow.figures:
-        count = to_signed(flow.figures[0], bits)
+    if flow.payload:
+        count = to_signed(flow.payload[0], bits)
         label = f"{flow.maker} shifts by {count}, which counts as {count % bits}"
     return flow.finding(
         "oversized-shift",

@@ -31,11 +31,11 @@ def _unmeant(context: TraceContext) -> Iterator[tuple[Origin, Probe, Record]]:
 def _is_meant(context: TraceContext, origin: Origin, probe: Probe, record: Record) -> bool:
     """An index that is cut down to just the size of its table is meant to go round."""
     is_narrow = origin.cause == "narrowing" and origin.name in ("uchar", "ushort")
-    return is_narrow and context.memory_object(record.figures[0]).size == probe.number << origin.number
+    return is_narrow and context.memory_object(record.payload[0]).size == probe.number << origin.number
 
 
 def _wrap(context: TraceContext, origin: Origin, access: Probe, record: Record) -> Finding:
-    object_, offset = context.memory_object(record.figures[0]), record.figures[1]
+    object_, offset = context.memory_object(record.payload[0]), record.payload[1]
     reached = f"so {context.culprit(record)} reaches {object_.part(offset)}"
     is_small = origin.cause == "narrowing" and origin.number < 32
     return context.finding(
@@ -54,7 +54,7 @@ def _calculation(origin: Origin, record: Record) -> str:
     def as_read(number: int, bits: int = 32) -> int:
         return number % (1 << bits) if origin.name.startswith("u") else to_signed(number, bits)
 
-    left, right, _ = record.origin_figures
+    left, right, _ = record.origin_payload
     if origin.cause == "narrowing":
         return f"{left} becomes {as_read(left, origin.number)}"
     exact = as_read(left) * (as_read(right) if origin.cause == "mul" else 1 << right % 32)

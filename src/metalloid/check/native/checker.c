@@ -3,10 +3,10 @@
 #include "plans.h"
 
 // What an event asks for, in the low bits of its number. `probes.py` describes them.
-enum Action { REPORT, NOTE, LABEL_SINK, ORIGIN_SINK, BARRIER, SIMD_BARRIER, SIMD_FUNCTION, WHOLE_SIMD_FUNCTION, FENCE,
+enum Action { REPORT, NOTE, TAINT_SINK, ORIGIN_SINK, BARRIER, SIMD_BARRIER, SIMD_FUNCTION, WHOLE_SIMD_FUNCTION, FENCE,
               WAIT, NEVER_ENDS, COMPONENT, BEYOND_BARRIER, ACTIONS = 16 };
 
-INLINE i64 figure(Worker *worker, u32 number, u64 lane) {
+INLINE i64 payload(Worker *worker, u32 number, u64 lane) {
     const Scratch *scratch = (const Scratch *)worker->arena;
     return ((const i64 *)scratch->data)[number * scratch->width + lane];
 }
@@ -35,12 +35,12 @@ static void begin_group(Worker *worker, u64 number) {
     checker->has_knowledge = false;
 
     // The contents are cleared too, so that a kernel which reads them does the same on every run.
-    const Object *table = ((const Scratch *)worker->arena)->table, *labels = table + checker->object_count;
+    const Object *table = ((const Scratch *)worker->arena)->table, *taints = table + checker->object_count;
     for (u32 object = 0; object < checker->object_count; object++) {
         const Region *region = checker->objects[object].region;
         if (!region || region->memory != THREADGROUP) continue;
         __builtin_memset(table[object].base, 0, table[object].writable);
-        __builtin_memset(labels[object].base, 0xFF, labels[object].writable);
+        __builtin_memset(taints[object].base, 0xFF, taints[object].writable);
     }
 }
 
@@ -101,7 +101,7 @@ static void note_wait(Checker *checker, u32 probe, u64 mask, u64 entered) {
     running_gang(checker)->wait = probe;
 }
 
-// Keeps the figures of each thread's first visit to an origin, in case what it made there reaches a sink.
+// Keeps the payload of each thread's first visit to an origin, in case what it made there reaches a sink.
 static void note_origin(Worker *worker, u32 origin, u64 mask) {
     Checker *checker = checker_of(worker);
     if (origin >= MAX_ORIGINS) return;
@@ -111,7 +111,8 @@ static void note_origin(Worker *worker, u32 origin, u64 mask) {
         Note *note = &notes[thread_in(checker, lane)];
         if (note->group_start == checker->group_start) continue;
         *note =
-            (Note){checker->group_start, {figure(worker, 1, lane), figure(worker, 2, lane), figure(worker, 3, lane)}};
+            (Note){checker->group_start, {payload(worker, 1, lane), payload(worker, 2, lane), payload(worker, 3,
+                                          lane)}};
     }
 }
 
@@ -125,25 +126,25 @@ static void attach_note(Checker *checker, Record *sink, u32 origin) {
         if (notes[thread].group_start > notes[best].group_start) best = thread;
     sink->other_thread = best;
     sink->other_group = group_of(checker, notes[best].group_start);
-    __builtin_memcpy(sink->origin_figures, notes[best].figures, sizeof sink->origin_figures);
+    __builtin_memcpy(sink->origin_payload, notes[best].payload, sizeof sink->origin_payload);
 }
 
-static u32 highest_byte(u64 labels) {
+static u32 highest_byte(u64 taints) {
     u32 highest = 0;
-    for (; labels; labels >>= 8) highest = (labels & 0xFF) > highest ? labels & 0xFF : highest;
+    for (; taints; taints >>= 8) highest = (taints & 0xFF) > highest ? taints & 0xFF : highest;
     return highest;
 }
 
 static void report_lanes(Worker *worker, u32 probe, u32 action, u64 mask) {
     Checker *checker = checker_of(worker);
-    const bool is_sink = action == LABEL_SINK || action == ORIGIN_SINK;
+    const bool is_sink = action == TAINT_SINK || action == ORIGIN_SINK;
     EACH_ACTIVE(lane, mask) {
-        u32 origin = action == LABEL_SINK ? highest_byte(figure(worker, 0, lane))
-                     : is_sink            ? figure(worker, 0, lane)
+        u32 origin = action == TAINT_SINK ? highest_byte(payload(worker, 0, lane))
+                     : is_sink            ? payload(worker, 0, lane)
                                           : 0;
         Record *first = record(checker, (Key){PROBED, probe, .other = origin}, thread_in(checker, lane), 1);
         if (!first) continue;
-        for (u32 number = 0; number < 3; number++) first->figures[number] = figure(worker, is_sink + number, lane);
+        for (u32 number = 0; number < 3; number++) first->payload[number] = payload(worker, is_sink + number, lane);
         if (is_sink) attach_note(checker, first, origin);
     }
 }
@@ -151,7 +152,7 @@ static void report_lanes(Worker *worker, u32 probe, u32 action, u64 mask) {
 static void report_missing_lanes(Checker *checker, u32 probe, u64 mask, u64 expected) {
     if (!(expected & ~mask)) return;
     Record *first = record_lanes(checker, (Key){PROBED, .site = probe}, checker->observer.gang, mask);
-    if (first) first->figures[0] = mask, first->figures[1] = running_gang(checker)->lanes;
+    if (first) first->payload[0] = mask, first->payload[1] = running_gang(checker)->lanes;
 }
 
 static void event(Worker *worker, u32 number, u64 mask) {
@@ -163,28 +164,29 @@ static void event(Worker *worker, u32 number, u64 mask) {
             worker->attention = true;
             [[fallthrough]];
         case REPORT:
-        case LABEL_SINK:
+        case TAINT_SINK:
         case ORIGIN_SINK: return report_lanes(worker, probe, action, mask);
-        case NOTE: return note_origin(worker, figure(worker, 0, first), mask);
-        case BARRIER: return arrive(checker, probe, mask, figure(worker, 0, first), figure(worker, 1, first));
+        case NOTE: return note_origin(worker, payload(worker, 0, first), mask);
+        case BARRIER: return arrive(checker, probe, mask, payload(worker, 0, first), payload(worker, 1, first));
         case BEYOND_BARRIER:
             for (u32 slot = 0; slot < MAX_BYPASSED; slot++)
-                if (figure(worker, 0, first) >> slot & 1) running_gang(checker)->beyond[slot] |= mask;
+                if (payload(worker, 0, first) >> slot & 1) running_gang(checker)->beyond[slot] |= mask;
             return check_skipping(checker, checker->observer.gang);
         case SIMD_BARRIER:
             report_missing_lanes(checker, probe, mask, running_gang(checker)->lanes);
-            return synchronise_gang(checker, figure(worker, 0, first) & ALL_MEMORIES);
+            return synchronise_gang(checker, payload(worker, 0, first) & ALL_MEMORIES);
         case WHOLE_SIMD_FUNCTION:
             report_missing_lanes(checker, probe, mask, ~0ull >> (64 - checker->width));
             [[fallthrough]];
         case SIMD_FUNCTION: return synchronise_gang(checker, ALL_MEMORIES & ~(1 << TEXTURE));
         case FENCE:
-            return fence(checker, mask, figure(worker, 0, first), figure(worker, 1, first), figure(worker, 2, first));
-        case WAIT: return note_wait(checker, probe, mask, figure(worker, 0, first));
+            return fence(checker, mask, payload(worker, 0, first), payload(worker, 1, first), payload(worker, 2,
+                         first));
+        case WAIT: return note_wait(checker, probe, mask, payload(worker, 0, first));
         case COMPONENT:
             EACH_ACTIVE(lane, mask) {
-                judge_vector(worker, probe, lane, figure(worker, 0, lane), figure(worker, 1, lane),
-                             figure(worker, 2, lane));
+                judge_vector(worker, probe, lane, payload(worker, 0, lane), payload(worker, 1, lane),
+                             payload(worker, 2, lane));
             }
     }
 }
@@ -203,7 +205,7 @@ static void fault(Worker *worker, u32 site, u32 kind, u32 object, i64 offset, u6
     Checker *checker = checker_of(worker);
     Record *first =
         record(checker, (Key){FAULTED, site, .detail = kind, .object = object}, thread_in(checker, lane), 1);
-    if (first) first->figures[0] = offset, first->figures[1] = size, first->figures[2] = limit;
+    if (first) first->payload[0] = offset, first->payload[1] = size, first->payload[2] = limit;
 }
 
 // Readies the checker for a dispatch, once the host has set its part.

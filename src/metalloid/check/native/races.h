@@ -56,9 +56,9 @@ static void report_race(Checker *checker, u32 type, const Touch *touch, Stamp ea
     if (!first) return;
     first->other_thread = other;
     first->other_group = group_of(checker, earlier);
-    first->figures[0] = touch->offset;
-    first->figures[1] = touch->size;
-    first->figures[2] = checker->last_barrier;
+    first->payload[0] = touch->offset;
+    first->payload[1] = touch->size;
+    first->payload[2] = checker->last_barrier;
 }
 
 static void stamp_logged_reads(Checker *, Region *);
@@ -190,7 +190,7 @@ INLINE Region *region_for(Worker *worker, u32 object, i64 offset, u64 size, bool
             if (!writes && touch.offset >= 0 && end > length && end <= scratch->table[touch.object].readable) {
                 Record *first = record(checker, (Key){READ_PAST_BINDING, touch.site, .object = touch.object},
                                        thread_in(checker, lane), 1);
-                if (first) first->figures[0] = touch.offset, first->figures[1] = touch.size, first->figures[2] = length;
+                if (first) first->payload[0] = touch.offset, first->payload[1] = touch.size, first->payload[2] = length;
             }
             if (!region_for(worker, touch.object, touch.offset, touch.size, writes)) continue;
             if (writes) {

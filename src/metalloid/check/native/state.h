@@ -78,7 +78,7 @@ typedef struct {
     u32 thread, other_thread;
     u32 visit;  // the latest that was counted
     u64 count, group, other_group;
-    i64 figures[3], origin_figures[3];
+    i64 payload[3], origin_payload[3];
 } Record;
 
 typedef struct {
@@ -108,7 +108,7 @@ enum Knowledge { KNOWN_OF_DEVICE, KNOWN_OF_THREADGROUP, FENCED, SEEN, KNOWLEDGES
 
 typedef struct {
     Stamp group_start;
-    i64 figures[3];
+    i64 payload[3];
 } Note;
 
 typedef struct {

@@ -24,14 +24,14 @@ class Context:
         variables = enumerate(objects.globals, objects.first_global)
         self.threadgroup |= {number for number, each in variables if each.space == THREADGROUP}
 
-    def event(self, builder: Builder, action: Action, probe: Probe, condition: Value, *figures: Value) -> None:
+    def event(self, builder: Builder, action: Action, probe: Probe, condition: Value, *payload: Value) -> None:
         if condition is not FALSE:
             number = self.probes.setdefault(probe, len(self.probes))
-            bits = (as_bits(builder, figure) for figure in figures)
+            bits = (as_bits(builder, word) for word in payload)
             builder.append(ops.EVENT, VOID, condition, *bits, detail=number * ACTIONS + action)
 
-    def note(self, builder: Builder, origin: int, condition: Value, *figures: Value) -> None:
-        self.event(builder, Action.NOTE, Probe("note", None), condition, constant(I32, origin), *figures)
+    def note(self, builder: Builder, origin: int, condition: Value, *payload: Value) -> None:
+        self.event(builder, Action.NOTE, Probe("note", None), condition, constant(I32, origin), *payload)
 
     def number(self, origin: Origin, numbers: range) -> int:
         """The last of the numbers is for all origins that find no room."""

@@ -32,9 +32,9 @@ def detect_hangs(module: Module, context: Context) -> None:
                 context.event(bottom, Action.WAIT, probe, TRUE, entered)
             elif (state := _deciding_state(loop, graph, context)) is not None:
                 repeats = _find_repeat(loop, graph.dominator[loop.header], state, bottom)
-                figures = [as_bits(bottom, phi) for phi in state[:1]]
+                payload = [as_bits(bottom, phi) for phi in state[:1]]
                 probe = Probe("loop", _site(loop), state[0].type.bits if state else 0)
-                context.event(bottom, Action.NEVER_ENDS, probe, repeats, *figures)
+                context.event(bottom, Action.NEVER_ENDS, probe, repeats, *payload)
             latch.instructions[-1:-1] = bottom.block.instructions
 
 

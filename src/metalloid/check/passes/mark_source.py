@@ -89,8 +89,8 @@ class _Marker:
             may_be_end = op == "call" and instruction.callee not in self.library
             for pointer in operands[op == "store" :] if op != "ret" or self.is_library else ():
                 _mark_subscripts(builder, pointer, may_be_end)
-        if op == "getelementptr" and not self.is_library and (figures := _decayed_member(instruction)):
-            zero = builder.append(ops.MEMBER, I64, *(constant(I64, each) for each in figures))
+        if op == "getelementptr" and not self.is_library and (payload := _decayed_member(instruction)):
+            zero = builder.append(ops.MEMBER, I64, *(constant(I64, each) for each in payload))
             return builder.offset(instruction.pointer, zero)
         if op == ops.DECLARE:
             if instruction not in self.initialised:
@@ -127,13 +127,13 @@ class _Marker:
         return KEEP
 
     def poison(
-        self, builder: Builder, instruction: Instruction, condition: Value, cause: str, figure: Value
+        self, builder: Builder, instruction: Instruction, condition: Value, cause: str, word: Value
     ) -> Value | None:
         if condition is FALSE:
             return KEEP
         builder.block.instructions.append(result := instruction.copy(instruction.operands))
         mark = self.mark(cause, instruction, number=instruction.type.bits)
-        return builder.append(ops.POISON, result.type, result, condition, mark, figure)
+        return builder.append(ops.POISON, result.type, result, condition, mark, word)
 
     def leave_unset(self, builder: Builder, variable: Value, mark: Value) -> None:
         assert isinstance(variable, Instruction)

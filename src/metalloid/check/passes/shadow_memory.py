@@ -1,4 +1,4 @@
-"""Keeps labels in memory. An object's shadow is another object, so the back end treats both alike."""
+"""Keeps taints in memory. An object's shadow is another object, so the back end treats both alike."""
 
 from dataclasses import replace
 

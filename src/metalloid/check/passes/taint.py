@@ -1,4 +1,4 @@
-"""Arithmetic on labels. A value's labels are an integer as wide as it is, with a label in each byte.
+"""Arithmetic on taints. A value's taints are an integer as wide as it is, with a tag in each byte.
 
 Where several meet, the highest wins, so an undefined value is never mistaken for one that is only non-finite.
 """
@@ -16,13 +16,13 @@ def type_for(type_: Type) -> Type:
     return integer(8 * type_.size)
 
 
-def repeated(type_: Type, label: int) -> Constant:
-    """The labels of a value of that type, all alike."""
-    return constant(type_for(type_), int.from_bytes([label] * type_.size))
+def repeated(type_: Type, tag: int) -> Constant:
+    """The taints of a value of that type, all alike."""
+    return constant(type_for(type_), int.from_bytes([tag] * type_.size))
 
 
-def are_clean(labels: Value) -> bool:
-    return is_constant(labels, 0)
+def are_clean(taints: Value) -> bool:
+    return is_constant(taints, 0)
 
 
 def highest(builder: Builder, first: Value, *others: Value) -> Value:
@@ -30,21 +30,21 @@ def highest(builder: Builder, first: Value, *others: Value) -> Value:
     return reduce(lambda left, right: builder.binary("llvm.umax", left, right), possible)
 
 
-def spread(builder: Builder, labels: Value, type_: Type) -> Value:
-    """The highest label, for every byte of a value of that type."""
-    while labels.type.bits > 8:
-        half = integer(labels.type.bits // 2)
-        upper = builder.resize(builder.binary("lshr", labels, half.bits), half)
-        labels = highest(builder, builder.resize(labels, half), upper)
-    return builder.mul(builder.resize(labels, type_for(type_)), repeated(type_, 1))
+def spread(builder: Builder, taints: Value, type_: Type) -> Value:
+    """The highest tag, for every byte of a value of that type."""
+    while taints.type.bits > 8:
+        half = integer(taints.type.bits // 2)
+        upper = builder.resize(builder.binary("lshr", taints, half.bits), half)
+        taints = highest(builder, builder.resize(taints, half), upper)
+    return builder.mul(builder.resize(taints, type_for(type_)), repeated(type_, 1))
 
 
-def are_undefined(builder: Builder, labels: Value) -> Value:
-    return builder.compare("ne", builder.and_(labels, repeated(labels.type, 0x80)), 0)
+def are_undefined(builder: Builder, taints: Value) -> Value:
+    return builder.compare("ne", builder.and_(taints, repeated(taints.type, 0x80)), 0)
 
 
-def only_undefined(builder: Builder, labels: Value) -> Value:
-    return builder.select(are_undefined(builder, labels), labels, 0)
+def only_undefined(builder: Builder, taints: Value) -> Value:
+    return builder.select(are_undefined(builder, taints), taints, 0)
 
 
 def is_non_finite(builder: Builder, number: Value) -> Value:

@@ -1,8 +1,8 @@
 """Follows undefined and non-finite values from where they are made to where they matter.
 
-Each value gets labels, which are computed beside it and kept in a shadow of each variable. An undefined value is
+Each value gets taints, which are computed beside it and kept in a shadow of each variable. An undefined value is
 reported when it decides a branch or an address, and either kind when it is written to a buffer or a texture.
-Labels are built on demand, from those sinks backwards, and only for values that can be bad at all.
+Taints are built on demand, from those sinks backwards, and only for values that can be bad at all.
 """
 
 from collections import defaultdict
@@ -15,8 +15,8 @@ from metalloid.check.passes.taint import are_clean, highest, is_non_finite, repe
 from metalloid.check.probes import (
     GIVEN_NON_FINITE,
     NEVER_WRITTEN,
-    NON_FINITE_LABELS,
-    UNDEFINED_LABELS,
+    NON_FINITE_TAGS,
+    UNDEFINED_TAGS,
     Action,
     Origin,
     Probe,
@@ -102,39 +102,39 @@ class _Tracker:
                 elif op == ops.STORE:
                     blank = repeated(instruction.value.type, NEVER_WRITTEN)
                     is_declaration = "private" in instruction.flags and is_blank(instruction.value)
-                    self.write(instruction, blank if is_declaration else self.labels(instruction.value))
+                    self.write(instruction, blank if is_declaration else self.taints(instruction.value))
                 elif op == ops.ATOMIC and instruction.detail != "load":
-                    kept = [] if instruction.detail in ("store", "xchg") else [self.labels(instruction)]
-                    given = self.labels(instruction.value)
+                    kept = [] if instruction.detail in ("store", "xchg") else [self.taints(instruction)]
+                    given = self.taints(instruction.value)
                     self.write(instruction, highest(self.additions.after(instruction), given, *kept))
                 elif op == ops.PUT:
                     self.additions.after(instruction).append(
-                        op, VOID, self.labels(instruction.value), detail=instruction.detail + 1
+                        op, VOID, self.taints(instruction.value), detail=instruction.detail + 1
                     )
         self.additions.apply()
 
     def require_defined(self, user: Instruction, value: Value, subject: str, reported: set[Value]) -> None:
-        if value in self.maybe_undefined and (own := self.labels(value)) not in reported:
+        if value in self.maybe_undefined and (own := self.taints(value)) not in reported:
             reported.add(own)
             builder = self.additions.before(user)
             self.context.event(
-                builder, Action.LABEL_SINK, Probe(subject, user.site), taint.are_undefined(builder, own), own
+                builder, Action.TAINT_SINK, Probe(subject, user.site), taint.are_undefined(builder, own), own
             )
 
     def write(self, store: Instruction, own: Value) -> None:
         if store.op == ops.ATOMIC:
-            self.labels(store)  # which must be read before they are replaced
+            self.taints(store)  # which must be read before they are replaced
         builder, object_, offset = self.additions.after(store), store.object, store.offset
         is_output = self.shadows.is_output(builder, store)
         is_bad = builder.compare("ne", builder.and_(own, repeated(own.type, 0xFF ^ GIVEN_NON_FINITE)), 0)
         probe = Probe("output", store.site, own.type.size, store.value.type.text)
         self.context.event(
-            builder, Action.LABEL_SINK, probe, builder.and_(is_bad, is_output), own, object_, offset, store.value
+            builder, Action.TAINT_SINK, probe, builder.and_(is_bad, is_output), own, object_, offset, store.value
         )
         if self.shadows.covers(store):
             self.shadows.store(builder, store, builder.select(builder.not_(is_output), own, 0))
 
-    def labels(self, value: Value) -> Value:
+    def taints(self, value: Value) -> Value:
         if value not in self.maybe_bad:
             return repeated(value.type, 0)
         if value not in self.known:
@@ -143,10 +143,10 @@ class _Tracker:
         return self.known[value]
 
     def undefined(self, builder: Builder, value: Value, type_: Type) -> Value:
-        """The labels of a value of that type which depends on `value`, but cannot pass on a NaN."""
+        """The taints of a value of that type which depends on `value`, but cannot pass on a NaN."""
         if value not in self.maybe_undefined:
             return repeated(type_, 0)
-        own = self.labels(value)
+        own = self.taints(value)
         return spread(builder, own if value.type is I1 else taint.only_undefined(builder, own), type_)
 
     def converted(self, builder: Builder, own: Value, type_: Type) -> Value:
@@ -158,24 +158,24 @@ class _Tracker:
             case "phi":
                 self.known[instruction] = phi = builder.append("phi", taint.type_for(type_))
                 for block, value in zip(instruction.targets, operands, strict=True):
-                    phi.add_incoming(block, self.labels(value))
+                    phi.add_incoming(block, self.taints(value))
                 return phi
             case "select":
                 chosen = builder.select(
-                    instruction.condition, self.labels(instruction.yes), self.labels(instruction.no)
+                    instruction.condition, self.taints(instruction.yes), self.taints(instruction.no)
                 )
                 return highest(builder, chosen, self.undefined(builder, instruction.condition, type_))
             case "bitcast" | "llvm.canonicalize":
-                return self.labels(instruction.value)
+                return self.taints(instruction.value)
             case ops.GET:
                 return builder.append(op, taint.type_for(type_), detail=instruction.detail + 1)
             case ops.LOAD | ops.ATOMIC:
                 return self.read(builder, instruction)
             case ops.UNDEFINED:
                 origin = self.context.marked(instruction)._replace(uses=self.first_uses(instruction))
-                return repeated(type_, self.context.number(origin, UNDEFINED_LABELS))
+                return repeated(type_, self.context.number(origin, UNDEFINED_TAGS))
             case ops.POISON:
-                own, origin = self.labels(instruction.value), self.context.marked(instruction)
+                own, origin = self.taints(instruction.value), self.context.marked(instruction)
                 return self.poisoned(builder, own, instruction.condition, origin, *instruction.payload)
             case ops.SHUFFLE:
                 return self.shuffled(builder, instruction)
@@ -183,7 +183,7 @@ class _Tracker:
                 votes = self.undefined(builder, instruction.value, I32)
                 return spread(builder, self.across_lanes(builder, instruction, votes), type_)
             case _ if op.crosses_lanes and not isinstance(type_, Float):
-                own = self.converted(builder, self.labels(instruction.value), I32)
+                own = self.converted(builder, self.taints(instruction.value), I32)
                 return self.converted(builder, self.across_lanes(builder, instruction, own), type_)
             case "extractvalue":
                 return self.tile_element(builder, instruction)
@@ -197,10 +197,10 @@ class _Tracker:
         held = self.shadows.load(builder, load)
         if not self.shadows.may_be_blank(load):
             return held
-        label = self.context.number(Origin("memory", load.site), UNDEFINED_LABELS)
+        tag = self.context.number(Origin("memory", load.site), UNDEFINED_TAGS)
         is_unwritten = builder.compare("uge", held, NEVER_WRITTEN << (held.type.bits - 8))
-        self.context.note(builder, label, is_unwritten, load.object, load.offset, constant(I32, held.type.size))
-        return builder.select(is_unwritten, builder.and_(held, repeated(held.type, label)), held)
+        self.context.note(builder, tag, is_unwritten, load.object, load.offset, constant(I32, held.type.size))
+        return builder.select(is_unwritten, builder.and_(held, repeated(held.type, tag)), held)
 
     def first_uses(self, blank: Instruction) -> tuple[Site, ...]:
         unvisited, seen, sites = [blank], {blank}, set()
@@ -214,17 +214,17 @@ class _Tracker:
         ordered = sorted(filter(None, sites), key=lambda site: (*site.callers[::-1], site.place), reverse=True)
         return tuple({site.place.line: site for site in ordered}.values())[::-1][:_MAX_USES]
 
-    def poisoned(self, builder: Builder, own: Value, condition: Value, origin: Origin, *figures: Value) -> Value:
+    def poisoned(self, builder: Builder, own: Value, condition: Value, origin: Origin, *payload: Value) -> Value:
         if isinstance(condition, Constant) and not condition.bits:
             return own
-        label = self.context.number(origin, UNDEFINED_LABELS)
+        tag = self.context.number(origin, UNDEFINED_TAGS)
         is_new = builder.and_(condition, builder.not_(taint.are_undefined(builder, own)))
-        self.context.note(builder, label, is_new, *figures)
-        return builder.select(is_new, repeated(own.type, label), own)
+        self.context.note(builder, tag, is_new, *payload)
+        return builder.select(is_new, repeated(own.type, tag), own)
 
     def shuffled(self, builder: Builder, shuffle: Instruction) -> Value:
         value, source = shuffle.operands
-        own = self.labels(value)
+        own = self.taints(value)
         moved: Value = own if isinstance(own, Constant) else builder.append(ops.SHUFFLE, I32, own, source)
         active = builder.append(ops.BALLOT, I64, TRUE)
         lane = builder.and_(source, self.width - 1)
@@ -246,9 +246,9 @@ class _Tracker:
         return builder.append(ops.COMBINE, I32, own, *choices)
 
     def of_integer(self, builder: Builder, instruction: Instruction) -> Value:
-        """Bytes that are only moved or masked keep their own labels, so a value may be built up part by part."""
+        """Bytes that are only moved or masked keep their own taints, so a value may be built up part by part."""
         op, operands, type_ = instruction.op, instruction.operands, instruction.type
-        own = [self.labels(operand) for operand in operands]
+        own = [self.taints(operand) for operand in operands]
         if op == "trunc" and type_ is I1:
             return self.undefined(builder, instruction.value, I1)
         if op in ("zext", "sext", "trunc"):
@@ -277,10 +277,10 @@ class _Tracker:
         return builder.select(builder.not_(absorbs), own, 0)
 
     def as_operand(self, builder: Builder, value: Value, type_: Type) -> Value:
-        """Its labels for a result of that type, where a NaN that came from outside has one too."""
+        """Its taints for a result of that type, where a NaN that came from outside has one too."""
         if not isinstance(value.type, Float):
             return self.undefined(builder, value, type_)
-        own = self.labels(value)
+        own = self.taints(value)
         if not _makes_non_finite(value):
             given = builder.select(is_non_finite(builder, value), repeated(value.type, GIVEN_NON_FINITE), 0)
             own = highest(builder, own, given)
@@ -317,19 +317,19 @@ class _Tracker:
         else:
             cause = "arithmetic" if op in _STICKY else "lanes" if op.crosses_lanes else str(op)
             origin = Origin(cause, instruction.site, type_.text, len(operands) * (op not in _STICKY))
-        has_figures = op not in _STICKY and not op.crosses_lanes
-        return self.result(builder, instruction, inherited, origin, operands[:2] if has_figures else [])
+        has_payload = op not in _STICKY and not op.crosses_lanes
+        return self.result(builder, instruction, inherited, origin, operands[:2] if has_payload else [])
 
     def result(
-        self, builder: Builder, number: Value, inherited: Value, origin: Origin | None, figures: Iterable[Value] = ()
+        self, builder: Builder, number: Value, inherited: Value, origin: Origin | None, payload: Iterable[Value] = ()
     ) -> Value:
         is_bad, own = is_non_finite(builder, number), inherited
         if origin:
-            label, is_first = self.context.number(origin, NON_FINITE_LABELS), builder.compare("eq", inherited, 0)
-            own = builder.select(is_first, repeated(number.type, label), inherited)
-            if figures:
-                floats = (_as_float(builder, each) for each in (number, *figures))
-                self.context.note(builder, label, builder.and_(is_bad, is_first), *floats)
+            tag, is_first = self.context.number(origin, NON_FINITE_TAGS), builder.compare("eq", inherited, 0)
+            own = builder.select(is_first, repeated(number.type, tag), inherited)
+            if payload:
+                floats = (_as_float(builder, each) for each in (number, *payload))
+                self.context.note(builder, tag, builder.and_(is_bad, is_first), *floats)
         if number in self.maybe_undefined:
             is_bad = builder.or_(is_bad, taint.are_undefined(builder, inherited))
         return builder.select(is_bad, own, 0)

@@ -92,10 +92,10 @@ class _Tracker:
         origin = Origin("narrowing", trunc.site, _type_name(bits, signed), bits)
         return self.wrapped(builder, origin, is_lossy, inherited, builder.resize(wide, I64, signed=True))
 
-    def wrapped(self, builder: Builder, origin: Origin, wraps: Value, inherited: Value, *figures: Value) -> Value:
+    def wrapped(self, builder: Builder, origin: Origin, wraps: Value, inherited: Value, *payload: Value) -> Value:
         number = self.context.number(origin, WRAP_ORIGINS)
         if origin.cause not in ("add", "sub"):  # there are too many of those
-            self.context.note(builder, number, wraps, *figures)
+            self.context.note(builder, number, wraps, *payload)
         own = builder.select(wraps, constant(I16, number), 0)
         return own if are_clean(inherited) else builder.select(builder.compare("ne", inherited, 0), inherited, own)
 

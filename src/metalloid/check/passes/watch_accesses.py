@@ -53,8 +53,8 @@ def _check_member(builder: Builder, access: Instruction, context: Context) -> No
     distance, size = builder.sub(offset, start), element * count
     is_near = builder.compare("ult", builder.add(distance, before), before + size + max(after, 1))
     is_outside = builder.and_(is_near, builder.compare("uge", distance, size))
-    figures = (builder.binary("sdiv", distance, element), constant(I64, count))
-    context.event(builder, Action.REPORT, Probe("subscript", access.site), is_outside, *figures)
+    payload = (builder.binary("sdiv", distance, element), constant(I64, count))
+    context.event(builder, Action.REPORT, Probe("subscript", access.site), is_outside, *payload)
 
 
 def _is_member(value: Value) -> bool:

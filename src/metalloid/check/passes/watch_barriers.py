@@ -22,8 +22,8 @@ def watch_barriers(function: Function, context: Context, has_slots: bool) -> Non
             slot = next(slots, BARRIER_SLOTS) if witnesses else BARRIER_SLOTS
             for witness in witnesses if slot < BARRIER_SLOTS else ():
                 preceding[witness] |= 1 << slot
-            figures = (barrier.operands[0], constant(I32, slot))
-            context.event(additions.before(barrier), Action.BARRIER, Probe("barrier", barrier.site), TRUE, *figures)
+            payload = (barrier.operands[0], constant(I32, slot))
+            context.event(additions.before(barrier), Action.BARRIER, Probe("barrier", barrier.site), TRUE, *payload)
     for write, bits in preceding.items():
         context.event(additions.before(write), Action.BEYOND_BARRIER, Probe("beyond", None), TRUE, constant(I32, bits))
     additions.apply()

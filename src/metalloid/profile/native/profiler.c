@@ -89,7 +89,8 @@ INLINE u64 *board_of(Worker *worker) {
 
 // The part of the sample to which a visit belongs now, or PARTS if none.
 static u64 part_of(const Profiler *profiler, const Tally *tallies) {
-    if (profiler->is_exact || (profiler->is_watching && tallies[RUNS].seen <= PROBE_CREDIT * profiler->band)) return RUNS;
+    const bool has_credit = tallies[RUNS].seen <= PROBE_CREDIT * profiler->band;
+    if (profiler->is_exact || (profiler->is_watching && has_credit)) return RUNS;
     return profiler->is_spot || tallies[RUNS].seen + tallies[SPOTS].seen < LEAST_SEEN ? SPOTS : PARTS;
 }
 

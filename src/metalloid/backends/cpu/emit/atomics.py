@@ -59,9 +59,9 @@ def widen_atomic(gang: Gang, table: ObjectTable, instruction: Instruction, is_us
         if gang.layout.waits:
             gang.note_progress(builder.compare("ne", old, _updated(builder, op, old, *operands)))
         if "observed" in instruction.flags:
-            figures = (lane_object, lane_offset, constant(I32, type_.size), builder.resize(lane, I32))
+            payload = (lane_object, lane_offset, constant(I32, type_.size), builder.resize(lane, I32))
             flags = _flags(builder, instruction, old, operands[1])
-            gang.observe(abi.Observer.atomic.offset, gang.site(instruction.site), *figures, flags)
+            gang.observe(abi.Observer.atomic.offset, gang.site(instruction.site), *payload, flags)
         keep(lane, old)
         return nothing
 

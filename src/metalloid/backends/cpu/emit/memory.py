@@ -28,7 +28,7 @@ from metalloid.ir.types import I64, VOID, Struct, Type, integer, vector
 _MAX_DEPTH = 6
 
 
-class Transfer:
+class MemoryAccess:
     """One load or store. `local_address` gives where a local variable starts."""
 
     def __init__(

@@ -10,7 +10,7 @@ from metalloid.backends.cpu.emit.arithmetic import widen_arithmetic, widen_mask
 from metalloid.backends.cpu.emit.atomics import widen_atomic
 from metalloid.backends.cpu.emit.calls import Calls
 from metalloid.backends.cpu.emit.gang import Gang
-from metalloid.backends.cpu.emit.memory import Transfer
+from metalloid.backends.cpu.emit.memory import MemoryAccess
 from metalloid.backends.cpu.emit.objects import ObjectTable
 from metalloid.backends.cpu.emit.scheduler import Scheduler
 from metalloid.backends.cpu.passes.place_tiles import TILE_BYTES
@@ -132,12 +132,12 @@ class _Widener:
         gang, builder, scheduler, operands = self.gang, self.builder, self.scheduler, instruction.operands
         match instruction.op:
             case ops.LOAD_GROUP:
-                transfer = Transfer(gang, self.table, instruction, self.local_address)
-                self.elements[instruction] = transfer.load()
-                if "paired" in instruction.flags and transfer.pack == 2:
-                    self.pairs[instruction] = transfer.words
+                access = MemoryAccess(gang, self.table, instruction, self.local_address)
+                self.elements[instruction] = access.load()
+                if "paired" in instruction.flags and access.pack == 2:
+                    self.pairs[instruction] = access.words
             case ops.STORE_GROUP:
-                Transfer(gang, self.table, instruction, self.local_address).store()
+                MemoryAccess(gang, self.table, instruction, self.local_address).store()
             case ops.ATOMIC:
                 return widen_atomic(gang, self.table, instruction, instruction in self.used)
             case "extractvalue":
@@ -214,9 +214,9 @@ class _Widener:
 
     def report(self, instruction: Instruction) -> None:
         gang, builder = self.gang, self.builder
-        *figures, mask = instruction.operands
+        *payload, mask = instruction.operands
         lanes, nothing = gang.scalar(mask), constant(I64, 0)
-        index, count = [gang.lane(each, gang.first_lane(lanes)) for each in figures] or (nothing, nothing)
+        index, count = [gang.lane(each, gang.first_lane(lanes)) for each in payload] or (nothing, nothing)
         threads = builder.resize(builder.append("llvm.ctpop", lanes.type, lanes), I32)
         kind = constant(I32, FAULT_KINDS[instruction.op])
         gang.call_back(
@@ -225,7 +225,7 @@ class _Widener:
 
     def tell_observer(self, event: Instruction) -> None:
         gang, builder = self.gang, self.builder
-        condition, *figures, mask = event.operands
+        condition, *payload, mask = event.operands
         if gang.is_uniform(condition):
             lanes, happens = gang.scalar(mask), gang.scalar(condition)
         else:
@@ -233,8 +233,8 @@ class _Widener:
             happens = builder.compare("ne", lanes, 0)
 
         def tell() -> None:
-            for number, figure in enumerate(figures):
-                wide = builder.resize(gang.vector(figure), I64)
+            for number, word in enumerate(payload):
+                wide = builder.resize(gang.vector(word), I64)
                 builder.store(wide, gang.scratch(abi.Scratch.data.offset + number * wide.type.size))
             gang.observe(abi.Observer.event.offset, constant(I32, event.detail), builder.resize(lanes, I64))
 

@@ -12,7 +12,7 @@ struct Observer {
     void (*begin_group)(Worker *, u64 number);
     // All gangs have come to a barrier or finished, and now go on.
     void (*pass_barrier)(Worker *);
-    // An `mtl.event` has happened in these lanes. The scratch data holds its figures, as vectors of i64.
+    // An `mtl.event` has happened in these lanes. The scratch data holds its payload, as vectors of i64.
     void (*event)(Worker *, u32 number, u64 mask);
     // Comes before a load or store that is flagged as observed, and takes what `mtl_load` or `mtl_store` would.
     void (*access)(Worker *, const Access *, u64 mask, u32 object, i64 base);

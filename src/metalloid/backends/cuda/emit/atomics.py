@@ -1,7 +1,7 @@
 """Lowers atomic operations and fences."""
 
 from metalloid.backends.cuda.binary import Probe
-from metalloid.backends.cuda.emit.clusters import Cluster, Survey
+from metalloid.backends.cuda.emit.clusters import Cluster, OffsetFacts
 from metalloid.backends.cuda.emit.objects import ObjectTable, supports_atomics
 from metalloid.backends.cuda.emit.warp import Warp
 from metalloid.backends.outcome import FaultKind
@@ -16,7 +16,7 @@ _SCOPES = ("thread", "simdgroup", "threadgroup", "device")
 """Metal's enumerations, by value."""
 
 
-def lower_atomics(table: ObjectTable, warp: Warp, survey: Survey) -> None:
+def lower_atomics(table: ObjectTable, warp: Warp, offset_facts: OffsetFacts) -> None:
     def rule(builder: Builder, instruction: Instruction) -> Value | None:
         if instruction.op == ops.FENCE:
             _fence(builder, _choice(_ORDERS, instruction.order), _choice(_SCOPES, instruction.scope))
@@ -26,7 +26,7 @@ def lower_atomics(table: ObjectTable, warp: Warp, survey: Survey) -> None:
         return table.frame.choose(
             builder,
             warp.is_active(builder, instruction.mask),
-            lambda: _guarded(table, builder, instruction, survey),
+            lambda: _guarded(table, builder, instruction, offset_facts),
             lambda: [constant(instruction.type, 0)],
         )[0]
 
@@ -44,13 +44,13 @@ def _fence(builder: Builder, order: str, scope: str) -> None:
         builder.append("fence", detail=f'syncscope("{reach}") {"seq_cst" if order == "seq_cst" else "acq_rel"}')
 
 
-def _guarded(table: ObjectTable, builder: Builder, atomic: Instruction, survey: Survey) -> list[Value]:
+def _guarded(table: ObjectTable, builder: Builder, atomic: Instruction, offset_facts: OffsetFacts) -> list[Value]:
     frame, writes = table.frame, atomic.detail != "load"
     object_, offset, value, expected, _ = atomic.operands
     extent = table.extent(builder, object_, in_reach_of_atomics=True)
     if table.memory_of(object_) is not None and not supports_atomics(extent):
         raise Unsupported("on an NVIDIA GPU, an atomic object must be in device or threadgroup memory", atomic.site)
-    cluster = Cluster([atomic], extent, survey)
+    cluster = Cluster([atomic], extent, offset_facts)
     is_inside: Value = TRUE
     is_aligned: Value = TRUE
     if frame.variant.guards and not cluster.is_safe:

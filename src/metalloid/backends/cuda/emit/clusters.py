@@ -18,7 +18,7 @@ SAFE = "safe"
 """The flag of an access that an earlier test has shown to be inside its object, and aligned."""
 
 
-class Survey:
+class OffsetFacts:
     """What is known of a function's offsets."""
 
     def __init__(self, table: ObjectTable, exact: bool = False) -> None:
@@ -45,21 +45,21 @@ class Piece(NamedTuple):
 
 
 class Cluster:
-    def __init__(self, accesses: list[Instruction], extent: Extent, survey: Survey) -> None:
+    def __init__(self, accesses: list[Instruction], extent: Extent, offset_facts: OffsetFacts) -> None:
         """The accesses are from the lowest offset up."""
         self.extent = extent
         self.object, self.offset = accesses[0].object, accesses[0].offset
         self.is_safe = all(SAFE in each.flags for each in accesses)
-        self._small_objects = survey.small_objects
-        terms, self._start = survey.sums[self.offset]
-        self._sure_alignment = survey.sure_alignment.of(terms) if extent.is_aligned else 1
+        self._small_objects = offset_facts.small_objects
+        terms, self._start = offset_facts.sums[self.offset]
+        self._sure_alignment = offset_facts.sure_alignment.of(terms) if extent.is_aligned else 1
 
-        members = [(survey.sums[each.offset].constant - self._start, each) for each in accesses]
+        members = [(offset_facts.sums[each.offset].constant - self._start, each) for each in accesses]
         self.singles = [Piece(distance, moved_bytes(each), [(distance, each)]) for distance, each in members]
         self.span = max(single.distance + single.size for single in self.singles)
         # Thread memory is left in single pieces, which LLVM may yet keep in registers.
         widens = extent.is_aligned and not is_local(self.object)
-        self.pieces = [*self._merge(min(survey.likely_alignment.of(terms), VECTOR_BYTES) if widens else 1)]
+        self.pieces = [*self._merge(min(offset_facts.likely_alignment.of(terms), VECTOR_BYTES) if widens else 1)]
 
     def _merge(self, widest: int) -> Iterator[Piece]:
         rest = self.singles

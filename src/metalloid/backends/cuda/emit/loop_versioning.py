@@ -6,7 +6,7 @@ both ends of its way. With no branch in it, NVIDIA's compiler can unroll it and 
 
 from collections.abc import Callable
 
-from metalloid.backends.cuda.emit.clusters import SAFE, Cluster, Survey
+from metalloid.backends.cuda.emit.clusters import SAFE, Cluster, OffsetFacts
 from metalloid.backends.cuda.emit.objects import ObjectTable, is_local
 from metalloid.backends.cuda.induction import Induction
 from metalloid.backends.cuda.variant import INNER_PERIOD
@@ -23,19 +23,19 @@ _MOST_INSTRUCTIONS = 1500
 def add_fast_loops(table: ObjectTable, is_collective: Callable[[Instruction], bool]) -> set[Block]:
     """Control flow must be canonical. Returns the headers of the twins."""
     function = table.frame.function
-    graph, survey = Graph(function.blocks[0]), Survey(table, exact=True)
+    graph, offset_facts = Graph(function.blocks[0]), OffsetFacts(table, exact=True)
     loops = Loops(graph).all
     outer, twins = {loop.parent for loop in loops}, set()
     for loop in loops:
         body = [each for block in graph.order if block in loop.blocks for each in block.instructions]
         # Threads choose for themselves, so the loop must need no other thread.
         if loop not in outer and len(body) <= _MOST_INSTRUCTIONS and not any(map(is_collective, body)):
-            twins |= _add_fast_loop(table, survey, graph, loop)
+            twins |= _add_fast_loop(table, offset_facts, graph, loop)
     function.blocks = Graph(function.blocks[0]).order
     return twins
 
 
-def _add_fast_loop(table: ObjectTable, survey: Survey, graph: Graph, loop: Loop) -> set[Block]:
+def _add_fast_loop(table: ObjectTable, offset_facts: OffsetFacts, graph: Graph, loop: Loop) -> set[Block]:
     function, preheader = table.frame.function, graph.dominator[loop.header]
     builder = Builder(Block(), loop_site(loop))
     induction = Induction(loop, preheader, builder)
@@ -55,10 +55,10 @@ def _add_fast_loop(table: ObjectTable, survey: Survey, graph: Graph, loop: Loop)
         for each in block.instructions
     ]
     safe: set[Instruction] = set()
-    for accesses in survey.sums.related(
+    for accesses in offset_facts.sums.related(
         each for each in always if each.op in ops.ACCESSES and table.frame.variant.guards
     ):
-        if is_safe := _is_safe(table, survey, induction, accesses, trips):
+        if is_safe := _is_safe(table, offset_facts, induction, accesses, trips):
             is_fast = builder.and_(is_fast, is_safe)
             safe.update(accesses)
 
@@ -75,13 +75,13 @@ def _add_fast_loop(table: ObjectTable, survey: Survey, graph: Graph, loop: Loop)
 
 
 def _is_safe(
-    table: ObjectTable, survey: Survey, induction: Induction, accesses: list[Instruction], trips: Value
+    table: ObjectTable, offset_facts: OffsetFacts, induction: Induction, accesses: list[Instruction], trips: Value
 ) -> Value | None:
     builder, (object_, offset) = induction.builder, map(induction.line, (accesses[0].object, accesses[0].offset))
     if not (object_ and object_.step is None and offset) or is_local(object_.first):
         return None
     has_atomics = any(each.op == ops.ATOMIC for each in accesses)
-    cluster = Cluster(accesses, table.extent(builder, object_.first, has_atomics), survey)
+    cluster = Cluster(accesses, table.extent(builder, object_.first, has_atomics), offset_facts)
     writes = any(each.op != ops.LOAD and each.detail != "load" for each in accesses)
     last, is_straight = induction.last(offset, trips)
     tests = [is_straight, *(cluster.is_inside(builder, end, writes) for end in (offset.first, last))]

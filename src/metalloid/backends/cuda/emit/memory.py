@@ -9,7 +9,7 @@ An access that is misaligned or outside the GPU's memory would end the whole con
 
 from collections.abc import Callable
 
-from metalloid.backends.cuda.emit.clusters import Cluster, Piece, Survey
+from metalloid.backends.cuda.emit.clusters import Cluster, OffsetFacts, Piece
 from metalloid.backends.cuda.emit.objects import ObjectTable
 from metalloid.backends.cuda.emit.slow_path import move_carefully
 from metalloid.backends.cuda.emit.warp import Warp
@@ -22,13 +22,13 @@ from metalloid.ir.types import I32, I64, Type, Vector, align_up, integer, vector
 _WORD = 4
 
 
-def lower_memory(table: ObjectTable, warp: Warp, survey: Survey) -> None:
-    batches = {batch[0]: batch for batch in batch_accesses(table.frame.function, survey.sums, table.memory_of)}
+def lower_memory(table: ObjectTable, warp: Warp, offset_facts: OffsetFacts) -> None:
+    batches = {batch[0]: batch for batch in batch_accesses(table.frame.function, offset_facts.sums, table.memory_of)}
     loaded: dict[Value, Value] = {}
 
     def rule(builder: Builder, access: Instruction) -> Value | None:
         if access in batches:
-            transfer = _Transfer(table, builder, batches[access], survey)
+            transfer = _MemoryAccess(table, builder, batches[access], offset_facts)
             loaded.update(transfer.emit(warp.is_active(builder, access.mask)))
         return DROP if access.op in (ops.LOAD, ops.STORE) else KEEP
 
@@ -43,14 +43,14 @@ def _carrier(piece: Piece) -> Type:
     return integer(8 * piece.size) if piece.size <= _WORD else vector(I32, piece.size // _WORD)
 
 
-class _Transfer:
-    def __init__(self, table: ObjectTable, builder: Builder, batch: Batch, survey: Survey) -> None:
+class _MemoryAccess:
+    def __init__(self, table: ObjectTable, builder: Builder, batch: Batch, offset_facts: OffsetFacts) -> None:
         self.frame = table.frame
         self.builder = builder
         self.writes = batch[0].op == ops.STORE
-        self.survey = survey
-        related = survey.sums.related(batch)
-        self.clusters = [Cluster(each, table.extent(builder, each[0].object), survey) for each in related]
+        self.offset_facts = offset_facts
+        related = offset_facts.sums.related(batch)
+        self.clusters = [Cluster(each, table.extent(builder, each[0].object), offset_facts) for each in related]
         self.pieces = [(cluster, piece) for cluster in self.clusters for piece in cluster.pieces]
 
     def emit(self, is_active: Value) -> dict[Value, Value]:
@@ -128,7 +128,7 @@ class _Transfer:
         if self.writes:
             self.move(addresses)
         for cluster in self.clusters:
-            move_carefully(self.frame, self.builder, cluster, self.survey.exact_sums, places)
+            move_carefully(self.frame, self.builder, cluster, self.offset_facts.exact_sums, places)
         return [] if self.writes else self.move(addresses)
 
     @staticmethod
