@@ -241,9 +241,9 @@ def test_devices_and_streams():
     assert sums == [16]
 
 
-def test_safe_maths_fuses_only_within_a_statement():
+def test_safe_maths_rounds_as_mlx_does_on_the_cpu():
     kernel = mx.fast.metal_kernel(
-        "a.b", ["a"], ["out"], "uint i = thread_position_in_grid.x; float square = a[i] * a[i]; out[i] = square - 1;"
+        "a.b", ["a"], ["out"], "uint i = thread_position_in_grid.x; out[i] = a[i] * a[i] - 1;"
     )
     a = 1 + mx.arange(64) / 9999
     with pytest.warns(RuntimeWarning, match="'a.b' is no identifier"):

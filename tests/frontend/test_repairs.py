@@ -154,3 +154,10 @@ def test_an_int8_is_promoted_where_a_char_is_not():
 def test_a_macro_in_a_pragma_of_packing_is_refused(arguments):
     (error,) = refusal(f"\n#define BYTES 1\n#pragma pack({arguments})\nkernel void k() {{}}")
     assert "a number, and no macro" in error.message
+
+
+def test_nameless_members_of_a_packed_struct():
+    declaration = "struct __attribute__((packed)) S {{ char c; {} {{ float4 v; char d; }}; }};"
+    assert ints("*out = sizeof(S);", declaration.format("union"), 1) == [17]
+    (error,) = refusal(declaration.format("struct") + "kernel void k(device int* out) { *out = sizeof(S); }")
+    assert "name the member" in error.message

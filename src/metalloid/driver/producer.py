@@ -49,11 +49,6 @@ class Producer(ABC):
     @abstractmethod
     def language(self) -> "Language": ...
 
-    @property
-    @abstractmethod
-    def fast_math(self) -> bool:
-        """Whether a GPU would use its fast functions, which is what the profiler costs."""
-
     @abstractmethod
     def translate(self, name: str, constants: Mapping[int, ConstantValue]) -> Translation: ...
 

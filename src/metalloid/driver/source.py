@@ -21,10 +21,6 @@ class Source(NamedTuple):
     """As the user gave it, for messages."""
     options: Options
 
-    @property
-    def fast_math(self) -> bool:
-        return self.options.math_functions == "fast"
-
     def changed(self, **options: Any) -> "Source":
         return self._replace(options=self.options._replace(**options))
 

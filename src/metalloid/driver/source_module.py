@@ -72,10 +72,6 @@ class SourceModule(Producer):
             raise LibraryError(f"{self.path} cannot be saved: it means something else away from its folders")
         return files
 
-    @property
-    def fast_math(self) -> bool:
-        return self.source.fast_math
-
     def find_uses(self, names: Sequence[str]) -> dict[str, tuple[Use, ...]]:
         from metalloid import frontend
 

@@ -32,6 +32,7 @@ _REFUSED_WARNINGS = (
         r".*'#pragma pack'.*(?:ignored|ignoring).*|expected #pragma pack .*",
         "#pragma pack takes a number, and no macro: 1, 2, 4, 8 or 16",
     ),
+    (r"not packing field .*", "a nameless struct with vectors is not supported in a packed struct: name the member"),
     (r"variable length array(?! folded).*", "the size of an array must be a constant expression"),
     (r"aggregate initialization of type (.*) from a parenthesized list.*", r"\1 has no such constructor: use braces"),
 )

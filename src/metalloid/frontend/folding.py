@@ -17,7 +17,8 @@ from metalloid.frontend.tokens import FLOATING, Tokens
 
 _SMALLEST_NORMAL = 2.0**-126
 _POISON = re.compile(r"^  .*[ (]poison\b(?![.\w]).*", re.MULTILINE)
-_DENORMAL = re.compile(r"\bfloat (?:%\S+, )?0x([3B][678][\dA-F]{14})")
+_DENORMAL = re.compile(r"float (?:%\S+, )?0x([3B][678][\dA-F]{14})")
+_LONGEST_HEAD = 300  # Tokens. A table is one statement.
 _ENDS_OPERAND = frozenset(");,&|^]}")
 
 
@@ -75,15 +76,15 @@ def _shifts(tokens: Tokens) -> Iterator[int]:
     overloaded = {texts[index] for index in pairs if texts[index - 1] == "operator"}
     for index in pairs:
         if texts[index] not in overloaded and "..." not in (texts[index - 1], texts[index + 2]):
-            earlier = "".join(gaps[token] + texts[token] for token in _head(tokens, index))
-            if texts[index] == "<" or len(re.findall(r"(?<!<)<(?![<=])", earlier)) < 2:
+            earlier = _head(tokens, index) if texts[index] == ">" else []
+            if len(re.findall(r"(?<!<)<(?![<=])", "".join(gaps[token] + texts[token] for token in earlier))) < 2:
                 yield index
 
 
 def _head(tokens: Tokens, index: int) -> list[int]:
     """The earlier tokens of its statement that are inside the same brackets, with each group standing as its closer."""
-    head, token = [], index - 1
-    while token > tokens.parent[index] and tokens.texts[token] != ";":
+    head, token = list[int](), index - 1
+    while token > tokens.parent[index] and tokens.texts[token] != ";" and len(head) < _LONGEST_HEAD:
         if tokens.texts[token] == "}" and tokens.is_name(token + 1):
             break
         head.append(token)

@@ -101,7 +101,8 @@ def _pack_member(complaint: Complaint) -> Iterator[Repair]:
     tokens, end = complaint.tokens, complaint.token + 1
     while tokens.texts[end] == "[" and not tokens.is_attribute(end):
         end = tokens.after(end)
-    yield Repair(end - 1, after=" __attribute__((packed))")
+    if tokens.texts[complaint.token] not in ("struct", "class"):  # It would pack that struct's own members.
+        yield Repair(end - 1, after=" __attribute__((packed))")
 
 
 def _shift(complaint: Complaint) -> Iterator[Repair]:

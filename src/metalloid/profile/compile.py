@@ -26,7 +26,6 @@ _UNROLL_THRESHOLD = 2400
 
 @dataclass(kw_only=True)
 class Surveying(Compilation):
-    fast_math: bool
     marks: list[Operation] = field(init=False)
     written: frozenset[int] = field(init=False)
     surveys: list[Survey] = field(init=False)
@@ -57,7 +56,8 @@ def _survey(c: Surveying) -> None:
 
 
 def _add_counters(c: Profiling) -> None:
-    c.plan, c.board = add_counters(c.surveys, c.marks, c.fast_math, c.footprint)
+    fast_math = not c.translation.builtins.divides_precisely
+    c.plan, c.board = add_counters(c.surveys, c.marks, fast_math, c.footprint)
     c.module.globals.append(c.board)
 
 

@@ -8,7 +8,7 @@ from metalloid.targets.occupancy import Demand
 
 
 def footprint_of(code: Specialisation) -> Footprint:
-    return code.compile(MeasureFootprint(code.module.fast_math))
+    return code.compile(MeasureFootprint())
 
 
 def demand_of(program: Program, footprint: Footprint, dynamic_bytes: int = 0) -> Demand:

@@ -46,7 +46,7 @@ class ProfileInstrument(Instrument):
 
     @staticmethod
     def typical_job(code: Specialisation, variant: Variant, machine: Machine) -> tuple[Specialisation, Job[object]]:
-        return code, CompileProfiled(variant, machine, code.module.fast_math)
+        return code, CompileProfiled(variant, machine)
 
     def joined(self, other: Self) -> Self:
         return self if self.exact else other
@@ -64,7 +64,7 @@ class ProfileInstrument(Instrument):
 
 def _load(dispatch: Dispatch, variant: Variant) -> tuple[ProfiledBinary, Launcher, Subject]:
     module = dispatch.code.module
-    profiled = dispatch.code.compile(CompileProfiled(variant, host_machine(), module.fast_math))
+    profiled = dispatch.code.compile(CompileProfiled(variant, host_machine()))
     layout = Layout(profiled.plan)
     subject = Subject(
         # The plan does not depend on the variant, so all of a kernel's dispatches add up.

@@ -10,23 +10,20 @@ from metalloid.profile.plan import Footprint, ProfiledBinary
 
 @dataclass(frozen=True)
 class MeasureFootprint(Job[Footprint]):
-    fast_math: bool
-
     is_saved = True
 
     def run(self, given: Input) -> Footprint:
         from metalloid.profile.compile import SURVEY, Surveying
 
-        return Surveying(given, fast_math=self.fast_math).run(SURVEY).footprint
+        return Surveying(given).run(SURVEY).footprint
 
 
 @dataclass(frozen=True)
 class CompileProfiled(Job[ProfiledBinary]):
     variant: Variant
     machine: Machine
-    fast_math: bool
 
     def run(self, given: Input) -> ProfiledBinary:
         from metalloid.profile.compile import PROFILED, Profiling
 
-        return Profiling(given, self.variant, self.machine, fast_math=self.fast_math).run(PROFILED).profiled_binary()
+        return Profiling(given, self.variant, self.machine).run(PROFILED).profiled_binary()

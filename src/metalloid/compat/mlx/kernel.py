@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import mlx.core as mx
 import numpy as np
@@ -155,8 +155,10 @@ def _build(
     text = _PREAMBLE + source.text
     text = with_origins(text, callers, generated=set(range(text.count("\n"))) - written)
     try:
-        # MLX sets the mode alone, so the functions stay fast.
-        library = metalloid.compile(text, include_dirs=[_INCLUDE_DIR], math_mode=math_mode)
+        # MLX sets the mode alone, so the functions stay fast. Safe maths may fuse, but then a kernel would differ
+        # from MLX's own operations, which run on the CPU here and which test suites compare with it exactly.
+        fusion: Literal["off"] | None = "off" if math_mode == "safe" else None
+        library = metalloid.compile(text, include_dirs=[_INCLUDE_DIR], math_mode=math_mode, fp_contract=fusion)
         return library.kernel(source.kernel_name), metalloid.find_target(None).max_threads_per_threadgroup
     except metalloid.CompileError as error:
         message = f"[metal::Device] Unable to build metal library from source\n{error}\n"

@@ -40,7 +40,7 @@ def precompile(jobs: Sequence[Wanted], settings: Settings, machines: Sequence[Ma
             for machine in machines:
                 for variant in generic_variants(specialisation.outline, machine):
                     specialisation.compile(CompileForCpu(variant, machine))
-            specialisation.compile(MeasureFootprint(module.fast_math))
+            specialisation.compile(MeasureFootprint())
 
     executor = ThreadPoolExecutor(os.cpu_count())
     try:
