@@ -9,13 +9,14 @@ import metalloid
 
 # What has no meaning on another device, or starts processes that would not follow the option.
 CPU_ONLY = re.compile(
-    r"tests/(native|project|cli|check|profile|random_kernels)/|test_(cache|processes|compile_process)\.py"
+    r"tests/(native|passes|project|cli|check|profile|random_kernels)/|test_(cache|processes|compile_process)\.py"
     r"|_fork|_deadlock|no_harm\[bin-lock|move it to the CPU"
 )
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--device", default="cpu", help="where kernels run unless a test says otherwise, such as cuda")
+    parser.addoption("--update-expected", action="store_true", help="write the results of tests/passes as expected")
 
 
 def pytest_configure(config: pytest.Config) -> None:
