@@ -30,6 +30,9 @@ kernel void pointer(device uint* out, device uint* in, threadgroup uint* shared,
     uint (*choices[])(uint) = {thrice, nullptr};
     MIRRORED(choices[in[0]](t))
 }
+[[visible]] uint tripled(uint x) { return 3 * x; }
+kernel void table(device uint* out, device uint* in, visible_function_table<uint(uint)> functions [[buffer(2)]],
+                  threadgroup uint* shared, PLACE) { MIRRORED(functions[in[0]](t)) }
 kernel void recursion(device uint* out, device uint* in, threadgroup uint* shared, PLACE) {
     MIRRORED(deep(in[3], in) - in[3] + 3 * t)
 }
@@ -72,9 +75,9 @@ def no_own_code_at_hand(monkeypatch):
     monkeypatch.setattr(Specialisation, "is_cached", lambda *_: False)
 
 
-def check_mirrored(kernel, threadgroup, depth=1000):
+def check_mirrored(kernel, threadgroup, depth=1000, more=()):
     out = np.zeros(np.prod(threadgroup), np.uint32)
-    kernel(out, np.uint32([0, 1, 5, depth]), threadgroups=1, threadgroup=threadgroup, threadgroup_memory=4096)
+    kernel(out, np.uint32([0, 1, 5, depth]), *more, threadgroups=1, threadgroup=threadgroup, threadgroup_memory=4096)
     assert_array_equal(out, 3 * np.arange(len(out))[::-1])
 
 
@@ -82,6 +85,10 @@ def check_mirrored(kernel, threadgroup, depth=1000):
 @pytest.mark.parametrize("name", NAMES)
 def test_calls_and_large_variables_beside_a_barrier(path, name, threadgroup):
     check_mirrored(metalloid.load(path).kernel(name, device="cpu"), threadgroup)
+
+
+def test_a_table_of_functions_beside_a_barrier(path):
+    check_mirrored(metalloid.load(path).kernel("table", device="cpu"), (7, 9), more=[["tripled"]])
 
 
 def test_without_guards_and_from_a_pickle(path):
@@ -107,7 +114,9 @@ def test_a_lack_of_memory_for_calls_is_not_blamed_on_the_limit_of_depth():
         kernel(out, np.uint32([0, 1, 100, 0]), grid=1024, threadgroup=1024, threadgroup_memory=4096)
 
 
-def test_the_bits_stay_the_same_when_the_kernel_compiles_its_own_code(path, monkeypatch):
+@pytest.mark.parametrize("machines", [None, ["x86-64-v2", "aarch64"]], ids=["this processor", "the oldest"])
+def test_the_bits_stay_the_same_when_the_kernel_compiles_its_own_code(tmp_path, monkeypatch, machines):
+    (path := tmp_path / "rounding.mtllib").write_bytes(saved("rounding", machines=machines))
     rng = np.random.default_rng(0)
     x, image = rng.standard_normal(64, np.float32), metalloid.Texture(rng.integers(0, 256, (4, 4), np.uint8))
     kernel, results = metalloid.load(path).kernel("rounding", device="cpu"), []
