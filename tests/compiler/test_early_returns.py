@@ -32,6 +32,7 @@ kernel void k(device int* out, device const int* leaves, constant int& rounds, u
         "int v = 1; for (int n = 0; n < 2; n++) { if (leaves[i]) LEAVE v += quad_shuffle(1, 1); } WAIT; tile[i] = v;",
         "do { if (leaves[i]) LEAVE WAIT; tile[i] = 2; } while (rounds < 0);",
         "for (int n = 0; n < rounds; n++) { if (i == 4 || leaves[i]) LEAVE WAIT; tile[i] = 2; }",
+        "for (int n = 0; n < rounds; n++) { if (i == 4 || leaves[i]) LEAVE WAIT; tile[i] = 2; WAIT; } WAIT;",
     ],
 )
 def test_it_reads_what_was_there_before(body):

@@ -12,7 +12,7 @@ from metalloid.analysis.uniformity import CARRIED
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, postorder, split, split_predecessors
-from metalloid.ir.model import Block, Function, Undefined
+from metalloid.ir.model import Block, Function, Instruction, Undefined
 from metalloid.ir.types import I1
 from metalloid.ir.variables import promote_variables, read_from_variables
 from metalloid.passes.cse_and_dce import remove_unused
@@ -49,18 +49,23 @@ def _partings(ranking: Ranking) -> Iterator[tuple[Block, Block, Block]]:
     def leading_to(wanted: Collection[str]) -> set[Block]:
         found: set[Block] = set()
         for block in reversed(ranking.order):
-            if not found.isdisjoint(forward[block]) or any(each.op in wanted for each in block.instructions):
+            if not found.isdisjoint(_taken(block)) or any(each.op in wanted for each in block.instructions):
                 found.add(block)
         return found
 
     staying = leading_to(_BARRIERS)
     leaving = leading_to(ops.ACCESSES) - staying
     for branch in ranking.order:
-        for exit_, stay in permutations(branch.successors, 2):
+        for exit_, stay in permutations(_taken(branch), 2):
             is_parting = exit_ in leaving and stay in staying and loops[exit_] is loops[stay]
             if is_parting and exit_ not in postorder(stay, forward.__getitem__):  # or the edge would close a cycle
                 forward[exit_].append(stay)
                 yield branch, exit_, stay
+
+
+def _taken(block: Block) -> list[Block]:
+    """Its successors, without the latch by which `keep_convergence` holds an early exit in its loop."""
+    return block.successors[any(isinstance(c, Instruction) and c.op == ops.NEVER for c in block.terminator.operands) :]
 
 
 def _restore_dominance(function: Function, graph: Graph) -> None:
