@@ -111,8 +111,8 @@ static void note_origin(Worker *worker, u32 origin, u64 mask) {
         Note *note = &notes[thread_in(checker, lane)];
         if (note->group_start == checker->group_start) continue;
         *note =
-            (Note){checker->group_start, {payload(worker, 1, lane), payload(worker, 2, lane), payload(worker, 3,
-                                          lane)}};
+            (Note){checker->group_start,
+                   {payload(worker, 1, lane), payload(worker, 2, lane), payload(worker, 3, lane)}};
     }
 }
 
@@ -180,8 +180,8 @@ static void event(Worker *worker, u32 number, u64 mask) {
             [[fallthrough]];
         case SIMD_FUNCTION: return synchronise_gang(checker, ALL_MEMORIES & ~(1 << TEXTURE));
         case FENCE:
-            return fence(checker, mask, payload(worker, 0, first), payload(worker, 1, first), payload(worker, 2,
-                         first));
+            return fence(checker, mask, payload(worker, 0, first), payload(worker, 1, first),
+                         payload(worker, 2, first));
         case WAIT: return note_wait(checker, probe, mask, payload(worker, 0, first));
         case COMPONENT:
             EACH_ACTIVE(lane, mask) {
