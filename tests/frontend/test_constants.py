@@ -1,12 +1,10 @@
 """An operation on constants gives what it gives on values from a buffer, wherever it stands."""
 
-import re
-
 import numpy as np
 import pytest
 
 import metalloid
-from tests.frontend.sources import HEADER, translate
+from tests.frontend.sources import HEADER
 
 LOWEST, HIGHEST = -(2**31), 2**31 - 1
 EXPRESSIONS = {
@@ -97,13 +95,16 @@ def test_the_checker_judges_them_as_any_other(expression, kinds):
     [
         "*out = FLT_MIN / 2;",
         "*out = 1 / FLT_MAX;",
-        "if (1e-40f > 0) *out = 1;",
+        "if (!(1e-40f > 0)) *out = 0;",
         "const float small = 1e-20f; *out = small * small;",
         "const float one = as_type<float>(1u); *out = one + one;",
         "const float part = numeric_limits<float>::min() / 2; *out = part;",
         "*out = tiny * 2;",
+        "const float small = 1e-20f; *out = abs(small * small);",
+        "*out = 1.5e-38f - 1.4e-38f > 0;",
     ],
 )
-def test_clang_leaves_arithmetic_on_denormals_to_the_passes(statements):
-    llvm = translate(f"constant float tiny = 1e-40f; kernel void k(device float* out) {{ {statements} }}").llvm
-    assert re.search(r"= (fmul|fdiv|fadd|fcmp) .*!dbg", llvm)
+def test_denormals_are_flushed(statements):
+    source = f"{HEADER} constant float tiny = 1e-40f; kernel void k(device float* out) {{ {statements} }}"
+    metalloid.compile(source).kernel("k")(out := np.float32([1]), grid=1)
+    assert out.tobytes() == bytes(4)

@@ -17,7 +17,7 @@ from metalloid.frontend.tokens import FLOATING, Tokens
 
 _SMALLEST_NORMAL = 2.0**-126
 _POISON = re.compile(r"^  .*[ (]poison\b(?![.\w]).*", re.MULTILINE)
-_DENORMAL = re.compile(r"float (?:%\S+, )?0x([3B][678][\dA-F]{14})")
+_DENORMAL = re.compile(r"float (?:noundef |%\S+, )?0x([3B][678][\dA-F]{14})")
 _LONGEST_HEAD = 300  # Tokens. A table is one statement.
 _ENDS_OPERAND = frozenset(");,&|^]}")
 
@@ -33,7 +33,8 @@ def foresee(tokens: Tokens, outline: Outline, truncates: bool) -> Iterator[Repai
     for index, exponent in _float_literals(tokens):
         sign = texts[index - 1] == "-"
         is_factor = texts[index - 1 - sign] in ("*", "/") or texts[index + 1] in ("*", "/")
-        if truncates or exponent < -125 or (is_factor and abs(exponent) > 60):
+        is_term = texts[index - 1] in ("+", "-") or texts[index + 1] in ("+", "-")
+        if truncates or exponent < (-100 if is_term else -125) or (is_factor and abs(exponent) > 60):
             yield from _literal(tokens, outline, index)
 
 
