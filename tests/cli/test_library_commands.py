@@ -177,7 +177,7 @@ def test_xcrun_in_a_shell(call, command):
         ("xcrun -sdk watchos metal newer.metal", "no SDK 'watchos'"),
         ("xcrun metal -c missing.metal", "cannot read missing.metal"),
         ("xcrun metal -c newer.metal fill.metal -o a.air", "only one source"),
-        ("xcrun metal -dynamiclib newer.metal", "-dynamiclib"),
+        ("xcrun metal -fno-such-flag newer.metal", "-fno-such-flag"),
         ("xcrun metallib -", "standard input is empty"),
     ],
 )

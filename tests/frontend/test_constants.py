@@ -100,6 +100,7 @@ def test_the_checker_judges_them_as_any_other(expression, kinds):
         "const float one = as_type<float>(1u); *out = one + one;",
         "const float part = numeric_limits<float>::min() / 2; *out = part;",
         "*out = tiny * 2;",
+        "float all[2] = {[0 ... 1] = FLT_MIN / 2}; *out = all[1];",
         "const float small = 1e-20f; *out = abs(small * small);",
         "*out = 1.5e-38f - 1.4e-38f > 0;",
     ],

@@ -31,10 +31,9 @@ def foresee(tokens: Tokens, outline: Outline, truncates: bool) -> Iterator[Repai
         if not is_literal and _may_be_evaluated(tokens, index):
             yield from shift(tokens, index)
     for index, exponent in _float_literals(tokens):
-        sign = texts[index - 1] == "-"
-        is_factor = texts[index - 1 - sign] in ("*", "/") or texts[index + 1] in ("*", "/")
-        is_term = texts[index - 1] in ("+", "-") or texts[index + 1] in ("+", "-")
-        if truncates or exponent < (-100 if is_term else -125) or (is_factor and abs(exponent) > 60):
+        neighbours = {texts[index - 1], texts[index + 1]}
+        smallest = -60 if neighbours & {"*", "/"} else -100 if neighbours & {"+", "-"} else -125
+        if truncates or exponent < smallest or (exponent > 60 and "/" in texts[index - 2 : index]):
             yield from _literal(tokens, outline, index)
 
 

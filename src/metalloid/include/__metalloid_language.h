@@ -78,20 +78,23 @@ __MTL_INLINE constexpr auto exact_float(T value) {
 
 // Clang folds constants by C++'s rules, and these keep an operation from it: see `frontend/folding.py`.
 
+// Clang takes a range designator, as in `{[0 ... 3] = x}`, only if `x` has no side effects.
+#define __MTL_PURE __MTL_INLINE __attribute__((const))
+
 // Never a constant.
 template <class T>
-__MTL_INLINE T at_run_time(T value) { return value; }
+__MTL_PURE T at_run_time(T value) { return value; }
 
 // A constant only where the language needs one.
 template <class T>
-__MTL_INLINE constexpr T unfolded(T value) {
+__MTL_PURE constexpr T unfolded(T value) {
   __MTL_DO_NOT_FOLD
   return value;
 }
 
 // `a / divisor{}->*b` divides by the result of a call. No binary operator binds more tightly than this one.
 struct divisor {
-  template <class T> __MTL_INLINE constexpr T operator->*(T value) const { return value; }
+  template <class T> __MTL_PURE constexpr T operator->*(T value) const { return value; }
 };
 
 // `a << count{} << b` is `a << b`, but as a constant it uses the count's low bits too. So is `<<=`.
@@ -109,9 +112,9 @@ template <class T> struct operand { T value; };
     return value op bits;                                                                     \
   }                                                                                           \
   template <class T>                                                                          \
-  __MTL_INLINE constexpr operand<T> operator op(T value, count) __MTL_PREFERRED { return {value}; } \
+  __MTL_PURE constexpr operand<T> operator op(T value, count) __MTL_PREFERRED { return {value}; } \
   template <class T, class Count>                                                             \
-  __MTL_INLINE constexpr auto operator op(operand<T> left, Count bits) __MTL_PREFERRED {                   \
+  __MTL_PURE constexpr auto operator op(operand<T> left, Count bits) __MTL_PREFERRED {                   \
     return name(left.value, bits);                                                            \
   }                                                                                           \
   template <class Count>                                                                      \
