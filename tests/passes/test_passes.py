@@ -89,7 +89,7 @@ def run(text):
     compilation.program = Program("", (), signature, compilation.settings, find_traits(compilation.module, signature))
     passes = {each.name: each for stage in reversed(pipeline) for each in reversed(stage.passes)}
     before = format_module(compilation.module)
-    compilation.run((Stage("case", None, tuple(passes[each] for each in names)),))
+    compilation.run((Stage("case", None, *tuple(passes[each] for each in names)),))
     after = format_module(compilation.module)
     assert after != before, "the case shows nothing"
     return readable(after)

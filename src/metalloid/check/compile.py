@@ -1,6 +1,6 @@
 """Compiles a kernel with its checks: the same stages as for a plain run, with more passes and fewer simplifications."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from metalloid.backends.cpu.codegen import FLATTENED, VECTORISE, CpuCompilation
 from metalloid.check.passes.context import Context, candidates
@@ -106,27 +106,25 @@ def _variables(objects: Objects, element_sizes: dict[tuple[str, int], int]) -> d
 
 
 CHECKED: Pipeline[Checking] = (
-    replace(CLANG, passes=(Pass("read", lambda c: read(c, keeps_source=True)),)),
+    Stage("clang", None, Pass("read", lambda c: read(c, keeps_source=True)), show=CLANG.show),
     DECIDED,
-    Stage("marked", None, (step(_mark_source),)),
+    Stage("marked", Level.SOURCE, step(_mark_source)),
     DEFINED,
     INLINED,
-    Stage("simplified", Level.SOURCE, (on_module(_simplify), UNPIN, on_module(make_reducible))),
+    Stage("simplified", Level.SOURCE, on_module(_simplify), UNPIN, on_module(make_reducible)),
     FLATTENED,
     Stage(
         "instrumented",
         Level.OBJECTS,
-        (
-            on_functions(cse_and_dce),
-            on_functions(_inherit_sites),
-            step(_watch),
-            only_if(lambda c: c.watch.values, step(_track_values)),
-            on_functions(_drop_markers),
-            on_functions(drop_needless_flushes),
-            on_functions(cse_and_dce),
-            only_if(lambda c: c.watch.wraps, on_functions(track_wraps, lambda c, _: (c.context,))),
-            on_module(detect_hangs, lambda c: (c.context,)),
-        ),
+        on_functions(cse_and_dce),
+        on_functions(_inherit_sites),
+        step(_watch),
+        only_if(lambda c: c.watch.values, step(_track_values)),
+        on_functions(_drop_markers),
+        on_functions(drop_needless_flushes),
+        on_functions(cse_and_dce),
+        only_if(lambda c: c.watch.wraps, on_functions(track_wraps, lambda c, _: (c.context,))),
+        on_module(detect_hangs, lambda c: (c.context,)),
     ),
     *VECTORISE,
 )

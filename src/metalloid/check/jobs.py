@@ -2,16 +2,13 @@
 
 from dataclasses import dataclass
 
-from metalloid.backends.cpu.machine import Machine
-from metalloid.backends.cpu.variant import Variant
+from metalloid.backends.cpu.jobs import CpuJob
 from metalloid.check.probes import CheckedBinary, Watch
-from metalloid.ir.job import Input, Job
+from metalloid.ir.job import Input
 
 
 @dataclass(frozen=True)
-class CompileChecked(Job[CheckedBinary]):
-    variant: Variant
-    machine: Machine
+class CompileChecked(CpuJob[CheckedBinary]):
     watch: Watch
 
     def run(self, given: Input) -> CheckedBinary:

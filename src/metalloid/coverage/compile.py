@@ -37,11 +37,11 @@ def _number_events(module: Module) -> None:
 COVERED: Pipeline[CpuCompilation] = (
     CLANG,
     DECIDED,
-    Stage("marked", None, (on_functions(_make_events),)),
+    Stage("marked", Level.SOURCE, on_functions(_make_events)),
     DEFINED,
     INLINED,
     simplified(),
-    Stage("instrumented", Level.SOURCE, (UNPIN, on_module(_number_events))),
+    Stage("instrumented", Level.SOURCE, UNPIN, on_module(_number_events)),
     FLATTENED,
     *VECTORISE,
 )

@@ -1,18 +1,11 @@
 """What the compile process does for coverage."""
 
-from dataclasses import dataclass
-
 from metalloid.backends.cpu.binary import Binary
-from metalloid.backends.cpu.machine import Machine
-from metalloid.backends.cpu.variant import Variant
-from metalloid.ir.job import Input, Job
+from metalloid.backends.cpu.jobs import CpuJob
+from metalloid.ir.job import Input
 
 
-@dataclass(frozen=True)
-class CompileCovered(Job[Binary]):
-    variant: Variant
-    machine: Machine
-
+class CompileCovered(CpuJob[Binary]):
     def run(self, given: Input) -> Binary:
         from metalloid.backends.cpu.codegen import CpuCompilation
         from metalloid.coverage.compile import COVERED

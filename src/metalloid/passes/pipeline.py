@@ -1,6 +1,6 @@
 """What a pipeline is, and the one function that runs them.
 
-A pipeline is a tuple of stages, and a stage is a tuple of passes. They all work on one `Compilation`, to which a
+A pipeline is a tuple of stages, and a stage is a sequence of passes. They all work on one `Compilation`, to which a
 back end or an instrument adds what its own passes need.
 """
 
@@ -73,7 +73,11 @@ class Compilation:
                 name = f"{first}-{(repeats := repeats + 1)}"
             stages.seconds[name] = time.thread_time() - start
             if stages.every_pass and stage.level:
-                stages[name] = format_module(self.module)
+                stages[name] = _ir(self)
+
+
+def _ir(compilation: Compilation) -> str:
+    return format_module(compilation.module)
 
 
 C = TypeVar("C", bound=Compilation, contravariant=True)
@@ -86,13 +90,10 @@ class Pass(Generic[C]):
     run: Callable[[C], None]
 
 
-@dataclass(frozen=True)
 class Stage(Generic[C]):
-    name: str
-    level: Level | None
-    """That of the module which it leaves, for the verifier. None if it leaves the module as it was."""
-    passes: Passes[C]
-    show: Callable[[C], str] | None = lambda compilation: format_module(compilation.module)
+    def __init__(self, name: str, level: Level | None, *passes: Pass[C], show: Callable[[C], str] | None = _ir) -> None:
+        """`level` is that of the module which it leaves. Without one, no pass of it is verified or shown."""
+        self.name, self.level, self.passes, self.show = name, level, passes, show
 
 
 Passes = tuple[Pass[C], ...]

@@ -68,45 +68,42 @@ UNPIN: Pass[Compilation] = on_module(unpin_variables, lambda _: (True,))
 RESOLVE_CALLS: Passes[Compilation] = (on_module(resolve_calls), step(_measure_calls))
 LOWER_POINTERS = step(_lower_pointers)
 
-CLANG: Stage[Compilation] = Stage("clang", None, (step(read),), show=lambda c: c.translation.llvm)
+CLANG: Stage[Compilation] = Stage("clang", None, step(read), show=lambda c: c.translation.llvm)
 DECIDED: Stage[Compilation] = Stage(
-    "decided", Level.SOURCE, (on_module(choose_inlining), on_module(seal_library), step(_find_runs)), show=None
+    "decided", Level.SOURCE, on_module(choose_inlining), on_module(seal_library), step(_find_runs), show=None
 )
 """What must not depend on an instrument's marks, which come next."""
 DEFINED: Stage[Compilation] = Stage(
     "defined",
     Level.SOURCE,
-    (
-        on_module(bind_parameters, lambda c: (c.signature, c.settings.simd_width)),
-        on_functions(copy_arguments),
-        on_functions(define_poison),
-        on_module(use_native_functions, lambda c: (c.settings.native_functions,)),
-        on_module(keep_convergence),
-        on_functions(order_lanes),
-    ),
+    on_module(bind_parameters, lambda c: (c.signature, c.settings.simd_width)),
+    on_functions(copy_arguments),
+    on_functions(define_poison),
+    on_module(use_native_functions, lambda c: (c.settings.native_functions,)),
+    on_module(keep_convergence),
+    on_functions(order_lanes),
 )
 """Settles all that Clang's output leaves open, before LLVM may take advantage of it."""
 INLINED: Stage[Compilation] = Stage(
     "inlined",
     Level.SOURCE,
-    (
-        on_module(inline),
-        on_functions(contract, lambda c, _: (c.runs,)),
-        on_functions(flush_denormals),
-        on_module(order_simdgroups, lambda c: (c.settings.simd_width,)),
-    ),
+    on_module(inline),
+    on_functions(contract, lambda c, _: (c.runs,)),
+    on_functions(flush_denormals),
+    on_module(order_simdgroups, lambda c: (c.settings.simd_width,)),
 )
 """Makes the choices that could change a result. From here on the modes differ, and still give the same bits."""
 
 
 def simplified(unroll_threshold: int | None = None) -> Stage[Compilation]:
-    passes: Passes[Compilation] = (
+    return Stage(
+        "simplified",
+        Level.SOURCE,
         on_module(simplify_fully, lambda c: (unroll_threshold or c.settings.unroll_threshold,)),
         on_module(make_reducible),
         on_functions(drop_needless_flushes),
         on_functions(drop_needless_orders, lambda c, function: (function is c.module.kernel,)),
     )
-    return Stage("simplified", Level.SOURCE, passes)
 
 
 PREPARE: Pipeline[Compilation] = (
@@ -118,10 +115,11 @@ PREPARE: Pipeline[Compilation] = (
     Stage(
         "ir",
         None,
-        (on_module(check_complete, lambda c: (c.translation, c.settings)), step(_write_program)),
+        on_module(check_complete, lambda c: (c.translation, c.settings)),
+        step(_write_program),
         show=lambda c: c.program.llvm,
     ),
 )
 """Gives the `Program`, which is cached for all variants."""
-LOADED: Stage[Compilation] = Stage("loaded", None, (step(_read_program), UNPIN), show=None)
+LOADED: Stage[Compilation] = Stage("loaded", None, step(_read_program), UNPIN, show=None)
 """Where a pipeline starts that takes the `Program`."""

@@ -71,28 +71,26 @@ def _spaces(objects: Objects) -> tuple[Space, ...]:
 SURVEY: Pipeline[Surveying] = (
     CLANG,
     DECIDED,
-    Stage("marked", None, (step(_mark_library),)),
+    Stage("marked", Level.SOURCE, step(_mark_library)),
     DEFINED,
     INLINED,
     simplified(_UNROLL_THRESHOLD),
     Stage(
         "surveyed",
         Level.SOURCE,
-        (
-            UNPIN,
-            on_functions(hide_moved),
-            step(_find_written),
-            on_functions(split_aggregates),
-            on_functions(unify_exits),
-            on_functions(expand_memory),
-            on_functions(cse_and_dce),
-            step(_survey),
-        ),
+        UNPIN,
+        on_functions(hide_moved),
+        step(_find_written),
+        on_functions(split_aggregates),
+        on_functions(unify_exits),
+        on_functions(expand_memory),
+        on_functions(cse_and_dce),
+        step(_survey),
     ),
 )
 PROFILED: Pipeline[Profiling] = (
     *SURVEY,
-    Stage("instrumented", Level.SOURCE, (step(_add_counters), on_functions(remove_marks))),
+    Stage("instrumented", Level.SOURCE, step(_add_counters), on_functions(remove_marks)),
     FLATTENED,
     *VECTORISE,
 )

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from metalloid.backends.cpu.machine import Machine
-from metalloid.backends.cpu.variant import Variant
+from metalloid.backends.cpu.jobs import CpuJob
 from metalloid.ir.job import Input, Job
 from metalloid.profile.plan import Footprint, ProfiledBinary
 
@@ -19,10 +18,7 @@ class MeasureFootprint(Job[Footprint]):
 
 
 @dataclass(frozen=True)
-class CompileProfiled(Job[ProfiledBinary]):
-    variant: Variant
-    machine: Machine
-
+class CompileProfiled(CpuJob[ProfiledBinary]):
     def run(self, given: Input) -> ProfiledBinary:
         from metalloid.profile.compile import PROFILED, Profiling
 

@@ -88,18 +88,16 @@ def _emit_and_link(c: CpuCompilation) -> None:
 FLATTENED: Stage[CpuCompilation] = Stage(
     "flattened",
     Level.OBJECTS,
-    (
-        on_module(order_branches),
-        *RESOLVE_CALLS,
-        on_functions(split_aggregates),
-        on_module(resolve_addresses, lambda c: (c.signature,)),
-        on_functions(place_threads, lambda c, f: (GangPlacement(c.variant), f is c.module.kernel, c.variant.observed)),
-        on_functions(reveal_shapes),
-        on_functions(unify_exits),
-        on_functions(lower_calls),
-        on_functions(expand_memory),
-        LOWER_POINTERS,
-    ),
+    on_module(order_branches),
+    *RESOLVE_CALLS,
+    on_functions(split_aggregates),
+    on_module(resolve_addresses, lambda c: (c.signature,)),
+    on_functions(place_threads, lambda c, f: (GangPlacement(c.variant), f is c.module.kernel, c.variant.observed)),
+    on_functions(reveal_shapes),
+    on_functions(unify_exits),
+    on_functions(lower_calls),
+    on_functions(expand_memory),
+    LOWER_POINTERS,
 )
 """Leaves only scalars, objects and offsets. The checker adds to that before it goes on."""
 
@@ -107,41 +105,37 @@ VECTORISE: Pipeline[CpuCompilation] = (
     Stage(
         "lowered",
         Level.CANONICAL,
-        (
-            on_functions(soften_bfloat),
-            on_functions(cse_and_dce),
-            only_if(
-                lambda c: c.variant.whole_references,
-                on_functions(fetch_arguments, lambda c, _: (reference_sizes(c.signature, "constant"), False)),
-            ),
-            on_functions(split_offsets),
-            on_functions(cse_and_dce),
-            on_functions(canonicalise_loops),
-            on_module(insert_waits),
-            on_functions(order_early_exits),
+        on_functions(soften_bfloat),
+        on_functions(cse_and_dce),
+        only_if(
+            lambda c: c.variant.whole_references,
+            on_functions(fetch_arguments, lambda c, _: (reference_sizes(c.signature, "constant"), False)),
         ),
+        on_functions(split_offsets),
+        on_functions(cse_and_dce),
+        on_functions(canonicalise_loops),
+        on_module(insert_waits),
+        on_functions(order_early_exits),
     ),
     Stage(
         "linearised",
         Level.MASKED,
-        (
-            step(_find_uniformity),
-            on_functions(fold_lanes, lambda c, function: (c.divergences[function],)),
-            on_functions(group_accesses, lambda c, function: (c.divergences[function], c.objects)),
-            on_functions(linearise, lambda c, function: (c.divergences[function],)),
-        ),
+        step(_find_uniformity),
+        on_functions(fold_lanes, lambda c, function: (c.divergences[function],)),
+        on_functions(group_accesses, lambda c, function: (c.divergences[function], c.objects)),
+        on_functions(linearise, lambda c, function: (c.divergences[function],)),
     ),
-    Stage("suspended", Level.MASKED, (step(_suspend),)),
-    Stage("widened", Level.MACHINE, (step(_widen),)),
-    Stage("optimised", None, (step(_optimise),), show=lambda c: str(c.code)),
-    Stage("asm", None, (), show=lambda c: assembly(c.code, c.machine)),
-    Stage("linked", None, (step(_emit_and_link),), show=None),
+    Stage("suspended", Level.MASKED, step(_suspend)),
+    Stage("widened", Level.MACHINE, step(_widen)),
+    Stage("optimised", None, step(_optimise), show=lambda c: str(c.code)),
+    Stage("asm", None, show=lambda c: assembly(c.code, c.machine)),
+    Stage("linked", None, step(_emit_and_link), show=None),
 )
 """What every mode ends with."""
 
 PLAIN: Pipeline[CpuCompilation] = (
     LOADED,
-    Stage("tuned", Level.SOURCE, (on_module(unroll_rows, lambda c: (not c.program.traits.lock_step,)),)),
+    Stage("tuned", Level.SOURCE, on_module(unroll_rows, lambda c: (not c.program.traits.lock_step,))),
     FLATTENED,
     *VECTORISE,
 )

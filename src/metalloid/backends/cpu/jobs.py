@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from metalloid.backends.cpu.binary import Binary
 from metalloid.backends.cpu.machine import Machine
 from metalloid.backends.cpu.variant import Variant
-from metalloid.ir.job import Input, Job
+from metalloid.ir.job import Input, Job, Result
 
 
 @dataclass(frozen=True)
-class CompileForCpu(Job[Binary]):
+class CpuJob(Job[Result]):
     variant: Variant
     machine: Machine
 
+
+class CompileForCpu(CpuJob[Binary]):
     takes_program = is_saved = True
 
     def run(self, given: Input) -> Binary:
