@@ -42,7 +42,7 @@ WATCH = Watch(races=True, values=True, wraps=True, observed=(1, 2), marked=(), w
 PIPELINES = {
     "cpu": ((*PREPARE, *cpu.PLAIN), lambda given: cpu.CpuCompilation(given, *FOUR_LANES)),
     "checked": (CHECKED, lambda given: Checking(given, *FOUR_LANES, WATCH)),
-    "profiled": (PROFILED, lambda given: Profiling(given, *FOUR_LANES, fast_math=True)),
+    "profiled": (PROFILED, lambda given: Profiling(given, *FOUR_LANES)),
     "covered": (COVERED, lambda given: cpu.CpuCompilation(given, *FOUR_LANES)),
     "cuda": (
         (*PREPARE, *cuda.PIPELINE),
