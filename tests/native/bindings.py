@@ -15,15 +15,14 @@ from metalloid.toolchain import run_tool
 
 PACKAGE = Path(metalloid.__file__).parent
 
-# Each module, its C file, and the structs, enumerations and constants that it gets.
+# Each module, its C files, and the structs, enumerations and constants that it gets.
 BINDINGS = {
     "backends/cpu/abi.py": (
-        "backends/cpu/native/observer.h",
+        "backends/cpu/native/observer.h backends/cpu/native/pool.c",
         "MAX_ELEMENTS WORD WRITES SILENT UPDATES READS_ATOMICALLY WRITES_ATOMICALLY ACQUIRES RELEASES ACCUMULATES "
-        "Object Dispatch Worker Scratch Observer",
+        "Object Dispatch Worker Scratch Observer Stop FaultRecord FaultTable Report",
     ),
     "backends/cpu/pool_abi.py": ("backends/cpu/native/pool.c", "System Request Object Dispatch"),
-    "backends/cpu/report_abi.py": ("backends/cpu/native/pool.c", "Stop FaultRecord FaultTable Report"),
     "check/engine/state.py": (
         "check/native/checker.c",
         "CHECKER_BYTES STAMP_BYTES NODE_BYTES SITE ATOMIC CHANGING TICK UNKNOWN_GROUP PLANES MEMORIES "
@@ -37,9 +36,8 @@ _SCALARS |= {"int": "c_int32", "Stamp": "c_int64"}
 
 
 def _declarations(source, more, machine):
-    path = PACKAGE / source
     target = "-triple", machine.triple, "-std=c23", "-ffreestanding", "-I", str(NATIVE)
-    text = f'#include "{path}"\n{more}'.encode()
+    text = ("".join(f'#include "{PACKAGE / path}"\n' for path in source.split()) + more).encode()
     done = run_tool(["clang", "-cc1", *target, "-ast-dump=json", "-x", "c", "-"], text)
     assert done.returncode == 0, done.stderr.decode()
     return json.loads(done.stdout)["inner"]
@@ -50,7 +48,7 @@ def _children(node, kind):
 
 
 class Source:
-    """What one C file declares."""
+    """What some C files declare."""
 
     def __init__(self, path, machine):
         self.path, self.machine = path, machine
@@ -133,7 +131,8 @@ def generate(module, machine=MACHINES["avx2"]):
     for library, pattern in ("ctypes", r"Structure|\bc_\w+"), ("enum", r"\bInt(?:Enum|Flag)"):
         if names := sorted(set(re.findall(pattern, body)), key=lambda name: name.replace("8", "08")):
             imports += f"from {library} import {', '.join(names)}\n"
-    title = f"Mirrors `{path}`. Do not edit: `python -m tests.native.bindings` writes it."
+    files = " and ".join(Path(each).name for each in path.split())
+    title = f"Mirrors {files}. Do not edit: `python -m tests.native.bindings` writes it."
     text = f'"""{title}"""\n\n# fmt: off\n{imports}{body.removeprefix(chr(10) * (not constants))}\n'
 
     exec(text, mirrors := {})

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import pickle
 import signal
 import socket
 import sys
@@ -12,7 +13,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from metalloid import cache
-from metalloid.driver import messages
 from metalloid.errors import CompileError, Diagnostic, Error
 from metalloid.ir.job import Result
 from metalloid.ir.signature import Signature
@@ -42,6 +42,9 @@ class _Process:
                 setsigmask=(),
             )
         _all.add(self)
+
+    def send(self, task: Callable[[], object]) -> None:
+        self.channel.sendall(pickle.dumps((task, TIME_LIMIT_SECONDS), pickle.HIGHEST_PROTOCOL))
 
     def has_ended(self) -> bool:
         try:
@@ -77,7 +80,7 @@ def start(get_ready: Callable[[], None]) -> None:
     if not _all:
         process = _Process()
         with suppress(ConnectionError):  # The first real job will report it.
-            messages.send(process.channel, (get_ready, TIME_LIMIT_SECONDS))
+            process.send(get_ready)
         _idle.append(process)
 
 
@@ -86,9 +89,10 @@ def run(task: Callable[[], Result], subject: Signature) -> Result:
     with _vacancies:
         process = _take()
         try:
-            messages.send(process.channel, (task, TIME_LIMIT_SECONDS))
-            reply: Result | Error = messages.receive(process.channel)
-        except ConnectionError:
+            process.send(task)
+            with open(process.channel.fileno(), "rb", closefd=False) as replies:
+                reply: Result | Error = pickle.load(replies)
+        except (ConnectionError, EOFError, pickle.UnpicklingError):
             raise _failure(subject, *process.end()) from None
         except BaseException:
             process.end()

@@ -1,11 +1,13 @@
 """The compile process. It is run as a script, with a socket to its parent as standard input.
 
-A request is a function to call and its time limit. The reply is its exception or its result, unless that is None.
+A request is a pickle of a function to call and its time limit. The reply is its exception or its result,
+unless that is None.
 """
 
 import gc
 import importlib.util
 import os
+import pickle
 import resource
 import signal
 import socket
@@ -24,7 +26,6 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 def _serve(channel: socket.socket, requests: SimpleQueue[Any]) -> None:
     try:
-        from metalloid.driver import messages
         from metalloid.errors import Error
 
         while True:
@@ -36,7 +37,7 @@ def _serve(channel: socket.socket, requests: SimpleQueue[Any]) -> None:
                 reply = error
             signal.alarm(0)
             if reply is not None:
-                messages.send(channel, reply)
+                channel.sendall(pickle.dumps(reply, pickle.HIGHEST_PROTOCOL))
     except BaseException:
         traceback.print_exc()
         os._exit(1)
@@ -57,8 +58,6 @@ def _main(memory_limit: int, import_paths: list[str]) -> None:
             resource.setrlimit(limit, (value, value))
     sys.path += import_paths  # After the standard library, which the user's own modules must not shadow here.
     _enter_package()
-    from metalloid.driver import messages
-
     sys.setrecursionlimit(_RECURSION_LIMIT)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 2, 2)  # Most of the IR lives until its job ends.
 
@@ -70,8 +69,8 @@ def _main(memory_limit: int, import_paths: list[str]) -> None:
     # This thread only listens, so it notices the parent's end in the middle of a job too.
     try:
         while True:
-            requests.put(messages.receive(channel))
-    except ConnectionError:
+            requests.put(pickle.load(sys.stdin.buffer))
+    except (ConnectionError, EOFError, pickle.UnpicklingError):
         os.killpg(os.getpid(), signal.SIGKILL)
 
 

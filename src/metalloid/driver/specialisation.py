@@ -34,7 +34,7 @@ class Specialisation:
     @cached_property
     def outline(self) -> Program:
         """The program without its code."""
-        return self._fetch("outline", True, lambda: dataclasses.replace(self._program(), llvm="", sites=()))
+        return self._fetch("outline", True, lambda: dataclasses.replace(self.compile(Prepare()), llvm="", sites=()))
 
     def with_constants(self, more: Mapping[int, ConstantValue]) -> Specialisation:
         return Specialisation(self.module, self.name, {**self.constants, **more}, self.settings)
@@ -74,9 +74,6 @@ class Specialisation:
                 self.module.memo.keep(self.name, self._label(what), result)
         return result
 
-    def _program(self) -> Program:
-        return self.compile(Prepare())
-
     def _translate(self) -> Translation:
         start_compile_process()
         return self.module.translate(self.name, self.constants)
@@ -84,5 +81,5 @@ class Specialisation:
     def _run(self, job: Job[Result]) -> Result:
         from metalloid.driver import compile_process
 
-        code = self._program() if job.takes_program else self._translate()
+        code = self.compile(Prepare()) if job.takes_program else self._translate()
         return compile_process.run(partial(job.run, Input(code, self.settings)), code.signature)

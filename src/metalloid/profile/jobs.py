@@ -17,7 +17,6 @@ class MeasureFootprint(Job[Footprint]):
         return Surveying(given).run(SURVEY).footprint
 
 
-@dataclass(frozen=True)
 class CompileProfiled(CpuJob[ProfiledBinary]):
     def run(self, given: Input) -> ProfiledBinary:
         from metalloid.profile.compile import PROFILED, Profiling

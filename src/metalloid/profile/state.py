@@ -1,4 +1,4 @@
-"""Mirrors `profile/native/profiler.c`. Do not edit: `python -m tests.native.bindings` writes it."""
+"""Mirrors profiler.c. Do not edit: `python -m tests.native.bindings` writes it."""
 
 # fmt: off
 from ctypes import Structure, c_uint8, c_uint32, c_uint64, c_void_p

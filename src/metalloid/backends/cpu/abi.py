@@ -1,7 +1,8 @@
-"""Mirrors `backends/cpu/native/observer.h`. Do not edit: `python -m tests.native.bindings` writes it."""
+"""Mirrors observer.h and pool.c. Do not edit: `python -m tests.native.bindings` writes it."""
 
 # fmt: off
-from ctypes import Structure, c_uint8, c_uint32, c_uint64, c_void_p
+from ctypes import Structure, c_int64, c_uint8, c_uint32, c_uint64, c_void_p
+from enum import IntEnum
 
 MAX_ELEMENTS = 16
 WORD = 4
@@ -13,6 +14,16 @@ WRITES_ATOMICALLY = 2
 ACQUIRES = 4
 RELEASES = 8
 ACCUMULATES = 16
+
+
+class Stop(IntEnum):
+    NONE = 0
+    TIMEOUT = 1
+    DEADLOCK = 2
+    STACK_OVERFLOW = 3
+    OUT_OF_MEMORY = 4
+    RAISED = 5
+    FORKED = 6
 
 
 class Object(Structure):
@@ -39,3 +50,16 @@ class Scratch(Structure):
 class Observer(Structure):
     _fields_ = (("gang", c_uint64), ("begin_group", c_void_p), ("pass_barrier", c_void_p), ("event", c_void_p),
                 ("access", c_void_p), ("atomic", c_void_p), ("fault", c_void_p))
+
+
+class FaultRecord(Structure):
+    _fields_ = (("site", c_uint32), ("kind", c_uint32), ("object", c_uint64), ("offset", c_int64), ("size", c_uint64),
+                ("limit", c_uint64), ("count", c_uint64))
+
+
+class FaultTable(Structure):
+    _fields_ = (("length", c_uint64), ("records", FaultRecord * 64))
+
+
+class Report(Structure):
+    _fields_ = (("stop", c_uint32), ("stop_site", c_uint32), ("faults", FaultTable))

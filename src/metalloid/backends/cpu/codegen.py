@@ -9,7 +9,7 @@ from metalloid.backends.cpu.emit.widen import widen
 from metalloid.backends.cpu.image import link
 from metalloid.backends.cpu.layout import Layout
 from metalloid.backends.cpu.machine import Machine
-from metalloid.backends.cpu.machine_code import assembly, emit_object, optimise
+from metalloid.backends.cpu.machine_code import optimise, target_machine
 from metalloid.backends.cpu.passes.fold_lanes import fold_lanes
 from metalloid.backends.cpu.passes.group_accesses import group_accesses
 from metalloid.backends.cpu.passes.insert_waits import insert_waits
@@ -73,7 +73,7 @@ def _optimise(c: CpuCompilation) -> None:
 
 def _emit_and_link(c: CpuCompilation) -> None:
     c.binary = Binary(
-        image=link(emit_object(c.code, c.machine), c.machine),
+        image=link(target_machine(c.machine).emit_object(c.code), c.machine),
         variant=c.variant,
         fixed_bytes=c.gang.layout.fixed_bytes,
         gang_bytes=c.gang.layout.first_frame,
@@ -128,7 +128,8 @@ VECTORISE: Pipeline[CpuCompilation] = (
     Stage("suspended", Level.MASKED, step(_suspend)),
     Stage("widened", Level.MACHINE, step(_widen)),
     Stage("optimised", None, step(_optimise), show=lambda c: str(c.code)),
-    Stage("asm", None, show=lambda c: assembly(c.code, c.machine)),
+    # Generating code changes the module.
+    Stage("asm", None, show=lambda c: target_machine(c.machine).emit_assembly(c.code.clone())),
     Stage("linked", None, step(_emit_and_link), show=None),
 )
 """What every mode ends with."""

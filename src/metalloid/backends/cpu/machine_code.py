@@ -1,4 +1,4 @@
-"""Has LLVM optimise the widened code and turn it into an object file."""
+"""Has LLVM optimise the widened code for a processor."""
 
 from functools import cache
 from typing import Any
@@ -10,14 +10,14 @@ from metalloid.passes.llvm import LlvmModule, initialise
 
 
 @cache
-def _target_machine(machine: Machine) -> Any:
+def target_machine(machine: Machine) -> Any:
     initialise()
     target = llvm.Target.from_triple(machine.triple)
     return target.create_target_machine(machine.cpu, machine.features, opt=2, reloc="pic", codemodel="small")
 
 
 def optimise(text: str, machine: Machine) -> LlvmModule:
-    target = _target_machine(machine)
+    target = target_machine(machine)
     header = f'target triple = "{machine.triple}"\ntarget datalayout = "{target.target_data}"\n'
     code = llvm.parse_assembly(header + text, llvm.create_context())
     code.verify()
@@ -26,11 +26,3 @@ def optimise(text: str, machine: Machine) -> LlvmModule:
     passes = llvm.create_pass_builder(target, tuning)
     passes.getModulePassManager().run(code, passes)
     return code
-
-
-def assembly(code: LlvmModule, machine: Machine) -> str:
-    return str(_target_machine(machine).emit_assembly(code.clone()))  # Generating code changes the module.
-
-
-def emit_object(code: LlvmModule, machine: Machine) -> bytes:
-    return bytes(_target_machine(machine).emit_object(code))

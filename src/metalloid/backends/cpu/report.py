@@ -2,7 +2,7 @@
 
 import ctypes
 
-from metalloid.backends.cpu import report_abi as abi
+from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.binary import Binary
 from metalloid.backends.outcome import Fault, FaultKind, Outcome, Stop, StopReason
 from metalloid.errors import KernelError

@@ -1,4 +1,4 @@
-"""Mirrors `check/native/checker.c`. Do not edit: `python -m tests.native.bindings` writes it."""
+"""Mirrors checker.c. Do not edit: `python -m tests.native.bindings` writes it."""
 
 # fmt: off
 from ctypes import Structure, c_int64, c_uint32, c_uint64, c_void_p
