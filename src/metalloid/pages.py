@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from abc import ABC, abstractmethod
 from html import escape
 from typing import NamedTuple
 
@@ -66,6 +67,26 @@ class Page(NamedTuple):
         style = f"{_colors(root)}\n{themes}{_SELECTORS.sub(confine, rules)}"
         # MathJax would take users' dollar signs for formulas.
         return f'<div class="{name} tex2jax_ignore mathjax_ignore"><style>{style}</style>\n{self.body}\n</div>'
+
+
+class Viewable(ABC):
+    """A result that a prompt or a failed assertion shows as its whole text, and a notebook as its page."""
+
+    @abstractmethod
+    def to_text(self) -> str: ...
+
+    @abstractmethod
+    def _page(self) -> Page: ...
+
+    def to_html(self) -> str:
+        """One page that needs no other file."""
+        return self._page().document()
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return self._page().fragment()
 
 
 def _colors(selector: str) -> str:

@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 import metalloid
-from metalloid.check.unwritten import shadow_for
+from metalloid.check.unwritten import marks_at
 
 
 def marks_of(array):
-    marks, offset = shadow_for(array.ctypes.data, array.nbytes)
-    return marks[offset : offset + array.nbytes]
+    return marks_at(array.ctypes.data, array.nbytes)
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
@@ -51,11 +50,11 @@ def test_a_byte_that_a_checked_kernel_wrote_says_nothing_of_its_neighbours():
 def test_only_living_arrays_are_tracked():
     array = metalloid.empty(8)
     address, view = array.ctypes.data, array[4:]
-    assert shadow_for(address, 33) is None and shadow_for(np.zeros(8).ctypes.data, 4) is None
+    assert marks_at(address, 33) is None and marks_at(np.zeros(8).ctypes.data, 4) is None
     del array
-    assert shadow_for(address + 16, 16)[1] == 16
+    assert len(marks_at(address + 16, 16)) == 16
     del view
-    assert shadow_for(address, 4) is None
+    assert marks_at(address, 4) is None
     assert metalloid.empty(0).size == 0 and metalloid.empty((), np.int8).shape == ()
 
 

@@ -10,14 +10,16 @@ from typing import TextIO
 from metalloid.check.dispatch import Verdict
 from metalloid.check.finding import Finding, draw, places
 from metalloid.check.options import Options
+from metalloid.check.page import render_page
 from metalloid.check.summary import Summary
 from metalloid.dispatch.gathering import catch_up, lock
 from metalloid.dispatch.instrument import Observation
+from metalloid.pages import Page, Viewable
 
 _NUMBER = re.compile(r"(?<![\w'])-?\d[\d,.x]*(?: (?:element|byte)s?\b)?")
 
 
-class Report:
+class Report(Viewable):
     """`Kernel.check` and `metalloid.checking` make one."""
 
     def __init__(self, options: Options) -> None:
@@ -85,21 +87,13 @@ class Report:
         return "\n\n".join([*(draw(finding, color) for finding in summary.findings), summary.headline(color)])
 
     def to_json(self) -> str:
-        from metalloid.check.json_format import render_json
-
-        return render_json(self._summary())
+        return self._summary().to_json()
 
     def to_sarif(self) -> str:
         """A SARIF 2.1.0 log, as code-scanning services take it."""
         from metalloid.check.sarif import render_sarif
 
         return render_sarif(self._summary())
-
-    def to_html(self) -> str:
-        """One page that needs no other file."""
-        from metalloid.check.page import render_page
-
-        return render_page(self._summary()).document()
 
     def print(self, file: TextIO | None = None) -> None:
         """Prints the text, in colour on a terminal."""
@@ -108,14 +102,8 @@ class Report:
         color = not os.environ.get("NO_COLOR") and (is_terminal or bool(os.environ.get("FORCE_COLOR")))
         print(self.to_text(color), file=file)
 
-    def __repr__(self) -> str:
-        """The whole text, so that a prompt and a failed `assert report.ok, report` show it."""
-        return self.to_text()
-
-    def _repr_html_(self) -> str:
-        from metalloid.check.page import render_page
-
-        return render_page(self._summary()).fragment()
+    def _page(self) -> Page:
+        return render_page(self._summary())
 
     def _summary(self) -> Summary:
         with lock:

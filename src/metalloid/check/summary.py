@@ -1,9 +1,14 @@
 """What a report holds at one moment, which is all that its formats need."""
 
+import json
+from dataclasses import asdict
 from typing import NamedTuple
 
 from metalloid.check.finding import Finding
 from metalloid.check.text import painted
+
+JSON_VERSION = 1
+"""Within a version, keys may be added, and none changes its meaning."""
 
 
 class Summary(NamedTuple):
@@ -16,6 +21,11 @@ class Summary(NamedTuple):
     @property
     def status(self) -> str:
         return "error" if not self.ok else "warning" if self.findings else "clean"
+
+    def to_json(self) -> str:
+        lists = {name: [asdict(finding) for finding in getattr(self, name)] for name in ("findings", "suppressed")}
+        # Counts may be NumPy's integers.
+        return json.dumps({"version": JSON_VERSION, **self._asdict(), **lists}, indent=2, default=int)
 
     def headline(self, color: bool = False) -> str:
         severities = [finding.severity for finding in self.findings]

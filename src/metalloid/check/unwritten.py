@@ -55,21 +55,16 @@ def track(array: NDArray[Any]) -> None:
     _allocations[address] = _Allocation(weakref.ref(array, lambda _: forget(address, None)), array.nbytes)
 
 
-def shadow_for(address: int, length: int) -> tuple[NDArray[np.uint8], int] | None:
-    """A mark for each byte of the tracked array that holds this range, and where the range starts in it.
+def marks_at(address: int, length: int) -> NDArray[np.uint8] | None:
+    """A mark for each byte of a range of a tracked array, brought up to date.
 
-    A mark is 0 for a byte that holds a value, and has its top bit set otherwise. Those of the range are brought up
-    to date first.
+    A mark is 0 for a byte that holds a value, and has its top bit set otherwise.
     """
     for start, allocation in _allocations.copy().items():
         offset = address - start
-        if 0 <= offset < allocation.size and offset + length <= allocation.size:
-            array = allocation.array()
-            if array is None:
-                continue
-            marks = allocation.marks
-            _notice_writes(_bytes_of(array), marks, offset, offset + length)
-            return marks, offset
+        if 0 <= offset <= allocation.size - length and (array := allocation.array()) is not None:
+            _notice_writes(_bytes_of(array), allocation.marks, offset, offset + length)
+            return allocation.marks[offset : offset + length]
     return None
 
 

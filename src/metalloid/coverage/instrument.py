@@ -20,8 +20,7 @@ from metalloid.backends.cpu.variant import Variant
 from metalloid.coverage.jobs import CompileCovered
 from metalloid.coverage.report import Coverage
 from metalloid.coverage.sources import Sources, read_roots
-from metalloid.coverage.summing import Tallies, Visit, describe
-from metalloid.coverage.tally import Subject
+from metalloid.coverage.tally import Subject, Tally, describe, sum_up
 from metalloid.dispatch.gathering import gathering
 from metalloid.dispatch.instrument import Instrument, Observation, Role
 from metalloid.dispatch.model import Dispatch
@@ -43,13 +42,23 @@ def covering(sources: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] 
     `sources` are the files to report on, and folders that hold them. The result is filled in when the block ends.
     """
     roots, coverage, process = read_roots(sources), Coverage(), os.getpid()
-    tallies = Tallies(coverage)
+    tallies: dict[str, Tally] = {}
+
+    def gather(observation: Observation) -> None:
+        (kernel, counts, failure), subject, _ = observation
+        tally = tallies.setdefault(subject.key, Tally(subject))
+        tally.counts.update(counts)
+        tally.dispatches[kernel] += 1
+        coverage.dispatches += 1
+        if failure and (note := f"{kernel} was not counted: {failure}") not in coverage.notes:
+            coverage.notes.append(note)
+
     try:
-        with gathering(CoverageInstrument(), tallies.gather, subprocesses=True):
+        with gathering(CoverageInstrument(), gather, subprocesses=True):
             yield coverage
     finally:
         if process == os.getpid():
-            tallies.sum_up(Sources(roots))
+            sum_up(coverage, tallies.values(), Sources(roots))
 
 
 class CoverageInstrument(Instrument):
@@ -61,16 +70,17 @@ class CoverageInstrument(Instrument):
         return twin, CompileCovered(variant, machine)
 
     def run(self, dispatch: Dispatch) -> Observation:
+        """Its data are the kernel's name, the threads at each mark, and why nothing could be counted."""
         _, subject = _mark(dispatch.code.module)
         twin = dispatch.load(_load, dispatch.variant()) if all(dispatch.grid) else ""
         if isinstance(twin, str):
-            return Observation(Visit(dispatch.name, {}, twin), subject)
+            return Observation((dispatch.name, {}, twin), subject)
         state = np.zeros(OBSERVER_WORDS + len(subject.marks.lines), np.uint64)
         start_observer(_SOURCE, state.ctypes.data)
         dispatch.launch(twin, state.ctypes.data)
         (reached,) = state[OBSERVER_WORDS:].nonzero()
         counts = dict(zip(reached.tolist(), state[OBSERVER_WORDS + reached].tolist(), strict=True))
-        return Observation(Visit(dispatch.name, counts), subject)
+        return Observation((dispatch.name, counts, ""), subject)
 
 
 def _mark(module: Producer) -> tuple[SourceModule, Subject]:

@@ -1,6 +1,5 @@
 """The lines that threads have reached, file by file."""
 
-from collections.abc import Iterator
 from itertools import groupby
 
 from metalloid.coverage.files import FileCoverage
@@ -62,10 +61,8 @@ def _figures(reached: int, total: int) -> tuple[str, str, str]:
 
 
 def _gaps(file: FileCoverage) -> str:
-    def ranges() -> Iterator[str]:
-        for is_reached, run in groupby(sorted(file.lines), lambda number: bool(file.lines[number])):
-            first, *rest = run
-            if not is_reached:
-                yield f"{first}-{rest[-1]}" if rest else str(first)
-
-    return listing(gaps) if (gaps := list(ranges())) else ""
+    runs = (
+        list(run) for is_reached, run in groupby(sorted(file.lines), lambda at: file.lines[at] > 0) if not is_reached
+    )
+    gaps = [f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs]
+    return listing(gaps) if gaps else ""

@@ -1,13 +1,21 @@
-"""What was counted in each compiled source, and its sum for each of the user's files."""
+"""What was counted in each compiled source, and its sum for each of the user's files, those that were not used too."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
+from metalloid import frontend
 from metalloid.coverage.files import FileCoverage
+from metalloid.coverage.report import Coverage
 from metalloid.coverage.sources import Sources
+from metalloid.errors import CompileError
+from metalloid.frontend.source_map import split_lines
+from metalloid.frontend.statements import mark_statements, without_directives
+from metalloid.frontend.tokens import SourceError, as_text
 from metalloid.ir.marks import Line, Marks
+from metalloid.wording import listing
 
 
 class Subject(NamedTuple):
@@ -19,6 +27,11 @@ class Subject(NamedTuple):
     """The lines of each file that has marks."""
 
 
+def describe(key: str, unit: frontend.Unit, marks: Marks) -> Subject:
+    files = {line.file for line in (*marks.lines, *(line for _, line in marks.kernels))}
+    return Subject(key, marks, {file: split_lines(as_text(unit.sources.get(file, ""))) for file in files})
+
+
 @dataclass
 class Tally:
     subject: Subject
@@ -28,7 +41,20 @@ class Tally:
     """By kernel."""
 
 
-def files_of(tally: Tally, sources: Sources) -> dict[str, FileCoverage]:
+def sum_up(coverage: Coverage, tallies: Iterable[Tally], sources: Sources) -> None:
+    strangers: set[str] = set()
+    for tally in tallies:
+        files = _files_of(tally, sources).values()
+        for file in files:
+            coverage._add(file)
+        if tally.counts and not any(file.reached for file in files):
+            strangers |= tally.dispatches.keys()
+    if strangers:
+        coverage.notes.append(f"these kernels came from none of the files: {listing(sorted(strangers))}")
+    _add_unused(coverage, sources)
+
+
+def _files_of(tally: Tally, sources: Sources) -> dict[str, FileCoverage]:
     marks = tally.subject.marks
     origins = {name: sources.origins(name, text) for name, text in tally.subject.texts.items()}
     files: dict[str, FileCoverage] = {}
@@ -49,3 +75,24 @@ def files_of(tally: Tally, sources: Sources) -> dict[str, FileCoverage]:
     for name, line in marks.kernels:
         locate(line)[0].kernels[name] = tally.dispatches[name]
     return files
+
+
+def _add_unused(coverage: Coverage, sources: Sources) -> None:
+    used = {file.path for file in coverage.files}
+    for path, text in sources.texts.items():
+        if path.endswith(".metal") and path not in used:
+            try:
+                subject = describe(path, *mark_statements(_preprocess(path, text, sources.folders_near(path))))
+            except (SourceError, CompileError) as error:
+                coverage.notes.append(f"{Path(path).name} was never used, and cannot be read: {error}")
+                continue
+            for file in _files_of(Tally(subject), sources).values():
+                if file.path not in used:
+                    coverage._add(file)
+
+
+def _preprocess(path: str, text: bytes, folders: tuple[str, ...]) -> frontend.Unit:
+    try:
+        return frontend.preprocess(text, path, frontend.Options(include_dirs=folders))
+    except CompileError:  # It needs macros or folders that only its program knows.
+        return without_directives(text, path)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from metalloid.errors import Error
-from metalloid.pages import Page, text
+from metalloid.pages import Page, Viewable, text
 from metalloid.profile import page as profile_page
 from metalloid.profile.report import JSON_VERSION, Profile
 from metalloid.profile.text import MODEL_ERROR, headline
@@ -12,7 +12,7 @@ from metalloid.profile.units import duration, figure
 from metalloid.wording import table
 
 
-class Comparison:
+class Comparison(Viewable):
     """`metalloid.compare` makes one."""
 
     def __init__(self, profiles: Mapping[str, Profile]) -> None:
@@ -40,15 +40,6 @@ class Comparison:
         profiles = {label: json.loads(each.to_json()) for label, each in self.profiles.items()}
         document = {"speedups": self.speedups, "differences": self.differences, "profiles": profiles}
         return json.dumps({"version": JSON_VERSION, **document}, indent=2)
-
-    def to_html(self) -> str:
-        return self._page().document()
-
-    def __repr__(self) -> str:
-        return self.to_text()
-
-    def _repr_html_(self) -> str:
-        return self._page().fragment()
 
     def _page(self) -> Page:
         title = " against ".join(self.profiles)

@@ -5,14 +5,16 @@ from dataclasses import asdict
 from typing import Any
 
 from metalloid.dispatch.instrument import Observation
+from metalloid.pages import Page, Viewable
 from metalloid.profile.figures import Figures
+from metalloid.profile.page import render_page
 from metalloid.profile.text import render_text
 from metalloid.profile.totals import Totals
 
 JSON_VERSION = 1
 
 
-class Profile(Figures):
+class Profile(Figures, Viewable):
     """`Kernel.profile` and `metalloid.profiling` make one. Counters are counted, and all else is a model."""
 
     def to_text(self) -> str:
@@ -24,19 +26,8 @@ class Profile(Figures):
             indent=2,
         )
 
-    def to_html(self) -> str:
-        """One page that needs no other file."""
-        from metalloid.profile.page import render_page
-
-        return render_page(self).document()
-
-    def __repr__(self) -> str:
-        return self.to_text()
-
-    def _repr_html_(self) -> str:
-        from metalloid.profile.page import render_page
-
-        return render_page(self).fragment()
+    def _page(self) -> Page:
+        return render_page(self)
 
     def _document(self) -> dict[str, Any]:
         names = ("name", "target", "dispatches", "sampled", "counters", "operations", "buffers", "modelled")

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloid.errors import Error, FaultWarning
-from metalloid.pages import Page, text
+from metalloid.pages import Page, Viewable, text
 from metalloid.profile.text import MODEL_ERROR
 from metalloid.profile.units import duration
 from metalloid.runtime.binding.memory import Region, view_array
@@ -50,8 +50,8 @@ class Trial:
         return " ".join(f"{name}={value}" for name, value in {**size, **self.defines, **self.constants}.items())
 
 
-@dataclass(frozen=True)
-class Tuning:
+@dataclass(frozen=True, repr=False)
+class Tuning(Viewable):
     trials: Sequence[Trial]
     """The fastest first, and the rejected last."""
     kernel: Kernel
@@ -62,15 +62,9 @@ class Tuning:
     def best(self) -> Trial:
         return self.trials[0]
 
-    def to_html(self) -> str:
-        return self._page().document()
-
-    def __repr__(self) -> str:
+    def to_text(self) -> str:
         rows = [(time, trial, remark[:100]) for time, trial, remark in self._rows()]
         return "\n".join([*table(rows, to_left=(1, 2)), self._method()])
-
-    def _repr_html_(self) -> str:
-        return self._page().fragment()
 
     def _page(self) -> Page:
         title = f"{self.kernel.name}: the best is {self.best}"

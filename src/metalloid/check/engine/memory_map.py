@@ -58,12 +58,9 @@ class MemoryMap:
     @cached_property
     def marks(self) -> dict[int, NDArray[np.uint8]]:
         """For each object that has bytes which were never written, a mark for each of its bytes."""
-        marks = {}
-        for each in self.bound.values():
-            found = each.memory != "threadgroup" and each.length and unwritten.shadow_for(each.address, each.length)
-            if found and (own := found[0][found[1] : found[1] + each.length]).any():
-                marks[each.number] = own
-        return marks
+        external = (each for each in self.bound.values() if each.memory != "threadgroup" and each.length)
+        found = {each.number: unwritten.marks_at(each.address, each.length) for each in external}
+        return {number: marks for number, marks in found.items() if marks is not None and marks.any()}
 
     def count_unwritten(self) -> dict[int, int]:
         """The marked bytes of each object that the kernel may write."""
@@ -73,4 +70,4 @@ class MemoryMap:
     def notice_plain_writes(self) -> None:
         """Clears the marks of what threadgroups outside a sample have written."""
         for number in self.marks:
-            unwritten.shadow_for(self.bound[number].address, self.bound[number].length)
+            unwritten.marks_at(self.bound[number].address, self.bound[number].length)

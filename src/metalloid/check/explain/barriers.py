@@ -56,7 +56,7 @@ def _divergence(context: TraceContext, record: Record) -> Finding:
 
 
 def _simd_barriers(context: TraceContext) -> Iterator[Finding]:
-    for probe, record in first_of_each(context.probed("simdgroup_barrier"), lambda pair: line_of(pair[0].site)):
+    for probe, record in context.probed_lines("simdgroup_barrier"):
         yield context.finding(
             "divergent-barrier",
             probe.site,

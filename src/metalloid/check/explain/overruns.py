@@ -166,9 +166,7 @@ def _read_only_write(context: TraceContext, fault: Record) -> Finding:
 
 
 def _subscripts(context: TraceContext, explained: set[Line]) -> Iterator[Finding]:
-    for probe, record in first_of_each(
-        context.probed("subscript", "bad_subscript"), lambda pair: line_of(pair[0].site)
-    ):
+    for probe, record in context.probed_lines("subscript", "bad_subscript"):
         if line_of(probe.site) in explained:
             continue
         index, count, _ = record.payload

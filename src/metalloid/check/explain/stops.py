@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from metalloid.backends.outcome import Stop
 from metalloid.check.engine.state import Record, RecordType
-from metalloid.check.explain.trace_context import TraceContext, line_of
+from metalloid.check.explain.trace_context import TraceContext
 from metalloid.check.explain.words import first_of_each, lanes
 from metalloid.check.finding import Finding, Remark
 from metalloid.check.probes import Probe
@@ -17,10 +17,10 @@ _TWO_DISPATCHES = "end the dispatch there and start another, or let the threadgr
 
 
 def explain(context: TraceContext) -> Iterator[Finding]:
-    for probe, record in _first_on_each_line(context, "failed_assertion"):
+    for probe, record in context.probed_lines("failed_assertion"):
         label = f"it is false in {context.culprit(record)}"
         yield context.finding("assertion", probe.site, "an assertion fails", count=record.count, label=label)
-    for probe, record in _first_on_each_line(context, "undefined_behavior"):
+    for probe, record in context.probed_lines("undefined_behavior"):
         message = f"a thread {TRAP}"
         label = f"{context.culprit(record)} gets here"
         yield context.finding("undefined-behavior", probe.site, message, count=record.count, label=label)
@@ -33,10 +33,6 @@ def explain(context: TraceContext) -> Iterator[Finding]:
         yield _stack_overflow(context, stop)
     else:
         yield _deadlock(context, stop.site) if stop.reason == "deadlock" else _timeout(context, stop.site)
-
-
-def _first_on_each_line(context: TraceContext, subject: str) -> list[tuple[Probe, Record]]:
-    return first_of_each(context.probed(subject), lambda pair: line_of(pair[0].site))
 
 
 def _stack_overflow(context: TraceContext, stop: Stop) -> Finding:

@@ -10,6 +10,7 @@ from metalloid.check.engine.memory_map import MemoryMap
 from metalloid.check.engine.run import Trace
 from metalloid.check.engine.state import UNKNOWN_GROUP, Record, RecordType
 from metalloid.check.explain.memory_objects import MemoryObject
+from metalloid.check.explain.words import first_of_each
 from metalloid.check.finding import Finding, finding_at
 from metalloid.check.probes import CheckedBinary, Probe
 from metalloid.dispatch.model import Dispatch
@@ -43,6 +44,10 @@ class TraceContext:
     def probed(self, *subjects: str) -> list[tuple[Probe, Record]]:
         pairs = ((self.checked.probes[each.site], each) for each in self.records(RecordType.PROBED))
         return [pair for pair in pairs if pair[0].subject in subjects]
+
+    def probed_lines(self, *subjects: str) -> list[tuple[Probe, Record]]:
+        """The first on each line."""
+        return first_of_each(self.probed(*subjects), lambda pair: line_of(pair[0].site))
 
     def site(self, number: int) -> Site | None:
         return self.checked.binary.sites[number] if number else None

@@ -21,11 +21,9 @@ def misled_lines(context: TraceContext) -> set[Line]:
     return {line_of(each[1].site) for each in _unmeant(context) if _wrap(context, *each).severity == "error"}
 
 
-def _unmeant(context: TraceContext) -> Iterator[tuple[Origin, Probe, Record]]:
+def _unmeant(context: TraceContext) -> list[tuple[Origin, Probe, Record]]:
     wraps = ((context.checked.origins[record.other], probe, record) for probe, record in context.probed("index"))
-    yield from first_of_each(
-        (each for each in wraps if not _is_meant(context, *each)), lambda each: line_of(each[0].site)
-    )
+    return first_of_each((each for each in wraps if not _is_meant(context, *each)), lambda each: line_of(each[0].site))
 
 
 def _is_meant(context: TraceContext, origin: Origin, probe: Probe, record: Record) -> bool:
