@@ -15,7 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import metalloid
 from metalloid import FaultWarning, KernelError, KernelTimeout
 from tests.faults.twins import CASES, dispatch, inputs, load
-from tests.random_kernels.comparison import Configuration, compare
+from tests.random_kernels.comparison import compare
+from tests.random_kernels.configurations import Configuration
 from tests.random_kernels.generator import generate
 
 RANDOM_KERNELS = int(os.environ.get("METALLOID_TEST_GPU_SEEDS", "400"))

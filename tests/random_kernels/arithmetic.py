@@ -3,12 +3,27 @@
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import compress
+from typing import Any
 
-from tests.random_kernels.syntax import BOOL, INT, Scalar
+from tests.random_kernels.syntax import BOOL, INT, Real, Scalar
 
 
 class Undefined(Exception):
     """The kernel does something whose result the language does not fix."""
+
+
+OPEN = object()
+"""A value that the oracle cannot know, but on which all modes on the CPU must agree."""
+
+
+def where_known(function: Callable[..., list[Any]], *columns: list[Any]) -> list[Any]:
+    """The function of lists, which is not shown the rows that have an open value."""
+    if not any(OPEN in column for column in columns):
+        return function(*columns)
+    known = [OPEN not in row for row in zip(*columns, strict=True)]
+    results = iter(function(*(list(compress(column, known)) for column in columns)))
+    return [next(results) if each else OPEN for each in known]
 
 
 COMPARISONS = {
@@ -52,7 +67,7 @@ COMBINERS: dict[str, Callable[[int, int], int]] = {
 
 
 def promoted(type: Scalar) -> Scalar:
-    return INT if type.bits < 32 and not type.floating else type
+    return INT if type.bits < 32 and not (type.floating or isinstance(type, Real)) else type
 
 
 def common_type(left: Scalar, right: Scalar) -> Scalar:
@@ -72,8 +87,8 @@ def wrapped(type: Scalar, values: list[int]) -> list[int]:
 
 
 def computed(type: Scalar, values: list[int]) -> list[int]:
-    """Unsigned arithmetic wraps, and no other may overflow."""
-    return exact(type, values) if type.signed else wrapped(type, values)
+    """Integers wrap, even signed ones."""
+    return exact(type, values) if type.floating else wrapped(type, values)
 
 
 def converted(values: list[int], old: Scalar, new: Scalar) -> list[int]:
@@ -87,24 +102,24 @@ def converted(values: list[int], old: Scalar, new: Scalar) -> list[int]:
 def operate(symbol: str, type: Scalar, left: list[int], right: list[int]) -> list[int]:
     if symbol in COMPARISONS:
         return list(map(int, map(COMPARISONS[symbol], left, right)))
-    if symbol in ("<<", ">>") and not all(0 <= count < type.bits for count in right):
-        raise Undefined("a shift is too long")
-    if symbol == "<<" and any(value < 0 for value in left):
-        raise Undefined("a negative number is shifted left")
-    if symbol == "%" and type.signed and (type.low, -1) in zip(left, right, strict=True):
+    if symbol in ("<<", ">>"):
+        right = [count % type.bits for count in right]
+    if symbol in "/%" and type.signed and (type.low, -1) in zip(left, right, strict=True):
         raise Undefined("a quotient overflows")
     return computed(type, list(map(OPERATORS[symbol], left, right)))
 
 
 def updated(atomic: str, type: Scalar, old: int, operand: int) -> int:
-    """What an atomic operation leaves in memory. Even signed integers wrap."""
+    """What an atomic operation leaves in memory."""
     new = COMBINERS[atomic.removeprefix("fetch_")](old, operand) if atomic.startswith("fetch_") else operand
-    return (exact if type.floating else wrapped)(type, [new])[0]
+    return computed(type, [new])[0]
 
 
 def function(name: str, type: Scalar, arguments: Sequence[list[int]]) -> list[int]:
     bits = type.high - type.low
     functions: dict[str, Callable[..., int]] = {
+        "negate": operator.neg,
+        "invert": operator.invert,
         "min": min,
         "max": max,
         "abs": abs,
@@ -123,7 +138,7 @@ def function(name: str, type: Scalar, arguments: Sequence[list[int]]) -> list[in
         "rhadd": lambda left, right: left + right + 1 >> 1,
         "fma": lambda left, right, added: left * right + added,
     }
-    return exact(type, list(map(functions[name], *arguments)))
+    return computed(type, list(map(functions[name], *arguments)))
 
 
 def _clamp(value: int, low: int, high: int) -> int:

@@ -3,26 +3,30 @@
 import json
 import resource
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing
 from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
 
 from tests.random_kernels import syntax as s
-from tests.random_kernels.comparison import Configuration, Sandbox
+from tests.random_kernels.comparison import NAN_BITS, Sandbox
+from tests.random_kernels.configurations import Configuration
 from tests.random_kernels.generator import generate
+from tests.random_kernels.setting import THEMES
 
 Choose = Callable[[int, s.Program], list[Configuration]]
+_MOST_LISTED = 12
 
 
 class Result(NamedTuple):
     seed: int
     configurations: list[str]
+    nan_bits_differ: bool
     failures: dict[str, str]
-    """What went wrong, by configuration."""
+    """What went wrong, by configuration. The first line is its kind."""
 
 
 def read_record(path: Path) -> list[Result]:
@@ -44,19 +48,21 @@ def compare_all(seeds: Iterable[int], choose: Choose, jobs: int, minutes: float)
             failures = sandbox.compare(program, chosen)
         finally:
             idle.put(sandbox)
-        reasons = {str(each.configuration): f"{each.kind}\n{each.detail.strip()[-300:]}" for each in failures}
-        return Result(seed, list(map(str, chosen)), reasons)
+        faults = [each for each in failures if each.kind != NAN_BITS]
+        reasons = {str(each.configuration): f"{each.kind}\n{each.detail.strip()[-300:]}" for each in faults}
+        return Result(seed, list(map(str, chosen)), faults != failures, reasons)
 
     with ExitStack() as stack:
         for _ in range(jobs):
             idle.put(stack.enter_context(closing(Sandbox())))
         threads = ThreadPoolExecutor(jobs)
         stack.callback(threads.shutdown, cancel_futures=True)
-        yield from filter(None, threads.map(compare, seeds))
+        futures = [threads.submit(compare, seed) for seed in seeds]
+        yield from filter(None, (future.result() for future in as_completed(futures)))
 
 
 def run(seeds: range, choose: Choose, jobs: int, minutes: float, record: Path) -> bool:
-    """Whether all the kernels in the record agree with the oracle."""
+    """Whether all the kernels in the record agree with the oracle, and between modes."""
     results, started = read_record(record), time.monotonic()
     done = {result.seed for result in results}
     with record.open("a", buffering=1) as file:
@@ -64,8 +70,7 @@ def run(seeds: range, choose: Choose, jobs: int, minutes: float, record: Path) -
         for result in compare_all([seed for seed in seeds if seed not in done], choose, jobs, minutes):
             results.append(result)
             print(json.dumps(result._asdict()), file=file)
-            for configuration, reason in list(result.failures.items())[:1]:
-                print(f"seed {result.seed}, {configuration}: " + reason.replace("\n", "\n    "), flush=True)
+    _print_failures(results)
     _print_totals(results)
     if left := len(set(seeds) - {result.seed for result in results}):
         print(f"the time ran out with {left} seeds to go")
@@ -75,13 +80,24 @@ def run(seeds: range, choose: Choose, jobs: int, minutes: float, record: Path) -
     return not any(result.failures for result in results)
 
 
+def _print_failures(results: list[Result]) -> None:
+    """Each kind on each device, with its seeds and one example."""
+    kinds = defaultdict(list)
+    for result in sorted(results):
+        for configuration, reason in list(result.failures.items())[:1]:
+            kind, _, detail = reason.partition("\n")
+            place = "GPU" if configuration.startswith("cuda") else "CPU"
+            kinds[place, THEMES[result.seed % len(THEMES)], kind].append((result.seed, configuration, detail))
+    for (place, theme, kind), cases in sorted(kinds.items()):
+        print(f"{place}, {theme}: {kind} ({len(cases)}):", *(seed for seed, _, _ in cases[:_MOST_LISTED]))
+        print("    seed {}, {}: {}".format(*cases[0]).replace("\n", "\n    "))
+
+
 def _print_totals(results: list[Result]) -> None:
     runs = Counter(configuration for result in results for configuration in result.configurations)
     failures = Counter(configuration for result in results for configuration in result.failures)
     print(f"{'configuration':44}{'kernels':>8}{'failed':>8}")
     for configuration in sorted(runs):
         print(f"{configuration:44}{runs[configuration]:8}{failures[configuration]:8}")
-    failed = sorted(result.seed for result in results if result.failures)
-    print(f"{len(results) - len(failed)} of {len(results)} kernels agree, in {runs.total()} runs")
-    if failed:
-        print("failing seeds:", *failed)
+    print(f"{sum(not result.failures for result in results)} of {len(results)} kernels agree, in {runs.total()} runs")
+    print(f"in {sum(result.nan_bits_differ for result in results)} {NAN_BITS}")

@@ -1,41 +1,41 @@
-"""Runs a random kernel through metalloid, and compares what it wrote with the oracle's."""
+"""Runs a random kernel through metalloid, and compares what it wrote with the oracle's, and between modes."""
 
+import io
 import multiprocessing
-import random
 import re
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import metalloid
 from tests.random_kernels import oracle, printer
 from tests.random_kernels import syntax as s
-from tests.random_kernels.arithmetic import Undefined
+from tests.random_kernels.arithmetic import OPEN, Undefined
+from tests.random_kernels.configurations import TARGETS, Configuration
 from tests.random_kernels.fenced import Fenced
 from tests.random_kernels.layout import decoded, dtype_of, encoded, layout_of, rounded_up
 from tests.random_kernels.memory import first_contents
+from tests.random_kernels.rounding import is_nan
 
-TARGETS = {32: "m1", 64: "radeon-pro-vega-64"}
-GANG_WIDTHS = (4, 8, 16, 32, 64)
+NAN_BITS = "the bits of a NaN differ between modes"
+"""That is counted, but is no fault."""
 _TIMEOUT_SECONDS = 10
+_PROVOKED = {
+    "out-of-bounds": {"stray read", "stray write"},
+    "oversized-shift": {"oversized shift"},
+    "non-finite": {"real float"},
+    "data-race": {"race"},
+}
+"""The findings that the generator means, with the oracle's events that allow them."""
+
+Contents = dict[str, list[Any]]
 
 
-class Configuration(NamedTuple):
-    simd_width: int
-    gang_width: int | None
-    guards: bool
-    checked: bool = False
-    device: str | None = None
-
-    def __str__(self) -> str:
-        width = f"gang width {self.gang_width}" if self.gang_width else f"target {TARGETS[self.simd_width]}"
-        return f"{self.device or width}, " + ("checked" if self.checked else f"guards {'on' if self.guards else 'off'}")
-
-
-class FalseAlarm(Exception):
-    pass
+class Mismatch(Exception):
+    """Its arguments are a failure's kind and detail."""
 
 
 class Failure(NamedTuple):
@@ -43,31 +43,8 @@ class Failure(NamedTuple):
     kind: str
     """The same for failures that may have the same cause."""
     detail: str
-
-
-def configurations(program: s.Program, gpu: str | None = None) -> list[Configuration]:
-    sees_width = s.sees_simd_width(program)
-    widths = [(width, None) for width in _simd_widths(program)] if sees_width else [(32, w) for w in GANG_WIDTHS]
-    guards = [True] if s.needs_guards(program) else [True, False]
-    on_gpu = [Configuration(32, None, each, device=gpu) for each in guards if gpu]
-    return [Configuration(*pair, each) for pair in widths for each in guards] + on_gpu
-
-
-def checked_configurations(program: s.Program) -> list[Configuration]:
-    return [Configuration(width, None, guards=True, checked=True) for width in _simd_widths(program)]
-
-
-def rotated_configuration(seed: int, program: s.Program, gpu: str | None = None) -> Configuration:
-    """Many kernels in one configuration each find more, in the same time, than a few in all."""
-    plain = configurations(program)
-    on_gpu = configurations(program, gpu)[len(plain) :]
-    turn = seed % 6  # Themes repeat after 7 seeds, so each meets every turn.
-    options = checked_configurations(program) if turn == 0 else on_gpu if gpu and turn % 2 else plain
-    return random.Random(f"configuration {seed}").choice(options)
-
-
-def _simd_widths(program: s.Program) -> list[int]:
-    return list(TARGETS) if s.sees_simd_width(program) and not s.has_simd_matrices(program) else [32]
+    reference: Configuration | None = None
+    """The one from which it differs, if that is not the oracle."""
 
 
 def dispatch_arguments(program: s.Program) -> dict[str, Any]:
@@ -84,70 +61,102 @@ def compare(program: s.Program, chosen: Sequence[Configuration]) -> list[Failure
     except Undefined as error:
         return [Failure(chosen[0], "the kernel is not well defined", str(error))]
     failures, library = [], None
+    first_on_cpu: dict[int, tuple[Configuration, Contents]] = {}
     for configuration in chosen:
+        outcome, reference = expected[configuration.simd_width], None
         try:
             library = library or metalloid.compile(printer.source(program))
-            if difference := _run(library, program, configuration, expected[configuration.simd_width]):
-                failures.append(Failure(configuration, "wrong values", difference))
+            actual = _run(library, program, configuration, outcome)
+            _hold_to(outcome.buffers, actual, program, "wrong values")
+            if not configuration.device:
+                reference, other = first_on_cpu.setdefault(configuration.simd_width, (configuration, actual))
+                _hold_to(other, actual, program, "modes disagree")
+                if other != actual:
+                    raise Mismatch(NAN_BITS, "")
+        except Mismatch as mismatch:
+            failures.append(Failure(configuration, *mismatch.args, reference))
         except Exception as error:
             gist = re.sub(r"%[\w.]+|\d+", "N", str(error).strip().partition("\n")[0])[:60]
             failures.append(Failure(configuration, f"{type(error).__name__}: {gist}", str(error)))
     return failures
 
 
-def _run(library: Any, program: s.Program, configuration: Configuration, expected: oracle.Outcome) -> str:
-    kernel = library.kernel(
-        printer.KERNEL_NAME,
-        constants=printer.constants(program),
-        device=configuration.device,
-        target=TARGETS[configuration.simd_width],
-        guards=configuration.guards or s.needs_guards(program),
-    )
-    kernel._force_gang_width(configuration.gang_width)
-    buffers = {buffer: _fenced(buffer, len(expected.buffers[buffer.name])) for buffer in program.buffers}
-    arrays = [fenced.array for buffer, fenced in buffers.items() if not isinstance(buffer.type, s.Texture)]
+def _run(library: Any, program: s.Program, configuration: Configuration, expected: oracle.Outcome) -> Contents:
+    kernel = _kernel(library, program, configuration)
+    buffers = {
+        each: _fenced(each, len(expected.buffers[each.name]), s.HOST_ADDRESS + (number << 32))
+        for number, each in enumerate(program.buffers)
+        if not each.within
+    }
+    memory = {each.name: fenced.array for each, fenced in buffers.items()}
+    arrays = [
+        memory[name][start * layout_of(each.type.element).size :]
+        for each in program.buffers
+        if not isinstance(each.type, s.Texture)
+        for name, start in [each.within or (each.name, 0)]
+    ]
     textures = [_pixels(each.type, buffers[each]) for each in buffers if isinstance(each.type, s.Texture)]
-    uniforms = [uniform.value for uniform in printer.bound_uniforms(program)]
-    strays = any(event.startswith("stray") for event in expected.events)
+    uniforms = map(printer.number, printer.bound_uniforms(program))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore")
+        strays = expected.events & _PROVOKED["out-of-bounds"]
         warnings.simplefilter("always" if strays else "error", metalloid.FaultWarning)
-        dispatch = kernel.check if configuration.checked else kernel
+        dispatch = {"checked": kernel.check, "profiled": kernel.profile}.get(configuration.mode, kernel)
         report = dispatch(
             *arrays, *uniforms, textures=textures, **dispatch_arguments(program), timeout=_TIMEOUT_SECONDS
         )
-    findings = report.findings if configuration.checked else []
-    if alarms := [each for each in findings if not _is_provoked(each, strays)]:
-        raise FalseAlarm("\n".join(f"{each.kind} at line {each.line}: {each.message}: {each.label}" for each in alarms))
+    findings = report.findings if configuration.mode == "checked" else []
+    for each in findings:
+        if not _is_provoked(each, expected.events):
+            raise Mismatch(f"false alarm: {each.kind}", f"line {each.line}: {each.message}: {each.label}")
     if "stray write" in expected.events and not caught and "out-of-bounds" not in {each.kind for each in findings}:
-        return "a write out of bounds is not reported"
-    return next(filter(None, (_difference(*item, expected.buffers[item[0].name]) for item in buffers.items())), "")
+        raise Mismatch("a write out of bounds is not reported", "")
+    for each, fenced in buffers.items():
+        if not fenced.is_intact():
+            raise Mismatch("memory beside a buffer was written", each.name)
+    return {each.name: decoded(each.type.element, fenced.array) for each, fenced in buffers.items()}
 
 
-def _fenced(buffer: s.Buffer, cells: int) -> Fenced:
-    return Fenced(encoded(buffer.type.element, first_contents(buffer, cells)), at_end=(buffer.seed or 0) % 4 > 0)
+def _kernel(library: Any, program: s.Program, configuration: Configuration) -> Any:
+    options = {"constants": printer.constants(program), "target": TARGETS[configuration.simd_width]}
+    if configuration.mode == "saved":
+        library.save(file := io.BytesIO(), printer.KERNEL_NAME, **options)
+        library = metalloid.compile(file.getvalue())
+    guards = configuration.guards or s.needs_guards(program)
+    kernel = library.kernel(printer.KERNEL_NAME, **options, device=configuration.device, guards=guards)
+    if configuration.gang_width:
+        kernel._force_gang_width(configuration.gang_width)
+    return kernel
+
+
+def _fenced(buffer: s.Buffer, cells: int, address: int) -> Fenced:
+    return Fenced(encoded(buffer.type.element, first_contents(buffer, cells)), (buffer.seed or 0) % 4 > 0, address)
 
 
 def _pixels(type: s.Texture, fenced: Fenced) -> metalloid.Texture:
     return metalloid.Texture(fenced.array.view(dtype_of(type.element.element)).reshape(type.height, type.width, 4))
 
 
-def _difference(buffer: s.Buffer, fenced: Fenced, right: list[int]) -> str:
-    actual = decoded(buffer.type.element, fenced.array)
-    if actual == right:
-        return "" if fenced.is_intact() else f"memory beside {buffer.name} was written"
-    wrong = [at for at, cell in enumerate(actual) if cell != right[at]]
-    shown = wrong[:8]
-    return (
-        f"{len(wrong)} of {len(right)} scalars of {buffer.name} differ: at {shown} "
-        f"it has {[actual[at] for at in shown]} for {[right[at] for at in shown]}"
-    )
+def _hold_to(expected: Contents, actual: Contents, program: s.Program, kind: str) -> None:
+    """Any NaN is as good as another."""
+    for buffer in (each for each in program.buffers if actual.get(each.name) != expected.get(each.name)):
+        scalars = cycle(scalar for _, scalar in layout_of(buffer.type.element).cells)
+        wrong = [
+            f"[{at}] is {cell:#x}, not {right:#x}" if isinstance(type, s.Real) else f"[{at}] is {cell}, not {right}"
+            for at, (cell, right, type) in enumerate(
+                zip(actual[buffer.name], expected[buffer.name], scalars, strict=False)
+            )
+            if right is not OPEN and cell != right and not (is_nan(type, cell) and is_nan(type, right))
+        ]
+        if wrong:
+            detail = f"{len(wrong)} of {len(actual[buffer.name])} scalars of {buffer.name}: {'; '.join(wrong[:5])}"
+            raise Mismatch(f"{kind} in {buffer.name.rstrip('0123456789')}", detail)
 
 
-def _is_provoked(finding: Any, strays: bool) -> bool:
-    """The generator means to return before barriers and to let indices wrap, which is well defined but suspect."""
-    if finding.kind == "out-of-bounds":
-        return strays
+def _is_provoked(finding: Any, events: set[str]) -> bool:
+    """The generator also means to return before barriers and to let indices wrap, which is defined but suspect."""
+    if finding.kind in _PROVOKED:
+        return bool(events & _PROVOKED[finding.kind])
     return finding.kind == "index-overflow" or (finding.kind, finding.severity) == ("divergent-barrier", "warning")
 
 
@@ -164,7 +173,7 @@ class Sandbox:
         except BrokenProcessPool:
             self.close()
         else:
-            if failures and any(each.device for each in chosen):
+            if any(each.configuration.device for each in failures):
                 self.close()  # It may have lost its GPU.
             return failures
         if len(chosen) == 1:

@@ -28,7 +28,7 @@ class Expressions(Setting):
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
         self.helpers: list[Helper] = []
-        self.uses_lanes = self.chance(0.5)
+        self.uses_lanes = self.theme == "sharing" or self.chance(0.5)
         self.lane = self.attribute("lane", "thread_index_in_simdgroup", 0, _WIDEST_SIMD - 1)
         self.quad_lane = self.attribute("quad_lane", "thread_index_in_quadgroup", 0, 3)
         self.width = self.attribute("width", "threads_per_simdgroup", 32, _WIDEST_SIMD)

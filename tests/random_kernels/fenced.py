@@ -2,25 +2,31 @@
 
 import ctypes
 import mmap
+import weakref
 
 import numpy as np
 
 from tests.random_kernels.layout import rounded_up
 
 _FILLER = 77
-_mprotect = ctypes.CDLL(None).mprotect
-_mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+_libc = ctypes.CDLL(None)
+_libc.mmap.restype = ctypes.c_void_p
+_libc.mmap.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long
+_libc.mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+_libc.munmap.argtypes = ctypes.c_void_p, ctypes.c_size_t
 
 
 class Fenced:
-    """One end of `array` touches such a page. At the other is a margin, in which a stray write shows."""
+    """One end of `array` touches such a page, at `address` if that is free. At the other is a margin, in which a stray
+    write shows."""
 
-    def __init__(self, data: np.ndarray, at_end: bool) -> None:
-        size = rounded_up(len(data) + 512, mmap.PAGESIZE)
-        pages = np.frombuffer(mmap.mmap(-1, size + 2 * mmap.PAGESIZE), np.uint8)
-        for start in 0, mmap.PAGESIZE + size:
-            assert _mprotect(pages.ctypes.data + start, mmap.PAGESIZE, 0) == 0
-        usable = pages[mmap.PAGESIZE : -mmap.PAGESIZE]
+    def __init__(self, data: np.ndarray, at_end: bool, address: int) -> None:
+        size, page = rounded_up(len(data) + 512, mmap.PAGESIZE), mmap.PAGESIZE
+        start = _libc.mmap(address - page - size * at_end, size + 2 * page, 0, mmap.MAP_PRIVATE | mmap.MAP_ANON, -1, 0)
+        assert _libc.mprotect(start + page, size, mmap.PROT_READ | mmap.PROT_WRITE) == 0
+        memory = (ctypes.c_uint8 * size).from_address(start + page)
+        weakref.finalize(memory, _libc.munmap, start, size + 2 * page)
+        usable = np.frombuffer(memory, np.uint8)
         usable[:] = _FILLER
         before, after = np.split(usable, [size - len(data) if at_end else len(data)])
         self.array, self._margin = (after, before) if at_end else (before, after)

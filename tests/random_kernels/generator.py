@@ -4,19 +4,22 @@ from math import gcd
 from typing import NamedTuple
 
 from tests.random_kernels import syntax as s
+from tests.random_kernels.addresses import Addresses
 from tests.random_kernels.atomics import Atomics
+from tests.random_kernels.edges import Edges
 from tests.random_kernels.expressions import VECTORS, Helper
 from tests.random_kernels.outlining import Outlining
 from tests.random_kernels.safe import element, moved, test
 from tests.random_kernels.scope import Output, Scope, Variable
 from tests.random_kernels.setting import SCALARS
+from tests.random_kernels.sharing import Sharing
 from tests.random_kernels.simd_matrices import SimdMatrices
 from tests.random_kernels.statements import DIGEST, address_of, declare
 from tests.random_kernels.textures import Textures
 from tests.random_kernels.transfers import Transfers
 from tests.random_kernels.vectors import Vectors
 
-_STATEMENTS = {"control": (6, 10), "memory": (2, 4), "matrices": (4, 8), "language": (4, 7)}
+_STATEMENTS = {"control": (6, 10), "memory": (2, 4), "matrices": (4, 8), "floats": (7, 11), "sharing": (2, 4)}
 _ATOMIC_OPERATIONS = ("add", "add", "sub", "min", "max", "and", "or", "xor")
 
 
@@ -33,7 +36,7 @@ def generate(seed: int) -> Generated:
     return Generated(program, {style for style, tree in generator.marks if id(tree) in present})
 
 
-class _Generator(Transfers, SimdMatrices, Atomics, Vectors, Textures, Outlining):
+class _Generator(Transfers, SimdMatrices, Atomics, Vectors, Textures, Edges, Sharing, Addresses, Outlining):
     def program(self) -> s.Program:
         first, second = self.pick(*SCALARS), self.pick(*SCALARS)
         inputs = [
@@ -56,16 +59,20 @@ class _Generator(Transfers, SimdMatrices, Atomics, Vectors, Textures, Outlining)
             self.helpers.append(self.helper(scope))
             self.functions.append(self.helpers[-1].function)
 
-        self.budget = self.small(*_STATEMENTS[self.theme]) - 2 * len(self.helpers) - bool(scope.tiles)
+        self.budget = self.small(*_STATEMENTS.get(self.theme, (4, 7))) - 2 * len(self.helpers) - bool(scope.tiles)
         scope = scope.plus(Variable(DIGEST, writable=True)).but(jumps=("return",))
         body = [declare(DIGEST, self.cast(s.UINT, self.id))]
         if self.theme == "matrices":
             declarations, scope = self.declare_matrices(scope.but(jumps=()))
             body += declarations
+        elif self.theme in ("floats", "edges"):
+            declarations, scope = self.declare_reals(scope)
+            body += declarations
         elif self.chance(0.2):
             body += self.guarded_jump(scope)[0]
         body += self.block(scope, self.budget)
         body += self.results_of_matrices(scope)
+        body += [statement for name in scope.reals for statement in self.keep(name)]
         if self.helpers and not s.callees_in(tuple(body)):
             statements, after = self.call_statement(scope)
             body += statements + self.digest_of(after.variables, after)
@@ -78,7 +85,7 @@ class _Generator(Transfers, SimdMatrices, Atomics, Vectors, Textures, Outlining)
             if not isinstance(statement, s.Declare) or statement.name in s.names_in(tuple(body)):
                 body.insert(0, statement)
         parts = self.buffers, self.uniforms, self.positions, self.tiles, self.functions, body
-        return s.without_unused(s.Program(self.dispatch, *map(tuple, parts)))
+        return s.without_unused(s.Program(self.dispatch, *map(tuple, parts), self.contraction))
 
     def output(self, name: str, type: s.Scalar) -> Output:
         op, pick, id, threads = self.op, self.pick, self.id, self.threads

@@ -24,9 +24,12 @@ def layout_of(type: s.Type) -> Layout:
         return Layout(type.bits // 8, type.bits // 8, ((0, type),))
     size, alignment, cells = 0, 1, []
     for part in map(layout_of, s.parts_of(type)):
-        start = rounded_up(size, part.alignment)
+        wanted = 1 if isinstance(type, s.Struct) and type.packed else part.alignment
+        start = rounded_up(size, wanted)
         cells += [(start + offset, scalar) for offset, scalar in part.cells]
-        size, alignment = start + part.size, max(alignment, part.alignment)
+        size, alignment = start + part.size, max(alignment, wanted)
+    if isinstance(type, s.Union):
+        alignment = max(layout_of(field).alignment for _, field in type.fields)
     if isinstance(type, s.Vector) and not type.packed:
         alignment *= 4 if type.length == 3 else type.length
     return Layout(rounded_up(size, alignment), alignment, tuple(cells))

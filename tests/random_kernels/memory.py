@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tests.random_kernels import rounding
 from tests.random_kernels import syntax as s
 from tests.random_kernels.arithmetic import Undefined, wrapped
 from tests.random_kernels.layout import dtype_of, layout_of, rounded_up
@@ -14,12 +15,13 @@ _SEVERAL = object()
 
 
 class Memory:
-    """One object. A cell that holds None is uninitialised."""
+    """One object. A cell that holds None is uninitialised. If all are of one `unit`, it may be read as wider."""
 
-    __slots__ = ("cells",)
+    __slots__ = ("cells", "unit")
 
-    def __init__(self, cells: list[Any]) -> None:
+    def __init__(self, cells: list[Any], unit: s.Scalar | None = None) -> None:
         self.cells = cells
+        self.unit = unit
 
     def reach(self, start: int, count: int) -> bool:
         """Whether these cells exist."""
@@ -29,7 +31,7 @@ class Memory:
 
     def span_of(self, type: s.Type) -> int:
         """How many cells a value of this type takes."""
-        return cell_count(type)
+        return layout_of(type).size * 8 // self.unit.bits if self.unit else cell_count(type)
 
 
 class SharedMemory(Memory):
@@ -56,6 +58,7 @@ class BufferMemory(SharedMemory):
         type = buffer.type
         super().__init__([], type.space, writable=type.space == "device" and not type.const)
         self.buffer = buffer
+        self.unit = type.element if isinstance(type.element, s.Scalar) else unit_of(type.element)
         self.alignment = layout_of(type.element).alignment
         pixels = isinstance(type, s.Texture) and type.width * type.height
         self._used = (buffer.length or pixels or 1) * cell_count(type.element)
@@ -79,10 +82,6 @@ class BufferMemory(SharedMemory):
         if len(self.cells) < self._used + 64:
             self.cells += first_contents(self.buffer, 2 * self._used + 512)[len(self.cells) :]
 
-    def span_of(self, type: s.Type) -> int:
-        own = self.buffer.type.element
-        return layout_of(type).size * 8 // own.bits if isinstance(own, s.Scalar) else cell_count(type)
-
     def check_cast(self, type: s.Type, start: int) -> None:
         alignment = layout_of(type).alignment
         if start * layout_of(self.buffer.type.element).size % alignment:
@@ -93,6 +92,10 @@ class BufferMemory(SharedMemory):
         """The cells in use, rounded up so that the buffer's end is aligned as its start must be."""
         size, _, cells = layout_of(self.buffer.type.element)
         return self.cells[: rounded_up(self._used, len(cells) * max(self.alignment // size, 1))]
+
+
+def unit_of(type: s.Type) -> s.Scalar | None:
+    return type.element if isinstance(type, s.Union) else None
 
 
 @cache
@@ -122,9 +125,26 @@ def first_contents(buffer: s.Buffer, count: int) -> list[int]:
         if scalar.floating:
             limit = min(buffer.float_limit, scalar.high)
             column = (own % np.uint64(2 * limit + 1)).astype(np.int64) - limit
+        elif isinstance(scalar, s.Real):
+            column = _reals(scalar, own, sixteenths=(1, 2, 8)[buffer.seed % 3])
         else:
-            column = np.where(own >> np.uint64(62), own * np.uint64(0x9E3779B97F4A7C15), own % np.uint64(9))
-            column = column.astype(dtype_of(scalar))
+            column = _integers(scalar, own).astype(dtype_of(scalar))
         cells[at :: len(scalars)] = column.tolist()
     cells[: buffer.permutation] = np.argsort(bits[: buffer.permutation], kind="stable").tolist()
     return cells[:count]
+
+
+def _integers(scalar: s.Scalar, bits: np.ndarray) -> np.ndarray:
+    column = np.where(bits >> 62, bits * np.uint64(0x9E3779B97F4A7C15), bits % 9)
+    if scalar.bits < 64:
+        return column
+    kind, number, offset = bits >> 59 & 7, (bits >> 8) % 12, bits % 64 - 16
+    return np.select([kind < 2, kind == 2], [(number << 40) + offset, s.HOST_ADDRESS + (number << 32) + offset], column)
+
+
+def _reals(scalar: s.Real, bits: np.ndarray, sixteenths: int) -> np.ndarray:
+    """That many are edges, a few have any exponent, and the rest lie near 1 so that their sums round and cancel."""
+    edges, kind, number = np.array(rounding.edges(scalar), np.uint64), bits >> 60, bits >> 32 & 0xFFFFFF
+    field = np.where(kind == 15, number % (2 * scalar.bias + 1), scalar.bias - 2 + number % 4)
+    ordinary = bits & (scalar.high ^ scalar.infinity) | field << scalar.fraction_bits
+    return np.where(kind < sixteenths, edges[number % len(edges)], ordinary)

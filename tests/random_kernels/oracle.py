@@ -2,22 +2,25 @@
 
 All threads of the dispatch walk the tree together, each statement being done for the list of threads that reach
 it. That is one of the legal schedules, and it makes the active lanes of a SIMD-group those in the same iteration
-of the same branch. Whatever another schedule or compiler could do differently raises `Undefined`.
+of the same branch. Whatever another schedule or compiler could do differently raises `Undefined`, or is
+`OPEN` where the generator means it.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby, product
 from math import prod
 from typing import Any, NamedTuple
 
-from tests.random_kernels import arithmetic, composites, matrix_functions
+from tests.random_kernels import arithmetic, composites, matrix_functions, rounding
 from tests.random_kernels import syntax as s
-from tests.random_kernels.arithmetic import Undefined
-from tests.random_kernels.memory import BufferMemory, Memory, SharedMemory, cell_count, joined, parted
+from tests.random_kernels.arithmetic import OPEN, Undefined, where_known
+from tests.random_kernels.layout import layout_of
+from tests.random_kernels.memory import BufferMemory, Memory, SharedMemory, cell_count, joined, parted, unit_of
 
-_MOST_ITERATIONS = 32
+_MOST_ITERATIONS = 160
 _DEEPEST_CALL = 16
 
 Threads = list[int]
@@ -31,7 +34,7 @@ class Outcome(NamedTuple):
 
 
 def run(program: s.Program, simd_width: int, backwards: bool = False) -> Outcome:
-    """With `backwards`, the last thread comes first at an atomic, which must make no difference."""
+    """With `backwards`, the last thread comes first at an atomic and objects lie elsewhere. Neither may show."""
     return _Interpreter(program, simd_width, backwards).run()
 
 
@@ -88,15 +91,22 @@ class _Interpreter:
         self.simdgroup_of = [(thread["group"], thread["simdgroup_index_in_threadgroup"]) for thread in self.attributes]
         self.running = Counter(self.group_of + self.simdgroup_of)
         self.barriers_passed: Counter[tuple[object, str]] = Counter()
+        self.orderings: Counter[object] = Counter()
         self.frame = _Frame()
         self.events: set[str] = set()
+        self.racy: set[Memory] = set()
+        self.exposed: dict[Memory, int] = {}
+        """The address of each object to which a pointer has become an integer."""
 
     def run(self) -> Outcome:
         program, threads = self.program, list(range(len(self.attributes)))
         buffers = {}
         for buffer in program.buffers:
-            buffers[buffer.name] = BufferMemory(buffer)
-            self.declare(buffer.name, buffer.type, threads, [(buffers[buffer.name], 0)] * len(threads))
+            name, start = buffer.within or (buffer.name, 0)
+            if not buffer.within:
+                buffers[name] = BufferMemory(buffer)
+            buffers[name].reach(start, buffer.within is not None)
+            self.declare(buffer.name, buffer.type, threads, [(buffers[name], start)] * len(threads))
         for uniform in program.uniforms:
             self.declare(uniform.name, uniform.type, threads, [uniform.value] * len(threads))
         for position in program.positions:
@@ -108,8 +118,11 @@ class _Interpreter:
         for tile in program.tiles:
             count, pointer = tile.length * cell_count(tile.element), s.Pointer(tile.element, "threadgroup")
             copies = {group: SharedMemory([None] * count, "threadgroup") for group in set(self.group_of)}
+            self.racy.update(copies.values() if tile.racy else ())
             self.declare(tile.name, pointer, threads, [(copies[group], 0) for group in self.group_of])
         self.block(program.body, threads)
+        if self.events >= {"threadgroup_barrier", "noinline call"}:
+            self.events.add("barrier beside a noinline call")
         return Outcome({name: memory.contents() for name, memory in buffers.items()}, self.events)
 
     def block(self, block: s.Block, threads: Threads) -> Threads:
@@ -135,7 +148,10 @@ class _Interpreter:
                 self.value(value, threads)
             case s.If(condition, then, otherwise):
                 taken, others = self.split(condition, threads, "if")
-                return sorted(self.block(then, taken) + self.block(otherwise, others))
+                unsure = sorted(set(threads).difference(taken, others))
+                for target in (each.target for each in then + otherwise if unsure):
+                    self.store(target.type, self.place(target, unsure), unsure, [_open(target.type)] * len(unsure))
+                return sorted(self.block(then, taken) + self.block(otherwise, others) + unsure)
             case s.Loop():
                 return self.loop(statement, threads)
             case s.Switch():
@@ -160,9 +176,11 @@ class _Interpreter:
         return threads
 
     def split(self, condition: s.Expression, threads: Threads, what: str) -> tuple[Threads, Threads]:
+        """A thread whose condition is open is on neither side."""
         sides: tuple[Threads, Threads] = [], []
         for thread, value in zip(threads, self.value(condition, threads), strict=True):
-            sides[not value].append(thread)
+            if value is not OPEN:
+                sides[not value].append(thread)
         divergent = {self.group_of[thread] for thread in sides[0]} & {self.group_of[thread] for thread in sides[1]}
         self.events.add(f"divergent {what}" if divergent else what)
         return sides
@@ -222,7 +240,10 @@ class _Interpreter:
             cells = [list(value) for value in values]
         else:
             cells = [[value] for value in values]
-        self.frame.variables[name] = {thread: (Memory(own), 0) for thread, own in zip(threads, cells, strict=True)}
+        unit = unit_of(type)
+        self.frame.variables[name] = {
+            thread: (Memory(own, unit), 0) for thread, own in zip(threads, cells, strict=True)
+        }
 
     def access(self, address: Address, count: int, thread: int, kind: str) -> bool:
         """Whether the access takes place. The guards stop one that is outside its buffer."""
@@ -230,9 +251,10 @@ class _Interpreter:
         if not memory.reach(start, count):
             self.events.add(f"stray {kind}")
             return False
-        if isinstance(memory, SharedMemory) and memory.writable:
+        if isinstance(memory, SharedMemory) and memory.writable and memory not in self.racy:
             group, simdgroup = self.group_of[thread], self.simdgroup_of[thread]
-            phase, step = self.barriers_passed[group, memory.space], self.barriers_passed[simdgroup, memory.space]
+            phase = self.barriers_passed[group, memory.space]
+            step = self.barriers_passed[simdgroup, memory.space] + self.orderings[simdgroup]
             for cell in range(start, start + count):
                 memory.note((cell, simdgroup, phase, step), thread, kind)
                 memory.note((cell, group, phase), simdgroup, kind)
@@ -241,6 +263,9 @@ class _Interpreter:
 
     def load(self, type: s.Type, addresses: list[Address], threads: Threads, kind: str = "read") -> list[Any]:
         memory = addresses[0][0]
+        if memory in self.racy:
+            self.events.add("race")
+            return [OPEN] * len(threads)
         count, private = memory.span_of(type), not isinstance(memory, SharedMemory)
         values = [
             own.cells[start : start + count]
@@ -250,16 +275,16 @@ class _Interpreter:
         ]
         if any(None in value for value in values):
             raise Undefined("an uninitialised read")
-        if count != cell_count(type):
-            values = [joined(value, memory.buffer.type.element, getattr(type, "element", type)) for value in values]
+        if memory.unit and memory.unit != s.innermost(type):
+            values = [joined(value, memory.unit, getattr(type, "element", type)) for value in values]
         return list(map(tuple, values)) if isinstance(type, s.Aggregate) else [value for [value] in values]
 
     def store(self, type: s.Type, addresses: list[Address], threads: Threads, values: list[Any]) -> None:
         memory = addresses[0][0]
         count = memory.span_of(type)
         values = values if isinstance(type, s.Aggregate) else [[value] for value in values]
-        if count != cell_count(type):
-            values = [parted(value, getattr(type, "element", type), memory.buffer.type.element) for value in values]
+        if memory.unit and memory.unit != s.innermost(type):
+            values = [parted(value, getattr(type, "element", type), memory.unit) for value in values]
         for address, thread, value in zip(addresses, threads, values, strict=True):
             if self.access(address, count, thread, "write"):
                 address[0].cells[address[1] : address[1] + count] = value
@@ -273,8 +298,10 @@ class _Interpreter:
                 except KeyError:
                     raise Undefined(f"{name} is not declared") from None
             case s.Member(_, base, position):
-                offset = sum(map(cell_count, s.parts_of(base.type)[:position]))
-                return [(memory, start + offset) for memory, start in self.place(base, threads)]
+                before = () if isinstance(base.type, s.Union) else s.parts_of(base.type)[:position]
+                addresses = self.place(base, threads)
+                offset = sum(map(addresses[0][0].span_of, before))
+                return [(memory, start + offset) for memory, start in addresses]
             case s.Index(type, base, index):
                 indices = self.value(index, threads) if index else [0] * len(threads)
                 if isinstance(base.type, s.Pointer):
@@ -297,12 +324,38 @@ class _Interpreter:
 
     def value_as(self, type: s.Type, expression: s.Expression, threads: Threads) -> list[Any]:
         values = self.value(expression, threads)
-        if isinstance(type, s.Scalar):
-            return arithmetic.converted(values, expression.type, type)
-        if isinstance(type, s.Vector):
-            old = expression.type.element
-            return _rows([arithmetic.converted(column, old, type.element) for column in _columns(values)])
+        old = expression.type
+        if old == type:
+            return values
+        if isinstance(old, s.Pointer) != isinstance(type, s.Pointer):
+            return [self.as_pointer(type, each) if old == s.ULONG else self.as_integer(old, each) for each in values]
+        if isinstance(type, s.Scalar | s.Vector):
+            return _by_component(type, partial(_converted, s.innermost(old), s.innermost(type)), values)
         return values
+
+    def as_integer(self, type: s.Pointer, address: Address) -> int:
+        memory, start = address
+        base = self.exposed.setdefault(memory, (len(self.exposed) + 1 << 32) + self.backwards * 0x7654_0000_3210)
+        return base + start * layout_of(type.element).size
+
+    def as_pointer(self, type: s.Pointer, number: int) -> Address:
+        for memory, base in self.exposed.items():
+            start, rest = divmod(number - base, layout_of(type.element).size)
+            if 0 <= start <= s.BUFFER_LIMIT and not rest:
+                return memory, start
+        raise Undefined("an integer is no address")
+
+    def operate(self, name: str, type: s.Scalar, *operands: list[Any]) -> list[Any]:
+        """An operator or a function, on scalars of this type."""
+        if isinstance(type, s.Real):
+            self.events.add("real float")
+            function = partial(rounding.computed, name, type, self.program.contraction != "off")
+            return [OPEN if OPEN in row else function(*row) for row in zip(*operands, strict=True)]
+        if name in ("<<", ">>") and not all(0 <= count < type.bits for count in operands[1]):
+            self.events.add("oversized shift")
+        if name in arithmetic.OPERATORS or name in arithmetic.COMPARISONS:
+            return where_known(partial(arithmetic.operate, name, type), *operands)
+        return arithmetic.function(name, type, operands)
 
     def value(self, expression: s.Expression, threads: Threads) -> list[Any]:
         if not threads:
@@ -324,8 +377,8 @@ class _Interpreter:
             case s.Unary(_, "!", operand):
                 return [int(not value) for value in self.value(operand, threads)]
             case s.Unary(type, symbol, operand):
-                values = self.value_as(type, operand, threads)
-                return arithmetic.computed(type, [-value if symbol == "-" else ~value for value in values])
+                operate = partial(self.operate, "negate" if symbol == "-" else "invert", s.innermost(type))
+                return _by_component(type, operate, self.value_as(type, operand, threads))
             case s.Binary(_, "&&", left, right):
                 return self.select(left, s.Cast(s.BOOL, right), s.Const(s.BOOL, 0), threads, "&&")
             case s.Binary(_, "||", left, right):
@@ -363,7 +416,7 @@ class _Interpreter:
         results = {}
         for side, expression in zip(self.split(condition, threads, what), (if_true, if_false), strict=True):
             results.update(zip(side, self.value(expression, side), strict=True))
-        return [results[thread] for thread in threads]
+        return [results.get(thread, _open(if_true.type)) for thread in threads]
 
     def binary(self, expression: s.Binary, threads: Threads) -> list[Any]:
         symbol, left, right = expression.operator, expression.left, expression.right
@@ -375,7 +428,7 @@ class _Interpreter:
             others = self.value(right, threads)
             others = _columns(others) if isinstance(right.type, s.Vector) else [others] * left.type.length
             pairs = zip(_columns(self.value(left, threads)), others, strict=True)
-            return _rows([arithmetic.operate(symbol, left.type.element, *pair) for pair in pairs])
+            return _rows([self.operate(symbol, left.type.element, *pair) for pair in pairs])
         if isinstance(left.type, s.Pointer):
             addresses, others = self.value(left, threads), self.value(right, threads)
             if symbol == "+":
@@ -386,10 +439,10 @@ class _Interpreter:
             return [int(arithmetic.COMPARISONS[symbol](one[1], other[1])) for one, other in pairs]
         if symbol in ("<<", ">>"):
             type = arithmetic.promoted(left.type)
-            return arithmetic.operate(symbol, type, self.value(left, threads), self.value(right, threads))
+            return self.operate(symbol, type, self.value(left, threads), self.value(right, threads))
         type = arithmetic.common_type(left.type, right.type)
         operands = self.value_as(type, left, threads), self.value_as(type, right, threads)
-        return arithmetic.operate(symbol, type, *operands)
+        return self.operate(symbol, type, *operands)
 
     def builtin(self, call: s.Builtin, threads: Threads) -> list[Any]:
         self.events.add(call.name)
@@ -401,17 +454,30 @@ class _Interpreter:
             return self.simd_matrix(call, arguments, threads)
         if family == "texture":
             return self.texture(name, call.arguments[0].type, arguments, threads)
+        if call.name == "as_type" and isinstance(call.type, s.Scalar):  # A real float is its bits already.
+            return [value if value is OPEN else int(value) for value in arguments[0]]
+        if family == "simd":
+            self.order_lanes(threads)
+        scalar = s.innermost(call.arguments[0].type if call.arguments else call.type)
+        if isinstance(scalar, s.Real) and call.name not in rounding.KNOWN:
+            self.events.add("real float")
+            return [_open(call.type)] * len(threads)
         if call.name in composites.NAMES:
             return composites.computed(call.name, call.type, [each.type for each in call.arguments], arguments)
 
-        def on_scalars(type: s.Scalar, arguments: Sequence[list[int]]) -> list[int]:
+        def on_scalars(*arguments: list[int]) -> list[int]:
             if family in ("simd", "quad"):
-                return self.across_lanes(name, type, self.simd_width if family == "simd" else 4, arguments, threads)
-            return arithmetic.function(call.name, type, arguments)
+                width = self.simd_width if family == "simd" else 4
+                return self.across_lanes(name, s.innermost(call.type), width, arguments, threads)
+            return self.operate(call.name, scalar, *arguments)
 
-        if isinstance(call.type, s.Vector):
-            return _rows([on_scalars(call.type.element, each) for each in zip(*map(_columns, arguments), strict=True)])
-        return on_scalars(call.type, arguments)
+        return _by_component(call.type, on_scalars, *arguments)
+
+    def order_lanes(self, threads: Threads) -> None:
+        """A SIMD-group function to which all lanes come is a barrier for them."""
+        for group, count in Counter(self.simdgroup_of[thread] for thread in threads).items():
+            if count == self.running[group]:
+                self.orderings[group] += 1
 
     def texture(self, name: str, type: s.Texture, arguments: list[list[Any]], threads: Threads) -> list[Any]:
         places = list(zip(arguments[1], arguments[2], strict=True))
@@ -495,6 +561,22 @@ class _Interpreter:
         if len(frame.results) < len(threads):
             raise Undefined("a function returns nothing")
         return [frame.results[thread] for thread in threads]
+
+
+def _open(type: s.Type) -> Any:
+    return (OPEN,) * type.length if isinstance(type, s.Vector) else OPEN
+
+
+def _converted(old: s.Scalar, new: s.Scalar, values: list[Any]) -> list[Any]:
+    if old != new and (isinstance(old, s.Real) or isinstance(new, s.Real)):
+        return [value if value is OPEN else rounding.converted(old, new, value) for value in values]
+    return where_known(lambda known: arithmetic.converted(known, old, new), values)
+
+
+def _by_component(type: s.Type, function: Callable[..., list[Any]], *arguments: list[Any]) -> list[Any]:
+    if isinstance(type, s.Vector):
+        return _rows([function(*each) for each in zip(*map(_columns, arguments), strict=True)])
+    return function(*arguments)
 
 
 def _columns(rows: list[tuple[Any, ...]]) -> list[list[Any]]:

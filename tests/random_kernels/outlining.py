@@ -6,13 +6,10 @@ from tests.random_kernels.statements import DIGEST, Kinds, Made, Statements
 
 
 class Outlining(Statements):
-    def __init__(self, seed: int) -> None:
-        super().__init__(seed)
-        self.functions: list[s.Function] = []
-        """Each comes after those that it calls."""
-
     def kinds(self, scope: Scope) -> Kinds:
-        weight = {"language": 4, "matrices": 4}.get(self.theme, 0.4) * (scope.depth < 3 and self.budget > 0)
+        weight = {"language": 4, "matrices": 4, "floats": 2}.get(self.theme, 0.4) * (
+            scope.depth < 3 and self.budget > 0
+        )
         weight *= not scope.result
         return super().kinds(scope) | {self.outlined: 2 * weight, self.closure: weight / 2, self.indirect: weight / 2}
 
@@ -40,9 +37,12 @@ class Outlining(Statements):
         local = {item.name for item in items if isinstance(item, s.Declare)}
         free = dict.fromkeys([DIGEST, *(item for item in items if isinstance(item, s.Name) and item.name not in local)])
         places = [variable.place for variable in scope.variables + scope.sources if variable.writable]
-        writable = s.names_in((*(place for place in places if isinstance(place, s.Name)), *scope.factors, *scope.sums))
+        names = (place for place in places if isinstance(place, s.Name))
+        writable = s.names_in((*names, *scope.factors, *scope.sums, *scope.reals))
         # A pointer may lead to a variable, so only those whose address is never taken can travel by value.
-        result = self.pick(DIGEST, *(name for name in free if isinstance(name.type, s.SimdMatrix)))
+        result = self.pick(
+            DIGEST, *(name for name in free if isinstance(name.type, s.SimdMatrix) or name in scope.reals)
+        )
         parameters = tuple(
             s.Parameter(
                 name.name, name.type, name != result and (name.name in writable or isinstance(name.type, s.Array))

@@ -1,22 +1,28 @@
 """Prints a syntax tree as Metal source."""
 
+import math
 from collections.abc import Iterator
 
+from tests.random_kernels import rounding
 from tests.random_kernels import syntax as s
 
 KERNEL_NAME = "random_kernel"
 _SUFFIXES = {"int": "", "uint": "u", "long": "L", "ulong": "UL", "float": ".0f", "half": ".0h"}
+_REAL_SUFFIXES = {"float": "f", "half": "h", "bfloat": "bf"}
 _COMPOUND = {"+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>"}
 
 
 def source(program: s.Program) -> str:
     lines = ["#include <metal_stdlib>", "using namespace metal;", ""]
+    lines += [f"#pragma METAL fp contract({program.contraction})"] * bool(program.contraction)
     types = [getattr(item, "type", None) for item in s.walk((program.functions, program.body))]
     types += [parameter.type for function in program.functions for parameter in function.parameters]
     types += [buffer.type for buffer in program.buffers]
-    for struct in dict.fromkeys(each for each in map(s.innermost, filter(None, types)) if isinstance(each, s.Struct)):
-        fields = " ".join(f"{_declarator(type, name)};" for name, type in struct.fields)
-        lines += [f"struct {struct.name} {{ {fields} }};", ""]
+    for record in dict.fromkeys(map(s.innermost, filter(None, types))):
+        if not isinstance(record, s.Scalar):
+            fields = " ".join(f"{_declarator(type, name)};" for name, type in record.fields)
+            key = "union" if isinstance(record, s.Union) else "struct" + " __attribute__((packed))" * record.packed
+            lines += [f"{key} {record.name} {{ {fields} }};", ""]
     if any(isinstance(type, s.Texture) for type in types):
         lines.append("constexpr sampler nearest_pixel(coord::pixel);")
     for index, uniform in enumerate(program.uniforms):
@@ -33,8 +39,12 @@ def bound_uniforms(program: s.Program) -> list[s.Uniform]:
     return [uniform for uniform in program.uniforms if not uniform.function_constant]
 
 
-def constants(program: s.Program) -> dict[str, int]:
-    return {uniform.name: uniform.value for uniform in program.uniforms if uniform.function_constant}
+def number(uniform: s.Uniform) -> float:
+    return rounding.value_of(uniform.type, uniform.value) if isinstance(uniform.type, s.Real) else uniform.value
+
+
+def constants(program: s.Program) -> dict[str, float]:
+    return {uniform.name: number(uniform) for uniform in program.uniforms if uniform.function_constant}
 
 
 def _function(function: s.Function) -> list[str]:
@@ -128,8 +138,8 @@ def _statement(statement: s.Statement) -> list[str]:
 
 def _simple(statement: s.Statement | None) -> str:
     match statement:
-        case s.Declare(name, type, value):
-            return _declarator(type, name) + (f" = {_expression(value)}" if value else "")
+        case s.Declare(name, type, value, const):
+            return "const " * const + _declarator(type, name) + (f" = {_expression(value)}" if value else "")
         case s.Assign(target, s.Builtin(_, name, arguments)) if name.startswith("simdgroup_"):
             return f"{name}({_list((target, *arguments))})"
         case s.Assign(target, s.Binary(_, operator, left, right)) if left == target and operator in _COMPOUND:
@@ -162,6 +172,12 @@ def _list(expressions: tuple[s.Expression, ...]) -> str:
 def _literal(type: s.Scalar, value: int) -> str:
     if type == s.BOOL:
         return "true" if value else "false"
+    if isinstance(type, s.Real):
+        real = rounding.value_of(type, value)
+        if math.isfinite(real):
+            return f"{real!r}{_REAL_SUFFIXES[type.name]}"
+        text = "-" * (value >= type.sign) + ("NAN" if math.isnan(real) else "INFINITY")
+        return text if type == s.REAL_FLOAT else f"{type.name}({text})"
     if type.name not in _SUFFIXES:
         return f"{type.name}({value})"
     if value == type.low < 0 and not type.floating:
@@ -180,7 +196,7 @@ def _expression(expression: s.Expression) -> str:
         case s.Member(_, base, position) if isinstance(base.type, s.SimdMatrix):
             return f"{_operand(base)}.thread_elements()[{position}]"
         case s.Member(_, base, position):
-            names = [name for name, _ in base.type.fields] if isinstance(base.type, s.Struct) else "xyzw"
+            names = [name for name, _ in base.type.fields] if isinstance(base.type, s.Struct | s.Union) else "xyzw"
             return f"{_operand(base)}.{names[position]}"
         case s.Swizzle(_, base, positions):
             letters = "rgba" if sum(positions) % 3 == 0 else "xyzw"

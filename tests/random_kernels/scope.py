@@ -43,6 +43,8 @@ class Scope:
     """SIMD-group matrices whose elements stay small."""
     sums: tuple[s.Expression, ...] = ()
     """Those in which products are added up."""
+    reals: tuple[s.Name, ...] = ()
+    """Variables that hold real floats."""
     lanes: bool = False
     """SIMD-group functions may be called."""
     jumps: tuple[str, ...] = ()

@@ -15,7 +15,10 @@ _THREADGROUPS = {
 }
 _MOST_THREADS = 300
 _MOST_BUFFERS = 31
-THEMES = ("control", "memory", "control", "matrices", "memory", "language", "control")
+THEMES = (
+    *("control", "memory", "floats", "matrices", "control", "edges", "floats"),
+    *("memory", "language", "addresses", "floats", "control", "sharing"),
+)
 """What a kernel has most of, by its seed."""
 SCALARS = (*s.INTEGERS, s.INT, s.UINT, s.UINT, s.FLOAT, s.HALF)
 
@@ -27,6 +30,8 @@ class Setting(SafeBuilder):
         self.theme = THEMES[seed % len(THEMES)]
         self.buffers: list[s.Buffer] = []
         self.tiles: list[s.Tile] = []
+        self.functions: list[s.Function] = []
+        """Each comes after those that it calls."""
         self.marks: list[tuple[str, Any]] = []
         self.uniforms: list[s.Uniform] = []
         self.positions: list[s.Position] = []
@@ -64,13 +69,20 @@ class Setting(SafeBuilder):
     def has_room_for(self, buffers: int) -> bool:
         return len(self.buffers) + len(self.uniforms) + buffers <= _MOST_BUFFERS
 
-    def tile(self, name: str, type: s.Type, length: int) -> s.Name:
-        self.tiles.append(s.Tile(name, type, length, dynamic=self.chance(0.25)))
+    def tile(self, name: str, type: s.Type, length: int, racy: bool = False) -> s.Name:
+        self.tiles.append(s.Tile(name, type, length, self.chance(0.25), racy))
         return s.Name(s.Pointer(type, "threadgroup"), name)
+
+    def new_function(self, names: tuple[s.Name, ...], body: s.Block, *arguments: s.Expression) -> s.Call:
+        """A call of a function with these parameters, whose result has the type of the first."""
+        result, parameters = names[0].type, tuple(s.Parameter(name.name, name.type) for name in names)
+        self.functions.append(s.Function(self.fresh("step", result).name, result, parameters, body, self.chance(0.4)))
+        return s.Call(result, self.functions[-1].name, arguments)
 
     def _choose_dispatch(self) -> s.Dispatch:
         whole = self.theme == "matrices"  # They need all the lanes of a SIMD-group.
-        threadgroup = self.pick(*(size for size in _THREADGROUPS[self.dimensions] if not whole or prod(size) % 32 == 0))
+        sizes = [size for size in _THREADGROUPS[self.dimensions] if not whole or prod(size) % 32 == 0]
+        threadgroup = self.pick(*(size for size in sizes if self.theme != "sharing" or prod(size) > 32))
         partial = not whole and self.chance(0.45)
         while True:
             grid = tuple(

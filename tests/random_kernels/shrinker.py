@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from tests.random_kernels import oracle
+from tests.random_kernels import oracle, rounding
 from tests.random_kernels import syntax as s
 from tests.random_kernels.arithmetic import Undefined
 
@@ -80,7 +80,7 @@ def _simpler_expression(expression: Any) -> Iterator[s.Expression]:
     parts = [part for child in vars(expression).values() for part in (child if isinstance(child, tuple) else [child])]
     parts = [part for part in parts if isinstance(part, s.Expression)]
     if isinstance(type, s.Scalar):
-        yield s.Const(type, 1)
+        yield s.Const(type, rounding.nearest(type, 1) if isinstance(type, s.Real) else 1)
         yield s.Const(type, 0)
         if not isinstance(expression, s.Cast):
             yield from (s.Cast(type, part) for part in parts if isinstance(part.type, s.Scalar) and part.type != type)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from tests.random_kernels import syntax as s
 from tests.random_kernels.expressions import VECTORS, Expressions
-from tests.random_kernels.safe import Operand, element, lift, moved, test
+from tests.random_kernels.safe import Operand, element, lift, member, moved, test
 from tests.random_kernels.scope import Scope, Variable
 from tests.random_kernels.setting import SCALARS
 
@@ -24,6 +24,13 @@ def declare(name: s.Name, value: s.Expression | None) -> s.Declare:
 
 def address_of(place: s.Expression, space: str) -> s.AddressOf:
     return s.AddressOf(s.Pointer(place.type, space), place)
+
+
+def scalars_in(place: s.Expression) -> list[s.Expression]:
+    if isinstance(place.type, s.Scalar):
+        return [place]
+    part = element if isinstance(place.type, s.Array) else member
+    return [scalar for at in range(len(s.parts_of(place.type))) for scalar in scalars_in(part(place, at))]
 
 
 class Statements(Expressions):
@@ -57,6 +64,12 @@ class Statements(Expressions):
             value = self.op("%", self.cast(s.ULONG, value), s.Const(s.ULONG, 4294967291))
         return s.Assign(DIGEST, self.op("+", self.op("*", DIGEST, 31), value))
 
+    def observed(self, place: s.Expression) -> list[s.Statement]:
+        if isinstance(place.type, s.Scalar):
+            return [self.mix(place)]
+        copy = self.fresh("v", place.type)
+        return [declare(copy, place), *map(self.mix, scalars_in(copy))]
+
     def digest_of(self, variables: tuple[Variable, ...], scope: Scope) -> list[s.Statement]:
         return [self.mix(self.leaf_of(variable.place, scope)) for variable in variables if variable.place != DIGEST]
 
@@ -81,7 +94,7 @@ class Statements(Expressions):
             self.atomic: 1.5 * effects,
             self.source_pointer: 1.2,
             self.pointer_step: 5 * any(source.writable for source in scope.sources),
-            self.chosen_place: 1.5,
+            self.chosen_place: 6 if len(scope.tiles) > 1 else 1.5,
             self.call_statement: 6 * bool(self.callable_helpers(scope)),
             self.branch: 5 * nests,
             self.loop: 9 * loops,

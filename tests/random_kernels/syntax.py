@@ -13,7 +13,7 @@ Dim3 = tuple[int, int, int]
 
 @node
 class Scalar:
-    """A number from `low` to `high`. Floats hold only integers, in the range where they hold them all."""
+    """A number from `low` to `high`. A `floating` one holds only integers, in the range where it holds them all."""
 
     name: str
     bits: int
@@ -24,6 +24,25 @@ class Scalar:
     @cached_property
     def signed(self) -> bool:
         return self.low < 0
+
+
+@node
+class Real(Scalar):
+    """A float that may hold any value. Its number is its bits."""
+
+    fraction_bits: int = 0
+
+    @cached_property
+    def sign(self) -> int:
+        return 1 << self.bits - 1
+
+    @cached_property
+    def infinity(self) -> int:
+        return self.sign - (1 << self.fraction_bits)
+
+    @cached_property
+    def bias(self) -> int:
+        return self.infinity >> self.fraction_bits + 1
 
 
 def _integers(name: str, bits: int) -> tuple[Scalar, Scalar]:
@@ -39,12 +58,17 @@ LONG, ULONG = _integers("long", 64)
 HALF = Scalar("half", 16, -(1 << 11), 1 << 11, floating=True)
 FLOAT = Scalar("float", 32, -(1 << 24), 1 << 24, floating=True)
 BFLOAT = Scalar("bfloat", 16, -(1 << 8), 1 << 8, floating=True)
+REAL_HALF = Real("half", 16, 0, USHORT.high, fraction_bits=10)
+REAL_FLOAT = Real("float", 32, 0, UINT.high, fraction_bits=23)
+REAL_BFLOAT = Real("bfloat", 16, 0, USHORT.high, fraction_bits=7)
 INTEGERS = (CHAR, UCHAR, SHORT, USHORT, INT, UINT, LONG, ULONG)
 
 STORED_FLOAT_LIMIT = 500
-"""No float in a buffer or a variable is larger than this, so that a few operations on it stay exact."""
+"""No `floating` scalar in a buffer or a variable is larger than this, so that a few operations on it stay exact."""
 BUFFER_LIMIT = 1 << 20
 """No buffer has more scalars than this."""
+HOST_ADDRESS = 0x7123 << 32
+"""The first buffer is put here and the next ones 2^32 bytes apart, so that data can look like their addresses."""
 
 
 @node
@@ -79,6 +103,17 @@ class Array:
 class Struct:
     name: str
     fields: tuple[tuple[str, Type], ...]
+    packed: bool = False
+
+
+@node
+class Union:
+    """Its value is its bytes. All its fields have that many."""
+
+    name: str
+    fields: tuple[tuple[str, Type], ...]
+    length: int
+    element: Scalar = UCHAR
 
 
 @node
@@ -103,7 +138,7 @@ class Texture(Pointer):
     height: int = 0
 
 
-Aggregate = Vector | Matrix | SimdMatrix | Array | Struct
+Aggregate = Vector | Matrix | SimdMatrix | Array | Struct | Union
 Type = Scalar | Aggregate | Atomic | Pointer
 
 
@@ -111,8 +146,8 @@ def parts_of(type: Aggregate) -> list[Type]:
     return [part for _, part in type.fields] if isinstance(type, Struct) else [type.element] * type.length
 
 
-def innermost(type: Type) -> Scalar | Struct:
-    return type if isinstance(type, Scalar | Struct) else innermost(type.element)
+def innermost(type: Type) -> Scalar | Struct | Union:
+    return type if isinstance(type, Scalar | Struct | Union) else innermost(type.element)
 
 
 @node
@@ -221,6 +256,7 @@ class Declare(Statement):
     name: str
     type: Type
     value: Expression | None
+    const: bool = False
 
 
 @node
@@ -320,6 +356,8 @@ class Buffer:
     float_limit: int = STORED_FLOAT_LIMIT
     length: int | None = None
     """If it is given, the kernel may stray outside, and needs its guards."""
+    within: tuple[str, int] | None = None
+    """It is the rest of that earlier buffer, from that element on."""
 
 
 @node
@@ -345,6 +383,8 @@ class Tile:
     element: Type
     length: int
     dynamic: bool
+    racy: bool = False
+    """SIMD-groups race for it on purpose."""
 
 
 @node
@@ -363,6 +403,8 @@ class Program:
     tiles: tuple[Tile, ...]
     functions: tuple[Function, ...]
     body: Block
+    contraction: str | None = None
+    """What `#pragma METAL fp contract` says, if it is there."""
 
 
 _WALKED = Expression, Statement, Case, Function
@@ -419,6 +461,7 @@ def without_unused(program: Program) -> Program:
             functions.insert(0, function)
             called |= callees_in(function)
     used = names_in(program.body)
+    used |= {buffer.within[0] for buffer in program.buffers if buffer.within and buffer.name in used}
     groups = (program.buffers, program.uniforms, program.positions, program.tiles)
     kept = (tuple(item for item in group if item.name in used) for group in groups)
-    return Program(program.dispatch, *kept, tuple(functions), program.body)
+    return Program(program.dispatch, *kept, tuple(functions), program.body, program.contraction)

@@ -7,13 +7,8 @@ import pytest
 
 from tests.random_kernels import oracle
 from tests.random_kernels import syntax as s
-from tests.random_kernels.comparison import (
-    GANG_WIDTHS,
-    TARGETS,
-    Configuration,
-    Sandbox,
-    rotated_configuration,
-)
+from tests.random_kernels.comparison import NAN_BITS, Sandbox
+from tests.random_kernels.configurations import GANG_WIDTHS, MODES, TARGETS, Configuration, rotated_configurations
 from tests.random_kernels.generator import generate
 
 SEEDS = range(168)
@@ -33,6 +28,7 @@ EVENTS = {
     *(f"simdgroup_{name}" for name in ("load", "store", "multiply", "multiply_accumulate")),
     *("texture_read", "texture_sample", "texture_write"),
     *("lambda", "template", "method", "divergent function pointer"),
+    *("real float", "oversized shift", "race", "barrier beside a noinline call"),
 }
 RUNS = (
     "runs, runs at an offset, gaps, rows, run-time step, planes, split into rows, split and interleaved, "
@@ -51,7 +47,7 @@ STYLES = {
     "load": f"{RUNS}, overlapping, shared, any",
     "store": RUNS,
     "wrap": "remainder, mask, xor, narrowed, limited",
-    "view": "cast, blocks",
+    "view": "cast, blocks, packed struct",
     "run": "constant length, uniform length, divergent length",
     "long row": "sparse, looked up, written",
     "stray": "before the start",
@@ -64,6 +60,21 @@ STYLES = {
     "across lanes, rotated, written through a swizzle, float arithmetic, half arithmetic, bfloat arithmetic, fma, dot",
     "small matrix": "times a vector, after a vector, transposed, a column",
     "atomic": "a thread's own, tickets",
+    "real": "sum, product, product in a sum, two products in a sum, negated product, quotient, converted, chosen, "
+    "through a call, from an integer, exact function, sign copied, library function, dot, across lanes, "
+    "steers a branch",
+    "real test": "compared, compared with zero, bits of zero, bits of a class, classified",
+    "real to integer": "converted, bits, tested",
+    "product": "used at once, used in a branch, used in a loop",
+    "edge": "literal, variable, const variable, function constant, argument, converted, shifted, wrapping, negated, "
+    "in a function, narrowed or widened, real",
+    "address": "distance, compared as integers, compared as pointers, alignment tested, overlapping buffers",
+    "round trip": "moved, tagged, in an array, through memory, through a call",
+    "wide": "a bit, near a multiple of 2^40, near a host address",
+    "union": "private, in a buffer",
+    "ordered by": "a reduction, a shuffle, a vote",
+    "ordered": "device memory",
+    "race": "between SIMD-groups",
 }
 
 
@@ -76,15 +87,17 @@ def sandbox() -> Iterator[Sandbox]:
 @pytest.mark.parametrize("seed", SEEDS)
 def test_kernel_agrees_with_the_oracle(seed: int, sandbox: Sandbox) -> None:
     program = generate(seed).program
-    failures = sandbox.compare(program, [rotated_configuration(seed, program)])
+    failures = [
+        each for each in sandbox.compare(program, rotated_configurations(seed, program)) if each.kind != NAN_BITS
+    ]
     assert not failures, f"to reduce it: python -m tests.random_kernels --rotate --shrink {seed}"
 
 
 def test_a_longer_run_is_well_defined_and_has_every_feature() -> None:
     events, styles = set(), set()
-    for seed in range(450):
+    for seed in range(780):
         program, own_styles = generate(seed)
-        events |= oracle.run(program, rotated_configuration(seed, program).simd_width).events
+        events |= oracle.run(program, rotated_configurations(seed, program)[0].simd_width).events
         styles |= own_styles
     assert EVENTS - events == set()
     assert {f"{kind}: {name}" for kind, names in STYLES.items() for name in names.split(", ")} - styles == set()
@@ -93,9 +106,10 @@ def test_a_longer_run_is_well_defined_and_has_every_feature() -> None:
 def test_sample_has_every_configuration_and_shape_of_dispatch() -> None:
     programs = {seed: generate(seed).program for seed in SEEDS}
     widths = [*((width, None) for width in TARGETS), *((32, width) for width in GANG_WIDTHS)]
-    assert {rotated_configuration(*item) for item in programs.items()} == {
+    assert {each for item in programs.items() for each in rotated_configurations(*item)} >= {
         *(Configuration(*pair, guards) for pair in widths for guards in (True, False)),
-        *(Configuration(width, None, guards=True, checked=True) for width in TARGETS),
+        *(Configuration(32, None, True, mode) for mode in MODES),
+        Configuration(64, None, True, "checked"),
     }
     assert 0.35 < sum(map(s.sees_simd_width, programs.values())) / len(SEEDS) < 0.7
 

@@ -2,9 +2,11 @@
 
 import pytest
 
+import metalloid
 from tests.random_kernels import comparison, oracle, printer
 from tests.random_kernels import syntax as s
 from tests.random_kernels.arithmetic import Undefined
+from tests.random_kernels.configurations import Configuration
 from tests.random_kernels.generator import generate
 from tests.random_kernels.safe import element, lift
 from tests.random_kernels.shrinker import shrink
@@ -48,8 +50,8 @@ def test_only_the_lanes_in_a_branch_are_active() -> None:
         ("uninitialised", [write(element(TILE, ID))]),
         ("outside its object", [FILL_TILE, BARRIER, write(element(TILE, 6))]),
         ("barrier is divergent", [s.If(ODD, (BARRIER,))]),
-        ("does not fit int", [write(s.Binary(s.INT, "+", lift(s.INT.high), lift(1)))]),
-        ("shift is too long", [write(s.Binary(s.UINT, "<<", ID, lift(32)))]),
+        ("quotient overflows", [write(s.Binary(s.INT, "/", lift(s.INT.low), lift(-1)))]),
+        ("no address", [write(element(s.Cast(OUT.type, s.Const(s.ULONG, 1 << 40))))]),
         ("division by zero", [write(s.Binary(s.UINT, "/", ID, ODD))]),
         ("inactive lane", [s.If(ODD, (write(s.Builtin(s.UINT, "simd_shuffle", (ID, lift(0)))),))]),
         ("never end", [s.Loop("while", lift(1), ())]),
@@ -68,8 +70,23 @@ def test_comparison_sees_a_difference(changed: str, kind: str, monkeypatch: pyte
     program = kernel(write(ID))
     source = printer.source(program).replace("out[id] = id;", changed)
     monkeypatch.setattr(printer, "source", lambda _: source)
-    [failure] = comparison.compare(program, [comparison.Configuration(32, 8, guards=True)])
+    [failure] = comparison.compare(program, [Configuration(32, 8, guards=True)])
     assert failure.kind.startswith(kind)
+
+
+def test_modes_must_agree_where_the_oracle_cannot_say(monkeypatch: pytest.MonkeyPatch) -> None:
+    logarithm = s.Builtin(s.REAL_FLOAT, "log2", (s.Cast(s.REAL_FLOAT, ID),))
+    program, modes = kernel(write(logarithm)), [Configuration(32, None, True, mode) for mode in ("saved", "plain")]
+    assert comparison.compare(program, modes) == []
+    other = metalloid.compile(printer.source(program).replace("log2", "exp2"))
+    monkeypatch.setattr(metalloid.Library, "save", lambda _, *given, save=other.save, **named: save(*given, **named))
+    [failure] = comparison.compare(program, modes)
+    assert (failure.kind, failure.reference) == ("modes disagree in out", modes[0])
+
+
+def test_a_simd_group_function_orders_the_lanes() -> None:
+    program = kernel(FILL_TILE, s.Evaluate(s.Builtin(s.UINT, "simd_sum", (ID,))), write(element(TILE, 5)))
+    assert oracle.run(program, 32).buffers["out"] == [5] * 6
 
 
 def test_shrinker_leaves_little_but_the_cause() -> None:

@@ -45,7 +45,11 @@ class Transfers(Statements):
             return scalar
         if self.chance(0.2):
             return self.struct
-        return s.Vector(scalar, self.pick(2, 3, 4, 4), packed=scalar.bits < 64 and self.chance(0.35))
+        vector = s.Vector(scalar, self.pick(2, 3, 4, 4), packed=scalar.bits < 64 and self.chance(0.35))
+        if self.chance(0.25):
+            parts = self.random.sample([self.pick(*_NARROW), self.pick(*_SCALARS), vector, s.Array(scalar, 2)], 3)
+            return s.Struct(self.fresh("Packed", scalar).name, tuple(zip("abc", parts, strict=True)), packed=True)
+        return vector
 
     def owner(self) -> s.Expression:
         """A number that no other thread has."""
@@ -187,12 +191,6 @@ class Transfers(Statements):
         name = self.pick(*ends, "constant")
         return [self.mark(f"run: {name} length", self.counted(at, ends[name](), tuple(body(at))))]
 
-    def observed(self, place: s.Expression) -> list[s.Statement]:
-        if isinstance(place.type, s.Scalar):
-            return [self.mix(place)]
-        copy = self.fresh("v", place.type)
-        return [declare(copy, place), *map(self.mix, _scalars_in(copy))]
-
     def converted(self, type: s.Type, value: s.Expression) -> s.Expression:
         return value if value.type == type else self.storable(type, value)
 
@@ -228,6 +226,8 @@ class Transfers(Statements):
             )
             body = [*source.setup, *target.setup, declare(held, None), load, *stores]
         self.mark(f"transfer: {kind}", body[-1])
+        if isinstance(type, s.Struct) and type.packed:
+            self.mark("view: packed struct", body[-1])
         mask = self.pick(None, None, test("<", self.id, self.bound), self.bound_test(scope), self.condition(scope, 0))
         return [s.If(mask, tuple(body))] if mask else body, scope
 
@@ -286,13 +286,6 @@ class Transfers(Statements):
         index = self.cast(s.UINT, op("+", op("*", self.simdgroup, self.width), other))
         read = element(tile, self.function("min", index, op("-", self.size, 1)))
         return [wait, s.Assign(element(tile, self.lid), self.made_up(type, lane)), wait, self.mix(read)], scope
-
-
-def _scalars_in(place: s.Expression) -> list[s.Expression]:
-    if isinstance(place.type, s.Scalar):
-        return [place]
-    part = element if isinstance(place.type, s.Array) else member
-    return [scalar for at in range(len(s.parts_of(place.type))) for scalar in _scalars_in(part(place, at))]
 
 
 def _constant(type: s.Type) -> s.Expression:
