@@ -1,4 +1,4 @@
-"""What a back end is. A `Device` is all that a `Kernel` knows of one, and `Code` is all that it knows of the driver."""
+"""What a back end is. A `Kernel` knows it only as a `Device`, and it knows the driver only as `KernelCode`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
@@ -16,7 +16,7 @@ Launch = Callable[[list[int], list[object], float | None], "Outcome | None"]
 """Takes a dispatch's objects, their owners and its timeout, and returns when it has ended. None is a clean run."""
 
 
-class Code(Protocol):
+class KernelCode(Protocol):
     """One kernel, for which jobs can be done. The driver's `Specialisation` explains the methods."""
 
     settings: Settings
@@ -52,7 +52,7 @@ class Device(ABC):
     gpu_index: int | None = None
     """Of the NVIDIA GPU whose arrays can be bound, beside the host's."""
 
-    def __init__(self, code: Code, options: DeviceOptions, index: int | None) -> None:
+    def __init__(self, code: KernelCode, options: DeviceOptions, index: int | None) -> None:
         """With no index it can only generate code, and the hardware need not be at hand."""
         self.code = code
         self.options = options

@@ -3,7 +3,7 @@
 import re
 from importlib import import_module
 
-from metalloid.backends.device import Code, Device, DeviceOptions
+from metalloid.backends.device import Device, DeviceOptions, KernelCode
 from metalloid.errors import Error
 from metalloid.wording import shown
 
@@ -19,7 +19,7 @@ def _back_end(name: str) -> type[Device]:
     return kind
 
 
-def open_device(name: object, code: Code, options: DeviceOptions) -> Device:
+def open_device(name: object, code: KernelCode, options: DeviceOptions) -> Device:
     kind, colon, index = name.partition(":") if isinstance(name, str) else ("", "", "")
     if kind not in BACK_ENDS or (colon and not (_back_end(kind).is_numbered and re.fullmatch("[0-9]{1,4}", index))):
         choices = ", ".join(map(repr, BACK_ENDS))
@@ -27,7 +27,7 @@ def open_device(name: object, code: Code, options: DeviceOptions) -> Device:
     return _back_end(kind)(code, options, int(index or 0))
 
 
-def device_for(machine: str, code: Code, options: DeviceOptions) -> Device:
+def device_for(machine: str, code: KernelCode, options: DeviceOptions) -> Device:
     """One that can generate code for the machine, which need not be at hand."""
     known: list[str] = []
     for kind in map(_back_end, BACK_ENDS):

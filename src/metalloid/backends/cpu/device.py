@@ -10,7 +10,7 @@ from metalloid.backends.cpu.jobs import CompileForCpu
 from metalloid.backends.cpu.launch import Launcher
 from metalloid.backends.cpu.machine import MACHINES, host_machine
 from metalloid.backends.cpu.variant import choose_variant
-from metalloid.backends.device import Code, Device, DeviceOptions, Launch
+from metalloid.backends.device import Device, DeviceOptions, KernelCode, Launch
 
 if TYPE_CHECKING:
     from metalloid.backends.outcome import Outcome
@@ -23,7 +23,7 @@ class Cpu(Device):
     machines = MACHINES
     name = "cpu"
 
-    def __init__(self, code: Code, options: DeviceOptions, index: int | None) -> None:
+    def __init__(self, code: KernelCode, options: DeviceOptions, index: int | None) -> None:
         super().__init__(code, options, index)
         self._launchers: dict[CompileForCpu, Launcher] = {}
         self._generic_seconds = 0.0

@@ -12,7 +12,7 @@ from metalloid.backends.cpu.jobs import CompileForCpu
 from metalloid.backends.cpu.machine import MACHINES, Machine, host_machine
 from metalloid.backends.cpu.pool import offer_code
 from metalloid.backends.cpu.variant import Variant, choose_variant
-from metalloid.backends.device import Code
+from metalloid.backends.device import KernelCode
 from metalloid.ir.program import Program
 
 # No size divides these, so their variants assume nothing but an upper bound.
@@ -33,7 +33,7 @@ def common_machine() -> Machine:
     return MACHINES["avx2"] if host_machine() == MACHINES["avx512"] else host_machine()
 
 
-def find_saved_binary(code: Code, variant: Variant, threadgroup: Dim3, lengths: tuple[int, ...]) -> Binary | None:
+def find_saved_binary(code: KernelCode, variant: Variant, threadgroup: Dim3, lengths: tuple[int, ...]) -> Binary | None:
     """The best that the library brought along for such a dispatch. The pool is offered the code that came with it."""
     for machine, pool in _saved_machines(code):
         generic = generic_variants(code.outline, machine) if variant.whole_references else []
@@ -46,14 +46,14 @@ def find_saved_binary(code: Code, variant: Variant, threadgroup: Dim3, lengths: 
     return None
 
 
-def has_generic_code(code: Code) -> bool:
+def has_generic_code(code: KernelCode) -> bool:
     return any(
         code.recall(CompileForCpu(generic_variants(code.outline, machine)[-1], machine))
         for machine, _ in _saved_machines(code)
     )
 
 
-def _saved_machines(code: Code) -> Iterator[tuple[Machine, bytes]]:
+def _saved_machines(code: KernelCode) -> Iterator[tuple[Machine, bytes]]:
     """Those that it has code for and this processor can stand for, the best first, each with its pool."""
     name = next((name for name, machine in MACHINES.items() if machine == host_machine()), None)
     while name is not None:

@@ -12,7 +12,7 @@ from metalloid.backends.cuda.abi import DispatchLayout
 from metalloid.backends.cuda.jobs import CompileForCuda
 from metalloid.backends.cuda.settings import gpu_settings
 from metalloid.backends.cuda.variant import ARCHITECTURES, Variant
-from metalloid.backends.device import Code, Device, DeviceOptions, Launch
+from metalloid.backends.device import Device, DeviceOptions, KernelCode, Launch
 from metalloid.backends.gpu_array import DEFAULT_STREAM, GpuArray
 from metalloid.backends.mirror import Mirror
 
@@ -24,7 +24,7 @@ class Cuda(Device):
     machines = tuple(f"sm_{each}" for each in ARCHITECTURES)
     is_numbered = changes_objects = True
 
-    def __init__(self, code: Code, options: DeviceOptions, index: int | None) -> None:
+    def __init__(self, code: KernelCode, options: DeviceOptions, index: int | None) -> None:
         super().__init__(code.with_settings(gpu_settings(code.settings)), options, index)
         self.name = f"cuda:{index}"
         self.gpu_index = index
