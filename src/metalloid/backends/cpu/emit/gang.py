@@ -24,7 +24,7 @@ from metalloid.ir.model import (
     constant,
 )
 from metalloid.ir.program import Site
-from metalloid.ir.types import GENERIC, I1, I32, I64, PTR, VOID, Type, Vector, integer, vector
+from metalloid.ir.types import FLOAT, GENERIC, I1, I32, I64, PTR, VOID, Type, Vector, integer, vector
 from metalloid.passes.llvm import FLUSHES_FLOATS
 
 Emit = Callable[[], Sequence[Value]]
@@ -140,6 +140,16 @@ class Gang:
 
     def blend(self, mask: Value, yes: Value, no: Value) -> Value:
         return self.builder.select(self.builder.bitcast(mask, self.lanes_of(I1)), yes, no)
+
+    def fenced(self, lanes: Value) -> Value:
+        """The same bits, of which LLVM no longer knows how they were made. It costs nothing."""
+        floats = self.builder.bitcast(lanes, vector(FLOAT, lanes.type.size // FLOAT.size))
+        return self.builder.bitcast(self.builder.append("llvm.arithmetic.fence", floats.type, floats), lanes.type)
+
+    def store_masked(self, lanes: Value, address: Value, active: Value) -> None:
+        """For AVX-512, LLVM 22 merges a truncation into it, and then forgets that if one lane is left (bug 179489)."""
+        is_at_risk = self.register_bytes == 64 and lanes.type.size >= FLOAT.size
+        self.builder.append("llvm.masked.store", VOID, self.fenced(lanes) if is_at_risk else lanes, address, active)
 
     def mask_of(self, conditions: Value) -> Value:
         return self.builder.bitcast(conditions, self.mask_type)

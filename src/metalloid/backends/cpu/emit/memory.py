@@ -23,7 +23,7 @@ from metalloid.backends.cpu.emit.windows import Windows, plan_windows
 from metalloid.backends.cpu.passes.group_accesses import Access
 from metalloid.ir import ops
 from metalloid.ir.model import FALSE, TRUE, Constant, Instruction, Value, constant
-from metalloid.ir.types import I64, VOID, Struct, Type, integer, vector
+from metalloid.ir.types import I64, Struct, Type, integer, vector
 
 _MAX_DEPTH = 6
 
@@ -275,7 +275,7 @@ class MemoryAccess:
             if is_unshared:  # only this thread runs the threadgroup, so it may write back what idle lanes found
                 self._write(builder.select(active, row, self._read(row.type, start, delta)), start, delta)
             else:
-                builder.append("llvm.masked.store", VOID, row, builder.offset(start, delta), active)
+                self.gang.store_masked(row, builder.offset(start, delta), active)
 
         all_active = builder.compare("eq", self.mask, -1) if is_unshared or self.access.size >= WORD else TRUE
         self.gang.either(all_active, lambda: self._write(row, start, delta), store_active_lanes, likely=not is_unshared)

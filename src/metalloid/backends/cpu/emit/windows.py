@@ -8,7 +8,7 @@ from typing import NamedTuple
 from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.emit.network import Contents, Network
 from metalloid.ir.model import Value, constant
-from metalloid.ir.types import FLOAT, I1, I32, VOID, integer, vector
+from metalloid.ir.types import I1, I32, integer, vector
 
 Place = tuple[int, int]
 """One of the addresses, by number, and a distance from it in bytes."""
@@ -53,17 +53,18 @@ class Windows(NamedTuple):
             if start is not None
         ]
         for (address, distance), whole, held, lane in sorted(parts, key=lambda part: part[0]):
-            part = (
-                builder.lane(whole, lane)
-                if self.length == 1
-                else builder.shuffle(whole, range(lane, lane + self.length))
-            )
-            start = builder.offset(addresses[address], distance)
             wanted = [place is not None for place in held[lane : lane + self.length]]
+            if sum(wanted) == 1:
+                only = wanted.index(True)
+                start = builder.offset(addresses[address], distance + only * self.size)
+                builder.store(builder.lane(whole, lane + only), start, alignment=1)
+                continue
+            part = builder.shuffle(whole, range(lane, lane + self.length))
+            start = builder.offset(addresses[address], distance)
             if all(wanted):
                 builder.store(part, start, alignment=1)
             else:
-                builder.append("llvm.masked.store", VOID, part, start, gang.constants(I1, wanted))
+                gang.store_masked(part, start, gang.constants(I1, wanted))
 
     def _assemble(self, gang: Gang, parts: list[Value | None]) -> Value:
         builder, type_ = gang.builder, gang.lanes_of(integer(8 * self.size))
@@ -73,11 +74,8 @@ class Windows(NamedTuple):
         for lane, part in enumerate(parts):
             if part:
                 whole = builder.append("insertelement", type_, whole, part, constant(I32, lane))
-        if not self.network.shuffles:
-            return whole
         # Without a fence, LLVM would insert each element once for every lane that wants it.
-        floats = builder.bitcast(whole, vector(FLOAT, type_.size // FLOAT.size))
-        return builder.bitcast(builder.append("llvm.arithmetic.fence", floats.type, floats), type_)
+        return gang.fenced(whole) if self.network.shuffles else whole
 
     def _route(self, gang: Gang, sources: Sequence[Value]) -> list[Value]:
         vectors = list(sources)
