@@ -116,6 +116,17 @@ def test_copies_and_bits_keep_denormals(in_every_mode):
     assert out.tolist() == [[0, 1, bits, bits, 1, bits & 0x7FFFFFFF > 0x8000, 0] for bits in TINY.view(np.uint32)]
 
 
+def test_comparisons_take_denormals_for_zero(in_every_mode):
+    source = """
+        kernel void k(device uint* out, device const uint* in, uint i [[thread_position_in_grid]]) {
+            bfloat narrow = ((device const bfloat*)in)[2 * i + 1];
+            out[3 * i] = as_type<float>(in[i]) == 0;
+            out[3 * i + 1] = !bool(narrow);
+            out[3 * i + 2] = as_type<bfloat>(ushort(in[i] >> 16)) == 0.0bf;
+        }"""
+    assert in_every_mode(source, np.zeros((4, 3), np.uint32), TINY.view(np.uint32), grid=4).all()
+
+
 @pytest.mark.parametrize("memory", ["threadgroup int s[33];", "device int* s = out + 32;"])
 @pytest.mark.parametrize("function", ["simd_sum(lane)", "simd_shuffle_xor(lane, 1)", "simd_any(lane > 3)"])
 def test_a_simd_function_orders_memory_even_if_its_result_is_unused(in_every_mode, memory, function):

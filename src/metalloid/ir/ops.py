@@ -45,9 +45,9 @@ MEMORY_INTRINSICS = _llvm(
     "memcpy memmove memset", "pointer source length is_volatile", Effect.ACCESS, _NATIVE, prefix="llvm."
 )
 ARITHMETIC_INTRINSICS = _llvm(
-    "fabs copysign canonicalize sqrt fma fmuladd floor ceil trunc round rint nearbyint roundeven minnum maxnum "
-    "minimum maximum is.fpclass fptosi.sat fptoui.sat smin smax umin umax abs scmp ucmp ctpop ctlz cttz "
-    "bitreverse bswap fshl fshr uadd.sat usub.sat sadd.sat ssub.sat",
+    "arithmetic.fence fabs copysign canonicalize sqrt fma fmuladd floor ceil trunc round rint nearbyint roundeven "
+    "minnum maxnum minimum maximum is.fpclass fptosi.sat fptoui.sat smin smax umin umax abs scmp ucmp "
+    "ctpop ctlz cttz bitreverse bswap fshl fshr uadd.sat usub.sat sadd.sat ssub.sat",
     "value *arguments",
     prefix="llvm.",
 )

@@ -26,7 +26,9 @@ def make_instruction_total(builder: Builder, instruction: Instruction) -> None:
     """Builds what a scalar or vector instruction needs before it, and changes its operands to suit."""
     op = instruction.op
     if instruction.flags:
-        instruction.flags = tuple(flag for flag in instruction.flags if flag in ("volatile", "contract"))
+        # Clang lets a negation contract whatever the source says, and LLVM would pass that on.
+        kept = ("volatile", "contract") if op != "fneg" else ()
+        instruction.flags = tuple(flag for flag in instruction.flags if flag in kept)
     if op in ops.SHIFTS:
         bits = scalar_of(instruction.type).bits
         instruction.right = (

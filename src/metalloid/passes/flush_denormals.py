@@ -7,11 +7,12 @@ constants are flushed beforehand, and so is an operand whose partner may turn ou
 from metalloid.analysis.provenance import ANYWHERE, Provenance
 from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
+from metalloid.ir.cfg import postorder
 from metalloid.ir.model import Constant, Function, Global, Instruction, Value, constant
 from metalloid.ir.types import BFLOAT, FLOAT, GENERIC, pointer
 from metalloid.passes.cse_and_dce import remove_unused
 
-_FLUSH = "llvm.canonicalize"
+_FLUSH, _FENCE = "llvm.canonicalize", "llvm.arithmetic.fence"
 _FLUSHED_TYPES = (FLOAT, BFLOAT)
 _NEUTRALS = {"fadd": 0, "fsub": 0, "fmul": 0x3F800000, "fdiv": 0x3F800000}
 """Their bits, with either sign."""
@@ -35,11 +36,13 @@ def flush_denormals(function: Function) -> None:
         if each.op not in ops.FLUSHING or each.operands[0].type not in _FLUSHED_TYPES:
             return
         each.operands = [*map(_flush_constant, each.operands)]
+        if each.op == "fcmp" and each.detail.endswith(("eq", "ne")):
+            each.operands = [operand if operand in unknown else _fenced(builder, operand) for operand in each.operands]
         for index, partner in enumerate(each.operands[::-1]) if each.op in _NEUTRALS else ():
             may_be_neutral = (
                 _may_pick_neutral(partner, each.op) if isinstance(partner, Constant) else partner not in unknown
             )
-            if may_be_neutral and not is_flushed(operand := each.operands[index]):
+            if may_be_neutral and not _is_flushed(operand := each.operands[index]):
                 each.operands[index] = builder.append(_FLUSH, operand.type, operand)
 
     rewrite(function, rule)
@@ -59,7 +62,22 @@ def drop_needless_flushes(function: Function) -> None:
     remove_unused(function)
 
 
-def is_flushed(value: Value) -> bool:
+def fence_comparisons(function: Function) -> None:
+    """Comparisons flush too. But LLVM would test the bits for `x == 0`, and make a minimum of `x < y ? x : y`."""
+
+    def rule(builder: Builder, each: Instruction) -> None:
+        if each.op == "fcmp" and each.left.type is FLOAT:
+            each.operands = [_fenced(builder, operand) for operand in each.operands]
+
+    rewrite(function, rule)
+
+
+def _fenced(builder: Builder, value: Value) -> Value:
+    is_fenced = isinstance(value, Instruction) and value.op == _FENCE
+    return value if is_fenced or _is_flushed(value) else builder.append(_FENCE, value.type, value)
+
+
+def _is_flushed(value: Value) -> bool:
     """Whether arithmetic would leave it as it is."""
     sources, seen = [value], {value}
     while sources and len(seen) <= _MOST_COPIES:
@@ -91,8 +109,14 @@ def _flush_constant(value: Value) -> Value:
     return value
 
 
+def _bases(pointer: Value) -> list[Value]:
+    return [pointer.pointer] if isinstance(pointer, Instruction) and pointer.op == "getelementptr" else []
+
+
 def _may_pick_neutral(value: Value, op: str) -> bool:
     value = _unflushed(value)
+    if isinstance(value, Instruction) and value.op == "load":  # A table may be folded late.
+        return any(isinstance(each, Global) and each.data for each in postorder(value.pointer, _bases))
     choices = value.operands if isinstance(value, Instruction) and value.op in ("select", "phi") else [value]
     return any(
         isinstance(each, Constant) and each.type is value.type and _magnitude(each) == _NEUTRALS[op] for each in choices

@@ -29,6 +29,7 @@ from metalloid.passes.canonical_cfg import canonicalise_loops, unify_exits
 from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.expand_memory import expand_memory
 from metalloid.passes.fetch_arguments import fetch_arguments, reference_sizes
+from metalloid.passes.flush_denormals import fence_comparisons
 from metalloid.passes.linearise import linearise
 from metalloid.passes.llvm import LlvmModule
 from metalloid.passes.order_branches import order_branches
@@ -106,6 +107,7 @@ VECTORISE: Pipeline[CpuCompilation] = (
         "lowered",
         Level.CANONICAL,
         on_functions(soften_bfloat),
+        on_functions(fence_comparisons),
         on_functions(cse_and_dce),
         only_if(
             lambda c: c.variant.whole_references,

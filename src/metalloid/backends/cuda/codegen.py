@@ -36,6 +36,7 @@ from metalloid.passes.canonical_cfg import canonicalise_loops, unify_exits
 from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.expand_memory import expand_memory
 from metalloid.passes.fetch_arguments import fetch_arguments
+from metalloid.passes.flush_denormals import fence_comparisons
 from metalloid.passes.insert_polls import insert_polls
 from metalloid.passes.llvm import ASSUMPTIONS, LlvmModule
 from metalloid.passes.lower_pointers import Objects
@@ -154,6 +155,7 @@ PIPELINE: Pipeline[CudaCompilation] = (
         on_functions(expand_memory),
         on_functions(split_unaligned),
         on_functions(widen_bfloat),
+        on_functions(fence_comparisons),
         LOWER_POINTERS,
         step(_check_locals),
         on_functions(cse_and_dce),

@@ -33,7 +33,7 @@ _STICKY = frozenset({"fadd", "fsub", "fmul", "fneg", "llvm.fma", "llvm.fmuladd"}
 _MAX_TERMS = 16
 _MAKE_NON_FINITE = (_STICKY - {"fneg"}) | {"fdiv", "frem", "fptrunc", "sitofp", "uitofp", "llvm.sqrt"}
 _MAKE_NON_FINITE |= {ops.DERIVED, ops.TILE_MULTIPLY}
-_COPIES = frozenset({"phi", "select", "bitcast", "llvm.canonicalize"})
+_COPIES = frozenset({"phi", "select", "bitcast", "llvm.canonicalize", "llvm.arithmetic.fence"})
 _FORGET_NON_FINITE = frozenset({"icmp", "fcmp", "llvm.fptosi.sat", "llvm.fptoui.sat", "llvm.is.fpclass", ops.BALLOT})
 _MAX_USES = 3
 
@@ -165,7 +165,7 @@ class _Tracker:
                     instruction.condition, self.taints(instruction.yes), self.taints(instruction.no)
                 )
                 return highest(builder, chosen, self.undefined(builder, instruction.condition, type_))
-            case "bitcast" | "llvm.canonicalize":
+            case "bitcast" | "llvm.canonicalize" | "llvm.arithmetic.fence":
                 return self.taints(instruction.value)
             case ops.GET:
                 return builder.append(op, taint.type_for(type_), detail=instruction.detail + 1)

@@ -22,7 +22,7 @@ _POSITIONS = frozenset({ops.LOCAL_ID, ops.GROUP_ID, ops.GROUP_SIZE, ops.THREAD_I
 # A GPU's instructions convert, negate and pick their operands as they read them.
 _MODIFIERS = frozenset(
     {"zext", "sext", "trunc", "bitcast", "addrspacecast", "ptrtoint", "ptrtoaddr", "inttoptr", "freeze"}
-    | {"fpext", "fneg", "llvm.fabs", "llvm.canonicalize", "extractvalue", "insertvalue"}
+    | {"fpext", "fneg", "llvm.fabs", "llvm.canonicalize", "llvm.arithmetic.fence", "extractvalue", "insertvalue"}
 )
 _SPACES = {DEVICE: Space.DEVICE, CONSTANT: Space.CONSTANT, THREADGROUP: Space.THREADGROUP}
 _MAX_DEPTH = 24

@@ -6,7 +6,6 @@ from metalloid.ir.builder import Builder
 from metalloid.ir.model import Constant, Instruction, Value, constant, float_constant
 from metalloid.ir.types import DOUBLE, FLOAT, I32, Type, scalar_of
 from metalloid.passes.define_poison import make_instruction_total
-from metalloid.passes.flush_denormals import is_flushed
 
 # The last operand of these is an option, and not a value of each lane.
 _HAVE_OPTION = ("llvm.ctlz", "llvm.cttz", "llvm.abs", "llvm.is.fpclass")
@@ -26,12 +25,6 @@ def widen_arithmetic(gang: Gang, instruction: Instruction) -> Value:
     # LLVM may have dropped a check that the active lanes do not need. The idle ones do.
     make_instruction_total(builder, wide)
     wide.flags = ()  # `passes/contract.py` has fused all that is to be
-    if op == "fcmp" and instruction.left.type is FLOAT:
-        # LLVM would make a minimum of `x < y ? x : y`, and x86's flushes a denormal that should only be copied.
-        wide.operands = [
-            each if is_flushed(scalar) else builder.append("llvm.arithmetic.fence", each.type, each)
-            for each, scalar in zip(operands, instruction.operands, strict=True)
-        ]
     if (
         is_varying
         and op in ops.DIVISIONS
