@@ -182,3 +182,16 @@ def test_atomics_of_one_threadgroup_come_in_one_order(in_every_mode, shape):
         }"""
     out = in_every_mode(source, np.zeros(1 + 3 * 96, np.uint32), grid=shape, threadgroup=shape)
     assert sorted(out[1:]) == sorted([*range(96)] * 3)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("int", np.int32), ("ulong", np.uint64)])
+def test_an_integer_is_rounded_to_a_bfloat_once(in_every_mode, name, dtype):
+    source = f"""
+        kernel void k(device float* out, device const {name}* in, uint i [[thread_position_in_grid]]) {{
+            out[i] = bfloat(in[i]);
+        }}"""
+    sign = -1 if name == "int" else 1 << 30
+    tie, step = (1 << 25) + (1 << 17), 1 << 18
+    numbers = np.array([tie + 1, tie, tie + step - 1, 257, sign * tie + np.sign(sign), sign * tie], dtype)
+    rounded = [(1 << 25) + step, 1 << 25, (1 << 25) + step, 256, sign * ((1 << 25) + step), sign << 25]
+    assert in_every_mode(source, np.zeros(6, np.float32), numbers, grid=6).tolist() == rounded

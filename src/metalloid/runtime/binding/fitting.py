@@ -55,7 +55,7 @@ def objection(dtype: DType, data: DataType, is_single: bool) -> str | None:
         wanted = _parts(declared, with_padding=False)
         given = np.resize(_parts(dtype), wanted.size)
         # An array that fits one member may hold the bits of the others, and words may hold those of all.
-        holds_bits = dtype.kind == "u" or dtype == np.int32 or (given == wanted).any()
+        holds_bits = (dtype.kind in "iu" and dtype != np.int64) or (given == wanted).any()
         problem = not holds_bits and _clash(given, wanted, declared) and f"the array holds {dtype}"
     else:
         problem = _record_problem(dtype, declared, data, is_single)
