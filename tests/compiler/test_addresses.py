@@ -91,6 +91,7 @@ def test_addresses_and_data_share_a_buffer_and_outlast_a_dispatch(way, run):
     run(library.kernel("use"), words, copies, grid=32)
     assert copies.tolist() == words.tolist()
     assert values.tolist() == [i + 100 * (i % 2) for i in range(32)]
+    assert "ld.global" in library.kernel("use").stages(machine="sm_90")["ptx"]
 
 
 @in_every_mode

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
-from metalloid.analysis.provenance import ANYWHERE, DERIVED
+from metalloid.analysis.provenance import ANYWHERE, DERIVED, fixed_offset
 from metalloid.ir import ops
 from metalloid.ir.cfg import postorder
 from metalloid.ir.model import Constant, Function, Global, Instruction, Module, Value
 from metalloid.ir.signature import Signature
-from metalloid.ir.types import CONSTANT, GENERIC, I8, I32, I64, Array, Pointer, Struct, Type, array, member, members
+from metalloid.ir.types import CONSTANT, GENERIC, I8, I32, I64, Array, Pointer, Struct, Type, members
 
+_ORIGINS = ("alloca", ops.PARAMETER, "inttoptr")
 _Place = tuple[Value, int]
 """A pointer's origin, and its offset there if every index that varies is zero."""
 
@@ -141,23 +142,10 @@ class _Places:
             sources = self._passed.get(value, [])
             if isinstance(value, Instruction) and value.op in DERIVED:
                 sources = [each for each in value.operands if isinstance(each.type, Pointer)]
-                offset += _fixed_offset(value) if value.op == "getelementptr" else 0
+                offset += fixed_offset(value) if value.op == "getelementptr" else 0
             elif isinstance(value, Global) or (isinstance(value, Instruction) and value.op in _ORIGINS):
                 yield value, offset
             elif not sources and not isinstance(value, Constant):
                 yield ANYWHERE, offset
             pending += [(each, offset) for each in sources if each not in seen]
             seen.update(sources)
-
-
-_ORIGINS = ("alloca", ops.PARAMETER, "inttoptr")
-
-
-def _fixed_offset(step: Instruction) -> int:
-    offset = 0
-    indexed: Type = array(step.detail, 0)
-    for index in step.indices:
-        assert isinstance(indexed, Array | Struct)
-        start, indexed = member(indexed, index.signed if isinstance(index, Constant) else 0)
-        offset += start
-    return offset

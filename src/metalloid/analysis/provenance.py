@@ -1,8 +1,10 @@
-"""Finds what each pointer may lead into."""
+"""Finds what each pointer may lead into, and how far."""
+
+from collections.abc import Iterator
 
 from metalloid.ir import ops
-from metalloid.ir.model import Constant, Function, Global, Instruction, Value
-from metalloid.ir.types import PTR, Pointer
+from metalloid.ir.model import Constant, Function, Global, Instruction, Value, constant
+from metalloid.ir.types import I64, PTR, Pointer, Struct, Type, array, member
 
 ANYWHERE = Value(PTR)
 """The origin of a pointer that comes from memory, an integer or a caller."""
@@ -36,3 +38,17 @@ class Provenance:
     def parameters(self, pointer: Value) -> set[int]:
         """The positions of the parameters among its origins."""
         return {each.number for each in self[pointer] if isinstance(each, Instruction) and each.op == ops.PARAMETER}
+
+
+def scaled_indices(step: Instruction) -> Iterator[tuple[Value, int]]:
+    """A `getelementptr` adds the sum of these products. A struct's field counts as its offset, once."""
+    indexed: Type = array(step.detail, 0)
+    for index in step.indices:
+        is_field = isinstance(indexed, Struct)
+        distance, indexed = member(indexed, index.bits if is_field and isinstance(index, Constant) else 1)
+        yield (constant(I64, distance), 1) if is_field else (index, distance)
+
+
+def fixed_offset(step: Instruction) -> int:
+    """What its constant indices add."""
+    return sum(index.signed * scale for index, scale in scaled_indices(step) if isinstance(index, Constant))

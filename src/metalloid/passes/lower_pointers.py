@@ -11,28 +11,19 @@ texture; and for an atomic one, `acquire` and `release`.
 from dataclasses import dataclass, field
 
 from metalloid.analysis.addresses import cast_pointer, is_pointer_difference
-from metalloid.analysis.provenance import ANYWHERE, Provenance
+from metalloid.analysis.provenance import ANYWHERE, Provenance, scaled_indices
 from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.cfg import Graph
-from metalloid.ir.model import (
-    FALSE,
-    Constant,
-    Function,
-    Global,
-    Instruction,
-    Module,
-    Undefined,
-    Value,
-    constant,
-    is_constant,
-)
+from metalloid.ir.model import FALSE, Constant, Function, Global, Instruction, Module, Undefined, Value, constant
 from metalloid.ir.program import OFFSET_BITS, Site
 from metalloid.ir.signature import Signature
-from metalloid.ir.types import CONSTANT, DEVICE, GENERIC, I32, I64, VOID, Pointer, Struct, Type, array, member
+from metalloid.ir.types import CONSTANT, DEVICE, GENERIC, I32, I64, VOID, Pointer, Type
+from metalloid.ir.unsupported import Unsupported
 
 Pair = tuple[Value, Value]
 
+_MAX_THREAD_BYTES = 256 << 10
 _ORDERS = ((), ("acquire",), ("release",), ("acquire", "release"), ("acquire", "release"))
 """By the values of `memory_order`."""
 
@@ -79,6 +70,14 @@ class Objects:
         parameters = self.signature.parameters
         is_dynamic = 0 < number <= len(parameters) and parameters[number - 1].role == "threadgroup"
         return number >= self.first_global or is_dynamic
+
+    def check_thread_bytes(self, needed: int) -> None:
+        if needed > _MAX_THREAD_BYTES:
+            largest = max(self.locals, key=lambda local: local.size)
+            raise Unsupported(
+                f"the variables need more than {_MAX_THREAD_BYTES} bytes in each thread "
+                f"('{largest.name}' has {largest.size}): keep large arrays in device memory"
+            )
 
     def names(self) -> tuple[str, ...]:
         parameters = self.signature.parameters
@@ -177,7 +176,9 @@ class _Lowering:
                 return builder.append(ops.LOCAL, I32, constant(I32, len(self.objects.locals) - 1)), start
             case "getelementptr":
                 object_, offset = self.pair(instruction.pointer)
-                return object_, _index(builder, offset, instruction.detail, instruction.indices)
+                for index, scale in scaled_indices(instruction):
+                    offset = builder.add(offset, builder.mul(builder.resize(index, I64, signed=True), scale))
+                return object_, offset
             case "addrspacecast" | "bitcast" | "freeze":
                 return self.pair(instruction.value)
             case "select":
@@ -229,7 +230,9 @@ def base_address(builder: Builder, signature: Signature, object_: Value, among: 
     number = builder.resize(object_, I64)
     base = builder.mul(number, -1 << OFFSET_BITS)
     if (table := signature.address_map) is not None:
-        if (is_listed := builder.compare("ule", object_, len(signature.parameters))) is FALSE or is_constant(base, 0):
+        if (is_listed := builder.compare("ule", object_, len(signature.parameters))) is FALSE or base is constant(
+            I64, 0
+        ):
             return base
         row = builder.mul(builder.select(is_listed, number, 0), I64.size)
         listed = builder.append(ops.LOAD, I64, constant(I32, 1 + table), row)
@@ -245,16 +248,3 @@ def base_address(builder: Builder, signature: Signature, object_: Value, among: 
 def unpack(builder: Builder, packed: Value) -> Pair:
     object_ = builder.binary("lshr", builder.sub(constant(I64, 1 << (OFFSET_BITS - 1)), packed), OFFSET_BITS)
     return builder.resize(object_, I32), builder.add(packed, builder.binary("shl", object_, OFFSET_BITS))
-
-
-def _index(builder: Builder, offset: Value, element: Type, indices: list[Value]) -> Value:
-    indexed: Type = array(element, 0)
-    for index in indices:
-        if isinstance(indexed, Struct):
-            assert isinstance(index, Constant)
-            start, indexed = member(indexed, index.bits)
-            offset = builder.add(offset, start)
-        else:
-            stride, indexed = member(indexed, 1)
-            offset = builder.add(offset, builder.mul(builder.resize(index, I64, signed=True), stride))
-    return offset

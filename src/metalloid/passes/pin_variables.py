@@ -6,9 +6,10 @@ user's arrays are pinned in memory until then. Those that are not overrun are re
 
 from collections.abc import Iterator
 
+from metalloid.analysis.provenance import fixed_offset
 from metalloid.ir import ops
 from metalloid.ir.model import Constant, Function, Global, Instruction, Module, Value
-from metalloid.ir.types import I8, VOID, Array, Struct, Type, array, member
+from metalloid.ir.types import I8, VOID, Array, Struct, Type
 
 
 def pin_variables(module: Module) -> None:
@@ -77,13 +78,9 @@ def _constant_offset(pointer: Value) -> tuple[Value, int]:
     """Splits a pointer into another and a constant distance from that."""
     offset = 0
     while isinstance(pointer, Instruction) and pointer.op in ("getelementptr", "addrspacecast"):
-        base, *operands = pointer.operands
-        indices = [each.signed for each in operands if isinstance(each, Constant)]
-        if len(indices) < len(operands):
+        base, *indices = pointer.operands
+        if not all(isinstance(each, Constant) for each in indices):
             break
-        indexed: Type = array(pointer.detail, 0) if indices else VOID
-        for index in indices:
-            start, indexed = member(indexed, index)
-            offset += start
+        offset += fixed_offset(pointer) if indices else 0
         pointer = base
     return pointer, offset

@@ -19,12 +19,9 @@ from metalloid.backends.cpu.variant import Variant
 from metalloid.ir import ops
 from metalloid.ir.model import Function, Global, Module
 from metalloid.ir.types import align_up
-from metalloid.ir.unsupported import Unsupported
 from metalloid.passes.lower_pointers import Objects
 
 GANG_STATE, GANG_DEPTH, GANG_ORIGIN = 0, 4, 8
-
-MAX_THREAD_BYTES = 256 << 10
 
 
 def _aligned(size: int) -> int:
@@ -57,12 +54,7 @@ class Layout:
         for local in objects.locals:
             self.locals.append(ends[local.function])
             ends[local.function] += _aligned(align_up(local.size, abi.WORD) * variant.width)
-        if max(ends.values()) > MAX_THREAD_BYTES * variant.width * (1 + objects.has_shadows):
-            largest = max(objects.locals, key=lambda local: local.size)
-            raise Unsupported(
-                f"a function's variables need more than {MAX_THREAD_BYTES} bytes in each thread "
-                f"('{largest.name}' has {largest.size}): keep large arrays in device memory"
-            )
+        objects.check_thread_bytes(max(ends.values()) // (variant.width * (1 + objects.has_shadows)))
 
         callees = module.functions[1:]
         self.kernel_frame = ARENA_ALIGNMENT

@@ -31,7 +31,6 @@ from metalloid.ir import ops
 from metalloid.ir.model import Function, Module
 from metalloid.ir.operations import Level
 from metalloid.ir.printer import format_module
-from metalloid.ir.unsupported import Unsupported
 from metalloid.passes.canonical_cfg import canonicalise_loops, unify_exits
 from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.expand_memory import expand_memory
@@ -49,7 +48,6 @@ from metalloid.passes.split_aggregates import split_aggregates
 from metalloid.passes.stages import LOADED, LOWER_POINTERS, RESOLVE_CALLS
 from metalloid.passes.widen_bfloat import widen_bfloat
 
-MAX_THREAD_BYTES = 256 << 10
 _SAVED_BYTES_A_CALL = 512
 _SPILLED_BYTES = 8 << 10
 
@@ -121,12 +119,7 @@ def _emit_ptx(c: CudaCompilation) -> None:
 
 
 def _check_locals(c: CudaCompilation) -> None:
-    if sum(local.size for local in c.objects.locals) > MAX_THREAD_BYTES:
-        largest = max(c.objects.locals, key=lambda local: local.size)
-        raise Unsupported(
-            f"the kernel's variables need more than {MAX_THREAD_BYTES} bytes in each thread "
-            f"('{largest.name}' has {largest.size}): keep large arrays in device memory"
-        )
+    c.objects.check_thread_bytes(sum(local.size for local in c.objects.locals))
 
 
 def _stack(objects: Objects, kernel: Function, max_depth: int) -> Stack:

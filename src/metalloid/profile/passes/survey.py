@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
-from metalloid.analysis.provenance import ANYWHERE, Provenance
+from metalloid.analysis.provenance import ANYWHERE, Provenance, scaled_indices
 from metalloid.ir import ops
 from metalloid.ir.cfg import Graph, Loop, Loops, split_predecessors
 from metalloid.ir.model import Block, Constant, Function, Global, Instruction, Value
 from metalloid.ir.signature import Place, Signature
-from metalloid.ir.types import CONSTANT, DEVICE, THREADGROUP, Pointer, Struct, Type, array, member
+from metalloid.ir.types import CONSTANT, DEVICE, THREADGROUP, Pointer
 from metalloid.profile.passes.mark_library import is_hidden
 from metalloid.profile.plan import Space
 
@@ -102,16 +102,8 @@ class Survey:
                 scale = last.signed if value.op == "mul" else 1 << last.bits % 64
                 return self._flatten(first, factor * scale, terms, depth + 1)
             if value.op == "getelementptr":
-                offset = self._flatten(first, factor, terms, depth + 1)
-                indexed: Type = array(value.detail, 0)
-                for number, index in enumerate(value.indices, 1):
-                    if isinstance(indexed, Struct):
-                        start, indexed = member(indexed, value.fixed(number))
-                        offset += factor * start
-                    else:
-                        stride, indexed = member(indexed, 1)
-                        offset += self._flatten(index, factor * stride, terms, depth + 1)
-                return offset
+                parts = [(first, 1), *scaled_indices(value)]
+                return sum(self._flatten(each, factor * scale, terms, depth + 1) for each, scale in parts)
         terms[value] += factor
         return 0
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from metalloid.analysis.provenance import scaled_indices
 from metalloid.analysis.thread_dependence import Depends, thread_dependence
 from metalloid.ir.cfg import Graph, Loops, split_predecessors
 from metalloid.ir.model import Block, Constant, Function, Instruction, Value
-from metalloid.ir.types import CONSTANT, GENERIC, Pointer, Struct, Type, array, member
+from metalloid.ir.types import CONSTANT, GENERIC, Pointer
 
 _LARGEST_BODY = 48
 _PLAIN = ("phi", "br", "load", "store")
@@ -109,9 +110,6 @@ def _step(instruction: Instruction, operands: list[int]) -> int | None:
         return sum(operands)
     if instruction.op != "getelementptr":
         return None
-    step = operands[0]
-    inner: Type = array(instruction.detail, 0)
-    for index, by in zip(instruction.indices, operands[1:], strict=True):
-        _, inner = member(inner, index.bits if isinstance(inner, Struct) and isinstance(index, Constant) else 0)
-        step += by * inner.size
-    return step
+    return operands[0] + sum(
+        by * scale for by, (_, scale) in zip(operands[1:], scaled_indices(instruction), strict=True)
+    )
