@@ -1,1 +1,1 @@
-"""Measures speed and overheads. `docs/performance.md` has the methods and the figures."""
+"""Measures speed and overheads. `docs/measurements.md` has the methods and the figures."""

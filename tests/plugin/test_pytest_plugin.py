@@ -303,7 +303,7 @@ def test_the_documented_workflow_on_a_suite_for_a_mac(tmp_path):
             assert array.array("f", bytes(out)).tolist() == [1] * 1000 + [2] * 24
     """
     (tmp_path / "test_fill.py").write_text(textwrap.dedent(suite))
-    page = (Path(__file__).parents[2] / "docs" / "testing.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "pytest-plugin.md").read_text()
     workflow = yaml.safe_load(re.search(r"```yaml\n(name: .*?)```", page, re.DOTALL)[1])
     *_, testing, upload, keeping = workflow["jobs"]["check"]["steps"]
     environment = clean_environment() | {"PYTEST_XDIST_AUTO_NUM_WORKERS": "2"}

@@ -1,4 +1,4 @@
-"""Compiles every kernel of llama.cpp, runs every test on real kernels, and prints the tables of docs/corpus.md."""
+"""Compiles every kernel of llama.cpp, runs every test on real kernels, and prints tables of the results."""
 
 import argparse
 import os

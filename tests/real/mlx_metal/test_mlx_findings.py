@@ -1,4 +1,4 @@
-"""Small reproductions of the faults in MLX that docs/corpus.md lists."""
+"""Small reproductions of the faults in MLX that docs/real-kernels.md lists."""
 
 import numpy as np
 import pytest
