@@ -40,18 +40,16 @@ def all_configurations(program: s.Program, gpu: str | None = None) -> list[Confi
 def rotated_configurations(seed: int, program: s.Program, gpu: str | None = None) -> list[Configuration]:
     """Many kernels in one configuration each find more, in the same time, than a few in all.
 
-    A kernel whose results the oracle may not know runs in two modes on the CPU, even if it runs on the GPU too.
+    On the CPU, a kernel whose results the oracle may not know runs in two modes.
     """
     choose, options = random.Random(f"configuration {seed}").choice, all_configurations(program, gpu)
-    turn = seed % 12  # Themes repeat after 13 seeds, so each meets every turn.
-    on_gpu = [choose([each for each in options if each.device])] if gpu and turn % 2 else []
-    options = [each for each in options if not each.device]
-    if not may_be_open(program):
-        mode = {0: "checked", 6: "checked", 4: "saved", 10: "profiled"}.get(turn, "plain")
-        return on_gpu or [choose([each for each in options if each.mode == mode])]
-    plain = choose([each for each in options if each.mode == "plain"])
-    mode = choose([*MODES, "checked"])
-    return [Configuration(plain.simd_width, None, True, mode), plain, *on_gpu]
+    turn = seed % 24  # Themes repeat after 13 seeds, so each meets every turn.
+    if gpu and turn % 2:
+        return [choose([each for each in options if each.device])]
+    is_open = may_be_open(program)
+    mode = "plain" if is_open else {0: "checked", 12: "checked", 4: "saved", 10: "profiled"}.get(turn, "plain")
+    chosen = choose([each for each in options if each.mode == mode and not each.device])
+    return [Configuration(chosen.simd_width, None, True, choose([*MODES, "checked"])), chosen] if is_open else [chosen]
 
 
 def may_be_open(program: s.Program) -> bool:

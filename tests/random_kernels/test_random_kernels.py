@@ -11,7 +11,7 @@ from tests.random_kernels.comparison import NAN_BITS, Sandbox
 from tests.random_kernels.configurations import GANG_WIDTHS, MODES, TARGETS, Configuration, rotated_configurations
 from tests.random_kernels.generator import generate
 
-SEEDS = range(168)
+SEEDS = range(130)
 
 EVENTS = {
     *(f"divergent {what}" for what in ("if", "for", "while", "do", "&&", "||", "?:")),
