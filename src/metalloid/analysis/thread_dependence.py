@@ -25,14 +25,8 @@ _NOTHING = Depends(0)
 
 def thread_dependence(function: Function) -> defaultdict[Value, Depends]:
     found = defaultdict[Value, Depends](lambda: _NOTHING)
-    users = defaultdict[Value, list[Instruction]](list)
-    stale = []
-    for instruction in function.instructions():
-        for operand in instruction.operands:
-            users[operand].append(instruction)
-        if own := _of_position(instruction):
-            found[instruction] = own
-            stale.append(instruction)
+    found |= {each: own for each in function.instructions() if (own := _of_position(each))}
+    users, stale = function.users(), list(found)
     while stale:
         value = stale.pop()
         for user in users[value]:

@@ -1,6 +1,5 @@
 """Finds the shape of every value, and with it the branches on which lanes may disagree."""
 
-from collections import defaultdict
 from functools import reduce
 
 from metalloid.analysis.schedule import Ranking, Schedule
@@ -8,24 +7,20 @@ from metalloid.analysis.shape import VARYING, Shape, either, of_lanes, result_sh
 from metalloid.ir import ops
 from metalloid.ir.fold import can_evaluate
 from metalloid.ir.model import Block, Constant, Function, Instruction, Undefined, Value
-from metalloid.ir.operations import Uniformity
+from metalloid.ir.operations import Uniform
 from metalloid.ir.types import VOID, Int
 
 CARRIED = "carried"
 """The detail of a phi to which lanes come by its first edge only."""
 
 
-class Divergence:
+class Uniformity:
     """Starts from the hope that all is uniform, and gives up only what it must. Control flow must be canonical."""
 
     def __init__(self, function: Function, width: int) -> None:
         self.width = width
         self.shapes: dict[Value, Shape] = {}
-        ranking = Ranking(function)
-        users: dict[Value, list[Instruction]] = defaultdict(list)
-        for instruction in function.instructions():
-            for operand in instruction.operands:
-                users[operand].append(instruction)
+        ranking, users = Ranking(function), function.users()
         stale = {instruction for instruction in function.instructions() if instruction.type is not VOID}
         branches: set[Block] = set()
         self.schedule = Schedule(ranking, branches)
@@ -83,11 +78,11 @@ class Divergence:
         if op == ops.LANES:
             return of_lanes(instruction.detail, bits)
         rule = op.uniformity(instruction) if callable(op.uniformity) else op.uniformity
-        if rule is Uniformity.ALWAYS:
+        if rule is Uniform.ALWAYS:
             is_uniform = True
-        elif rule is Uniformity.IF_ANY_OPERAND:
+        elif rule is Uniform.IF_ANY_OPERAND:
             is_uniform = any(shape.is_uniform for shape in operands)
-        elif rule is Uniformity.NEVER or "private" in instruction.flags or VARYING in operands:
+        elif rule is Uniform.NEVER or "private" in instruction.flags or VARYING in operands:
             is_uniform = False
         elif can_evaluate(instruction):
             return result_shape(instruction, operands, self.width)

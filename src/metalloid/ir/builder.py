@@ -9,7 +9,7 @@ from metalloid.ir import ops
 from metalloid.ir.fold import simplify
 from metalloid.ir.model import Block, Function, Instruction, Value, constant
 from metalloid.ir.program import Site
-from metalloid.ir.types import I1, I8, I32, I64, PTR, VOID, Type, Vector, scalar_of, vector, with_scalar
+from metalloid.ir.types import FLOAT, I1, I8, I32, I64, PTR, VOID, Type, Vector, scalar_of, struct, vector, with_scalar
 
 Operand = Value | int
 """An int stands for a constant of the other operand's type."""
@@ -101,6 +101,18 @@ class Builder:
         store = self.append("store", VOID, value, pointer)
         store.alignment = alignment or value.type.alignment
         return store
+
+    def update_atomically(
+        self, op: str, address: Value, value: Value, expected: Value, order: str, else_: str
+    ) -> Value:
+        """Gives what the memory held. Floats travel as their bits. `else_` is the order of an exchange that fails."""
+        if op == "cmpxchg":
+            pair = self.append(op, struct(value.type, I1), address, expected, value, detail=f"{order} {else_}")
+            return self.append("extractvalue", value.type, pair, detail=(0,))
+        operand = self.bitcast(value, FLOAT if op.startswith("f") else value.type)
+        update = self.append("atomicrmw", operand.type, address, operand, detail=order)
+        update.flags = (op,)
+        return self.bitcast(update, value.type)
 
     def shuffle(self, left: Value, picks: Sequence[int], right: Value | None = None) -> Value:
         assert isinstance(left.type, Vector)

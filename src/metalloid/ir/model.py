@@ -12,6 +12,7 @@ back end widens it, a function says what one thread does.
 from __future__ import annotations
 
 import struct
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -242,6 +243,14 @@ class Function(Value):
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks:
             yield from block.instructions
+
+    def users(self) -> defaultdict[Value, list[Instruction]]:
+        """A snapshot, with an entry for each use."""
+        users = defaultdict[Value, list[Instruction]](list)
+        for instruction in self.instructions():
+            for operand in instruction.operands:
+                users[operand].append(instruction)
+        return users
 
     def callees(self) -> list[Function]:
         """One for each direct call."""

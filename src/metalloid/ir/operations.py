@@ -46,7 +46,7 @@ class Effect(Enum):
     """No access may move across it, since other threads can tell when it runs."""
 
 
-class Uniformity(Enum):
+class Uniform(Enum):
     """Whether all lanes get the same result."""
 
     IF_ALL_OPERANDS = auto()
@@ -70,7 +70,7 @@ class Operation(str):
         *,
         detail: type | None = None,
         masked: bool = False,
-        uniformity: Uniformity | Callable[[Any], Uniformity] = Uniformity.IF_ALL_OPERANDS,
+        uniformity: Uniform | Callable[[Any], Uniform] = Uniform.IF_ALL_OPERANDS,
         feature: str | Callable[[Any], str | None] | None = None,
         intrinsics: str = "",
     ) -> None:

@@ -1,7 +1,7 @@
 """Declares every operation: LLVM's own, and ours, whose names start with `mtl.`."""
 
 from metalloid.ir.model import Function, Instruction
-from metalloid.ir.operations import Effect, Level, Operation, Uniformity
+from metalloid.ir.operations import Effect, Level, Operation, Uniform
 from metalloid.ir.types import I64, Type
 
 _NATIVE = Level.SOURCE | Level.MACHINE
@@ -75,14 +75,14 @@ def _atomic_feature(atomic: Instruction) -> str | None:
 SIMD_LANE = Operation("mtl.simd_lane", levels=Level.SOURCE)
 SIMD_WIDTH = Operation("mtl.simd_width", levels=Level.SOURCE)
 MISSING_CONSTANT = Operation("mtl.missing_constant", "number", levels=_EARLY)
-SHUFFLE = Operation("mtl.shuffle", "value index", Effect.LANES, uniformity=Uniformity.IF_ANY_OPERAND, feature="permute")
-BALLOT = Operation("mtl.ballot", "value", Effect.LANES, masked=True, uniformity=Uniformity.ALWAYS, feature="permute")
+SHUFFLE = Operation("mtl.shuffle", "value index", Effect.LANES, uniformity=Uniform.IF_ANY_OPERAND, feature="permute")
+BALLOT = Operation("mtl.ballot", "value", Effect.LANES, masked=True, uniformity=Uniform.ALWAYS, feature="permute")
 COMBINE = Operation(
     "mtl.combine",
     "value combiner scan in_quads",
     Effect.LANES,
     masked=True,
-    uniformity=lambda each: Uniformity.ALWAYS if each.scan == "reduce" and not each.in_quads else Uniformity.NEVER,
+    uniformity=lambda each: Uniform.ALWAYS if each.scan == "reduce" and not each.in_quads else Uniform.NEVER,
     feature=lambda each: "quad_reduction" if each.in_quads else "simd_reduction",
     intrinsics="combine_float combine_int",
 )
@@ -90,7 +90,7 @@ TILE_MULTIPLY = Operation(
     "mtl.tile_multiply",
     "left_factor _ right_factor _ addend _ factor_type",  # A lane has two elements of each matrix.
     Effect.LANES,
-    uniformity=Uniformity.NEVER,
+    uniformity=Uniform.NEVER,
     feature="simdgroup_matrix",
 )
 NEEDS_ALL_LANES = Operation("mtl.needs_all_lanes", "", Effect.LANES_MARKER, _EARLY, feature="simdgroup_matrix")
@@ -155,7 +155,7 @@ ATOMIC = Operation(
     Level.LOWERED,
     detail=str,  # one of ATOMICS
     masked=True,
-    uniformity=Uniformity.NEVER,
+    uniformity=Uniform.NEVER,
 )
 ACCESSES = frozenset({LOAD, STORE, ATOMIC})
 LOCAL = Operation("mtl.local", "number", levels=Level.LOWERED)
@@ -173,7 +173,7 @@ POLL = Operation("mtl.poll", "condition", Effect.MARKER, Level.LOWERED)
 # Masks: integers with a bit for each lane.
 ENTRY_MASK = Operation("mtl.entry_mask", "", Effect.LANES, Level.MASKED)
 """The lanes that enter the function."""
-MASK = Operation("mtl.mask", "condition", levels=Level.MASKED, uniformity=Uniformity.ALWAYS)
+MASK = Operation("mtl.mask", "condition", levels=Level.MASKED, uniformity=Uniform.ALWAYS)
 """The lanes in which it holds, active or not."""
 BLEND = Operation("mtl.blend", "condition yes no", levels=Level.MASKED)
 """Like `select`, with a mask for its condition."""
@@ -201,7 +201,7 @@ CLEAR = Operation("mtl.clear", "number", Effect.ORDERS, Level.LOWERED)
 
 # The CPU back end. The pass that makes each tells more.
 PUT = Operation("mtl.put", "value", Effect.ORDERS, detail=int)  # the slot
-GET = Operation("mtl.get", "", Effect.ORDERS, detail=int, uniformity=Uniformity.NEVER)
+GET = Operation("mtl.get", "", Effect.ORDERS, detail=int, uniformity=Uniform.NEVER)
 ENTER = Operation("mtl.enter", "", Effect.ORDERS, detail=Function, masked=True)
 """A call whose arguments have been put, and whose results are still to get."""
 CALLS = frozenset({CALL, ENTER})
@@ -218,6 +218,6 @@ STORE_GROUP = Operation(
 SAVE = Operation("mtl.save", "value", Effect.ORDERS, Level.MASKED, detail=int)  # the offset in the gang's frame
 RESTORE = Operation("mtl.restore", "", Effect.ORDERS, Level.MASKED, detail=int)
 TILE_PUT = Operation("mtl.tile_put", "first second", Effect.ORDERS, Level.MASKED, detail=tuple)  # the slot
-TILE_GET = Operation("mtl.tile_get", "", Effect.ORDERS, Level.MASKED, detail=tuple, uniformity=Uniformity.NEVER)
+TILE_GET = Operation("mtl.tile_get", "", Effect.ORDERS, Level.MASKED, detail=tuple, uniformity=Uniform.NEVER)
 TILE_ACCUMULATE = Operation("mtl.tile_accumulate", "", Effect.ORDERS, Level.MASKED, detail=tuple)
 """The detail has the slots of c, a and b, for c += a * b."""

@@ -1,4 +1,4 @@
-"""Puts control flow into the one form that the analyses of divergence expect.
+"""Puts control flow into the one form that the analysis of uniformity expect.
 
 - A function has one `ret`, which every block can reach.
 - A loop is entered from one block, has one latch that only jumps back, and has a block of its own for each way out.
@@ -56,7 +56,7 @@ def canonicalise_loops(function: Function) -> None:
     exits = dict.fromkeys(edge for loop in Loops(Graph(function.blocks[0])).all for edge in loop.exits)
     for source, target in exits:
         split_predecessors(function, [source], target, "exit")
-    _remove_funnel_phis(function)
+    _remove_single_phis(function)
     _close_loops(function)
 
 
@@ -67,7 +67,7 @@ def _drop_second_edge(block: Block) -> None:
     block.terminator.operands, block.terminator.targets = [], block.successors[:1]
 
 
-def _remove_funnel_phis(function: Function) -> None:
+def _remove_single_phis(function: Function) -> None:
     replacements: dict[Value, Value] = {}
     for block in function.blocks:
         replacements |= {phi: phi.operands[0] for phi in block.phis if len(phi.operands) == 1}

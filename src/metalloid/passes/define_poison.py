@@ -18,11 +18,11 @@ def _rule(builder: Builder, instruction: Instruction) -> Value | None:
         instruction.op = operation(f"llvm.{instruction.op}.sat")
     elif instruction.op == "unreachable":
         builder.append(ops.UNDEFINED_BEHAVIOR)
-    make_instruction_total(builder, instruction)
+    define_instruction(builder, instruction)
     return KEEP
 
 
-def make_instruction_total(builder: Builder, instruction: Instruction) -> None:
+def define_instruction(builder: Builder, instruction: Instruction) -> None:
     """Builds what a scalar or vector instruction needs before it, and changes its operands to suit."""
     op = instruction.op
     if instruction.flags:

@@ -5,7 +5,7 @@ No block runs with an empty mask. Each operation that is declared as masked gets
 """
 
 from metalloid.analysis.shape import VARYING, uniform
-from metalloid.analysis.uniformity import Divergence
+from metalloid.analysis.uniformity import Uniformity
 from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Block, Function, Instruction, Undefined, Value, constant
@@ -14,17 +14,17 @@ from metalloid.ir.variables import Variable, promote_variables
 from metalloid.passes.cse_and_dce import remove_trivial_phis, remove_unused
 
 
-def linearise(function: Function, divergence: Divergence) -> None:
-    _Lineariser(function, divergence).run()
+def linearise(function: Function, uniformity: Uniformity) -> None:
+    _Lineariser(function, uniformity).run()
 
 
 class _Lineariser:
-    def __init__(self, function: Function, divergence: Divergence) -> None:
+    def __init__(self, function: Function, uniformity: Uniformity) -> None:
         self.function = function
-        self.divergence = divergence
-        self.schedule = divergence.schedule
+        self.uniformity = uniformity
+        self.schedule = uniformity.schedule
         self.ranking = self.schedule.ranking
-        self.mask_type = integer(divergence.width)
+        self.mask_type = integer(uniformity.width)
         self.phis = {block: block.phis for block in self.ranking.order}
         self.variables = {phi: Variable(phi.type) for phis in self.phis.values() for phi in phis}
         self.arrivals = {block: Variable(self.mask_type) for block in self.ranking.order}
@@ -45,7 +45,7 @@ class _Lineariser:
         self.function.substitute(self.reads)
         promote_variables(self.function)
 
-        shapes = self.divergence.shapes
+        shapes = self.uniformity.shapes
         for original, variable in self.variables.items():
             shapes |= dict.fromkeys(variable.phis, shapes[original])
         for variable in self.arrivals.values():
@@ -110,7 +110,7 @@ class _Lineariser:
                 variable, value = self.variables[phi], phi.incoming(source)
                 if target in waiting:
                     value = builder.append(ops.BLEND, phi.type, mask, value, variable.get(builder))
-                    self.divergence.shapes[value] = VARYING
+                    self.uniformity.shapes[value] = VARYING
                 variable.set(builder, value)
         builder.jump(self.entrance(waiting.union(edges)))
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from metalloid.analysis.uniformity import Divergence
+from metalloid.analysis.uniformity import Uniformity
 from metalloid.backends.cpu.binary import Binary
 from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.emit.widen import widen
@@ -46,7 +46,7 @@ from metalloid.passes.stages import LOADED, LOWER_POINTERS, RESOLVE_CALLS
 class CpuCompilation(Compilation):
     variant: Variant
     machine: Machine
-    divergences: dict[Function, Divergence] = field(init=False)
+    uniformities: dict[Function, Uniformity] = field(init=False)
     saved_bytes: dict[Function, int] = field(init=False)
     gang: Gang = field(init=False)
     code: LlvmModule = field(init=False)
@@ -54,17 +54,17 @@ class CpuCompilation(Compilation):
 
 
 def _find_uniformity(c: CpuCompilation) -> None:
-    c.divergences = {function: Divergence(function, c.variant.width) for function in c.module.functions}
+    c.uniformities = {function: Uniformity(function, c.variant.width) for function in c.module.functions}
 
 
 def _suspend(c: CpuCompilation) -> None:
-    c.saved_bytes = {each: suspend(each, divergence, place_tiles(each)) for each, divergence in c.divergences.items()}
+    c.saved_bytes = {each: suspend(each, uniformity, place_tiles(each)) for each, uniformity in c.uniformities.items()}
 
 
 def _widen(c: CpuCompilation) -> None:
     layout = Layout(c.module, c.objects, c.variant, c.saved_bytes, c.max_depth)
     c.gang = Gang(c.variant, layout, c.machine.register_bytes)
-    widen(c.gang, c.module, c.objects, c.divergences)
+    widen(c.gang, c.module, c.objects, c.uniformities)
     c.module = c.gang.module
 
 
@@ -123,9 +123,9 @@ VECTORISE: Pipeline[CpuCompilation] = (
         "linearised",
         Level.MASKED,
         step(_find_uniformity),
-        on_functions(fold_lanes, lambda c, function: (c.divergences[function],)),
-        on_functions(group_accesses, lambda c, function: (c.divergences[function], c.objects)),
-        on_functions(linearise, lambda c, function: (c.divergences[function],)),
+        on_functions(fold_lanes, lambda c, function: (c.uniformities[function],)),
+        on_functions(group_accesses, lambda c, function: (c.uniformities[function], c.objects)),
+        on_functions(linearise, lambda c, function: (c.uniformities[function],)),
     ),
     Stage("suspended", Level.MASKED, step(_suspend)),
     Stage("widened", Level.MACHINE, step(_widen)),

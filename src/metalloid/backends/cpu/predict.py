@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from metalloid.analysis.shape import Pattern, combine_patterns, normal_pattern
-from metalloid.analysis.uniformity import Divergence
+from metalloid.analysis.uniformity import Uniformity
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import Constant, Instruction, Value, constant
-from metalloid.passes.define_poison import make_instruction_total
+from metalloid.passes.define_poison import define_instruction
 
 _CLAMPS = ("llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax")
 
@@ -38,14 +38,14 @@ class Predictor:
     def __init__(
         self,
         builder: Builder,
-        divergence: Divergence,
+        uniformity: Uniformity,
         scalar: Callable[[Value], Value],
         lanes: tuple[int, ...],
         is_bold: bool,
     ) -> None:
         self.is_bold = is_bold
         self.builder = builder
-        self.divergence = divergence
+        self.uniformity = uniformity
         self.scalar = scalar
         self.lanes = lanes
         self.known: dict[Value, Prediction | None] = {}
@@ -56,7 +56,7 @@ class Predictor:
         return self.known[value]
 
     def _predict(self, value: Value, depth: int) -> Prediction | None:
-        if (pattern := self.divergence[value].pattern) is not None:
+        if (pattern := self.uniformity[value].pattern) is not None:
             steps = [pattern[lane] for lane in self.lanes] if pattern else [0]
             pattern = normal_pattern((step - steps[0] for step in steps), value.type.bits)
             return None if pattern is None else Prediction(self.builder.add(self.scalar(value), steps[0]), pattern)
@@ -72,7 +72,7 @@ class Predictor:
         if pattern is None:
             return None
         first = value.copy(operand.first for operand in operands)
-        make_instruction_total(self.builder, first)
+        define_instruction(self.builder, first)
         result = self.builder.compute(first.op, first.type, *first.operands, detail=first.detail)
         return Prediction(result, pattern, tuple(dict.fromkeys(conditions)))
 

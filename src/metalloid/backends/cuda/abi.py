@@ -13,8 +13,8 @@ shared memory.
 The status lies in the GPU's memory, and is all zeros, but for its alarm, unless something has gone wrong:
 
     head        the address of the alarm, a word of the host's that is set along with anything below;
-                whether the host wants a stop; why a thread stopped, and at which probe
-    records     for each probe: a count, and of one example the inverted offset, the object's size and the object
+                whether the host wants a stop; why a thread stopped, and at which site
+    records     for each fault site: a count, and of one example the inverted offset, the object's size and the object
 """
 
 from enum import IntEnum
@@ -46,10 +46,10 @@ OBJECT = Fields(base="G", readable="Q", writable="Q")
 LOWEST_ADDRESS = 1 << 16
 """Smaller bases are offsets."""
 
-STATUS_HEAD = Fields(alarm="G", stop_wanted="I", reason="I", probe="I", unused="12x")
+STATUS_HEAD = Fields(alarm="G", stop_wanted="I", reason="I", site="I", unused="12x")
 RECORD = Fields(count="Q", inverted_offset="q", limit="Q", object="I", unused="4x")
 REQUEST = Fields(
-    status="G", limit="Q", object="I", probe="I", offset="q", base="P", table="G", position="Q", unused="8x"
+    status="G", limit="Q", object="I", site="I", offset="q", base="P", table="G", position="Q", unused="8x"
 )
 """The arguments of a fault, and with the last three those of a move. The move's data follows."""
 SUPPORT_TYPES = f"""

@@ -7,7 +7,7 @@ from metalloid.backends.outcome import FaultKind
 from metalloid.ir.program import Site
 
 
-class Probe(NamedTuple):
+class FaultSite(NamedTuple):
     """A place in the code that can report a fault or a stop."""
 
     site: Site | None
@@ -31,7 +31,7 @@ class Binary:
     shared_bytes: int
     """Of the kernel's own threadgroup variables. Dynamic threadgroup memory follows them."""
     stack: Stack | None
-    probes: tuple[Probe, ...]
+    fault_sites: tuple[FaultSite, ...]
     object_names: tuple[str, ...]
     """By object number: 0 is null, the signature's parameters follow, and then the kernel's own variables."""
     first_local: int

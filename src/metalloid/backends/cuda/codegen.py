@@ -10,7 +10,7 @@ from metalloid.backends.cuda.emit.atomics import lower_atomics
 from metalloid.backends.cuda.emit.calls import Calls, lower_calls
 from metalloid.backends.cuda.emit.clusters import OffsetFacts
 from metalloid.backends.cuda.emit.frame import Frame, Unit
-from metalloid.backends.cuda.emit.loop_versioning import add_fast_loops
+from metalloid.backends.cuda.emit.loop_versioning import version_loops
 from metalloid.backends.cuda.emit.memory import lower_memory
 from metalloid.backends.cuda.emit.objects import ObjectTable
 from metalloid.backends.cuda.emit.operations import lower_operations
@@ -90,7 +90,7 @@ def _emit_function(frame: Frame, calls: Calls, has_tiles: bool) -> None:
     """Leaves only what LLVM knows."""
     table, warp = ObjectTable(frame), Warp(frame, has_tiles)
     if frame.variant.stoppable:
-        insert_polls(frame.function, add_fast_loops(table, calls.is_collective), INNER_PERIOD, OUTER_PERIOD)
+        insert_polls(frame.function, version_loops(table, calls.is_collective), INNER_PERIOD, OUTER_PERIOD)
     offset_facts = OffsetFacts(table)
     lower_tiles(warp)
     lower_memory(table, warp, offset_facts)
@@ -112,7 +112,7 @@ def _emit_ptx(c: CudaCompilation) -> None:
         entry=c.entry,
         shared_bytes=c.unit.shared_bytes,
         stack=_stack(c.objects, c.module.kernel, c.max_depth) if c.recursive else None,
-        probes=tuple(c.unit.probes),
+        fault_sites=tuple(c.unit.fault_sites),
         object_names=c.objects.names(),
         first_local=c.objects.first_local,
     )

@@ -142,8 +142,8 @@ class Launcher:
         binary = code.binary
         for start, offset in shared_offsets:
             objects[start] = offset
-        if len(binary.probes) > queue.records:
-            queue.reserve_records(len(binary.probes))
+        if len(binary.fault_sites) > queue.records:
+            queue.reserve_records(len(binary.fault_sites))
         deadline = None if timeout is None else time.monotonic() + timeout
         if binary.stack is None:
             in_time = self._launch(queue, code, objects, stream, shared_bytes, 0, deadline)
@@ -152,7 +152,7 @@ class Launcher:
                 in_time = self._launch(queue, code, objects, stream, shared_bytes, stack_bytes, deadline)
         if in_time and not queue.alarm.value:
             return None
-        return read_status(queue.take_status(len(binary.probes)), binary, timed_out=not in_time)
+        return read_status(queue.take_status(len(binary.fault_sites)), binary, timed_out=not in_time)
 
     def _prepare(
         self, stoppable: bool, inlined: int, misaligned: int, huge: bool
@@ -194,7 +194,7 @@ class Launcher:
             if not isinstance(error, KernelError):  # an interrupt: the arrays must not be written once we have left
                 queue.ask_for_stop()
                 queue.wait(stream, None)
-                queue.take_status(len(code.binary.probes))
+                queue.take_status(len(code.binary.fault_sites))
             raise
         return True
 

@@ -8,7 +8,7 @@ from metalloid.errors import KernelError
 
 def read_status(status: bytes, binary: Binary, timed_out: bool) -> Outcome:
     _, _, code, stop_probe = abi.STATUS_HEAD.unpack_from(status)
-    site = binary.probes[stop_probe].site if code else None
+    site = binary.fault_sites[stop_probe].site if code else None
     if code == abi.StopCode.OUT_OF_STACK:
         place = f"{site.place.file}:{site.place.line}: " if site else ""
         raise KernelError(
@@ -17,11 +17,11 @@ def read_status(status: bytes, binary: Binary, timed_out: bool) -> Outcome:
         )
     faults = []
     records = abi.RECORD.iter_unpack(status[abi.STATUS_HEAD.size :])
-    for probe, (count, inverted_offset, limit, number) in zip(binary.probes, records, strict=True):
-        if count and probe.kind is not None:
+    for fault_site, (count, inverted_offset, limit, number) in zip(binary.fault_sites, records, strict=True):
+        if count and fault_site.kind is not None:
             number, name = _object(binary, number, limit)
-            size = limit if probe.kind == FaultKind.SUBSCRIPT else probe.size
-            faults.append(Fault(probe.site, probe.kind, name, number, ~inverted_offset, size, limit, count))
+            size = limit if fault_site.kind == FaultKind.SUBSCRIPT else fault_site.size
+            faults.append(Fault(fault_site.site, fault_site.kind, name, number, ~inverted_offset, size, limit, count))
     stop = (
         Stop("stack-overflow", site) if code == abi.StopCode.TOO_DEEP else Stop("timeout", site) if timed_out else None
     )

@@ -18,11 +18,11 @@ define void @mtl_count_fault(ptr addrspace(5) %request) alwaysinline {
 entry:
   %limit.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 1
   %object.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 2
-  %probe.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 3
+  %site.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 3
   %offset.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 4
   %status = load volatile ptr addrspace(1), ptr addrspace(5) %request
-  %probe = load volatile i32, ptr addrspace(5) %probe.in
-  %record = getelementptr %Status, ptr addrspace(1) %status, i32 0, i32 5, i32 %probe
+  %site = load volatile i32, ptr addrspace(5) %site.in
+  %record = getelementptr %Status, ptr addrspace(1) %status, i32 0, i32 5, i32 %site
   %offset.out = getelementptr %Record, ptr addrspace(1) %record, i32 0, i32 1
   %limit.out = getelementptr %Record, ptr addrspace(1) %record, i32 0, i32 2
   %object.out = getelementptr %Record, ptr addrspace(1) %record, i32 0, i32 3
@@ -59,7 +59,7 @@ define void @mtl_fault(ptr addrspace(5) %request) noinline cold {
 define void @mtl_move(ptr addrspace(5) %request) noinline cold {
 entry:
   %limit.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 1
-  %probe.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 3
+  %site.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 3
   %offset.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 4
   %base.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 5
   %row.in = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 6
@@ -67,7 +67,7 @@ entry:
   br label %locate
 locate:
   %row = load volatile ptr addrspace(1), ptr addrspace(5) %row.in
-  %probe.at = getelementptr %Access, ptr addrspace(1) %row, i32 0, i32 1
+  %site.at = getelementptr %Access, ptr addrspace(1) %row, i32 0, i32 1
   %place.at = getelementptr %Access, ptr addrspace(1) %row, i32 0, i32 2
   %size.at = getelementptr %Access, ptr addrspace(1) %row, i32 0, i32 3
   %flags.at = getelementptr %Access, ptr addrspace(1) %row, i32 0, i32 4
@@ -87,8 +87,8 @@ relative:
 check:
   %offset = phi i64 [ %target, %locate ], [ %difference, %relative ]
   store volatile i64 %offset, ptr addrspace(5) %offset.in
-  %probe = load i32, ptr addrspace(1) %probe.at
-  store volatile i32 %probe, ptr addrspace(5) %probe.in
+  %site = load i32, ptr addrspace(1) %site.at
+  store volatile i32 %site, ptr addrspace(5) %site.in
   %size = load i8, ptr addrspace(1) %size.at
   %place = load i16, ptr addrspace(1) %place.at
   %value = getelementptr %Request, ptr addrspace(5) %request, i32 0, i32 9, i16 %place
@@ -136,16 +136,16 @@ done:
 }
 
 ; Ends this thread, and asks the others to stop too. The gravest reason is kept.
-define void @mtl_stop(ptr addrspace(1) %status, i32 %probe, i32 %reason) noinline cold {
+define void @mtl_stop(ptr addrspace(1) %status, i32 %site, i32 %reason) noinline cold {
 entry:
   %wanted.at = getelementptr %Status, ptr addrspace(1) %status, i32 0, i32 1
   %reason.at = getelementptr %Status, ptr addrspace(1) %status, i32 0, i32 2
-  %probe.at = getelementptr %Status, ptr addrspace(1) %status, i32 0, i32 3
+  %site.at = getelementptr %Status, ptr addrspace(1) %status, i32 0, i32 3
   %gravest = atomicrmw umax ptr addrspace(1) %reason.at, i32 %reason syncscope("device") monotonic
   %is.news = icmp ugt i32 %reason, %gravest
   br i1 %is.news, label %note, label %leave
 note:
-  store volatile i32 %probe, ptr addrspace(1) %probe.at
+  store volatile i32 %site, ptr addrspace(1) %site.at
   store volatile i32 1, ptr addrspace(1) %wanted.at
   call void @mtl_raise_alarm(ptr addrspace(1) %status)
   br label %leave
@@ -154,14 +154,14 @@ leave:
   ret void
 }
 
-define void @mtl_poll(ptr addrspace(1) %status, i32 %probe) alwaysinline {
+define void @mtl_poll(ptr addrspace(1) %status, i32 %site) alwaysinline {
 entry:
   %wanted.at = getelementptr %Status, ptr addrspace(1) %status, i32 0, i32 1
   %wanted = load volatile i32, ptr addrspace(1) %wanted.at
   %goes.on = icmp eq i32 %wanted, 0
   br i1 %goes.on, label %done, label %stop
 stop:
-  call void @mtl_stop(ptr addrspace(1) %status, i32 %probe, i32 1)
+  call void @mtl_stop(ptr addrspace(1) %status, i32 %site, i32 1)
   br label %done
 done:
   ret void

@@ -41,7 +41,7 @@ class Survey:
         self.graph = Graph(function.blocks[0])
         self._loops = Loops(self.graph)
         self.provenance = Provenance(function)
-        self.users: dict[Value, list[Instruction]] = defaultdict(list)
+        self.users = function.users()
         self.places: dict[Instruction, Place] = {}
         place = signature.place
         for instruction in function.instructions():
@@ -49,8 +49,6 @@ class Survey:
             if site := instruction.site:
                 place = next((each for each in (site.place, *site.callers) if each.line), place)
             self.places[instruction] = place
-            for operand in instruction.operands:
-                self.users[operand].append(instruction)
         self.uniform: set[Value] = set()
         """The same in the whole dispatch. A GPU computes them once, and keeps them out of the threads' registers."""
         self.blocks = {each: block for block in self.graph.order for each in block.instructions}

@@ -5,7 +5,7 @@ from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import Constant, Instruction, Value, constant, float_constant
 from metalloid.ir.types import DOUBLE, FLOAT, I32, Type, scalar_of
-from metalloid.passes.define_poison import make_instruction_total
+from metalloid.passes.define_poison import define_instruction
 
 # The last operand of these is an option, and not a value of each lane.
 _HAVE_OPTION = ("llvm.ctlz", "llvm.cttz", "llvm.abs", "llvm.is.fpclass")
@@ -13,7 +13,7 @@ _HAVE_OPTION = ("llvm.ctlz", "llvm.cttz", "llvm.abs", "llvm.is.fpclass")
 
 def widen_arithmetic(gang: Gang, instruction: Instruction) -> Value:
     op, builder = instruction.op, gang.builder
-    is_varying = gang.divergence[instruction].pattern is None
+    is_varying = gang.uniformity[instruction].pattern is None
     operands = []
     for index, operand in enumerate(instruction.operands):
         stays_scalar = (op in _HAVE_OPTION and index == 1) or (
@@ -23,7 +23,7 @@ def widen_arithmetic(gang: Gang, instruction: Instruction) -> Value:
     wide = instruction.copy(operands)
     wide.type = gang.type_of(instruction)
     # LLVM may have dropped a check that the active lanes do not need. The idle ones do.
-    make_instruction_total(builder, wide)
+    define_instruction(builder, wide)
     wide.flags = ()  # `passes/contract.py` has fused all that is to be
     if (
         is_varying
@@ -75,7 +75,7 @@ def _leading_lanes(gang: Gang, condition: Value) -> Value | None:
     sign, relation = condition.detail[0], condition.detail[1:]
     if gang.is_uniform(lanes):
         lanes, bound, relation = bound, lanes, relation.translate(str.maketrans("lg", "gl"))
-    shape, bits = gang.divergence[lanes], lanes.type.bits
+    shape, bits = gang.uniformity[lanes], lanes.type.bits
     if (
         shape.pattern != tuple(range(gang.width))
         or not gang.is_uniform(bound)

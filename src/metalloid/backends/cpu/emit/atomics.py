@@ -11,7 +11,7 @@ from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.emit.objects import ObjectTable
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import FALSE, Constant, Instruction, Value, constant
-from metalloid.ir.types import FLOAT, I1, I32, I64, PTR, struct
+from metalloid.ir.types import FLOAT, I32, I64, PTR
 
 # Every order is made the strongest, which costs an x86 nothing more for a read-modify-write.
 _ORDER = "seq_cst"
@@ -150,13 +150,13 @@ def _locate(gang: Gang, table: ObjectTable, atomic: Instruction, object_: Value,
     builder, size, writes = gang.builder, atomic.type.size, atomic.detail != "load"
     address, is_fine = _try_locating(gang, table, atomic, object_, offset)
 
-    def locate_carefully() -> list[Value]:
+    def locate_by_slow_path() -> list[Value]:
         if not isinstance(object_, Constant):
             builder.store(builder.load(PTR, gang.own_part), gang.scratch(abi.Scratch.gang.offset))
         arguments = (object_, offset, constant(I32, size), builder.resize(lane, I32), constant(I32, writes))
         return [gang.call("mtl_locate_atomic", PTR, gang.worker, gang.site(atomic.site), *arguments)]
 
-    return gang.choose(is_fine, lambda: [address], locate_carefully)[0]
+    return gang.choose(is_fine, lambda: [address], locate_by_slow_path)[0]
 
 
 def _updated(builder: Builder, op: str, old: Value, value: Value, expected: Value) -> Value:
@@ -171,15 +171,8 @@ def _updated(builder: Builder, op: str, old: Value, value: Value, expected: Valu
 
 
 def _update_atomically(builder: Builder, op: str, address: Value, value: Value, expected: Value) -> Value:
-    type_ = value.type
     if op == "load":
-        load = builder.load(type_, address)
+        load = builder.load(value.type, address)
         load.flags, load.detail = ("atomic",), _ORDER
         return load
-    if op == "cmpxchg":
-        pair = builder.append("cmpxchg", struct(type_, I1), address, expected, value, detail=f"{_ORDER} {_ORDER}")
-        return builder.append("extractvalue", type_, pair, detail=(0,))
-    operand = builder.bitcast(value, FLOAT if op.startswith("f") else type_)
-    update = builder.append("atomicrmw", operand.type, address, operand, detail=_ORDER)
-    update.flags = ("xchg" if op == "store" else op,)
-    return builder.bitcast(update, type_)
+    return builder.update_atomically("xchg" if op == "store" else op, address, value, expected, _ORDER, _ORDER)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from metalloid.analysis.uniformity import Divergence
+from metalloid.analysis.uniformity import Uniformity
 from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.binary import ARENA_ALIGNMENT, ENTRY_SYMBOL
 from metalloid.backends.cpu.layout import Layout
@@ -32,7 +32,7 @@ Action = Callable[[], object]
 
 
 class Gang:
-    divergence: Divergence
+    uniformity: Uniformity
     """Of the function being widened."""
     widen_late: Callable[[Instruction], Value]
     """Emits an index that was left out, because mostly only its predicted pattern is needed."""
@@ -76,14 +76,14 @@ class Gang:
         self._tables: dict[bytes, Global] = {}
 
     def is_uniform(self, value: Value) -> bool:
-        return self.divergence[value].is_uniform
+        return self.uniformity[value].is_uniform
 
     def scalar(self, value: Value) -> Value:
         return constant(value.type, value.bits) if isinstance(value, Constant) else self.values[value]
 
     def vector(self, value: Value) -> Value:
         if value not in self.vectors:
-            shape = self.divergence[value]
+            shape = self.uniformity[value]
             if shape.pattern is None and value in self.values:
                 return self.values[value]
             if shape.pattern is None:
@@ -100,10 +100,10 @@ class Gang:
 
     def like(self, model: Value, value: Value) -> Value:
         """`value` in the form that `model` has."""
-        return self.vector(value) if self.divergence[model].pattern is None else self.scalar(value)
+        return self.vector(value) if self.uniformity[model].pattern is None else self.scalar(value)
 
     def type_of(self, value: Value) -> Type:
-        return self.lanes_of(value.type) if self.divergence[value].pattern is None else value.type
+        return self.lanes_of(value.type) if self.uniformity[value].pattern is None else value.type
 
     def lanes_of(self, type_: Type) -> Vector:
         return vector(type_, self.width)

@@ -69,7 +69,7 @@ class Gather:
         else:
             indices = builder.resize(gang.vector(index), I32, access.is_signed)
             start = gang.splat(builder.resize(gang.scalar(base), I32))
-            steps = gang.constants(I32, gang.divergence[base].pattern or [0] * gang.width)
+            steps = gang.constants(I32, gang.uniformity[base].pattern or [0] * gang.width)
             self.offsets = builder.add(builder.add(builder.mul(indices, access.scale), steps), start)
             reach = _REACH // max(abs(access.scale), 1)
             is_exact = builder.compare("ult", builder.add(indices, reach * access.is_signed), reach << access.is_signed)

@@ -17,7 +17,7 @@ from metalloid.backends.cpu.emit.gathers import Gather, afford
 from metalloid.backends.cpu.emit.lookups import look_up, table_bytes
 from metalloid.backends.cpu.emit.objects import ObjectTable
 from metalloid.backends.cpu.emit.runs import Run, find_runs, places_of
-from metalloid.backends.cpu.emit.slow_path import MAX_STAGED_BYTES, Fallback
+from metalloid.backends.cpu.emit.slow_path import MAX_STAGED_BYTES, SlowPath
 from metalloid.backends.cpu.emit.thread_memory import MAX_SEARCHED_BYTES, ThreadMemory
 from metalloid.backends.cpu.emit.windows import Windows, plan_windows
 from metalloid.backends.cpu.passes.group_accesses import Access
@@ -56,7 +56,7 @@ class MemoryAccess:
         self.packed = self.access._replace(size=self.access.size * self.pack, deltas=self.access.deltas[:: self.pack])
         self.word = integer(8 * self.packed.size)
         """All elements move as integers."""
-        self.fallback = Fallback(gang, instruction, self.pack)
+        self.slow_path = SlowPath(gang, instruction, self.pack)
         self.words: Sequence[Value] = ()
         """What a load has read, still packed."""
 
@@ -99,7 +99,7 @@ class MemoryAccess:
         return [reduce(builder.or_, parts[start : start + self.pack]) for start in range(0, len(parts), self.pack)]
 
     def _lane_by_lane(self) -> list[Value]:
-        return self.fallback.move(self._packed_values())
+        return self.slow_path.move(self._packed_values())
 
     def _emit(self) -> Sequence[Value]:
         gang = self.gang
@@ -178,7 +178,7 @@ class MemoryAccess:
         return gang.choose(is_safe, move_either_way if may_be_row else move, self._lane_by_lane)
 
     def _is_loaded(self, value: Value, depth: int = 0) -> bool:
-        if not isinstance(value, Instruction) or self.gang.divergence[value].pattern is not None or depth > _MAX_DEPTH:
+        if not isinstance(value, Instruction) or self.gang.uniformity[value].pattern is not None or depth > _MAX_DEPTH:
             return False
         return value.op == ops.LOAD_GROUP or any(self._is_loaded(operand, depth + 1) for operand in value.operands)
 
@@ -192,7 +192,7 @@ class MemoryAccess:
 
         def move(addresses: Sequence[Value]) -> list[Value]:
             if "observed" in self.flags:
-                self.fallback.show(runs, self._packed_values())
+                self.slow_path.show(runs, self._packed_values())
             if not self.writes:
                 return windows.load(gang, addresses) if windows else self._load_rows(addresses)
             if windows:
@@ -205,7 +205,7 @@ class MemoryAccess:
         extent = self._extent(runs[0])
         may_stage = self.is_plain and not self.writes and isinstance(self.object, Constant) and not self.access.scale
         if may_stage and len(runs) == 1 and len(extent) <= MAX_STAGED_BYTES:
-            return move(gang.choose(is_safe, starts, lambda: [self.fallback.stage(extent)]))
+            return move(gang.choose(is_safe, starts, lambda: [self.slow_path.stage(extent)]))
         return gang.choose(is_safe, lambda: move(starts()), self._lane_by_lane)
 
     def _extent(self, run: Run) -> range:
@@ -219,7 +219,7 @@ class MemoryAccess:
         one_address = len(runs) == 1 and runs[0].has_one_address
         can_mask = self.has_rows and (self.access.size >= WORD or self.table.is_unshared(self.object))
         needs_all = self.writes and not one_address and not can_mask
-        shape = gang.divergence[self.base]
+        shape = gang.uniformity[self.base]
         is_trusted = not gang.variant.guards and "private" not in self.flags
         if (is_trusted and (one_address or needs_all)) or (
             self.access.scale == 0

@@ -46,7 +46,7 @@ def find_runs(gang: Gang, access: Access, base: Value, index: Value, in_any_orde
     """Tries the whole gang, then each row of the threadgroup, and then whatever a stride cuts it into."""
 
     def attempt(builder: Builder, lanes: tuple[int, ...], is_bold: bool) -> Run | None:
-        return _predict_run(Predictor(builder, gang.divergence, gang.scalar, lanes, is_bold), access, base, index)
+        return _predict_run(Predictor(builder, gang.uniformity, gang.scalar, lanes, is_bold), access, base, index)
 
     def divide(free_bits: int, is_bold: bool) -> list[Run]:
         """The lanes of a run differ only in those bits of their numbers."""

@@ -146,11 +146,14 @@ class Scheduler:
             builder.branch(builder.compare("ne", left, 0), self._start, next_group)
 
         builder.block = next_group
-        following = self._count(self.group_id, [constant(I32, 1)] * 3, self.group_count)
-        for phi, value in zip((*self.group_id, self._number), (*following, builder.add(self._number, 1)), strict=True):
+        following = [
+            *self._count(self.group_id, [constant(I32, 1)] * 3, self.group_count),
+            builder.add(self._number, 1),
+        ]
+        for phi, value in zip((*self.group_id, self._number), following, strict=True):
             assert isinstance(phi, Instruction)
             phi.add_incoming(next_group, value)
-        builder.branch(builder.compare("ult", self._number.operands[-1], gang.end_group), self._group, self._stop)
+        builder.branch(builder.compare("ult", following[-1], gang.end_group), self._group, self._stop)
         Builder(self._stop).append("ret")
         gang.prologue.branch(gang.prologue.compare("ult", gang.first_group, gang.end_group), self._group, self._stop)
 

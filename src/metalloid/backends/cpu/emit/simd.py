@@ -14,7 +14,7 @@ from metalloid.ir.types import FLOAT, I32, I64, VOID, vector
 
 def _shuffle(gang: Gang, instruction: Instruction) -> Value:
     builder, (value, source) = gang.builder, instruction.operands
-    shape = gang.divergence[source]
+    shape = gang.uniformity[source]
     if gang.is_uniform(value):
         result = gang.scalar(value)
     elif shape.is_uniform:

@@ -17,7 +17,7 @@ _NO_INDEX, _SIGNED_INDEX, _UNSIGNED_INDEX, _WIDE_INDEX = range(4)
 _FLAGS = {"silent": abi.SILENT, "update": abi.UPDATES}
 
 
-class Fallback:
+class SlowPath:
     """Data goes to and fro in words of `pack` elements."""
 
     def __init__(self, gang: Gang, instruction: Instruction, pack: int) -> None:
@@ -71,7 +71,7 @@ class Fallback:
 
     def _arguments(self, index_kind: int) -> tuple[Value, ...]:
         gang = self.gang
-        pattern = gang.divergence[self.base].pattern or ()
+        pattern = gang.uniformity[self.base].pattern or ()
         return (*self._describe(index_kind, pattern, range(gang.width)), gang.scalar(self.base))
 
     def _data(self) -> list[Value]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from metalloid.analysis.uniformity import Divergence
+from metalloid.analysis.uniformity import Uniformity
 from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.abi import WORD
 from metalloid.backends.cpu.emit import simd
@@ -25,9 +25,9 @@ from metalloid.ir.unsupported import Unsupported
 from metalloid.passes.lower_pointers import Objects
 
 
-def widen(gang: Gang, module: Module, objects: Objects, divergences: dict[Function, Divergence]) -> None:
+def widen(gang: Gang, module: Module, objects: Objects, uniformities: dict[Function, Uniformity]) -> None:
     """Fills `gang.module`."""
-    _Widener(gang, module, objects).run(divergences)
+    _Widener(gang, module, objects).run(uniformities)
 
 
 def _needed_at_once(user: Instruction) -> list[Value]:
@@ -56,10 +56,10 @@ class _Widener:
         self.function = module.kernel
         gang.widen_late = lambda instruction: widen_arithmetic(gang, instruction)
 
-    def run(self, divergences: dict[Function, Divergence]) -> None:
+    def run(self, uniformities: dict[Function, Uniformity]) -> None:
         self.scheduler.open(self.starts[self.module.kernel.blocks[0]])
         for function, order in self.orders.items():
-            self.function, self.gang.divergence = function, divergences[function]
+            self.function, self.gang.uniformity = function, uniformities[function]
             self.widen_function(order)
         self.calls.close()
         self.scheduler.close()
@@ -88,7 +88,7 @@ class _Widener:
         instructions = [instruction for block in order for instruction in block.instructions]
         depths: dict[Value, int] = {}
         for instruction in instructions:
-            if instruction.op in PREDICTABLE and self.gang.divergence[instruction].pattern is None:
+            if instruction.op in PREDICTABLE and self.gang.uniformity[instruction].pattern is None:
                 depth = 1 + max(depths.get(operand, 0) for operand in instruction.operands)
                 if depth <= MAX_DEPTH:
                     depths[instruction] = depth
@@ -163,7 +163,7 @@ class _Widener:
             case ops.NEVER:
                 return FALSE
             case ops.LANES:
-                if gang.divergence[instruction].pattern is None:
+                if gang.uniformity[instruction].pattern is None:
                     return gang.constants(instruction.type, instruction.detail)
                 return constant(instruction.type, instruction.detail[0])
             case ops.GANG_ORIGIN:

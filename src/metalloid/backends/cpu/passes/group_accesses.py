@@ -12,7 +12,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from metalloid.analysis.uniformity import Divergence
+from metalloid.analysis.uniformity import Uniformity
 from metalloid.backends.cpu.abi import MAX_ELEMENTS
 from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
@@ -69,15 +69,15 @@ class _Group:
     leaders_step: int = 0
 
 
-def group_accesses(function: Function, divergence: Divergence, objects: Objects) -> None:
-    groups = {group.leader: group for block in function.blocks for group in _find_groups(block, objects, divergence)}
+def group_accesses(function: Function, uniformity: Uniformity, objects: Objects) -> None:
+    groups = {group.leader: group for block in function.blocks for group in _find_groups(block, objects, uniformity)}
     elements: dict[Value, Value] = {}
 
     def rule(builder: Builder, instruction: Instruction) -> Value | None:
         if instruction.op not in (ops.LOAD, ops.STORE):
             return KEEP
         if instruction in groups:
-            elements.update(_merge(builder, groups[instruction], divergence))
+            elements.update(_merge(builder, groups[instruction], uniformity))
         return DROP
 
     rewrite(function, rule)
@@ -85,7 +85,7 @@ def group_accesses(function: Function, divergence: Divergence, objects: Objects)
     remove_unused(function)
 
 
-def _find_groups(block: Block, objects: Objects, divergence: Divergence) -> list[_Group]:
+def _find_groups(block: Block, objects: Objects, uniformity: Uniformity) -> list[_Group]:
     groups: list[_Group] = []
     growing: dict[tuple[str, Hashable, Hashable], _Group] = {}
     for access in block.instructions:
@@ -97,7 +97,7 @@ def _find_groups(block: Block, objects: Objects, divergence: Divergence) -> list
         terms: dict[Term, int] = defaultdict(int)
         delta = to_signed(_flatten(offset, True, 1, terms), 64)
         is_store, memory = access.op == ops.STORE, _memory(object_, objects)
-        index = None if access.flags else _narrow_index(terms, divergence)
+        index = None if access.flags else _narrow_index(terms, uniformity)
         summands: dict[Value, int] = defaultdict(int)
         step = to_signed(_flatten_narrow(index[0], 1, summands), 32) if index else 0
         delta += step * terms[index] if index else 0
@@ -155,9 +155,9 @@ def _flatten(value: Value, signed: bool, factor: int, terms: dict[Term, int], de
     return 0
 
 
-def _narrow_index(terms: dict[Term, int], divergence: Divergence) -> Term | None:
+def _narrow_index(terms: dict[Term, int], uniformity: Uniformity) -> Term | None:
     """The only term, or the only one that differs between lanes, if it has 32 bits."""
-    varying = [term for term in terms if not divergence[term[0]].is_uniform] or list(terms)
+    varying = [term for term in terms if not uniformity[term[0]].is_uniform] or list(terms)
     is_alone = len(varying) == 1 and varying[0][0].type is I32 and 0 < terms[varying[0]] < 1 << 31
     return varying[0] if is_alone else None
 
@@ -176,7 +176,7 @@ def _flatten_narrow(value: Value, factor: int, summands: dict[Value, int], depth
     return 0
 
 
-def _rebase(builder: Builder, group: _Group, divergence: Divergence) -> tuple[int, tuple[int, ...]]:
+def _rebase(builder: Builder, group: _Group, uniformity: Uniformity) -> tuple[int, tuple[int, ...]]:
     """Moves the index to the lowest step. Returns the bytes that this adds, and the steps if any may wrap."""
     if group.index is None:
         return 0, ()
@@ -184,26 +184,26 @@ def _rebase(builder: Builder, group: _Group, divergence: Divergence) -> tuple[in
     group.index = builder.add(value, lowest - group.leaders_step), signed
     group.terms[group.index] = factor
     steps = tuple(group.steps[delta] - lowest for delta in sorted(group.members))
-    shape = divergence[group.index[0]]
+    shape = uniformity[group.index[0]]
     reaching = shape._replace(pattern=(*shape.steps, max(shape.steps) + max(steps)))
     if shape.pattern is not None and reaching.never_wraps(32, signed):
         steps = ()
     return lowest * factor, steps if any(steps) else ()
 
 
-def _merge(builder: Builder, group: _Group, divergence: Divergence) -> dict[Value, Value]:
+def _merge(builder: Builder, group: _Group, uniformity: Uniformity) -> dict[Value, Value]:
     """Builds the merged access, and returns what replaces each load."""
     assert group.leader is not None
     first = min(group.members)
-    in_index, steps = _rebase(builder, group, divergence)
+    in_index, steps = _rebase(builder, group, uniformity)
     base: Value = constant(I64, first - in_index)
     varying: list[tuple[Term, int, Value]] = []
     for (value, signed), factor in group.terms.items():
         product = builder.mul(builder.resize(value, I64, signed), factor)
         if (
             not (steps and (value, signed) == group.index)
-            and divergence[product].pattern is not None
-            and divergence[total := builder.add(product, base)].pattern is not None
+            and uniformity[product].pattern is not None
+            and uniformity[total := builder.add(product, base)].pattern is not None
         ):
             base = total
         else:

@@ -25,7 +25,7 @@ _ADDRESSING = {"phi", "br", "load", "store", "getelementptr", "zext", "sext", "t
 _MAX_DEPTH = 8
 
 
-def gains_from_turns(loop: RowLoop) -> bool:
+def gains_from_scalarising(loop: RowLoop) -> bool:
     if not (ends := _counter_ends(loop)):
         return False
     varying = [each for each in loop.body.instructions if not loop.is_invariant(each)]

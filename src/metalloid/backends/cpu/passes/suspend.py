@@ -4,7 +4,7 @@ Each such operation ends its block, and the next block becomes another way into 
 after such a point is recomputed if that is cheap, and otherwise saved in the gang's frame.
 """
 
-from metalloid.analysis.uniformity import Divergence
+from metalloid.analysis.uniformity import Uniformity
 from metalloid.backends.cpu.predict import MAX_DEPTH, PREDICTABLE
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
@@ -16,7 +16,7 @@ from metalloid.passes.cse_and_dce import remove_unused
 SUSPENDING = frozenset({ops.THREADGROUP_BARRIER, ops.WAIT, ops.ENTER})
 
 
-def suspend(function: Function, divergence: Divergence, start: int) -> int:
+def suspend(function: Function, uniformity: Uniformity, start: int) -> int:
     """Saves values from the offset `start` on, and returns where they end."""
     resumptions: dict[Block, Block] = {}
     for block in function.blocks:  # which grows as blocks are split
@@ -25,13 +25,13 @@ def suspend(function: Function, divergence: Divergence, start: int) -> int:
                 resumptions[block] = split(function, block, index + 1, "resume")
                 Builder(block).jump(resumptions[block])
                 break
-    return _Saver(function, divergence, resumptions, start).run() if resumptions else start
+    return _Saver(function, uniformity, resumptions, start).run() if resumptions else start
 
 
 class _Saver:
-    def __init__(self, function: Function, divergence: Divergence, resumptions: dict[Block, Block], start: int) -> None:
+    def __init__(self, function: Function, uniformity: Uniformity, resumptions: dict[Block, Block], start: int) -> None:
         self.function = function
-        self.divergence = divergence
+        self.uniformity = uniformity
         self.scheduler = Block()
         edges = {block: [] if block in resumptions else block.successors for block in function.blocks}
         edges[self.scheduler] = [function.blocks[0], *resumptions.values()]
@@ -72,7 +72,7 @@ class _Saver:
                 copy = value.copy([self.reach(operand, block) for operand in self.operands[value]])
             else:
                 copy = Instruction(ops.RESTORE, value.type, detail=self.slot(value))
-            self.divergence.shapes[copy] = self.divergence[value]
+            self.uniformity.shapes[copy] = self.uniformity[value]
             self.revived[block][value] = copy
         return self.revived[block][value]
 
@@ -81,13 +81,13 @@ class _Saver:
         inputs = [each for each in self.operands[value] if isinstance(each, Instruction)]
         if not inputs:
             return value.op.is_pure
-        if value.op not in PREDICTABLE or self.divergence[value].pattern is not None or depth == MAX_DEPTH:
+        if value.op not in PREDICTABLE or self.uniformity[value].pattern is not None or depth == MAX_DEPTH:
             return False
-        return all(self.is_recomputed(each, depth + 1) for each in inputs if self.divergence[each].pattern is None)
+        return all(self.is_recomputed(each, depth + 1) for each in inputs if self.uniformity[each].pattern is None)
 
     def slot(self, value: Instruction) -> int:
         if value not in self.slots:
-            size = value.type.size * (self.divergence.width if self.divergence[value].pattern is None else 1)
+            size = value.type.size * (self.uniformity.width if self.uniformity[value].pattern is None else 1)
             self.slots[value] = align_up(self.size, min(size, 64))
             self.size = self.slots[value] + size
         return self.slots[value]

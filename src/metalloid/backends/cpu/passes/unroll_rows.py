@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from metalloid.backends.cpu.passes.row_loops import RowLoop, row_loops
-from metalloid.backends.cpu.passes.scalarise_loops import gains_from_turns, scalarise_loops
+from metalloid.backends.cpu.passes.scalarise_loops import gains_from_scalarising, scalarise_loops
 from metalloid.ir import ops
 from metalloid.ir.model import Module
 from metalloid.passes.llvm import CLEAN_UP, set_unrolling, simplify
@@ -15,10 +15,10 @@ from metalloid.passes.llvm import CLEAN_UP, set_unrolling, simplify
 _MOST_LOOPS = 4
 
 
-def unroll_rows(module: Module, may_take_turns: bool) -> Module:
+def unroll_rows(module: Module, may_scalarise: bool) -> Module:
     def worth_it() -> Iterator[tuple[RowLoop, bool]]:
         for loop in (each for function in module.functions if function.blocks for each in row_loops(function)):
-            in_turns = may_take_turns and gains_from_turns(loop)
+            in_turns = may_scalarise and gains_from_scalarising(loop)
             if in_turns or not loop.writes:
                 yield loop, in_turns
 

@@ -1,6 +1,6 @@
 """Lowers atomic operations and fences."""
 
-from metalloid.backends.cuda.binary import Probe
+from metalloid.backends.cuda.binary import FaultSite
 from metalloid.backends.cuda.emit.clusters import Cluster, OffsetFacts
 from metalloid.backends.cuda.emit.objects import ObjectTable, supports_atomics
 from metalloid.backends.cuda.emit.warp import Warp
@@ -8,7 +8,7 @@ from metalloid.backends.outcome import FaultKind
 from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import TRUE, Constant, Instruction, Value, constant
-from metalloid.ir.types import FLOAT, I1, THREADGROUP, pointer, struct
+from metalloid.ir.types import THREADGROUP, pointer
 from metalloid.ir.unsupported import Unsupported
 
 _ORDERS = ("relaxed", "acquire", "release", "acq_rel", "seq_cst")
@@ -59,7 +59,7 @@ def _guarded(table: ObjectTable, builder: Builder, atomic: Instruction, offset_f
 
     def report(kind: FaultKind) -> list[Value]:
         limit = extent.writable if writes else extent.readable
-        return frame.report(builder, Probe(atomic.site, kind, atomic.type.size), object_, offset, limit)
+        return frame.report(builder, FaultSite(atomic.site, kind, atomic.type.size), object_, offset, limit)
 
     def skip() -> list[Value]:
         outside = FaultKind.WRITE if writes else FaultKind.READ
@@ -84,10 +84,4 @@ def _update(builder: Builder, op: str, address: Value, value: Value, expected: V
         access = builder.load(type_, address) if op == "load" else builder.store(value, address)
         access.flags, access.detail = ("atomic",), order
         return access if op == "load" else constant(type_, 0)  # nothing uses what a store replaced
-    if op == "cmpxchg":
-        pair = builder.append("cmpxchg", struct(type_, I1), address, expected, value, detail=f"{order} monotonic")
-        return builder.append("extractvalue", type_, pair, detail=(0,))
-    operand = builder.bitcast(value, FLOAT if op.startswith("f") else type_)
-    update = builder.append("atomicrmw", operand.type, address, operand, detail=order)
-    update.flags = (op,)
-    return builder.bitcast(update, type_)
+    return builder.update_atomically(op, address, value, expected, order, "monotonic")

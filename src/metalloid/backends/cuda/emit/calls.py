@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from metalloid.backends.cuda import abi
-from metalloid.backends.cuda.binary import Probe
+from metalloid.backends.cuda.binary import FaultSite
 from metalloid.backends.cuda.emit.objects import ObjectTable
 from metalloid.backends.cuda.emit.warp import Warp
 from metalloid.backends.cuda.passes.converge import ALL_LANES
@@ -72,7 +72,7 @@ class _Lowering:
         return builder.append("call", call.type, call.detail, *arguments, *inherited)
 
     def stop_if(self, builder: Builder, condition: Value, code: abi.StopCode, call: Instruction) -> None:
-        stop = partial(self.frame.notify, builder, "mtl_stop", Probe(call.site), constant(I32, code))
+        stop = partial(self.frame.notify, builder, "mtl_stop", FaultSite(call.site), constant(I32, code))
         self.frame.choose(builder, builder.not_(condition), list, stop, likely=True)
 
     @cached_property

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from metalloid.backends.cuda import abi
-from metalloid.backends.cuda.binary import Probe
+from metalloid.backends.cuda.binary import FaultSite
 from metalloid.backends.cuda.variant import VECTOR_BYTES, Variant
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import Argument, Block, Constant, Function, Global, Instruction, Value, constant
@@ -24,7 +24,7 @@ class Unit:
         self.objects = objects
         self.variant = variant
         self.layout = abi.DispatchLayout(objects.signature)
-        self.probes: dict[Probe, int] = {}
+        self.fault_sites: dict[FaultSite, int] = {}
         self.routines: dict[str, Function] = {}
         self.shared_memory = Global("shared_memory", THREADGROUP, 0, VECTOR_BYTES, is_constant=False)
         self.globals = [self.shared_memory]
@@ -44,8 +44,8 @@ class Unit:
         table.data = bytearray(data) or None
         return table
 
-    def probe(self, probe: Probe) -> Constant:
-        return constant(I32, self.probes.setdefault(probe, len(self.probes)))
+    def site(self, site: FaultSite) -> Constant:
+        return constant(I32, self.fault_sites.setdefault(site, len(self.fault_sites)))
 
 
 class Frame:
@@ -102,14 +102,14 @@ class Frame:
         routine = Function(name, result, (Argument(each.type) for each in arguments))
         return builder.append("call", result, self.unit.routines.setdefault(name, routine), *arguments)
 
-    def notify(self, builder: Builder, routine: str, probe: Probe, *more: Value) -> list[Value]:
+    def notify(self, builder: Builder, routine: str, site: FaultSite, *more: Value) -> list[Value]:
         """Calls one of the routines that may end the thread."""
-        self.call(builder, routine, VOID, self.status, self.unit.probe(probe), *more)
+        self.call(builder, routine, VOID, self.status, self.unit.site(site), *more)
         return []
 
-    def report(self, builder: Builder, probe: Probe, object_: Value, offset: Value, limit: Value) -> list[Value]:
-        number = self.unit.probe(probe)
-        self.ask(builder, "mtl_fault", status=self.status, probe=number, object=object_, offset=offset, limit=limit)
+    def report(self, builder: Builder, site: FaultSite, object_: Value, offset: Value, limit: Value) -> list[Value]:
+        number = self.unit.site(site)
+        self.ask(builder, "mtl_fault", status=self.status, site=number, object=object_, offset=offset, limit=limit)
         return []
 
     def choose(self, builder: Builder, condition: Value, yes: Arm, no: Arm = list, likely: bool = False) -> list[Value]:

@@ -20,7 +20,7 @@ from metalloid.passes.insert_polls import loop_site
 _MOST_INSTRUCTIONS = 1500
 
 
-def add_fast_loops(table: ObjectTable, is_collective: Callable[[Instruction], bool]) -> set[Block]:
+def version_loops(table: ObjectTable, is_collective: Callable[[Instruction], bool]) -> set[Block]:
     """Control flow must be canonical. Returns the headers of the twins."""
     function = table.frame.function
     graph, offset_facts = Graph(function.blocks[0]), OffsetFacts(table, exact=True)
@@ -30,12 +30,12 @@ def add_fast_loops(table: ObjectTable, is_collective: Callable[[Instruction], bo
         body = [each for block in graph.order if block in loop.blocks for each in block.instructions]
         # Threads choose for themselves, so the loop must need no other thread.
         if loop not in outer and len(body) <= _MOST_INSTRUCTIONS and not any(map(is_collective, body)):
-            twins |= _add_fast_loop(table, offset_facts, graph, loop)
+            twins |= _version_loop(table, offset_facts, graph, loop)
     function.blocks = Graph(function.blocks[0]).order
     return twins
 
 
-def _add_fast_loop(table: ObjectTable, offset_facts: OffsetFacts, graph: Graph, loop: Loop) -> set[Block]:
+def _version_loop(table: ObjectTable, offset_facts: OffsetFacts, graph: Graph, loop: Loop) -> set[Block]:
     function, preheader = table.frame.function, graph.dominator[loop.header]
     builder = Builder(Block(), loop_site(loop))
     induction = Induction(loop, preheader, builder)

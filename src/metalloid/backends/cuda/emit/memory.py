@@ -2,7 +2,7 @@
 
     wide       neighbours share instructions of up to 16 bytes
     single     each access by itself, if the addresses turn out not to be aligned for that
-    careful    through a support routine, which reports what is out of bounds and moves the rest byte by byte
+    slow path  through a support routine, which reports what is out of bounds and moves the rest byte by byte
 
 An access that is misaligned or outside the GPU's memory would end the whole context. With guards, none is ever made.
 """
@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from metalloid.backends.cuda.emit.clusters import Cluster, OffsetFacts, Piece
 from metalloid.backends.cuda.emit.objects import ObjectTable
-from metalloid.backends.cuda.emit.slow_path import move_carefully
+from metalloid.backends.cuda.emit.slow_path import move_by_slow_path
 from metalloid.backends.cuda.emit.warp import Warp
 from metalloid.backends.cuda.passes.batch_accesses import Batch, batch_accesses, moved_bytes
 from metalloid.ir import ops
@@ -83,8 +83,8 @@ class _MemoryAccess:
 
         def otherwise() -> list[Value]:
             if is_wide is TRUE:
-                return self.careful()
-            return frame.choose(builder, is_safe, lambda: self.single(starts), self.careful, likely=True)
+                return self.slow_path()
+            return frame.choose(builder, is_safe, lambda: self.single(starts), self.slow_path, likely=True)
 
         return frame.choose(builder, builder.and_(is_safe, is_wide), wide, otherwise, likely=True)
 
@@ -117,7 +117,7 @@ class _MemoryAccess:
                     loaded[access] = builder.load(access.type, address)
         return [word for _, piece in self.pieces if loaded for word in self.pack(piece, loaded.__getitem__)]
 
-    def careful(self) -> list[Value]:
+    def slow_path(self) -> list[Value]:
         starts, places, end = [], dict[Instruction, int](), 0
         for _, piece in self.pieces:
             starts.append(start := align_up(end, piece.size))
@@ -128,7 +128,7 @@ class _MemoryAccess:
         if self.writes:
             self.move(addresses)
         for cluster in self.clusters:
-            move_carefully(self.frame, self.builder, cluster, self.offset_facts.exact_sums, places)
+            move_by_slow_path(self.frame, self.builder, cluster, self.offset_facts.exact_sums, places)
         return [] if self.writes else self.move(addresses)
 
     @staticmethod

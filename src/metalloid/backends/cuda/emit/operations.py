@@ -3,7 +3,7 @@
 from functools import partial
 
 from metalloid.backends.cuda import abi
-from metalloid.backends.cuda.binary import Probe
+from metalloid.backends.cuda.binary import FaultSite
 from metalloid.backends.cuda.emit.objects import ObjectTable
 from metalloid.backends.cuda.emit.warp import Warp
 from metalloid.backends.cuda.settings import NATIVE_FUNCTIONS
@@ -13,7 +13,7 @@ from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import FALSE, Instruction, Undefined, Value, constant
 from metalloid.ir.types import FLOAT, I32, I64
 from metalloid.ir.unsupported import Unsupported
-from metalloid.passes.define_poison import make_instruction_total
+from metalloid.passes.define_poison import define_instruction
 
 _CONVERSIONS = {"llvm.fptosi.sat": "llvm.nvvm.f2i.rz.ftz", "llvm.fptoui.sat": "llvm.nvvm.f2ui.rz.ftz"}
 """The instructions saturate by themselves, and take NaN to zero."""
@@ -46,15 +46,15 @@ def _rule(table: ObjectTable, warp: Warp, builder: Builder, instruction: Instruc
         case ops.NEVER:
             return FALSE
         case ops.POLL:
-            poll = partial(frame.notify, builder, "mtl_poll", Probe(instruction.site))
+            poll = partial(frame.notify, builder, "mtl_poll", FaultSite(instruction.site))
             frame.choose(builder, builder.not_(instruction.condition), list, poll, likely=True)
             return DROP
         case op if op in FAULT_KINDS:
             if frame.variant.guards:
                 *figures, mask = operands
                 index, count = figures or [constant(I64, 0)] * 2
-                probe = Probe(instruction.site, FAULT_KINDS[op])
-                report = partial(frame.report, builder, probe, constant(I32, 0), index, count)
+                fault_site = FaultSite(instruction.site, FAULT_KINDS[op])
+                report = partial(frame.report, builder, fault_site, constant(I32, 0), index, count)
                 frame.choose(builder, warp.is_active(builder, mask), report)
             return DROP
         case op if op in NATIVE_FUNCTIONS:
@@ -67,5 +67,5 @@ def _rule(table: ObjectTable, warp: Warp, builder: Builder, instruction: Instruc
             raise Unsupported(f"this needs LLVM's `{op}`, which is not part of Metal", instruction.site)
         case op if op.is_pure:
             # LLVM may have dropped a check that the active lanes do not need. The idle ones do.
-            make_instruction_total(builder, instruction)
+            define_instruction(builder, instruction)
     return KEEP

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Mapping
 
 from metalloid.analysis.sums import Sums
-from metalloid.backends.cuda.binary import Probe
+from metalloid.backends.cuda.binary import FaultSite
 from metalloid.backends.cuda.emit.clusters import Cluster
 from metalloid.backends.cuda.emit.frame import Frame
 from metalloid.backends.cuda.passes.batch_accesses import moved_bytes
@@ -18,12 +18,12 @@ from metalloid.ir.model import Instruction, to_signed
 from metalloid.ir.types import DEVICE, PTR, pointer
 
 _ACCESS = struct.Struct("=q I H 2B")
-"""A row of the table: the distance from the position, the probe, the place among the values, the size and flags."""
+"""A row of the table: the distance from the position, the site, the place among the values, the size and flags."""
 _WRITES, _IS_ADDRESS, _IS_LAST = 1, 2, 4
 """The position is an offset unless it is flagged as an address."""
 
 
-def move_carefully(
+def move_by_slow_path(
     frame: Frame, builder: Builder, cluster: Cluster, exact: Sums, places: Mapping[Instruction, int]
 ) -> None:
     extent, writes = cluster.extent, cluster.singles[0].members[0][1].op == ops.STORE
@@ -35,9 +35,9 @@ def move_carefully(
         for access in group:
             size = moved_bytes(access)
             distance = to_signed(exact[access.offset].constant - exact[group[0].offset].constant, 64)
-            probe = frame.unit.probe(Probe(access.site, FaultKind.WRITE if writes else FaultKind.READ, size))
+            site = frame.unit.site(FaultSite(access.site, FaultKind.WRITE if writes else FaultKind.READ, size))
             flags = _WRITES * writes | _IS_ADDRESS * is_address | _IS_LAST * (access is group[-1])
-            rows.append(_ACCESS.pack(distance, probe.bits, places[access], size, flags))
+            rows.append(_ACCESS.pack(distance, site.bits, places[access], size, flags))
     fields = {
         "status": frame.status,
         "table": frame.unit.table(b"".join(rows)),

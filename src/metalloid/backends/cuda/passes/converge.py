@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from metalloid.analysis.schedule import Ranking, Schedule
 from metalloid.analysis.shape import VARYING, Shape
-from metalloid.analysis.uniformity import Divergence
+from metalloid.analysis.uniformity import Uniformity
 from metalloid.backends.cuda.variant import WARP
 from metalloid.ir import ops
 from metalloid.ir.model import Argument, Block, Constant, Function, Instruction, Value, constant
@@ -26,7 +26,7 @@ def needs_whole_warp(instruction: Instruction) -> bool:
     return op.crosses_lanes or op in (ops.THREADGROUP_BARRIER, ops.SIMDGROUP_BARRIER, ops.ORDER_LANES, ops.MASK)
 
 
-class _WarpDivergence(Divergence):
+class _WarpUniformity(Uniformity):
     """Each thread computes every value for itself, so a value is uniform only if idle lanes agree on it too."""
 
     def __init__(self, function: Function, private_objects: set[int]) -> None:
@@ -51,14 +51,14 @@ def converge(
     masked = {each: block for block in function.blocks for each in block.instructions if each.op.is_masked}
     collective = {block for block in function.blocks if any(map(is_collective, block.instructions))}
     if collective:
-        divergence = _WarpDivergence(function, private_objects)
-        branches = set(divergence.schedule.divergent_branches)
+        uniformity = _WarpUniformity(function, private_objects)
+        branches = set(uniformity.schedule.divergent_branches)
         if is_kernel:
-            branches = _branches_that_matter(divergence.schedule.ranking, branches, collective)
+            branches = _branches_that_matter(uniformity.schedule.ranking, branches, collective)
         if branches or not is_kernel:
-            divergence.schedule = schedule = Schedule(divergence.schedule.ranking, branches)
-            shared_loads = {each for each in masked if each.op == ops.LOAD and divergence[each].is_uniform}
-            linearise(function, divergence)
+            uniformity.schedule = schedule = Schedule(uniformity.schedule.ranking, branches)
+            shared_loads = {each for each in masked if each.op == ops.LOAD and uniformity[each].is_uniform}
+            linearise(function, uniformity)
             for instruction, block in masked.items():
                 if instruction in shared_loads or (is_kernel and not schedule.waiting[block]):
                     instruction.operands[-1] = ALL_LANES

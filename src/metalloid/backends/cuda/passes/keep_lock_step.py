@@ -10,7 +10,7 @@ from functools import cache
 from metalloid.analysis.intervals import BARRIERS
 from metalloid.analysis.shape import Pattern
 from metalloid.analysis.sums import Sums
-from metalloid.analysis.uniformity import Divergence
+from metalloid.analysis.uniformity import Uniformity
 from metalloid.analysis.waiting import waiting_loops
 from metalloid.backends.cuda.passes.batch_accesses import moved_bytes
 from metalloid.backends.cuda.variant import WARP
@@ -34,7 +34,7 @@ def _barrier(cause: Instruction) -> Instruction:
 
 
 def _order_accesses(function: Function, threadgroup_objects: set[int]) -> None:
-    graph, divergence, sums = Graph(function.blocks[0]), Divergence(function, WARP), Sums(ignore_wraps=True)
+    graph, uniformity, sums = Graph(function.blocks[0]), Uniformity(function, WARP), Sums(ignore_wraps=True)
     crowded = {block for block, loop in Loops(graph).innermost.items() if loop and _takes_short_steps(loop)}
 
     def is_shared(access: Instruction) -> bool:
@@ -43,7 +43,7 @@ def _order_accesses(function: Function, threadgroup_objects: set[int]) -> None:
 
     def may_see(load: Instruction, store: Instruction) -> bool:
         """Whether a lane may read what another has stored."""
-        read, written, pattern = sums[load.offset], sums[store.offset], divergence[load.offset].pattern
+        read, written, pattern = sums[load.offset], sums[store.offset], uniformity[load.offset].pattern
         if load.object is not store.object or read.terms != written.terms or pattern is None:
             return True
         gap = written.constant - read.constant
