@@ -10,7 +10,7 @@ import metalloid
 
 DRIVER = """
 import metalloid
-from metalloid.compat.origins import find_callers, with_origins
+from metalloid.origins import find_callers, with_origins
 metalloid.compile(with_origins(source, find_callers())).validate()
 """
 # Spelled so that it is not found in this file.

@@ -22,7 +22,7 @@ BINDINGS = {
         "MAX_ELEMENTS WORD WRITES SILENT UPDATES READS_ATOMICALLY WRITES_ATOMICALLY ACQUIRES RELEASES ACCUMULATES "
         "Object Dispatch Worker Scratch Observer Stop FaultRecord FaultTable Report",
     ),
-    "backends/cpu/pool_abi.py": ("backends/cpu/native/pool.c", "System Request Object Dispatch"),
+    "backends/cpu/pool_abi.py": ("backends/cpu/native/pool.c", "System Supervision Request Object Dispatch"),
     "check/engine/state.py": (
         "check/native/checker.c",
         "CHECKER_BYTES STAMP_BYTES NODE_BYTES SITE ATOMIC CHANGING TICK UNKNOWN_GROUP PLANES MEMORIES "

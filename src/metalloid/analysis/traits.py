@@ -47,6 +47,7 @@ def find_traits(module: Module, signature: Signature) -> Traits:
     for variable in module.globals:
         if variable.space == THREADGROUP:
             static_bytes = align_up(static_bytes, variable.alignment) + variable.size
+    may_wait = any(waiting_loops(module))
     return Traits(
         static_threadgroup_bytes=static_bytes,
         written_parameters=frozenset(_written_parameters(module, signature)),
@@ -56,6 +57,7 @@ def find_traits(module: Module, signature: Signature) -> Traits:
         has_register_tiles=_has_register_tiles(module.kernel),
         stores_addresses=stores_addresses(module, signature),
         features=tuple(_features(module).items()),
+        may_wait=may_wait,
     )
 
 

@@ -5,23 +5,47 @@ An object lives while a face holds it, and itself holds only what Metal's would.
 """
 
 # ruff: noqa: F401
-from metalloid.api.argument_encoder import ArgumentEncoder
+from metalloid.api.archives import Archive, ArchiveDescriptor
+from metalloid.api.argument_encoder import ArgumentDescriptor, ArgumentEncoder
 from metalloid.api.blit_encoder import BlitEncoder, BlitPassDescriptor
 from metalloid.api.buffer import Buffer
-from metalloid.api.capture import CaptureDescriptor, CaptureManager
+from metalloid.api.capture import CaptureDescriptor, CaptureManager, CaptureScope
 from metalloid.api.command_buffer import CommandBuffer, CommandBufferDescriptor
 from metalloid.api.compute_encoder import ComputeEncoder, ComputePassDescriptor
 from metalloid.api.constant_values import ConstantValues, FunctionConstant
+from metalloid.api.counters import (
+    BlitAttachment,
+    BlitAttachments,
+    ComputeAttachment,
+    ComputeAttachments,
+    Counter,
+    CounterSet,
+    SampleBuffer,
+    SampleBufferDescriptor,
+)
 from metalloid.api.device import Architecture, Device, all_devices, default_device
 from metalloid.api.encoder import Encoder
 from metalloid.api.events import Event, EventListener, Fence, SharedEvent
+from metalloid.api.function_tables import FunctionHandle, FunctionTable, FunctionTableDescriptor, LinkedFunctions
 from metalloid.api.heap import Heap, HeapDescriptor
 from metalloid.api.indirect_commands import IndirectCommand, IndirectCommandBuffer, IndirectCommandBufferDescriptor
 from metalloid.api.library import CompileOptions, Function, FunctionDescriptor, Library
+from metalloid.api.logs import LogState, LogStateDescriptor
 from metalloid.api.objects import Failure as Failure
-from metalloid.api.pipeline import Pipeline, PipelineDescriptor
-from metalloid.api.queue import Queue
-from metalloid.api.reflection import Binding, Reflection
+from metalloid.api.pipeline import Pipeline, PipelineBuffer, PipelineBuffers, PipelineDescriptor
+from metalloid.api.queue import Queue, QueueDescriptor
+from metalloid.api.reflection import (
+    Argument,
+    ArrayType,
+    Binding,
+    BufferBinding,
+    PointerType,
+    Reflection,
+    StructMember,
+    StructType,
+    TextureBinding,
+    ThreadgroupBinding,
+)
 from metalloid.api.residency import ResidencySet, ResidencySetDescriptor
 from metalloid.api.resource import Allocation, Resource
 from metalloid.api.sampler import SamplerDescriptor, SamplerState

@@ -2,13 +2,16 @@
 
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from metalloid.api.buffer import Buffer
+from metalloid.api.command_buffer import CommandBuffer
 from metalloid.api.commands import Copy
+from metalloid.api.counters import BlitAttachments, SampleBuffer
 from metalloid.api.encoder import Encoder
+from metalloid.api.indirect_commands import IndirectCommand, IndirectCommandBuffer, Rewrite
 from metalloid.api.mipmaps import mipmap_dispatches
 from metalloid.api.objects import Bytes, Dim3, Object, Range
 from metalloid.api.resource import Resource
@@ -19,11 +22,16 @@ _CORNER = 0, 0, 0
 
 
 class BlitPassDescriptor(Object):
-    pass
+    def __init__(self) -> None:
+        self.sample_buffer_attachments = BlitAttachments()
 
 
 class BlitEncoder(Encoder):
-    """A `corner` is a slice, a level and an origin."""
+    """A `corner` is a slice, a level and an origin. A copy's options mean nothing for the formats that we have."""
+
+    @classmethod
+    def of_pass(cls, command_buffer: CommandBuffer, descriptor: BlitPassDescriptor) -> Self:
+        return cls(command_buffer, attachments=descriptor.sample_buffer_attachments)
 
     def fill_buffer(self, buffer: Buffer, filled: Range, value: int) -> None:
         part = buffer.part(*filled)
@@ -33,12 +41,12 @@ class BlitEncoder(Encoder):
         self._copy(source.part(source_offset, size), destination.part(offset, size), source, destination)
 
     def upload(self, source: Buffer, offset: int, row: int, image: int, size: Dim3, to: Texture, *corner: Any) -> None:
-        slice_, level, origin = corner
+        slice_, level, origin, *_ = corner
         box = to.box(slice_, level, origin, size)
         self._copy(laid_out(partial(source.part, offset), box, row, image), box, source, to)
 
     def download(self, source: Texture, slice_: int, level: int, origin: Dim3, size: Dim3, *to: Any) -> None:
-        buffer, offset, row, image = to
+        buffer, offset, row, image, *_ = to
         box = source.box(slice_, level, origin, size)
         self._copy(box, laid_out(partial(buffer.part, offset), box, row, image), source, buffer)
 
@@ -65,6 +73,16 @@ class BlitEncoder(Encoder):
     def generate_mipmaps(self, texture: Texture) -> None:
         for dispatch in mipmap_dispatches(texture):
             self._encode(dispatch)
+
+    def resolve_counters(self, samples: SampleBuffer, which: Range, buffer: Buffer, offset: int) -> None:
+        source = samples.part(which)
+        self._copy(source, buffer.part(offset, len(source)), buffer)
+
+    def copy_commands(self, source: IndirectCommandBuffer, which: Range, to: IndirectCommandBuffer, index: int) -> None:
+        self._encode(Rewrite(source.within(which), to.within((index, which[1]))))
+
+    def reset_commands(self, commands: IndirectCommandBuffer, which: Range) -> None:
+        self._encode(Rewrite([IndirectCommand()] * which[1], commands.within(which)))
 
     def _copy(self, source: Bytes, destination: Bytes, *resources: Resource) -> None:
         if source.shape != destination.shape:

@@ -1,5 +1,6 @@
 """Buffers."""
 
+import mmap
 import weakref
 from collections.abc import Callable
 from typing import Self
@@ -11,14 +12,15 @@ from metalloid.api.device import Device
 from metalloid.api.leaks import watch
 from metalloid.api.objects import Bytes, Pointer, Range
 from metalloid.api.resource import Resource
+from metalloid.runtime.binding.memory import array_address
 
 ALIGNMENT = 256
 
 
 def allocate(length: int) -> Bytes:
-    """Zeros, as Metal promises."""
-    memory = np.zeros(length + ALIGNMENT, np.uint8)
-    return memory[-memory.ctypes.data % ALIGNMENT :][:length]
+    """Zeros from the start of a page, as Metal promises."""
+    memory = np.zeros(length + mmap.PAGESIZE, np.uint8)
+    return memory[-array_address(memory) % mmap.PAGESIZE :][:length]
 
 
 class Buffer(Resource):

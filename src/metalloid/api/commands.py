@@ -9,18 +9,20 @@ import numpy as np
 
 import metalloid
 from metalloid.api.buffer import Buffer
+from metalloid.api.cures import reworded
 from metalloid.api.enums import VALUES
 from metalloid.api.objects import Bytes
 from metalloid.api.resource import Allocation, Resource
 from metalloid.api.texture import Texture
+from metalloid.dispatch.origin import HostPlace, origin
 from metalloid.runtime.call import Call
 
-Block = metalloid.Concurrency | None
+Concurrent = metalloid.Concurrency | None
 INDIRECT_SIZE = struct.Struct("=3I")
 
 
 class Command(Protocol):
-    def run(self, block: Block) -> None:
+    def run(self, block: Concurrent) -> None:
         """It is given the block in which it runs, if its pass is concurrent."""
 
 
@@ -30,7 +32,7 @@ class Pass(NamedTuple):
     commands: list[Command]
     is_concurrent: bool
 
-    def run(self, block: Block) -> None:
+    def run(self, block: Concurrent) -> None:
         with metalloid.concurrent() if self.is_concurrent and not block else nullcontext(block) as inner:
             for command in self.commands:
                 command.run(inner)
@@ -39,9 +41,20 @@ class Pass(NamedTuple):
 class Dispatch(NamedTuple):
     call: Call
     resources: Sequence[Resource | None]
+    """Those of the kernel's buffers, and then of its textures."""
+    place: HostPlace | None
 
-    def run(self, block: Block) -> None:
+    def run(self, block: Concurrent) -> None:
+        origin.set(self)
         self.call.run()
+
+    @property
+    def labels(self) -> dict[str, str]:
+        names = (each.name for each in self.call.kernel.parameters if each.role in ("buffer", "texture"))
+        return {name: each.label for name, each in zip(names, self.resources, strict=False) if each and each.label}
+
+    def reworded(self, text: str) -> str:
+        return reworded(text)
 
 
 class IndirectDispatch(NamedTuple):
@@ -49,18 +62,19 @@ class IndirectDispatch(NamedTuple):
     buffer: Buffer
     offset: int
 
-    def run(self, block: Block) -> None:
+    def run(self, block: Concurrent) -> None:
         size, call = self.buffer.part(self.offset, INDIRECT_SIZE.size), self.dispatch.call
         if block:
             block.indirect(size)
-        call._replace(options=call.options | {"threadgroups": INDIRECT_SIZE.unpack(size.data)}).run()
+        sized = Call(call.kernel, call.arguments, call.options | {"threadgroups": INDIRECT_SIZE.unpack(size.data)})
+        self.dispatch._replace(call=sized).run(block)
 
 
 class Barrier(NamedTuple):
     scope: int = 0
     resource: Resource | None = None
 
-    def run(self, block: Block) -> None:
+    def run(self, block: Concurrent) -> None:
         if block and self.scope & VALUES["BarrierScope"]["Buffers"]:
             block.barrier(scope="buffers")
         if block and self.scope & VALUES["BarrierScope"]["Textures"]:
@@ -74,7 +88,7 @@ class Copy(NamedTuple):
     destination: Bytes
     resources: Sequence[Resource]
 
-    def run(self, block: Block) -> None:
+    def run(self, block: Concurrent) -> None:
         np.copyto(self.destination, self.source)
 
 
@@ -82,5 +96,5 @@ class Use(NamedTuple):
     allocation: Allocation
     usage: int
 
-    def run(self, block: Block) -> None:
+    def run(self, block: Concurrent) -> None:
         """All memory is resident, and the CPU and the kernels share one copy of it."""

@@ -2,14 +2,20 @@
 
 from typing import Self
 
+import numpy as np
+from numpy.typing import NDArray
+
+from metalloid.api import host
 from metalloid.api.buffer import Buffer
 from metalloid.api.command_buffer import CommandBuffer
 from metalloid.api.commands import INDIRECT_SIZE, Barrier, Dispatch, IndirectDispatch
+from metalloid.api.counters import ComputeAttachments
 from metalloid.api.encoder import Encoder
 from metalloid.api.enums import VALUES
+from metalloid.api.function_tables import FunctionTable
 from metalloid.api.indirect_commands import Execution, IndirectCommandBuffer
-from metalloid.api.objects import Dim3, Object, Pointer, Range
-from metalloid.api.pipeline import Bindings, BoundBuffer, Pipeline
+from metalloid.api.objects import Dim3, Object, Pointer, Range, Slots
+from metalloid.api.pipeline import Bindings, Pipeline, Size
 from metalloid.api.resource import Resource
 from metalloid.api.sampler import SamplerState
 from metalloid.api.texture import Texture
@@ -21,39 +27,48 @@ _MOST_INLINE_BYTES = 4096
 class ComputePassDescriptor(Object):
     dispatch_type = VALUES["DispatchType"]["Serial"]
 
+    def __init__(self) -> None:
+        self.sample_buffer_attachments = ComputeAttachments()
+
 
 class ComputeEncoder(Encoder):
-    def __init__(self, command_buffer: CommandBuffer, dispatch_type: int = 0) -> None:
-        super().__init__(command_buffer, dispatch_type == VALUES["DispatchType"]["Concurrent"])
+    def __init__(self, command_buffer: CommandBuffer, dispatch_type: int = 0, attachments: Slots | None = None) -> None:
+        super().__init__(command_buffer, dispatch_type == VALUES["DispatchType"]["Concurrent"], attachments)
         self.dispatch_type, self._target = dispatch_type, self.device.target
         self._pipeline: Pipeline | None = None
         self._bound = Bindings()
+        self._buffer_count = self._target.max_buffers
+        """Zero once it has ended, so that one comparison finds either misuse."""
 
     @classmethod
     def of_pass(cls, command_buffer: CommandBuffer, descriptor: ComputePassDescriptor) -> Self:
-        return cls(command_buffer, descriptor.dispatch_type)
+        return cls(command_buffer, descriptor.dispatch_type, descriptor.sample_buffer_attachments)
 
     def end_encoding(self) -> None:
         super().end_encoding()
-        self._bound = Bindings()
+        self._bound, self._buffer_count = Bindings(), 0
 
     def set_pipeline(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
 
     def set_buffer(self, buffer: Buffer | None, offset: int, index: int) -> None:
-        slot = self._slot(index, self._target.max_buffers)
-        self._bound.buffers[slot] = BoundBuffer(buffer.part(offset), offset, buffer) if buffer else None
+        if index >= self._buffer_count:
+            self._slot(index, self._target.max_buffers)
+        memory = None if buffer is None else buffer.part(offset) if offset else buffer.memory
+        self._bound.buffers[index] = memory, offset, buffer
 
     def set_buffer_offset(self, offset: int, index: int) -> None:
         bound = self._bound.buffers.get(index)
-        if bound is None or bound.buffer is None:
+        if bound is None or bound[2] is None:
             raise DispatchError(f"no buffer is bound at index {index}, so it has no offset to change")
-        self.set_buffer(bound.buffer, offset, index)
+        self.set_buffer(bound[2], offset, index)
 
     def set_bytes(self, data: Pointer, length: int, index: int) -> None:
         if length > _MOST_INLINE_BYTES:
             raise LimitError(f"setBytes takes {_MOST_INLINE_BYTES} bytes at most, not {length}: use a buffer")
-        self._bound.buffers[self._slot(index, self._target.max_buffers)] = BoundBuffer(data(length).copy())
+        if index >= self._buffer_count:
+            self._slot(index, self._target.max_buffers)
+        self._bound.buffers[index] = data(length).copy(), 0, None
 
     def set_texture(self, texture: Texture | None, index: int) -> None:
         self._bound.textures[self._slot(index, self._target.max_textures)] = texture
@@ -61,25 +76,35 @@ class ComputeEncoder(Encoder):
     def set_sampler_state(self, sampler: SamplerState | None, index: int) -> None:
         self._bound.samplers[self._slot(index, self._target.max_samplers)] = sampler
 
+    def set_clamped_sampler(self, sampler: SamplerState | None, least: float, most: float, index: int) -> None:
+        self.set_sampler_state(sampler.with_clamps(least, most) if sampler else None, index)
+
+    def set_visible_function_table(self, table: FunctionTable | None, index: int) -> None:
+        self._bound.buffers[self._slot(index, self._target.max_buffers)] = table.names if table else None, 0, None
+
     def set_threadgroup_memory_length(self, length: int, index: int) -> None:
         self._bound.lengths[self._slot(index, self._target.max_threadgroup_buffers)] = length
 
     def dispatch_threads(self, threads: Dim3, threadgroup: Dim3) -> None:
         if all(threads):
-            self._encode(self._dispatch(threadgroup, grid=threads))
+            self._commands.append(self._dispatch((threads, None, threadgroup)))
 
     def dispatch_threadgroups(self, threadgroups: Dim3, threadgroup: Dim3) -> None:
         if all(threadgroups):
-            self._encode(self._dispatch(threadgroup, threadgroups=threadgroups))
+            self._commands.append(self._dispatch((None, threadgroups, threadgroup)))
 
     def dispatch_indirectly(self, buffer: Buffer, offset: int, threadgroup: Dim3) -> None:
         buffer.part(offset, INDIRECT_SIZE.size)
         if offset % 4:
             raise DispatchError(f"indirectBufferOffset is {offset}, and must be a multiple of 4")
-        self._encode(IndirectDispatch(self._dispatch(threadgroup), buffer, offset))
+        self._encode(IndirectDispatch(self._dispatch((None, None, threadgroup)), buffer, offset))
 
     def execute(self, commands: IndirectCommandBuffer, which: Range) -> None:
-        self._encode(Execution(commands.within(which), commands.descriptor, self._pipeline, dict(self._bound.buffers)))
+        commands.within(which)
+        self._execute(commands, np.array(which, np.uint32))
+
+    def execute_indirectly(self, commands: IndirectCommandBuffer, buffer: Buffer, offset: int) -> None:
+        self._execute(commands, buffer.part(offset, 8).view(np.uint32))
 
     def order_scope(self, scope: int) -> None:
         self._encode(Barrier(scope))
@@ -93,8 +118,17 @@ class ComputeEncoder(Encoder):
             raise LimitError(f"the index is {index}, but {self.device.name} has 0 to {count - 1} only")
         return index
 
-    def _dispatch(self, threadgroup: Dim3, **size: Dim3) -> Dispatch:
-        self._check_open()
-        if self._pipeline is None:
+    def _dispatch(self, size: Size) -> Dispatch:
+        command_buffer, pipeline = self._command_buffer or self._check_open(), self._pipeline
+        if pipeline is None:
             raise DispatchError("the encoder has no pipeline: call setComputePipelineState first")
-        return self._pipeline.dispatch(self._bound, threadgroup, **size)
+        dispatch, is_within_limits = pipeline.dispatch(self._bound, size, host.current.caller())
+        if pipeline.may_wait:
+            command_buffer.may_wait_for_host = True
+        if not is_within_limits:
+            command_buffer.is_over_limits = True
+        return dispatch
+
+    def _execute(self, commands: IndirectCommandBuffer, which: NDArray[np.uint32]) -> None:
+        self._check_open().may_wait_for_host |= commands.may_wait() or bool(self._pipeline and self._pipeline.may_wait)
+        self._encode(Execution(commands, which, self._pipeline, dict(self._bound.buffers), host.current.caller()))

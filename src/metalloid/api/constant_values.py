@@ -1,5 +1,6 @@
 """Function constants, and the values that a program gives them."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,8 +17,17 @@ _TYPE_NAMES = {name.lower(): name for name in VALUES["DataType"]}
 
 
 def data_type(name: str) -> int:
-    """The `MTLDataType` of a type's name, which is `MTLDataTypeNone` unless it is a scalar or a vector."""
+    """The `MTLDataType` of a type's name, which is `MTLDataTypeNone` unless it is a scalar, a vector or a matrix."""
     return VALUES["DataType"][_TYPE_NAMES.get(name.removeprefix("packed_"), "None")]
+
+
+def layout_of(name: str) -> tuple[int, int]:
+    """The size and alignment of a scalar, a vector or a matrix, by its name in `MTLDataType`."""
+    match = re.fullmatch(r"([A-Za-z]+?)(?:(\d)x)?(\d)?", name)
+    if not match or match[1] not in _DTYPES:
+        raise DispatchError(f"MTLDataType{name} cannot stand in an argument descriptor")
+    column = np.dtype(_DTYPES[match[1]]).itemsize * {None: 1, "2": 2}.get(match[3], 4)
+    return column * int(match[2] or 1), column
 
 
 class FunctionConstant(Object):

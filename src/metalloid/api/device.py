@@ -39,6 +39,9 @@ class Device(Object):
         self.filters_floats = "Mac2" in self._families or apple >= 9
         self.argument_buffers_support = VALUES["ArgumentBuffersTier"]["1" if 0 < apple < 6 else "2"]
         self.read_write_texture_support = VALUES["ReadWriteTextureTier"]["None" if 0 < apple < 4 else "2"]
+        self.supports_function_pointers = "Mac2" in self._families or apple >= 6
+        self.max_argument_buffer_sampler_count = 16 if 0 < apple < 6 else 1024
+        self.should_maximize_concurrent_compilation = False
         self.max_threads_per_threadgroup = (target.max_threads_per_threadgroup,) * 3
         self.max_buffer_length = memory_size() // 2
         self.recommended_max_working_set_size = working_set_size()

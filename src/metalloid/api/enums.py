@@ -7,8 +7,9 @@ from collections.abc import Iterator
 _MEMBERS = {
     "ArgumentBuffersTier": "1 2",
     "BarrierScope": "Buffers=1 Textures RenderTargets=4",
+    "BinaryArchiveError": "None InvalidFile UnexpectedElement CompilationFailure InternalError",
     "BindingAccess": "ReadOnly ReadWrite WriteOnly",
-    "BindingType": "Buffer ThreadgroupMemory Texture Sampler",
+    "BindingType": "Buffer ThreadgroupMemory Texture Sampler VisibleFunctionTable=24",
     "BlitOption": "None",
     "CaptureDestination": "DeveloperTools=1 GPUTraceDocument",
     "CaptureError": "NotSupported=1 AlreadyCapturing InvalidDescriptor",
@@ -17,15 +18,16 @@ _MEMBERS = {
     "CommandBufferErrorOption": "None EncoderExecutionStatus",
     "CommandBufferStatus": "NotEnqueued Enqueued Committed Scheduled Completed Error",
     "CompareFunction": "Never Less Equal LessEqual Greater NotEqual GreaterEqual Always",
+    "CounterSampleBufferError": "OutOfMemory Invalid Internal",
     "CounterSamplingPoint": "AtStageBoundary AtDrawBoundary AtDispatchBoundary AtTileDispatchBoundary AtBlitBoundary",
     "CPUCacheMode": "DefaultCache WriteCombined",
-    "DataType": "None Struct Array Texture=58 Sampler Pointer",
-    "DeviceLocation": "BuiltIn Slot External",
+    "DataType": "None Struct Array Texture=58 Sampler Pointer VisibleFunctionTable=115",
+    "DeviceLocation": "BuiltIn Slot External Unspecified=0xFFFFFFFFFFFFFFFF",
     "DispatchType": "Serial Concurrent",
     "FeatureSet": "_macOS_GPUFamily1_v1=10000 _macOS_GPUFamily1_v2 _macOS_ReadWriteTextureTier2 _macOS_GPUFamily1_v3 "
     "_macOS_GPUFamily1_v4 _macOS_GPUFamily2_v1",
     "FunctionOptions": "None CompileToBinary",
-    "FunctionType": "Vertex=1 Fragment Kernel",
+    "FunctionType": "Vertex=1 Fragment Kernel Visible=5",
     "GPUFamily": "Apple1=1001 Apple2 Apple3 Apple4 Apple5 Apple6 Apple7 Apple8 Apple9 Apple10 Apple11 Mac1=2001 Mac2 "
     "Common1=3001 Common2 Common3 MacCatalyst1=4001 MacCatalyst2 Metal3=5001 Metal4",
     "HazardTrackingMode": "Default Untracked Tracked",
@@ -35,8 +37,10 @@ _MEMBERS = {
     "LibraryError": "Unsupported=1 Internal CompileFailure CompileWarning FunctionNotFound FileNotFound",
     "LibraryOptimizationLevel": "Default Size",
     "LibraryType": "Executable Dynamic",
+    "LogLevel": "Undefined Debug Info Notice Error Fault",
     "MathFloatingPointFunctions": "Fast Precise",
     "MathMode": "Safe Relaxed Fast",
+    "Mutability": "Default Mutable Immutable",
     "PipelineOption": "None ArgumentInfo BindingInfo=1 BufferTypeInfo",
     "PixelFormat": "Invalid A8Unorm R8Unorm=10 R8Unorm_sRGB R8Snorm R8Uint R8Sint R16Unorm=20 R16Snorm=22 R16Uint "
     "R16Sint R16Float RG8Unorm=30 RG8Unorm_sRGB RG8Snorm RG8Uint RG8Sint B5G6R5Unorm=40 A1BGR5Unorm ABGR4Unorm "
@@ -56,6 +60,7 @@ _MEMBERS = {
     "SamplerMinMagFilter": "Nearest Linear",
     "SamplerMipFilter": "NotMipmapped Nearest Linear",
     "SamplerReductionMode": "WeightedAverage Minimum Maximum",
+    "ShaderValidation": "Default Enabled Disabled",
     "StorageMode": "Shared Managed Private Memoryless",
     "TextureType": "1D 1DArray 2D 2DArray 2DMultisample Cube CubeArray 3D 2DMultisampleArray TextureBuffer",
     "TextureUsage": "Unknown ShaderRead ShaderWrite RenderTarget=4 PixelFormatView=16 ShaderAtomic=32",
@@ -63,6 +68,15 @@ _MEMBERS = {
 _MEMBERS |= {"ArgumentAccess": _MEMBERS["BindingAccess"], "ArgumentType": _MEMBERS["BindingType"]}
 _SCALARS = "Float=3 Half=16 Int=29 UInt=33 Short=37 UShort=41 Char=45 UChar=49 Bool=53 Long=81 ULong=85 BFloat=121"
 _MEMBERS["DataType"] += re.sub(r"(\w+)=\d+", r" \g<0> \g<1>2 \g<1>3 \g<1>4", _SCALARS)
+_MATRICES = "2x3 2x4 3x2 3x3 3x4 4x2 4x3 4x4".split()  # noqa: SIM905
+_MEMBERS["DataType"] += "".join(f" {s}2x2={n} {s}{f' {s}'.join(_MATRICES)}" for s, n in (("Float", 7), ("Half", 20)))
+OPTIONS = {"BarrierScope", "BlitOption", "CommandBufferErrorOption", "FunctionOptions", "IndirectCommandType"}
+OPTIONS |= {"PipelineOption", "ResourceOptions", "ResourceUsage", "TextureUsage"}
+"""Those whose members are bits."""
+SIGNED = {"BindingType", "CaptureDestination", "CaptureError", "CounterSampleBufferError", "GPUFamily", "HeapType"}
+SIGNED |= {"LibraryOptimizationLevel", "LibraryType", "LogLevel", "MathFloatingPointFunctions", "MathMode"}
+SIGNED |= {"ShaderValidation"}
+"""Those that are an `NSInteger`, and not an `NSUInteger`."""
 
 
 def _numbered(members: str) -> Iterator[tuple[str, int]]:
@@ -81,4 +95,8 @@ CONSTANTS = {
     for name, value in members.items()
 }
 """Each member by its name in C."""
-ERROR_DOMAINS = [f"MTL{enum}Domain" for enum in VALUES if enum.endswith("Error")]
+DOMAINS = {enum: f"MTL{enum.replace('SampleBuffer', '')}Domain" for enum in VALUES if enum.endswith("Error")}
+DOMAINS["BinaryArchiveError"] = "MTLBinaryArchiveDomain"
+STRINGS = {"MTLCommonCounterSetTimestamp": "timestamp", "MTLCommonCounterTimestamp": "GPUTimestamp"}
+STRINGS |= {domain: domain for domain in DOMAINS.values()}
+"""The constants that are strings."""

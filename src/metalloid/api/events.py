@@ -12,7 +12,10 @@ class Fence(DeviceObject):
 
 
 class EventListener(Object):
-    pass
+    """Its blocks are called on threads of their own, whatever queue it was given."""
+
+    def on_queue(self, queue: object) -> "EventListener":
+        return self
 
 
 class Event(DeviceObject):
@@ -26,19 +29,15 @@ class Event(DeviceObject):
         with self._change:
             self.value = max(self.value, value)
             self._change.notify_all()
+            due = [action for awaited, action in self._waiting if awaited <= self.value]
+            self._waiting = [each for each in self._waiting if each[0] > self.value]
+        for action in due:
+            action()
 
     def when(self, value: int, action: Callable[[], object]) -> None:
         with self._change:
             self._waiting.append((value, action))
-        self.wake()
-
-    def wake(self) -> None:
-        """Runs what has waited for the value so far. The caller may hold no queue's lock."""
-        with self._change:
-            due = [action for value, action in self._waiting if value <= self.value]
-            self._waiting = [each for each in self._waiting if each[0] > self.value]
-        for action in due:
-            action()
+        self.raise_to(0)
 
 
 class SharedEvent(Event):
@@ -49,7 +48,6 @@ class SharedEvent(Event):
     @signaled_value.setter
     def signaled_value(self, value: int) -> None:
         self.raise_to(value)
-        self.wake()
 
     def wait(self, value: int, milliseconds: int) -> bool:
         with self._change:

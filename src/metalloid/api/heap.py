@@ -31,6 +31,8 @@ class Heap(Allocation):
     def __init__(self, device: Device, descriptor: HeapDescriptor) -> None:
         super().__init__(device)
         self.allocated_size, self.type = _padded(descriptor.size), descriptor.type
+        self.resource_options = descriptor.resource_options
+        self.hazard_tracking_mode = self.hazard_tracking_mode or VALUES["HazardTrackingMode"]["Untracked"]
         self._resources: WeakSet[Resource] = WeakSet()
 
     @staticmethod
@@ -55,13 +57,24 @@ class Heap(Allocation):
         return self._admit(Texture(self.device, descriptor))
 
     def place_buffer(self, length: int, options: int, offset: int) -> Buffer | None:
+        memory = self._place(offset, length)
+        return None if memory is None else self._placed(Buffer(self.device, memory, options), offset)
+
+    def place_texture(self, descriptor: TextureDescriptor, offset: int) -> Texture | None:
+        """One with several mip levels has memory of its own."""
+        first, *others = map(math.prod, descriptor.level_shapes())
+        if (memory := self._place(offset, first + sum(others))) is None:
+            return None
+        return self._placed(Texture(self.device, descriptor, None if others else memory), offset)
+
+    def _place(self, offset: int, length: int) -> Bytes | None:
         if self.type != VALUES["HeapType"]["Placement"]:
             raise DispatchError("only a heap of MTLHeapTypePlacement takes an offset")
-        if not 0 < length <= self.allocated_size - offset:
-            return None
-        buffer = Buffer(self.device, self._memory[offset : offset + length], options)
-        buffer.heap, buffer.heap_offset = self, offset
-        return buffer
+        return self._memory[offset : offset + length] if 0 < length <= self.allocated_size - offset else None
+
+    def _placed(self, resource: _Resource, offset: int) -> _Resource:
+        resource.heap, resource.heap_offset = self, offset
+        return resource
 
     @cached_property
     def _memory(self) -> Bytes:

@@ -10,6 +10,13 @@ class Place(NamedTuple):
 
 
 class Host:
+    language = "python"
+    """Or "swift", "objc" or "c++"."""
+
+    def default_library(self) -> list[str]:
+        """The `.metal` files that the program was built with, or the library that lies beside it."""
+        return []
+
     def caller(self) -> Place | None:
         """The line of the program that sent the message at hand."""
         return None

@@ -5,13 +5,17 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 import metalloid
 from metalloid.api.buffer import Buffer
-from metalloid.api.commands import Block
+from metalloid.api.commands import Concurrent
 from metalloid.api.device import Device
 from metalloid.api.objects import Dim3, Object, Range
-from metalloid.api.pipeline import Bindings, BoundBuffer, Pipeline
+from metalloid.api.pipeline import Bindings, BoundBuffer, Pipeline, Size
 from metalloid.api.resource import Resource
+from metalloid.dispatch.origin import HostPlace
 from metalloid.errors import DispatchError
 
 
@@ -27,20 +31,20 @@ class IndirectCommand(Object):
     def reset(self) -> None:
         self.pipeline: Pipeline | None = None
         self.bound = Bindings()
-        self.sizes: dict[str, Dim3] = {}
+        self.size: Size | None = None
         self.has_barrier = False
 
     def set_pipeline(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline
 
     def set_buffer(self, buffer: Buffer, offset: int, index: int) -> None:
-        self.bound.buffers[index] = BoundBuffer(buffer.part(offset), offset, buffer)
+        self.bound.buffers[index] = buffer.part(offset), offset, buffer
 
     def set_threadgroup_memory_length(self, length: int, index: int) -> None:
         self.bound.lengths[index] = length
 
-    def dispatch(self, **sizes: Dim3) -> None:
-        self.sizes = sizes
+    def dispatch(self, threadgroup: Dim3, grid: Dim3 | None = None, threadgroups: Dim3 | None = None) -> None:
+        self.size = grid, threadgroups, threadgroup
 
     def set_barrier(self) -> None:
         self.has_barrier = True
@@ -62,29 +66,45 @@ class IndirectCommandBuffer(Resource):
         for command in self.within(which):
             command.reset()
 
+    def may_wait(self) -> bool:
+        return any(each.pipeline and each.pipeline.may_wait for each in self._commands)
+
     def within(self, which: Range) -> list[IndirectCommand]:
         if sum(which) > self.size:
             raise DispatchError(f"there is no command {sum(which) - 1}: the buffer holds {self.size}")
         return self._commands[which[0] : sum(which)]
 
 
+class Rewrite(NamedTuple):
+    sources: list[IndirectCommand]
+    destinations: list[IndirectCommand]
+
+    def run(self, block: Concurrent) -> None:
+        for source, to in zip([*map(copy.copy, self.sources)], self.destinations, strict=True):
+            to.pipeline, to.size, to.has_barrier = source.pipeline, source.size, source.has_barrier
+            to.bound = Bindings(dict(source.bound.buffers), lengths=dict(source.bound.lengths))
+
+
 class Execution(NamedTuple):
     """Commands, with what they may inherit. Only their barriers order them, even in a serial encoder."""
 
-    commands: list[IndirectCommand]
-    descriptor: IndirectCommandBufferDescriptor
+    commands: IndirectCommandBuffer
+    which: NDArray[np.uint32]
+    """The location and length of their range, which an earlier kernel may write."""
     pipeline: Pipeline | None
     buffers: dict[int, BoundBuffer | None]
+    place: HostPlace | None
 
-    def run(self, block: Block) -> None:
+    def run(self, block: Concurrent) -> None:
+        descriptor = self.commands.descriptor
         with nullcontext(block) if block else metalloid.concurrent() as inner:
-            for each in self.commands:
+            for each in self.commands.within((int(self.which[0]), int(self.which[1]))):
                 if each.has_barrier:
                     inner.barrier()
-                if not each.sizes:
+                if not each.size:
                     continue
-                pipeline = self.pipeline if self.descriptor.inherit_pipeline_state else each.pipeline
+                pipeline = self.pipeline if descriptor.inherit_pipeline_state else each.pipeline
                 if pipeline is None:
                     raise DispatchError("an indirect command has a dispatch but no pipeline")
-                bound = replace(each.bound, buffers=self.buffers) if self.descriptor.inherit_buffers else each.bound
-                pipeline.dispatch(bound, **each.sizes).run(inner)
+                bound = replace(each.bound, buffers=self.buffers) if descriptor.inherit_buffers else each.bound
+                pipeline.dispatch(bound, each.size, self.place)[0].run(inner)

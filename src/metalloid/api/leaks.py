@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from metalloid.api import host
 
 _MOST_LABELS = 4
+IS_REPORTED = os.environ.get("METALLOID_LIVE_BUFFERS", "0") not in ("", "0")
 
 
 class LiveBuffer(NamedTuple):
@@ -38,21 +39,20 @@ class LiveBuffers(list[LiveBuffer]):
         return "\n".join(lines)
 
 
-_alive: dict[int, tuple[weakref.ref[Any], LiveBuffer]] = {}
+_alive: dict[int, tuple[weakref.ref[Any], int, host.Place | None]] = {}
 
 
 def watch(buffer: object, length: int) -> None:
     """Notes a new buffer, with the line of the program that asked for it."""
-    entry = LiveBuffer(length, None, *(host.current.caller() or ("?", 0, "?")))
     key, forget = id(buffer), _alive.pop
-    _alive[key] = weakref.ref(buffer, lambda _: forget(key)), entry
+    _alive[key] = weakref.ref(buffer, lambda _: forget(key)), length, host.current.caller()
 
 
 def live_buffers() -> LiveBuffers:
     """The buffers that something still refers to, oldest first, each with the line that made it."""
     return LiveBuffers(
-        entry._replace(label=getattr(buffer, "label", None))
-        for reference, entry in _alive.copy().values()
+        LiveBuffer(length, getattr(buffer, "label", None), *(at.file, at.line, at.function) if at else ("?", 0, "?"))
+        for reference, length, at in _alive.copy().values()
         if (buffer := reference()) is not None
     )
 
@@ -65,5 +65,5 @@ def _bytes(buffers: list[LiveBuffer]) -> int:
     return sum(each.length for each in buffers)
 
 
-if os.environ.get("METALLOID_LIVE_BUFFERS", "0") not in ("", "0"):
+if IS_REPORTED:
     atexit.register(lambda: print(live_buffers(), file=sys.stderr))

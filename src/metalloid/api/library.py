@@ -1,6 +1,8 @@
 """Libraries and their functions."""
 
+import io
 import json
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -41,6 +43,15 @@ def _validated(text: str, options: dict[str, Any]) -> metalloid.Library:
     library = metalloid.compile(text.encode(errors="replace"), **options)
     library.validate()
     return library
+
+
+def _original(resource: Path) -> Path:
+    """SwiftPM copies a source into its bundle, away from the headers that it includes and from where it is edited."""
+    if build := next((folder for folder in resource.parents if folder.name == ".build"), None):
+        for path in sorted(build.parent.rglob(resource.name), key=lambda path: build in path.parents):
+            if ".resources" not in str(path) and path.is_file() and path.read_bytes() == resource.read_bytes():
+                return path
+    return resource
 
 
 class CompileOptions(Object):
@@ -84,6 +95,11 @@ class Function(DeviceObject):
     def __init__(self, device: Device, library: metalloid.Library, name: str, constants: dict[int, Any]) -> None:
         super().__init__(device)
         self.library, self.name, self.constants = library, name, constants
+        self.specialized_name = name
+
+    @property
+    def function_type(self) -> int:
+        return VALUES["FunctionType"]["Kernel" if self.name in self.library.names else "Visible"]
 
     @property
     def unset_constants(self) -> dict[str, FunctionConstant]:
@@ -96,9 +112,32 @@ class Function(DeviceObject):
 
 
 class Library(DeviceObject):
-    def __init__(self, device: Device, library: metalloid.Library, data: bytes) -> None:
+    def __init__(self, device: Device, library: metalloid.Library, data: bytes | None) -> None:
         super().__init__(device)
-        self.library, self.data = library, data
+        self.library, self._data = library, data
+        self.function_names = dict.fromkeys([*library.names, *library.visible_names])
+
+    @classmethod
+    def default(cls, device: Device) -> Self | None:
+        """A source that does not compile would have stopped the build on a Mac, so the reason is printed."""
+        try:
+            return cls._of_files(device, paths) if (paths := host.current.default_library()) else None
+        except Failure as failure:
+            print(failure.text, file=sys.stderr)
+            return None
+
+    @classmethod
+    def of_bundle(cls, device: Device, folder: str) -> Self:
+        """Its `default.metallib`, or else the sources from which Xcode would have built that."""
+        paths = [*Path(folder).glob("default.metallib")] or sorted(Path(folder).rglob("*.metal"))
+        if not paths:
+            raise Failure("LibraryError", "FileNotFound", f"no default library was found in {folder}")
+        return cls._of_files(device, [str(_original(path)) for path in paths])
+
+    @classmethod
+    def _of_files(cls, device: Device, paths: list[str]) -> Self:
+        with as_failure():
+            return cls(device, metalloid.link(map(metalloid.load, paths)), None)
 
     @classmethod
     def from_source(cls, device: Device, source: str, options: CompileOptions | None) -> Self:
@@ -133,6 +172,13 @@ class Library(DeviceObject):
                 raise metalloid.LibraryError(text)
             return cls(device, metalloid.load(path), data)
 
+    @property
+    def data(self) -> bytes:
+        if self._data is None:
+            self.library.save(file := io.BytesIO())
+            self._data = file.getvalue()
+        return self._data
+
     def save(self, path: str) -> bool:
         try:
             write_file(Path(path), self.data)
@@ -141,17 +187,20 @@ class Library(DeviceObject):
         return True
 
     def new_function(self, name: str) -> Function | None:
-        return Function(self.device, self.library, name, {}) if name in self.library.names else None
+        return Function(self.device, self.library, name, {}) if name in self.function_names else None
 
     def specialise(self, name: str | None, values: ConstantValues | None) -> Function:
-        if name not in self.library.names:
+        if name is None or name not in self.function_names:
             raise Failure("LibraryError", "FunctionNotFound", f"Function {name} was not found in the library")
         with as_failure():
             constants = values.resolve(self.library.constants) if values else {}
             function = Function(self.device, self.library, name, constants)
-            with suppress(metalloid.LimitError):  # That is for the pipeline to find.
-                function.compile()
+            if name in self.library.names:
+                with suppress(metalloid.LimitError):  # That is for the pipeline to find.
+                    function.compile()
         return function
 
     def described_function(self, descriptor: FunctionDescriptor) -> Function:
-        return self.specialise(descriptor.name, descriptor.constant_values)
+        function = self.specialise(descriptor.name, descriptor.constant_values)
+        function.specialized_name = descriptor.specialized_name or function.name
+        return function

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 
 import metalloid
+from metalloid.api import host
 from metalloid.api.commands import Dispatch
 from metalloid.api.texture import Texture
 from metalloid.runtime.call import Call
@@ -38,7 +39,7 @@ def mipmap_dispatches(texture: Texture) -> Iterator[Dispatch]:
                 "threadgroups": (-(-width // _SIDE), -(-height // _SIDE), depth),
                 "threadgroup": (_SIDE, _SIDE),
             }
-            yield Dispatch(Call(kernel, (), options), [texture])
+            yield Dispatch(Call(kernel, (), options), [texture, texture], host.current.caller())
 
 
 @cache

@@ -5,28 +5,32 @@ import math
 import re
 import warnings
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Self
 
 import metalloid
 from metalloid.api.buffer import Buffer
 from metalloid.api.commands import Dispatch
 from metalloid.api.device import Device, DeviceObject
+from metalloid.api.enums import VALUES
+from metalloid.api.function_tables import FunctionHandle, LinkedFunctions
 from metalloid.api.library import Function, as_failure
-from metalloid.api.objects import Bytes, Dim3, Object
+from metalloid.api.objects import Bytes, Dim3, Failure, Object, Slots
 from metalloid.api.reflection import Reflection
+from metalloid.api.resource import Resource
 from metalloid.api.sampler import SamplerState
 from metalloid.api.texture import Texture
+from metalloid.dispatch.origin import HostPlace
 from metalloid.errors import DispatchError, LimitError
 from metalloid.runtime.call import Call
 
 _ROLES = ("buffer", "texture", "sampler", "threadgroup")
+_MOST_REMEMBERED_SIZES = 256
 
-
-class BoundBuffer(NamedTuple):
-    memory: Bytes
-    offset: int = 0
-    buffer: Buffer | None = None
-    """None for the bytes of `setBytes`."""
+Size = tuple[Dim3 | None, Dim3 | None, Dim3]
+"""A grid in threads or in threadgroups, unless a buffer will give it; and a threadgroup."""
+BoundBuffer = tuple[Bytes | list[str | None] | None, int, Buffer | None]
+"""The memory from an offset on, or the names in a table of functions; the offset; and the buffer, if there is one."""
+_NULL: BoundBuffer = None, 0, None
 
 
 @dataclass
@@ -39,12 +43,27 @@ class Bindings:
     lengths: dict[int, int] = field(default_factory=dict)
 
 
-@dataclass(eq=False)
+class PipelineBuffer(Object):
+    mutability = VALUES["Mutability"]["Default"]
+
+
+class PipelineBuffers(Slots):
+    element = PipelineBuffer
+
+
 class PipelineDescriptor(Object):
-    compute_function: Function | None = None
-    max_total_threads_per_threadgroup = 0
+    linked_functions: LinkedFunctions | None = None
+    binary_archives: list[Object] | None = None
+    max_total_threads_per_threadgroup = shader_validation = 0
     max_call_stack_depth = 1
+    required_threads_per_threadgroup: Dim3 = 0, 0, 0
     thread_group_size_is_multiple_of_thread_execution_width = support_indirect_command_buffers = False
+
+    def __init__(self, function: Function | None = None) -> None:
+        self.compute_function, self.buffers = function, PipelineBuffers()
+
+    def reset(self) -> None:
+        self.__dict__ = vars(PipelineDescriptor()) | {"face": self.face}
 
 
 class Pipeline(DeviceObject):
@@ -53,10 +72,18 @@ class Pipeline(DeviceObject):
             raise DispatchError("the pipeline's descriptor has no computeFunction")
         super().__init__(device)
         self.label, self.descriptor, depth = descriptor.label, copy.copy(descriptor), descriptor.max_call_stack_depth
+        self._linked = descriptor.linked_functions.listed() if descriptor.linked_functions else []
+        for each in self._linked:
+            if each.name not in descriptor.compute_function.library.visible_names:
+                text = f"'{each.name}' cannot be linked: a [[visible]] function must be in the source of its kernel"
+                raise Failure("LibraryError", "Unsupported", text)
         with as_failure():
             self.kernel = descriptor.compute_function.compile(depth if depth > 1 else None)
         self.reflection = Reflection(self.kernel.parameters) if options else None
         self._parameters = [[each for each in self.kernel.parameters if each.role == role] for role in _ROLES]
+        self._buffer_indices = [each.index for each in self._parameters[0]]
+        self._calls: dict[object, Call] = {}
+        self.may_wait = self.kernel._program.traits.may_wait
 
     @classmethod
     def of_function(cls, device: Device, function: Function, options: int = 0) -> Self:
@@ -68,34 +95,57 @@ class Pipeline(DeviceObject):
             return min(most, self.device.target.max_threads_per_threadgroup)
         return self.kernel.max_total_threads_per_threadgroup
 
-    def dispatch(self, bound: Bindings, threadgroup: Dim3, **size: Dim3) -> Dispatch:
-        """A buffer or texture that is not bound is null, as Metal allows for one that the kernel does not use."""
-        self._check_promises(math.prod(threadgroup))
+    def function_handle(self, function: Function | str) -> FunctionHandle | None:
+        name = function if isinstance(function, str) else function.name
+        return next((FunctionHandle(each) for each in self._linked if each.name == name), None)
+
+    def dispatch(self, bound: Bindings, size: Size, place: HostPlace | None) -> tuple[Dispatch, bool]:
+        """With whether it is within the limits. What is not bound is null, as Metal allows if it is not used."""
         buffer_slots, texture_slots, sampler_slots, memory_slots = self._parameters
-        buffers = [self._buffer(each, bound.buffers.get(each.index)) for each in buffer_slots]
+        memories: list[object] = []
+        resources: list[Resource | None] = []
+        for index in self._buffer_indices:
+            memory, offset, buffer = bound.buffers.get(index) or _NULL
+            if offset % 8:  # An offset that suits every type spares the look at this one.
+                self._check_offset(buffer_slots[len(memories)], offset)
+            memories.append(memory)
+            resources.append(buffer)
+        lengths = tuple([bound.lengths.get(each.index, 0) for each in memory_slots]) if memory_slots else None
+        if known := self._calls.get((size, lengths)):
+            return Dispatch(known.with_buffers(memories), resources, place), True
+        self._check_promises(size[2])
         textures = [self._texture(each, bound.textures.get(each.index)) for each in texture_slots]
-        options = {
-            "threadgroup": threadgroup,
+        options = dict(zip(("grid", "threadgroups", "threadgroup"), size, strict=True)) | {
             "textures": [each and each.image for each in textures] or None,
             "samplers": [self._sampler(each, bound.samplers.get(each.index)) for each in sampler_slots] or None,
-            "threadgroup_memory": [bound.lengths.get(each.index, 0) for each in memory_slots] or None,
+            "threadgroup_memory": lengths,
+            "buffers": None,
+            "timeout": None,
         }
-        call = Call(self.kernel, [each and each.memory for each in buffers], options | size)
-        return Dispatch(call, [each and each.buffer for each in buffers] + [*textures])
+        call = Call(self.kernel, memories, options).prepared(may_move=False)
+        is_within_limits = not (size[0] or size[1]) or call.is_within_limits()
+        if is_within_limits and not (texture_slots or sampler_slots):
+            if len(self._calls) >= _MOST_REMEMBERED_SIZES:
+                self._calls.clear()
+            self._calls[size, lengths] = call.without_buffers()
+        return Dispatch(call, resources + textures, place), is_within_limits
 
-    def _check_promises(self, threads: int) -> None:
+    def _check_promises(self, threadgroup: Dim3) -> None:
+        threads, required = math.prod(threadgroup), self.descriptor.required_threads_per_threadgroup
         subject = f"{self.kernel.name}: a threadgroup has {threads} threads, but the pipeline's descriptor says"
         if 0 < (most := self.descriptor.max_total_threads_per_threadgroup) < threads:
             raise LimitError(f"{subject} at most {most}")
+        if any(required) and threadgroup != required:
+            raise LimitError(
+                f"{self.kernel.name}: a threadgroup is {threadgroup}, but the pipeline requires {required}"
+            )
         width = self.kernel.thread_execution_width
         if self.descriptor.thread_group_size_is_multiple_of_thread_execution_width and threads % width:
             raise LimitError(f"{subject} a multiple of {width}")
 
-    def _buffer(self, parameter: metalloid.Parameter, bound: BoundBuffer | None) -> BoundBuffer | None:
-        # An offset that suits every type spares the look at this one.
-        if bound and bound.offset % 8 and bound.offset % (alignment := parameter.dtype.base.alignment):
-            raise self._misfit(parameter, f"its offset is {bound.offset}, and must be a multiple of {alignment}")
-        return bound
+    def _check_offset(self, parameter: metalloid.Parameter, offset: int) -> None:
+        if offset % (alignment := parameter.dtype.base.alignment):
+            raise self._misfit(parameter, f"its offset is {offset}, and must be a multiple of {alignment}")
 
     def _texture(self, parameter: metalloid.Parameter, texture: Texture | None) -> Texture | None:
         if texture and not re.search(rf"(texture|depth){texture.kind}<", parameter.type):

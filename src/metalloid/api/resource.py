@@ -26,13 +26,20 @@ class Modes(Object):
 
 class Allocation(DeviceObject, Modes):
     allocated_size: int
+    _purgeable_state = VALUES["PurgeableState"]["NonVolatile"]
+
+    def set_purgeable_state(self, state: int) -> int:
+        """Nothing is ever purged."""
+        previous = self._purgeable_state
+        if state != VALUES["PurgeableState"]["KeepCurrent"]:
+            self._purgeable_state = state
+        return previous
 
 
 class Resource(Allocation):
     heap: Allocation | None = None
     heap_offset = 0
     _is_aliasable = False
-    _purgeable_state = VALUES["PurgeableState"]["NonVolatile"]
 
     def __init__(self, device: Device, options: int, size: int) -> None:
         super().__init__(device)
@@ -50,10 +57,3 @@ class Resource(Allocation):
 
     def is_aliasable(self) -> bool:
         return self._is_aliasable
-
-    def set_purgeable_state(self, state: int) -> int:
-        """Nothing is ever purged."""
-        previous = self._purgeable_state
-        if state != VALUES["PurgeableState"]["KeepCurrent"]:
-            self._purgeable_state = state
-        return previous

@@ -1,5 +1,6 @@
 """Samplers."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 import metalloid
 from metalloid.api.device import Device, DeviceObject
 from metalloid.api.objects import Object
+from metalloid.runtime.binding.address_map import Handle
 
 # The values that `metalloid.Sampler` has for those of each of Metal's enumerations.
 _FILTERS = ("nearest", "linear")
@@ -45,9 +47,15 @@ class SamplerState(DeviceObject):
             options[option] = dict(enumerate(choices)).get(value)
             if options[option] is None:
                 raise metalloid.DispatchError(f"a sampler whose {name.replace('_', ' ')} is {value} is not supported")
-        self.sampler = metalloid.Sampler(
-            coord="normalized" if descriptor.normalized_coordinates else "pixel",
-            lod_clamp=(descriptor.lod_min_clamp, descriptor.lod_max_clamp),
-            bias=descriptor.lod_bias,
-            **options,
-        )
+        options["coord"] = "normalized" if descriptor.normalized_coordinates else "pixel"
+        self._options: dict[str, Any] = options | {"bias": descriptor.lod_bias}
+        self.sampler = self._clamped(descriptor.lod_min_clamp, descriptor.lod_max_clamp)
+        self.handle = Handle(self.sampler)
+
+    def with_clamps(self, least: float, most: float) -> "SamplerState":
+        twin = copy.copy(self)
+        twin.sampler = self._clamped(least, most)
+        return twin
+
+    def _clamped(self, least: float, most: float) -> metalloid.Sampler:
+        return metalloid.Sampler(lod_clamp=(least, most), **self._options)

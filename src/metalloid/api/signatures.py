@@ -21,8 +21,9 @@ STRUCTS = {
     "MTLRegion": ("origin", "size"),
     "MTLSizeAndAlign": ("size", "align"),
     "NSRange": ("location", "length"),
+    "MTLResourceID": ("_impl",),
 }
-_KINDS = {"void": "void", "BOOL": "bool", "NSString": "string", "NSURL": "url", "NSError": "error"}
+_KINDS = {"void": "void", "BOOL": "bool", "NSString": "string", "NSURL": "url", "NSBundle": "url", "NSError": "error"}
 _KINDS |= {"NSArray": "list", "NSDictionary": "dict", "NSData": "data", "dispatch_data_t": "data"}
 _KINDS |= {"float": "real", "double": "real", "bytes": "pointer", "memory": "pointer"}
 _KINDS |= dict.fromkeys(("NSUInteger", "NSInteger", "uint64_t", "uint32_t", "uint8_t"), "integer")
@@ -52,6 +53,7 @@ class Method(NamedTuple):
     is_static: bool = False
     is_deferrable: bool = False
     is_accessor: bool = False
+    swift: str = ""
 
     def array_length(self, values: Sequence[Any]) -> int:
         """Of its C arrays: that of its range, or else its second argument."""
@@ -70,6 +72,7 @@ class Interface(NamedTuple):
 def parse(text: str, models: object = api) -> dict[str, Interface]:
     interfaces: dict[str, Interface] = {}
     for line in re.findall(r"^ *([^#\s].*)", text, re.MULTILINE):
+        line, _, swift = line.partition(" | ")
         declaration, _, target = line.partition(" = ")
         keyword, first, *words = declaration.split()
         if keyword in ("class", "protocol"):
@@ -90,7 +93,8 @@ def parse(text: str, models: object = api) -> dict[str, Interface]:
                 call = getattr(owner.model, target, call)
             if "completionHandler:" in selector:
                 call = _with_handler(call, len(types[-1].arguments))
-            owner.methods[selector] = Method(selector, read_type(first), types, call, keyword == "+", keyword == "~")
+            method = Method(selector, read_type(first), types, call, keyword == "+", keyword == "~", swift=swift)
+            owner.methods[selector] = method
     return interfaces
 
 
@@ -122,7 +126,7 @@ def _constant(target: str) -> Call | None:
 def _add(owner: Interface, each: Property, target: str) -> None:
     owner.properties.append(each)
     attribute, setter = target.replace("*", _snake_case(each.name)), f"set{each.name[0].upper()}{each.name[1:]}:"
-    get: Call = _constant(target) or attrgetter(attribute)
+    get: Call = _constant(target) or (attrgetter(target)(api) if target[0].isupper() else attrgetter(attribute))
     owner.methods[each.name] = Method(each.name, each.type, (), get, is_accessor=True)
     if each.is_writable:
         put: Call = lambda receiver, value: setattr(receiver, attribute, value)  # noqa: E731
@@ -132,6 +136,8 @@ def _add(owner: Interface, each: Property, target: str) -> None:
 def _function(target: str, types: tuple[Type, ...], is_static: bool, models: object) -> Call:
     if constant := _constant(target):
         return constant
+    if target[0] == ".":
+        return attrgetter(target[1:])
     name, *keywords = re.findall(r"[\w.]+", target.removeprefix("each "))
     get = attrgetter(name)
     function: Call = get(models) if name[0].isupper() else lambda receiver, *a, **k: get(receiver)(*a, **k)

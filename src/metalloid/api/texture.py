@@ -4,6 +4,7 @@ import copy
 import math
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from metalloid.api.enums import NAMES, VALUES
 from metalloid.api.objects import Bytes, Dim3, Pointer, Range
 from metalloid.api.resource import Modes, Resource
 from metalloid.errors import DispatchError, LimitError
+from metalloid.runtime.binding.address_map import Handle
 
 Region = tuple[Dim3, Dim3]
 
@@ -88,6 +90,11 @@ class TextureDescriptor(Modes):
             raise DispatchError("multisampling is not supported")
 
 
+def texture_type(kind: str) -> int:
+    """The `MTLTextureType` of the end of a type's name in a kernel."""
+    return next((_TYPES[name] for name, (end, _) in _KINDS.items() if end == kind), _TYPES["2D"])
+
+
 def _texel_bytes(format: int) -> int:
     name = NAMES["PixelFormat"].get(format)
     if not name or not format:
@@ -112,6 +119,7 @@ def laid_out(memory: Pointer, like: Bytes, bytes_per_row: int, bytes_per_image: 
 class Texture(Resource):
     parent_texture: "Texture | None" = None
     buffer: Buffer | None = None
+    buffer_offset = buffer_bytes_per_row = parent_relative_level = parent_relative_slice = 0
 
     def __init__(self, device: Device, descriptor: TextureDescriptor, borrowed: Bytes | None = None) -> None:
         """A view, or a buffer's texture, has a single level in another resource's memory."""
@@ -131,13 +139,17 @@ class Texture(Resource):
                 "a buffer's texture with padded rows or mip levels is not supported: copy it with a blit encoder"
             )
         texture = cls(buffer.device, descriptor, buffer.part(offset, math.prod(shape)))
-        texture.buffer = buffer
+        texture.buffer, texture.buffer_offset, texture.buffer_bytes_per_row = buffer, offset, bytes_per_row
         return texture
 
     @staticmethod
     def row_alignment(device: Device, format: int) -> int:
         """No more than a texel, so that programs do not pad their rows."""
         return _texel_bytes(format)
+
+    @cached_property
+    def handle(self) -> Handle:
+        return Handle(self.image)
 
     def allows(self, usage: str) -> bool:
         """`MTLTextureUsageUnknown` allows all."""
@@ -165,7 +177,7 @@ class Texture(Resource):
         if math.prod(wanted.level_shapes()[0]) != texels.size:
             raise DispatchError("a view must lie within its texture's slices, and have texels of their size")
         view = Texture(self.device, wanted, texels)
-        view.parent_texture = self
+        view.parent_texture, view.parent_relative_level, view.parent_relative_slice = self, levels[0], slices[0]
         return view
 
     def slices(self, level: int) -> Bytes:

@@ -1,11 +1,13 @@
 """What one checked dispatch hands to the reports that gather it."""
 
+import linecache
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from metalloid.check.comments import misspellings, named_kinds
-from metalloid.check.finding import Finding, Related, places
+from metalloid.check.finding import DISPATCHED_HERE, Finding, Related, places
+from metalloid.dispatch.origin import Origin, label_notes
 
 Sources = Callable[[str], Sequence[str]]
 """The lines of a file as they were when it was compiled, by the name that findings give it."""
@@ -47,6 +49,27 @@ def with_sources(findings: Iterable[Finding], kernel: str, sources: Sources, is_
         else:
             kept.append(replace(quoted, notes=(*finding.notes, *misspellings(names))))
     return Verdict(tuple(kept), tuple(allowed), is_sampled)
+
+
+def with_origin(verdict: Verdict, origin: Origin | None) -> Verdict:
+    """Adds the host's side to each finding: its line, its labels, and its words."""
+    if origin is None or not verdict.findings:
+        return verdict
+    file, line = (origin.place.file, origin.place.line) if origin.place else ("", 0)
+    place = (Related(file, line, 0, DISPATCHED_HERE, linecache.getline(file, line).rstrip()),) if line else ()
+
+    def annotated(finding: Finding) -> Finding:
+        notes = label_notes(origin, " ".join((finding.message, finding.label, *finding.notes)))
+        return replace(
+            finding,
+            message=origin.reworded(finding.message),
+            label=origin.reworded(finding.label),
+            hint=origin.reworded(finding.hint),
+            notes=(*map(origin.reworded, finding.notes), *notes),
+            related=finding.related + place,
+        )
+
+    return replace(verdict, findings=tuple(map(annotated, verdict.findings)))
 
 
 def _quoted(place: _Place, sources: Sources) -> _Place:

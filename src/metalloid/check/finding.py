@@ -10,6 +10,8 @@ from metalloid.ir.program import Site
 from metalloid.ir.signature import Place
 
 Severity = Literal["error", "warning"]
+DISPATCHED_HERE = "dispatched here"
+"""The message of the host's place."""
 
 
 @dataclass(frozen=True)

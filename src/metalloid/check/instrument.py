@@ -9,7 +9,7 @@ from metalloid.backends.cpu.launch import Launcher
 from metalloid.backends.cpu.machine import Machine, host_machine
 from metalloid.backends.cpu.variant import Variant
 from metalloid.backends.outcome import Outcome
-from metalloid.check.dispatch import Verdict, with_sources
+from metalloid.check.dispatch import Verdict, with_origin, with_sources
 from metalloid.check.engine.history import Side, this_thread
 from metalloid.check.engine.memory_map import MemoryMap
 from metalloid.check.engine.run import run_checked
@@ -44,13 +44,14 @@ class CheckInstrument(Instrument):
         return type(self)(self.checks | other.checks, self.sample and other.sample and max(self.sample, other.sample))
 
     def refuse(self, dispatch: Dispatch, error: LimitError) -> Observation:
-        return Observation(_launch_races(dispatch) + refusal(error, dispatch.program.signature, dispatch.code.module))
+        refused = refusal(error, dispatch.program.signature, dispatch.code.module)
+        return Observation(with_origin(_launch_races(dispatch) + refused, dispatch.origin))
 
     def run(self, dispatch: Dispatch) -> Observation:
         # A race with an earlier dispatch explains what follows from the wrong data, so it comes first.
         races = _launch_races(dispatch)
         if not all(dispatch.grid):
-            return Observation(races)
+            return Observation(with_origin(races, dispatch.origin))
         needs = {KINDS[kind].needs for kind in self.checks}
         history = this_thread.history if "races" in needs and not dispatch.is_copy else None
         memory = MemoryMap(dispatch.bindings, is_concurrent=history is not None)
@@ -68,7 +69,7 @@ class CheckInstrument(Instrument):
             races += explain_races(history.add([Side(each, context) for each in trace.footprints]), has_changed)
         findings = *missing_features(dispatch), *explain(context), *over_pipeline_limit(dispatch)
         verdict = races + with_sources(findings, dispatch.name, dispatch.code.module.lines, is_sampled)
-        return Observation(verdict, outcome=Outcome((), trace.stop))
+        return Observation(with_origin(verdict, dispatch.origin), outcome=Outcome((), trace.stop))
 
 
 def _launch_races(dispatch: Dispatch) -> Verdict:

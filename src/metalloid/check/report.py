@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TextIO
 
 from metalloid.check.dispatch import Verdict
-from metalloid.check.finding import Finding, draw, places
+from metalloid.check.finding import DISPATCHED_HERE, Finding, draw, places
 from metalloid.check.options import Options
 from metalloid.check.page import render_page
 from metalloid.check.summary import Summary
@@ -130,7 +130,8 @@ class Report(Viewable):
 
 def _merge(known: dict[object, Finding], finding: Finding) -> None:
     """Other sizes and other threads do not make another cause. The first example stays."""
-    where = tuple((place.file, place.line, place.column, place.source_line) for place in places(finding))
+    in_kernel = (place for place in places(finding) if place.message != DISPATCHED_HERE)
+    where = tuple((place.file, place.line, place.column, place.source_line) for place in in_kernel)
     cause = finding.kind, finding.severity, finding.kernel, where, _NUMBER.sub("", finding.message)
     first = known.get(cause)
     known[cause] = finding if first is None else replace(first, count=first.count + finding.count)

@@ -1,10 +1,13 @@
 """Puts into words what went wrong in a dispatch. The checker says more, and builds on the same words."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, replace
 from itertools import groupby
+from typing import Any
 
 from metalloid.backends.outcome import Fault, FaultKind, Outcome, Stop
+from metalloid.dispatch.origin import label_notes, origin
 from metalloid.errors import FaultWarning, KernelError, KernelTimeout
 from metalloid.ir.program import Program, Site
 from metalloid.ir.signature import DataType, Parameter, Signature
@@ -15,10 +18,20 @@ TRAP = "traps, or reaches the end of a function without returning its value"
 
 _MOST_FAULTS = 8
 _NULL_OBJECT = 0
+_warned: dict[str, dict[Any, Any]] = {}
 
 
 def fault_warning(program: Program, faults: Sequence[Fault]) -> FaultWarning:
     return FaultWarning("\n".join(_describe_faults(program.signature, faults)))
+
+
+def warn_at_origin(warning: FaultWarning, stacklevel: int) -> None:
+    """At the line that encoded the dispatch, if it comes from a command buffer."""
+    if (source := origin.get()) is None:
+        return warnings.warn(warning, stacklevel=stacklevel + 1)
+    text = "\n".join([source.reworded(str(warning)), *label_notes(source, str(warning))])
+    file, line = (source.place.file, source.place.line) if source.place else ("?", 0)
+    warnings.warn_explicit(text, FaultWarning, file, line, registry=_warned.setdefault(file, {}))
 
 
 def stop_error(program: Program, outcome: Outcome, timeout: float | None, with_faults: bool) -> KernelError:

@@ -56,6 +56,11 @@ class Gathering:
 
 
 open_gatherings: list[Gathering] = []
+before_opening: list[Callable[[], None]] = []
+before_closing: list[Callable[[BaseException | None], None]] = []
+"""These end the work of other threads that belongs before a block, or in it. The second get its exception."""
+this_thread = threading.local()
+"""A queue's thread has `acts_for`: the thread that committed its work."""
 
 
 def listening() -> list[Gathering]:
@@ -63,7 +68,7 @@ def listening() -> list[Gathering]:
     for each in open_gatherings.copy():
         if not each.is_open():
             _remove(each)
-    gatherings, thread = open_gatherings.copy(), threading.current_thread()
+    gatherings, thread = open_gatherings.copy(), getattr(this_thread, "acts_for", None) or threading.current_thread()
     own = {type(each.instrument) for each in gatherings if each.thread is thread and not each.is_published}
     heard = thread, threading.main_thread()
     return [
@@ -74,6 +79,8 @@ def listening() -> list[Gathering]:
 @contextmanager
 def gathering(instrument: Instrument, sink: Sink, subprocesses: bool = False) -> Iterator[None]:
     """Inside, the instrument runs every dispatch. What children have seen comes to the sink at the end."""
+    for wait in before_opening:
+        wait()
     block = Gathering(instrument, sink, subprocesses)
     if subprocesses:
         block.share()
@@ -81,12 +88,26 @@ def gathering(instrument: Instrument, sink: Sink, subprocesses: bool = False) ->
         with lock:
             open_gatherings.append(block)
             _publish()
-        yield
+        with _finishing():
+            yield
     finally:
         with lock:
             _remove(block)
             for observation in block.journal.close() if block.journal and block.process == os.getpid() else ():
                 sink(observation)
+
+
+@contextmanager
+def _finishing() -> Iterator[None]:
+    cause = None
+    try:
+        yield
+    except KeyboardInterrupt as error:
+        cause = type(error)()
+        raise
+    finally:
+        for finish in before_closing:
+            finish(cause)
 
 
 def catch_up(sink: Sink) -> None:

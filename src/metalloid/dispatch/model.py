@@ -3,7 +3,7 @@
 import ctypes
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, Literal, NamedTuple, TypeVar, TypeVarTuple
 
@@ -14,6 +14,7 @@ from metalloid.backends.cpu.launch import ALL_GROUPS, Launcher
 from metalloid.backends.cpu.variant import Variant, choose_variant
 from metalloid.backends.mirror import Mirror
 from metalloid.backends.outcome import Outcome
+from metalloid.dispatch.origin import Origin, origin
 from metalloid.driver.specialisation import Specialisation
 from metalloid.ir.program import Program
 from metalloid.ir.signature import Parameter
@@ -72,6 +73,7 @@ class Dispatch:
     threadgroup_lengths: Sequence[int] = ()
     whole_references: bool = True
     """Whether each reference parameter has all of its bytes."""
+    origin: Origin | None = field(default_factory=origin.get)
 
     @property
     def program(self) -> Program:

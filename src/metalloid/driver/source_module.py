@@ -29,6 +29,7 @@ class _Index(NamedTuple):
     names: tuple[str, ...]
     constants: tuple[FunctionConstant, ...]
     graphics: tuple[str, ...]
+    visible: tuple[str, ...]
 
 
 class SourceModule(Producer):
@@ -45,7 +46,7 @@ class SourceModule(Producer):
         if index is None or not index.includes.are_unchanged():
             index = self._survey()
             cache.store(source_key, index)
-        self.key, self._includes, self.names, self.constants, self.graphics = index
+        self.key, self._includes, self.names, self.constants, self.graphics, self.visible = index
 
     @cached_property
     def language(self) -> Language:
@@ -104,7 +105,7 @@ class SourceModule(Producer):
         contents = frontend.survey(unit)
         cache.store(key, unit)
         self._unit = unit
-        return _Index(key, includes, contents.names, contents.constants, contents.graphics)
+        return _Index(key, includes, contents.names, contents.constants, contents.graphics, contents.visible)
 
     def _preprocess(self, files: Files | None = None) -> tuple[str, Unit]:
         from metalloid import frontend

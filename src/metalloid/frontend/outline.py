@@ -54,6 +54,7 @@ class Outline:
         """The braces of namespaces."""
         self._kernel_templates: set[str] = set()
         self.graphics_functions: set[str] = set()
+        self.visible_functions: list[str] = []
         self._read_scope(0, tokens.end, ())
         self._check_names()
 
@@ -96,6 +97,8 @@ class Outline:
         if is_graphics or (is_instantiation and texts[function] in self.graphics_functions):
             self.graphics_functions.add(texts[function])
             self.graphics.append(extent)
+        elif marks.keys() & {"visible", "stitchable"} and body is not None and not is_template:
+            self.visible_functions.append(texts[function])
         elif is_template and "kernel" in marks:
             self._kernel_templates.add(texts[function])
             if body is not None:

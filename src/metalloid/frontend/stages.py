@@ -108,7 +108,8 @@ def _survey(unit: Unit, thorough: bool) -> _Survey:
                 with suppress(UnsupportedDeclaration, *[UnknownNumber] * bool(constants)):
                     compiled.signature(number)
         is_reused = is_whole and not thorough and len(compiled.llvm) <= _REUSED_MODULE_SIZE
-        contents = Contents(tuple(source.kernels.values()), constants, tuple(sorted(source.outline.graphics_functions)))
+        graphics, visible = tuple(sorted(source.outline.graphics_functions)), tuple(source.outline.visible_functions)
+        contents = Contents(tuple(source.kernels.values()), constants, graphics, visible)
         return _Survey(contents, compiled.repairs, compiled.llvm if is_reused else None)
 
     return cache.fetch(cache.key("front end survey", unit.digest, str(thorough)), build)

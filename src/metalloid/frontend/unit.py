@@ -45,6 +45,8 @@ class Contents:
     constants: tuple[FunctionConstant, ...]
     graphics: tuple[str, ...]
     """The functions for rendering, which are left out."""
+    visible: tuple[str, ...]
+    """The functions that a table can hold."""
 
 
 class Feature(NamedTuple):

@@ -53,6 +53,8 @@ class Traits:
     """Whether an address of one of its buffers may outlast a dispatch."""
     features: tuple[tuple[str, Site | None], ...] = ()
     """What it needs that some GPUs lack, each with its first use."""
+    may_wait: bool = False
+    """Whether a loop watches memory that another thread, or the host, may write."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 from metalloid.dispatch.gathering import open_gatherings
+from metalloid.errors import DispatchError, LimitError
 from metalloid.runtime.geometry import Request
 from metalloid.runtime.kernel import Kernel
 
@@ -21,9 +22,33 @@ class Call(NamedTuple):
         # Textures and argument buffers are laid out anew for each call.
         if may_move or kernel._device.changes_objects or kernel._binds_images or kernel._is_indirect:
             return self
-        if bound[0] not in kernel._plans:
-            kernel._plan(bound[0])
         return self._replace(bound=bound)
+
+    def plan(self) -> None:
+        """Compiles what it needs now, and raises what its sizes would."""
+        if self.bound and self.bound[0] not in self.kernel._plans:
+            self.kernel._plan(self.bound[0])
+
+    def is_within_limits(self) -> bool:
+        try:
+            self.kernel._geometry.settle(self.kernel._bind(self.arguments, **self.options)[0])
+        except (DispatchError, LimitError):
+            return False
+        return True
+
+    def with_buffers(self, arguments: Sequence[Any]) -> "Call":
+        """The same sizes, which need not be read again, for other buffers."""
+        kernel, _, options, bound = self
+        if bound is None:
+            return Call(kernel, arguments, options)
+        request, objects, owners = bound[0], bound[1].copy(), []  # type: ignore[var-annotated]
+        if (whole_references := kernel._buffers.bind(arguments, None, objects, owners)) != request[-1]:
+            request = (*request[:-1], whole_references)
+        return Call(kernel, arguments, options, (request, objects, owners))
+
+    def without_buffers(self) -> Self:
+        """It keeps none alive, and serves only `with_buffers`."""
+        return self._replace(arguments=(), bound=self.bound and (*self.bound[:2], []))
 
     def run(self) -> None:
         kernel, arguments, options, bound = self

@@ -4,7 +4,6 @@ import copyreg
 import math
 import numbers
 import os
-import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -339,12 +338,12 @@ class Kernel:
         return launch
 
     def _report(self, outcome: "Outcome", timeout: float | None, stacklevel: int = 3) -> None:
-        from metalloid.dispatch.faults import fault_warning, stop_error  # Most programs never need it.
+        from metalloid.dispatch.faults import fault_warning, stop_error, warn_at_origin  # Most programs never need it.
 
         if outcome.stop is not None:
             raise stop_error(self._program, outcome, timeout, with_faults=self._guards)
         if outcome.faults and self._guards:
-            warnings.warn(fault_warning(self._program, outcome.faults), stacklevel=stacklevel)
+            warn_at_origin(fault_warning(self._program, outcome.faults), stacklevel)
 
 
 def _check_indices(signature: Signature, target: Target) -> None:

@@ -51,6 +51,11 @@ class Library:
         return list(self._variants)
 
     @property
+    def visible_names(self) -> list[str]:
+        """The `[[visible]]` functions, which a `visible_function_table` can hold."""
+        return list(dict.fromkeys(name for module in self._modules for name in module.visible))
+
+    @property
     def constants(self) -> list[FunctionConstant]:
         return list(dict.fromkeys(constant for module in self._modules for constant in module.constants))
 

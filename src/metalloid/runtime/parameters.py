@@ -51,10 +51,7 @@ class Parameter:
     @property
     def members(self) -> tuple[Member, ...]:
         """Those of a struct, with its arrays and inner structs spread out."""
-        members: list[Member] = []
-        if self._declared.data.kind == "struct":
-            _spread(self._declared.data, "", 0, 0, members)
-        return tuple(members)
+        return members_of(self._declared.data)
 
     def pack(self, value: Any) -> NDArray[Any]:
         """A new array of `dtype` that holds a number, tuple or dict, or a list of them, as a dispatch would pack it."""
@@ -66,6 +63,13 @@ class Parameter:
 
     def __repr__(self) -> str:
         return f"<metalloid.Parameter {self.type} {self.name} [[{self.role}({self.index})]]>"
+
+
+def members_of(data: ir.DataType) -> tuple[Member, ...]:
+    members: list[Member] = []
+    if data.kind == "struct":
+        _spread(data, "", 0, 0, members)
+    return tuple(members)
 
 
 def _spread(data: ir.DataType, path: str, offset: int, first_id: int, members: list[Member]) -> int:

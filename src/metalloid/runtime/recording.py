@@ -49,7 +49,8 @@ class Recording:
         options |= {"buffers": buffers, "textures": textures, "samplers": samplers}
         options |= {"threadgroup_memory": threadgroup_memory, "timeout": timeout}
         may_move = any(map(_may_move, (*arguments, *(buffers.values() if isinstance(buffers, Mapping) else ()))))
-        self._dispatches.append(Call(kernel, arguments, options).prepared(may_move))
+        (call := Call(kernel, arguments, options).prepared(may_move)).plan()
+        self._dispatches.append(call)
 
     def replay(self) -> None:
         """Runs the dispatches, each as a call would. The first that raises ends the replay."""

@@ -1,6 +1,7 @@
 """Runs a compiled kernel on the pool."""
 
 from collections.abc import Sequence
+from contextvars import ContextVar
 from functools import cache, lru_cache, partial
 from struct import Struct
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ from metalloid.backends import Dim3
 from metalloid.backends.cpu.binary import MAX_ARENA_BYTES, Binary
 from metalloid.backends.cpu.image import Image
 from metalloid.backends.cpu.pool import get_pool
-from metalloid.backends.cpu.pool_abi import Dispatch, Request
+from metalloid.backends.cpu.pool_abi import Dispatch, Request, Supervision
 from metalloid.errors import DispatchError
 
 if TYPE_CHECKING:
@@ -20,6 +21,9 @@ _NO_LIMIT = 2**64 - 1
 ALL_GROUPS = (0, _NO_LIMIT)
 _REMEMBERED_REQUESTS = 64
 
+supervision = ContextVar("supervision", default=0)
+"""The address of a Supervision that outlives this thread's dispatches."""
+
 
 def _pack_head(
     binary: Binary,
@@ -28,6 +32,7 @@ def _pack_head(
     threadgroup: Dim3,
     timeout: float | None,
     observer: int,
+    supervisor: int,
     groups: tuple[int, int],
     *threadgroup_lengths: int,
 ) -> bytes:
@@ -40,6 +45,7 @@ def _pack_head(
         )
     nanoseconds = _NO_LIMIT if timeout is None else int(min(timeout, _LONGEST_TIMEOUT) * 1e9)
     request = Request(entry=entry, timeout=nanoseconds, observer=observer, arena_bytes=arena_bytes)
+    request.supervision = supervisor
     request.first_group, request.end_group = groups
     counts = tuple(-(-threads // size) for threads, size in zip(grid, threadgroup, strict=True))
     return bytes(request) + bytes(Dispatch(grid=grid, threadgroup=threadgroup, groups=counts, max_depth=max_depth))
@@ -72,10 +78,12 @@ class Launcher:
 
         `observer` is the address of one, for an observed variant. `groups` is the range of threadgroups to run.
         """
-        head = self._head(grid, threadgroup, timeout, observer, groups, *threadgroup_lengths)
+        head = self._head(grid, threadgroup, timeout, observer, supervision.get(), groups, *threadgroup_lengths)
         report = get_pool()(head + _words(len(objects)).pack(*objects))
         if not report:
             return None
+        if supervision.get() and Supervision.from_address(supervision.get()).is_cancelled:
+            raise KeyboardInterrupt
         from metalloid.backends.cpu.report import read_report  # Clean runs do without the time that this takes.
 
         return read_report(report, self.binary, self.binary.arena(threadgroup, threadgroup_lengths).depth)

@@ -15,9 +15,13 @@ class System(Structure):
                 ("read_write", c_int32), ("private_anonymous", c_int32))
 
 
+class Supervision(Structure):
+    _fields_ = (("patience", c_uint64), ("is_cancelled", c_uint64))
+
+
 class Request(Structure):
-    _fields_ = (("entry", c_void_p), ("timeout", c_uint64), ("observer", c_void_p), ("first_group", c_uint64),
-                ("end_group", c_uint64), ("arena_bytes", c_uint64))
+    _fields_ = (("entry", c_void_p), ("timeout", c_uint64), ("observer", c_void_p), ("supervision", c_void_p),
+                ("first_group", c_uint64), ("end_group", c_uint64), ("arena_bytes", c_uint64))
 
 
 class Object(Structure):

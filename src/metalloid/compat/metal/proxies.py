@@ -7,7 +7,10 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, ClassVar
 
+import numpy as np
+
 from metalloid.api.objects import Failure, Object
+from metalloid.api.queue import settle
 from metalloid.api.signatures import INTERFACES, Interface, Method, Type, interface_of, member_types, read_type
 from metalloid.compat.metal import structs
 from metalloid.compat.metal.foundation import NSURL, NSArray, NSData, NSDictionary, NSError
@@ -98,6 +101,12 @@ def outward(type_: Type) -> Convert:
     return lambda value: None if value is None else convert(value)
 
 
+def _filled_words(method: Method, receiver: Proxy) -> tuple[int, ...]:
+    words = np.zeros((len(method.parameters), 1), np.uint64)
+    method.call(receiver._model, *(partial(pointed_to, word) for word in words))
+    return tuple(words.ravel().tolist())
+
+
 def _wrap(method: Method) -> Callable[..., Any]:
     """An `error:` argument is passed as None, and comes back beside the result. So does memory that is filled."""
     name, kinds = method.selector.replace(":", "_"), [each.kind for each in method.parameters]
@@ -107,8 +116,11 @@ def _wrap(method: Method) -> Callable[..., Any]:
         inputs[0] = lambda value: partial(read_address if type(value) is int else pointed_to, value)
     if name == "constantDataAtIndex_":
         result = lambda memory: memory.ctypes.data  # noqa: E731
+    if name == "sampleTimestamps_gpuTimestamp_":
+        return lambda device, *_: _filled_words(method, device)
     arrays = [(at, _inward(each.arguments[0])) for at, each in enumerate(method.parameters) if each.kind == "array"]
     fills, outputs = name.startswith("getBytes"), kinds.count("out")
+    reads_results = fills or name in ("contents", "resolveCounterRange_")
 
     def send(receiver: Any, *arguments: Any) -> Any:
         if len(arguments) != len(kinds):
@@ -120,6 +132,8 @@ def _wrap(method: Method) -> Callable[..., Any]:
             raise TypeError(
                 f"getBytes writes to its first argument, but this {type(arguments[0]).__name__} is read-only"
             )
+        if reads_results:  # Programs that forget to wait have always worked here.
+            settle()
         model = receiver._interface.model if method.is_static else receiver._model
         if not outputs:
             answer = result(method.call(model, *values))
@@ -140,5 +154,7 @@ def _wrap(method: Method) -> Callable[..., Any]:
 CLASSES: dict[str, type[Proxy]] = {}
 for _each in INTERFACES.values():
     _members = {selector.replace(":", "_"): _wrap(method) for selector, method in _each.methods.items()}
+    if _get := _members.get("objectAtIndexedSubscript_"):
+        _members["__getitem__"] = _get
     _base = CLASSES[_each.base] if _each.base else Proxy
     CLASSES[_each.name] = type(_each.name, (_base,), _members | {"_interface": _each, "__module__": "Metal"})

@@ -3,7 +3,7 @@
 import sys
 
 from metalloid.api import host
-from metalloid.compat.origins import find_callers, with_origins
+from metalloid.origins import find_callers, with_origins
 
 
 class PythonHost(host.Host):

@@ -19,7 +19,7 @@ from metalloid.compat.mlx import arguments
 from metalloid.compat.mlx.devices import is_gpu, is_stream_or_device
 from metalloid.compat.mlx.source import TYPE_NAMES, Definition, Input, Instance, write_source
 from metalloid.compat.mlx.transforms import run_eagerly
-from metalloid.compat.origins import Place, find_callers, with_origins
+from metalloid.origins import Place, find_callers, with_origins
 
 _INCLUDE_DIR = Path(mx.__file__).with_name("include")
 _PREAMBLE = '#include "mlx/backend/metal/kernels/utils.h"\n'

@@ -13,9 +13,9 @@ import torch
 
 import metalloid
 from metalloid.compat.host_errors import as_host_error
-from metalloid.compat.origins import find_callers, with_origins
 from metalloid.compat.torch import arguments, mode, reported_errors
 from metalloid.compat.torch.placement import tensors_in
+from metalloid.origins import find_callers, with_origins
 
 _INCLUDE_DIR = Path(torch.__file__).with_name("include")
 

@@ -25,6 +25,7 @@ from metalloid.runtime.binding.packing import Misfit
 from metalloid.wording import shown
 
 _WORD = 1 << 64
+_HANDLE_BYTES = 128
 _MARGIN = 16
 """A pointer so near an object, and in no other, still belongs to it."""
 
@@ -47,6 +48,22 @@ class Extent(NamedTuple):
     def overlaps(self, other: "Extent") -> bool:
         return other.start < self.end and self.start < other.end
 
+
+class Handle:
+    """An address that the host can store in a struct for a texture, a sampler or a list of names, while this lives.
+
+    A dispatch that meets it puts there what the kernel expects.
+    """
+
+    def __init__(self, resource: object) -> None:
+        self.resource = resource
+        self.memory = np.zeros(_HANDLE_BYTES + (4 * len(resource) if isinstance(resource, list) else 0), np.uint8)
+        self.number = array_address(self.memory)
+        self.id = (self.number,)
+        _handles[self.number] = self
+
+
+_handles: WeakValueDictionary[int, Handle] = WeakValueDictionary()
 
 Reach = Callable[[Extent, object], int | None]
 """Makes an object of some memory and its owner. Gives its position, or None if the dispatch has no room left."""
@@ -76,8 +93,17 @@ def published() -> dict[Extent, NDArray[Any]]:
     return {Extent(array_address(each), each.nbytes, each.nbytes * each.flags.writeable): each for each in arrays}
 
 
-def mentioned(roots: Iterable[tuple[Extent, DataType]], known: list[Extent], integers_too: bool) -> Iterator[Extent]:
-    """Those of `known` that the pointers in `roots` lead into, however indirectly. Earlier ones are preferred."""
+def live_handles() -> dict[Extent, Handle]:
+    return {Extent(each.number, len(each.memory), 0): each for ref in _handles.valuerefs() if (each := ref())}
+
+
+def mentioned(
+    roots: Iterable[tuple[Extent, DataType]], known: list[Extent], integers_too: bool
+) -> Iterator[tuple[Extent, DataType]]:
+    """Those of `known` that the pointers in `roots` lead into, however indirectly, with the pointers' types.
+
+    Earlier ones are preferred.
+    """
     structs: dict[str, DataType] = {}
     pending, seen = list(roots), set()
 
@@ -105,7 +131,7 @@ def mentioned(roots: Iterable[tuple[Extent, DataType]], known: list[Extent], int
                 if (is_inside := (words >= each.start) & (words < each.end + past_end)).any():
                     words = words[~is_inside]
                     pending += [(each, target)] if target else []
-                    yield each
+                    yield each, field
 
 
 def address_table(count: int, objects: dict[int, Extent], reach: Reach) -> NDArray[np.uint64]:

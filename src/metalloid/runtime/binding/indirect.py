@@ -18,18 +18,27 @@ from metalloid.backends import ON_GPU
 from metalloid.errors import DispatchError
 from metalloid.ir.program import Program
 from metalloid.ir.signature import ADDRESS_MAP, DataType, Parameter, Signature
-from metalloid.runtime.binding.address_map import Extent, address_table, mentioned, publish, published
+from metalloid.runtime.binding.address_map import (
+    Extent,
+    Handle,
+    address_table,
+    live_handles,
+    mentioned,
+    publish,
+    published,
+)
 from metalloid.runtime.binding.buffers import BufferBinder, Buffers
 from metalloid.runtime.binding.log import Log
 from metalloid.runtime.binding.memory import Region, array_address, bytes_address
 from metalloid.runtime.binding.packing import Misfit, buffer_packer, packer
 from metalloid.runtime.objects import OBJECT_WORDS, set_object
 from metalloid.runtime.parameters import describe
-from metalloid.runtime.sampler import sampler_state
-from metalloid.runtime.texture import TextureType, as_texture
+from metalloid.runtime.sampler import Sampler, sampler_state
+from metalloid.runtime.texture import Texture, TextureType, as_texture
 from metalloid.wording import choices, shown
 
 _TABLE = "visible_function_table<"
+_HANDLED = (_TABLE, "sampler", "texture", "depth")
 _LOG = "(os_log)"
 _DEEPEST = 64
 _ROOM_FOR_OVERLAPS = 4
@@ -98,7 +107,8 @@ class _IndirectBuffers(Buffers):
         known = [*direct.values(), *resolver.positions]
         # Only arrays that hold more than the dispatch has already are worth a search.
         others = {each: array for each, array in published().items() if not any(map(each.is_within, known))}
-        if others:
+        stored = live_handles()
+        if others or stored:
             roots = [
                 (direct[position]._replace(readable=min(direct[position].readable, p.data.size)), p.data)
                 if p.is_reference
@@ -106,7 +116,12 @@ class _IndirectBuffers(Buffers):
                 for position, p, _ in bound
                 if direct[position].start < ON_GPU and not p.type.startswith(_TABLE)
             ]
-            for each in mentioned([*roots, *resolver.buffers], [*known, *others], self._integers_too):
+            for each, pointer in mentioned([*roots, *resolver.buffers], [*known, *others, *stored], self._integers_too):
+                if each in stored and each not in resolver.positions:
+                    try:
+                        resolver.fill(stored[each], pointer)
+                    except Misfit as misfit:
+                        raise DispatchError(f"{self._kernel}: an argument buffer's {pointer.name}: {misfit}") from None
                 if each in others and resolver.reach(each, others[each]) is None:
                     raise DispatchError(f"{self._kernel}: {resolver.full()}")
         # An integer may have been split or scrambled, so that no search finds it.
@@ -142,7 +157,7 @@ class _Resolver:
 
     def argument(self, parameter: Parameter, value: Any) -> Any:
         if parameter.type.startswith(_TABLE):
-            return self._function_table(parameter.type, value)
+            return None if value is None else self._function_table(parameter.type, value)
         if (
             not self._free
             or not isinstance(value, Mapping | tuple | list)
@@ -213,20 +228,31 @@ class _Resolver:
             misfit.path = step + misfit.path
             raise
 
+    def fill(self, handle: Handle, data: DataType) -> None:
+        """A handle of another kind than the member stays out of reach, so that using it is a fault."""
+        kind = list if data.name.startswith(_TABLE) else Sampler if data.name == "sampler" else Texture
+        if data.name.startswith(_HANDLED) and isinstance(handle.resource, kind):
+            state, owner = self._state("", data, handle.resource)
+            handle.memory[: len(state)] = np.frombuffer(state, np.uint8)
+            self._object("", handle.number, len(handle.memory), 0, handle)
+            self.owners.append(owner)
+
     def _address(self, path: str, data: DataType, value: Any) -> int:
-        if data.name.startswith(_TABLE):
-            value = self._function_table(data.name, value)
-            return 0 if value is None else self._object(path, array_address(value), value.nbytes, 0, value)
         if value is None:
             return 0
-        if data.name == "sampler":
-            state = sampler_state(value)
-            return self._object(path, bytes_address(state), len(state), 0, state)
+        if not data.name.startswith(_HANDLED):
+            return self._buffer(path, data, value)
+        state, owner = self._state(path, data, value)
+        return self._object(path, bytes_address(state), len(state), 0, owner)
+
+    def _state(self, path: str, data: DataType, value: Any) -> tuple[bytes, object]:
+        """What a kernel reads of a table, a sampler or a texture, and what keeps that alive."""
         if data.name.startswith(("texture", "depth")):
             type_, texture = TextureType.of(data.name), as_texture(value)
             image = type_.image(texture, self._object(path, *type_.texels(texture), texture))
-            return self._object(path, bytes_address(image.description), len(image.description), 0, image)
-        return self._buffer(path, data, value)
+            return image.description, image
+        state = sampler_state(value) if data.name == "sampler" else self._function_table(data.name, value).tobytes()
+        return state, state
 
     def _buffer(self, path: str, pointer: DataType, value: Any) -> int:
         match = re.match(r"(?:const )?(\w+) (.*)[*&]$", pointer.name)
@@ -248,9 +274,7 @@ class _Resolver:
         self.buffers.append((Extent(address, readable, writable), target))
         return self._object(path, address, readable, writable, owner)
 
-    def _function_table(self, table: str, names: Any) -> NDArray[np.uint8] | None:
-        if names is None:
-            return None
+    def _function_table(self, table: str, names: Any) -> NDArray[np.uint8]:
         wanted = table.removeprefix(_TABLE)[:-1]
         functions = self._signature.visible_functions
         numbers = {name: 1 + rank for rank, (name, type_) in enumerate(functions) if type_ == wanted}

@@ -7,7 +7,8 @@ threadgroup's z, y and x; three texts that end in zeros; and three words for eac
 import re
 import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,10 @@ _HEAD_WORDS = 6
 _TYPES = ("debug: ", "info: ", "", "error: ", "fault: ")
 _CONVERSION = re.compile(r"%([-+ #0]*)(\d{0,3}|\*)(?:\.(\d{0,3}|\*))?(?:v([234]))?(hh|hl|h|ll|l|z|t|j)?([a-zA-Z%])")
 _LENGTH_BITS = {"hh": 8, "h": 16, "hl": 32, None: 32}
+
+
+listener: ContextVar[Callable[[str, str, int, str], None] | None] = ContextVar("listener", default=None)
+"""Takes each message's subsystem, category, type and text, in place of standard error."""
 
 
 class Log:
@@ -40,9 +45,12 @@ def _line(record: NDArray[np.uint32]) -> str:
     end = _HEAD_WORDS + int(record[1])
     subsystem, category, text, *_ = (record[_HEAD_WORDS:end].tobytes() + bytes(2)).decode(errors="replace").split("\0")
     values = _values(record[end:].tolist())
+    message = _CONVERSION.sub(lambda match: _convert(match, values), text).removesuffix("\n")
+    if hear := listener.get():
+        hear(subsystem, category, int(record[2]) % len(_TYPES), message)
+        return ""
     origin = f"[{subsystem}:{category}] " if subsystem or category else ""
-    message = _CONVERSION.sub(lambda match: _convert(match, values), text)
-    return origin + _TYPES[record[2] % len(_TYPES)] + message.removesuffix("\n") + "\n"
+    return origin + _TYPES[record[2] % len(_TYPES)] + message + "\n"
 
 
 def _values(words: list[int]) -> Iterator[int | float]:

@@ -82,6 +82,7 @@ class SavedModule(SourceModule):
         self.names = tuple(self._kernels)
         self.constants = tuple(map(reflection.read_constant, expect(entry["constants"], list)))
         self.graphics = tuple(map(_text, expect(entry["graphics"], list)))
+        self.visible = tuple(map(_text, expect(entry.get("visible", []), list)))
 
     @cached_property
     def source(self) -> Source:  # type: ignore[override]

@@ -46,6 +46,7 @@ def _module(writer: Writer, module: SourceModule, with_code: Container[str]) -> 
         **({"options": more} if implied._replace(**more) != implied else {}),
         "constants": list(map(reflection.write_constant, module.constants)),
         "graphics": module.graphics,
+        **({"visible": module.visible} if module.visible else {}),
         "kernels": [_kernel(writer, module, name) if name in with_code else {"name": name} for name in module.names],
     }
 

@@ -12,6 +12,7 @@
 #define LARGEST_CHUNK 16384
 #define ROUNDS_TO_CONFIRM_STALL 2
 #define ROUNDS_BEFORE_YIELDING 32
+#define MICROSECONDS_BETWEEN_LOOKS 50
 #define EPOCH (1ull << 16)
 
 enum Stop {
@@ -24,10 +25,17 @@ enum Stop {
     STOP_FORKED,  // a signal handler forked, and this is the child, which has none of the other threads
 };
 
+// How another thread looks after the dispatches of a command queue.
+typedef struct {
+    u64 patience;  // the nanoseconds for which a stalled job may wait for the host to write
+    volatile u64 is_cancelled;
+} Supervision;
+
 typedef struct {
     Entry *entry;
     u64 timeout;  // in nanoseconds, or NO_DEADLINE
     Observer *observer;
+    const Supervision *supervision;  // or null
     u64 first_group, end_group;  // the threadgroups to run, as far as the grid has them
     u64 arena_bytes;
     // A Dispatch follows.
@@ -60,6 +68,7 @@ typedef struct Seat {
     u32 stop_site;
     bool overflowed;
     u64 epoch, stalled_rounds;  // the whole rounds that it has spent stalled in that epoch
+    u64 deadlocked_since;       // or zero
     u8 *thread_stack;           // where the thread left its own stack
     u64 thread_float_mode;
     FaultTable faults;
@@ -101,6 +110,10 @@ static void run_signal_handlers(void *argument) {
     if (system->getpid() != process) job->stop = STOP_FORKED;
 }
 
+static bool is_cancelled(const Request *request) {
+    return request->supervision && request->supervision->is_cancelled;
+}
+
 static void attend(Worker *worker, u32 site) {
     Seat *seat = (Seat *)worker;
     Job *job = seat->job;
@@ -110,6 +123,7 @@ static void attend(Worker *worker, u32 site) {
         call_on_stack(seat, run_signal_handlers, seat->thread_stack, &kernel_stack);
     }
     if (job->deadline != NO_DEADLINE && nanoseconds_now(seat->system) >= job->deadline) stop_job(job, STOP_TIMEOUT);
+    if (is_cancelled(job->request)) stop_job(job, STOP_TIMEOUT);
     if (job->stop) stop_worker(seat, site);
 }
 
@@ -125,7 +139,7 @@ static void note_stalled_round(Seat *seat) {
     u64 stalls = job->stalls;
     if (stalls / EPOCH != seat->epoch) {
         seat->epoch = stalls / EPOCH;
-        seat->stalled_rounds = 0;
+        seat->stalled_rounds = seat->deadlocked_since = 0;
     } else if (++seat->stalled_rounds == ROUNDS_TO_CONFIRM_STALL) {
         while (stalls / EPOCH == seat->epoch && !compare_exchange(&job->stalls, &stalls, stalls + 1)) {}
     }
@@ -139,12 +153,20 @@ static bool is_deadlocked(Job *job) {
     return (all_taken || working == job->threads) && job->stalls % EPOCH == working;
 }
 
+static void wait_for_host(Seat *seat) {
+    const Supervision *supervision = seat->job->request->supervision;
+    u64 now = nanoseconds_now(seat->system);
+    if (!seat->deadlocked_since) seat->deadlocked_since = now;
+    if (!supervision || now - seat->deadlocked_since >= supervision->patience) stop_job(seat->job, STOP_DEADLOCK);
+    else seat->system->usleep(MICROSECONDS_BETWEEN_LOOKS);
+}
+
 static void wait(Worker *worker, u32 site, u32 stalled) {
     Seat *seat = (Seat *)worker;
     Job *job = seat->job;
     if (stalled) {
         note_stalled_round(seat);
-        if (is_deadlocked(job)) stop_job(job, STOP_DEADLOCK);
+        if (is_deadlocked(job)) wait_for_host(seat);
         // The thread that it waits for may need this processor.
         else if (seat->stalled_rounds >= ROUNDS_BEFORE_YIELDING) seat->system->sched_yield();
     } else {
@@ -201,6 +223,7 @@ static void work(Seat *seat) {
     worker->dispatch = (const Dispatch *)(job->request + 1);
     worker->observer = job->request->observer;
     seat->epoch = ~0ull;
+    if (is_cancelled(job->request)) stop_job(job, STOP_TIMEOUT);
 
     job->working++;
     for (u64 end; !job->stop && take_chunk(job, &seat->first_group, &end);) {

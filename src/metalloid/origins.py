@@ -1,8 +1,8 @@
 """Finds where a kernel's text was written, so that findings, profiles and errors point at the user's own file.
 
 A host gets a string, which may have been put together from literals, templates and files. Its lines are matched with
-the string literals of the Python files that could have made it, and with the `.metal` files near them. `#line`
-directives then tell the compiler. A line that is not found stays a line of `program_source`, as on a Mac.
+the string literals of the Python, C or Swift files that could have made it, and with the `.metal` files near them.
+`#line` directives then tell the compiler. A line that is not found stays a line of `program_source`, as on a Mac.
 """
 
 import ast
@@ -30,7 +30,10 @@ _LEAST_CHARACTERS = 8
 _LONGEST_GAP = 2
 _HOLE = "\0"
 _TEMPLATE_FIELD = re.compile(r"\0|(?<!\{)\{\w*\}(?!\})|%(?:\(\w+\))?[sd]\b|\$\{?\w+\}?")
+_SWIFT_FIELD = re.compile(r"\\#*\((?:[^()\n]|\([^()\n]*\))*\)")
 _PLAIN_BYTES = frozenset(range(32, 127)) - frozenset(b'"\\*?')
+_C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".m", ".mm", ".h", ".hpp")
+_C_TOKEN = re.compile(r"""(?s)//[^\n]*|/\*.*?\*/|R"(\w*)\((?P<raw>.*?)\)\1"|"(?P<plain>(?:\\.|[^"\\])*)"|'\\?.'|;""")
 _OWN_DIRECTIVE = re.compile(r"^\s*#\s*line\b", re.MULTILINE)
 
 
@@ -67,7 +70,8 @@ def with_origins(text: str, callers: Iterable[Place], generated: Container[int] 
     literals = [literal for caller in callers for literal in _nearest_first(caller)]
     places = _match(wanted, literals)
     if any(line and number not in places for number, line in enumerate(wanted)):
-        files = dict.fromkeys([*(caller.file for caller in callers), *_modules_holding(text)])
+        others = _swift_files_beside(callers[0].file) if callers[0].file.endswith(".swift") else _modules_holding(text)
+        files = dict.fromkeys([*(caller.file for caller in callers), *others])
         literals += [literal for file in islice(files, len(callers), None) for literal in _literals(file)]
         whole_files = find_files(wanted, dict(_metal_files(files, len(text))))
         places = _match(wanted, literals) | {number - 1: Place(*place) for number, place in whole_files.items()}
@@ -81,6 +85,10 @@ def _is_the_users(module: object) -> bool:
 
 def _nearest_first(caller: Place) -> list[_Literal]:
     return sorted(_literals(caller.file), key=lambda literal: abs(literal.places[-1].line - caller.line))
+
+
+def _swift_files_beside(file: str) -> Iterator[str]:
+    return map(str, islice(Path(file).absolute().parent.glob("*.swift"), _MOST_METAL_FILES))
 
 
 def _modules_holding(text: str) -> Iterator[str]:
@@ -113,6 +121,10 @@ def _literals(file: str) -> tuple[_Literal, ...]:
 
 @lru_cache(maxsize=64)
 def _parse(file: str, source: str) -> tuple[_Literal, ...]:
+    if file.endswith(_C_SUFFIXES):
+        return tuple(_c_literals(str(Path(file).absolute()), source))
+    if file.endswith(".swift"):
+        return tuple(_swift_literals(str(Path(file).absolute()), source))
     try:
         pending: list[ast.AST] = [ast.parse(source)]
     except (SyntaxError, ValueError):
@@ -132,6 +144,31 @@ def _parse(file: str, source: str) -> tuple[_Literal, ...]:
             numbers = _line_numbers(lines, file_lines, node.lineno, node.end_lineno or node.lineno)
             literals.append(_Literal(lines, tuple(Place(str(Path(file).absolute()), at) for at in numbers)))
     return tuple(literals)
+
+
+def _c_literals(file: str, source: str) -> Iterator[_Literal]:
+    """The strings of one statement count as one, since C joins those that stand side by side."""
+    lines, places, number, start = [""], [Place(file, 0)], 1, 0
+    for token in _C_TOKEN.finditer(source):
+        number, start = number + source.count("\n", start, token.start()), token.start()
+        if token[0] == ";" and any(lines):
+            yield _Literal(tuple(map(str.strip, lines)), tuple(places))
+            lines, places = [""], [Place(file, 0)]
+        for at, row in enumerate((token["raw"] or token["plain"] or "").split("\n"), number):
+            if token["raw"]:
+                first, *others = [row] if at == number else ["", row]
+            else:
+                first, *others = row.removesuffix("\\").replace('\\"', '"').split("\\n")
+            if first and not lines[-1].strip():
+                places[-1] = Place(file, at)
+            lines[-1:], places = [lines[-1] + first, *others], places + [Place(file, at)] * len(others)
+
+
+def _swift_literals(file: str, source: str) -> Iterator[_Literal]:
+    """Those of several lines."""
+    for match in re.finditer(r'(?s)"""(\n.*?)"""', source):
+        first, lines = source.count("\n", 0, match.start()) + 1, _SWIFT_FIELD.sub(_HOLE, match[1]).split("\n")
+        yield _Literal(tuple(map(str.strip, lines)), tuple(Place(file, first + at) for at in range(len(lines))))
 
 
 def _line_numbers(lines: tuple[str, ...], file_lines: list[str], first: int, last: int) -> Iterator[int]:
