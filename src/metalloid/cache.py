@@ -29,7 +29,7 @@ T = TypeVar("T")
 SIZE_LIMIT = 1 << 30
 _TRIM_INTERVAL_SECONDS = 60
 _CHECKSUM_BYTES = 4
-_NOT_THE_COMPILER = ("__pycache__", "cli", "compat", "kernels", "pytest_plugin")
+_NOT_THE_COMPILER = ("cli", "compat", "kernels", "native", "pytest_plugin")
 # The folder may be one that the user keeps other things in: only files named like this are ever deleted.
 _ENTRY_NAME = re.compile(r"[0-9a-f]{40}\.(entry|[0-9a-f]{8}\.file)|\.metalloid-[0-9a-f]{16}\.partial")
 
@@ -165,13 +165,13 @@ def _fingerprint() -> bytes:
     return hashlib.sha256(ascii((sys.version, files)).encode()).digest()
 
 
-def _source_files(folder: str) -> Iterator[tuple[str, int, int]]:
+def _source_files(folder: str, skipped: tuple[str, ...] = _NOT_THE_COMPILER) -> Iterator[tuple[str, int, int]]:
     with os.scandir(folder) as entries:
         for entry in entries:
-            if entry.name in _NOT_THE_COMPILER or entry.name.startswith("."):
+            if entry.name in skipped or entry.name.startswith((".", "__pycache__")):
                 continue
             if entry.is_dir():
-                yield from _source_files(entry.path)
+                yield from _source_files(entry.path, ())
             else:
                 with suppress(FileNotFoundError):
                     yield _identity(entry.path)

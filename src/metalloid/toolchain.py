@@ -50,6 +50,7 @@ def run_limited(
     """Runs a tool on input that could make it run away. If it passes a limit, it ends with a signal's code."""
     command = [str(zig_path()), *arguments]
     with (
+        _turns(os.getpid()),
         tempfile.TemporaryFile() as stdout,
         tempfile.TemporaryFile() as stderr,
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr, cwd=folder) as process,
@@ -72,6 +73,12 @@ def run_limited(
         stderr.seek(0)
         output = b"" if process.returncode else stdout.read()
         return subprocess.CompletedProcess(command, process.returncode, output, stderr.read(limits.output // 4))
+
+
+@cache
+def _turns(process: int) -> threading.Semaphore:
+    """With more tools at work than there are processors, each would run out of time while it waits for one."""
+    return threading.Semaphore(len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
 
 
 def _restrict(process: int, limits: Limits) -> None:

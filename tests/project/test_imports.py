@@ -21,6 +21,7 @@ MAY_IMPORT = {
     "pages": set(),
     "options": set(),
     "text_origins": set(),
+    "origins": {"text_origins"},
     "wording": set(),
     "targets": LEAVES,
     "ir": LEAVES,
@@ -36,11 +37,12 @@ MAY_IMPORT = {
     "runtime": DISPATCHING | INSTRUMENTS,
     "__init__": INSTRUMENTS | {"errors", "ir", "targets", "runtime"},
     "kernels": {"__init__"},
-    "api": {"__init__", "errors", "outputs", "runtime"},
-    "compat": {"__init__", "api", "outputs", "text_origins"},
+    "api": {"__init__", "errors", "outputs", "ir", "backends", "dispatch", "runtime"},
+    "compat": {"__init__", "api", "outputs", "origins"},
+    "native": {"__init__", "errors", "cache", "toolchain", "origins", "dispatch", "api"},
     "run_options": {"__init__"},
     "pytest_plugin": {"__init__", "compat", "outputs", "run_options"},
-    "cli": {"__init__", "wording", "kernels", "compat", "outputs", "run_options"},
+    "cli": {"__init__", "wording", "kernels", "compat", "native", "outputs", "run_options"},
     "__main__": {"cli"},
 }
 

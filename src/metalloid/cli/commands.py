@@ -7,11 +7,11 @@ import signal
 import sys
 
 import metalloid
-from metalloid.cli import check, info, kernels, profile, run, targets, xcrun
+from metalloid.cli import cc, check, info, kernels, profile, run, targets, xcrun
 from metalloid.cli import compile as compile_command
 from metalloid.cli.common import Status, UsageError
 from metalloid.cli.flags import translate_flags
-from metalloid.cli.script import parse_script
+from metalloid.cli.script import PROGRAM_USAGE, parse_script
 from metalloid.outputs import Outputs
 
 _COMMANDS = {
@@ -22,6 +22,9 @@ _COMMANDS = {
     "info": info,
     "targets": targets,
     "kernels": kernels,
+    "cc": cc,
+    "c++": cc,
+    "swift": swiftc,
     "xcrun": xcrun,
 }
 
@@ -65,12 +68,12 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         commands[name].set_defaults(execute=module.execute)
         module.add_arguments(commands[name])
         if hasattr(module, "execute_script"):
-            commands[name].epilog = f"For a program: metalloid {name} [OPTIONS] (SCRIPT.py | -m MODULE) [ARGS ...]"
+            commands[name].epilog = f"For a program: metalloid {name} {PROGRAM_USAGE}"
     if not arguments or arguments[0] not in commands:
         return parser.parse_args(arguments)
     module = _COMMANDS[arguments[0]]
-    if module is xcrun:  # Its arguments are those of another program.
-        return argparse.Namespace(execute=xcrun.execute, arguments=arguments[1:])
+    if module in (xcrun, cc):  # Its arguments are those of another program.
+        return argparse.Namespace(execute=module.execute, command=arguments[0], arguments=arguments[1:])
     if hasattr(module, "execute_script") and (options := parse_script(arguments, module.add_script_arguments)):
         options.execute = module.execute_script
         return options

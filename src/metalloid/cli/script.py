@@ -1,4 +1,4 @@
-"""Runs a Python program with the drop-ins, in a process of its own, so that however it ends, its report survives."""
+"""Runs a program with the drop-ins, in a process of its own, so that however it ends, its report survives."""
 
 import argparse
 import os
@@ -7,15 +7,19 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import TextIO
 
 import metalloid
 from metalloid.cli.common import Status, UsageError, add_options
+from metalloid.cli.coverage import add_coverage_arguments, covered
 from metalloid.cli.output import Presenter
 from metalloid.compat.inheritance import child_variables
 from metalloid.run_options import PROGRAM_OPTIONS, no_dispatch, program_variables
+
+PROGRAM_USAGE = "[OPTIONS] (SCRIPT.py | -m MODULE | -- COMMAND) [ARGS ...]"
+_KERNEL_FILES = (".metal", ".mtllib", ".metallib", ".air", ".mtldispatch")
 
 
 def parse_script(
@@ -23,24 +27,31 @@ def parse_script(
 ) -> argparse.Namespace | None:
     """Reads `COMMAND [OPTIONS] SCRIPT.py [ARGS]`, or gives None if the arguments name no program."""
     command, *rest = arguments
-    before_source = takewhile(lambda word: not word.lower().endswith(".metal"), rest)
-    start = next((at for at, word in enumerate(before_source) if word == "-m" or _is_program(word)), None)
+    before_source = takewhile(lambda pair: not _is_source(*pair), pairwise(arguments))
+    start = next((at for at, (_, word) in enumerate(before_source) if word == "--" or _is_python(word)), None)
     if start is None:
         return None
-    usage = "%(prog)s [OPTIONS] (SCRIPT.py | -m MODULE) [ARGS ...]"
-    parser = argparse.ArgumentParser(f"metalloid {command}", usage, allow_abbrev=False)
+    program = rest[start + (rest[start] == "--") :]
+    if program and program[0].lower().endswith(_KERNEL_FILES):
+        return None
+    parser = argparse.ArgumentParser(f"metalloid {command}", f"%(prog)s {PROGRAM_USAGE}", allow_abbrev=False)
     add_options(parser.add_argument, PROGRAM_OPTIONS)
     add_arguments(parser)
-    options = parser.parse_args([word for word in rest[:start] if word != "--"])
-    options.program = rest[start:]
-    if options.program == ["-m"]:
-        parser.error("-m takes the name of a module")
+    add_coverage_arguments(parser)
+    options = parser.parse_args(rest[:start])
+    options.program = program
+    if program in ([], ["-m"]):
+        parser.error("-m takes the name of a module" if program else "-- must be followed by a command")
     return options
 
 
-def _is_program(word: str) -> bool:
+def _is_source(previous: str, word: str) -> bool:
+    return word.lower().endswith(".metal") and "--cov" not in (previous, word.partition("=")[0])
+
+
+def _is_python(word: str) -> bool:
     """An installed command has no ending, and names Python in its first line."""
-    if word.lower().endswith(".py"):
+    if word == "-m" or word.lower().endswith(".py"):
         return True
     with suppress(OSError, ValueError):
         if Path(word).is_file():  # Looking into a pipe would take its bytes.
@@ -67,16 +78,19 @@ def observe_script(
 
 def run_script(options: argparse.Namespace, output: TextIO | None = None) -> int:
     """Its exit status, as a shell would give it. `output` takes the place of its standard output."""
+    with covered(options):
+        return _run(options, output)
+
+
+def _run(options: argparse.Namespace, output: TextIO | None) -> int:
     import subprocess
 
-    script = options.program[0]
-    if script != "-m" and not Path(script).is_file():
-        raise UsageError(f"cannot read {script}: there is no such file")
     environment = os.environ | child_variables() | program_variables(vars(options))
+    command = _command(options.program, environment)
     options.outputs.protect(word.partition("=")[2] or word for word in options.program)
     options.outputs.check()
     sys.stdout.flush()
-    with subprocess.Popen([sys.executable, *options.program], stdout=output, env=environment) as process:
+    with subprocess.Popen(command, stdout=output, env=environment) as process:
         # A terminal sends Ctrl-C to the program as well, which decides what that means.
         handlers = {
             signal.SIGINT: signal.signal(signal.SIGINT, lambda *_: None),
@@ -88,3 +102,21 @@ def run_script(options: argparse.Namespace, output: TextIO | None = None) -> int
             for number, handler in handlers.items():
                 signal.signal(number, handler)
     return status if status >= 0 else 128 - status
+
+
+def _command(program: list[str], environment: dict[str, str]) -> list[str]:
+    """For one that is not Python's, the environment gains the compilers and the frameworks."""
+    first = program[0]
+    if _is_python(first):
+        if first != "-m" and not Path(first).is_file():
+            raise UsageError(f"cannot read {first}: there is no such file")
+        return [sys.executable, *program]
+    import shutil
+
+    from metalloid.native import sdk
+
+    environment |= sdk.variables(environment)
+    if not shutil.which(first, path=environment["PATH"]):
+        cure = f": to run the file of that name, write ./{first}" if shutil.which(f"./{first}") else ""
+        raise UsageError(f"there is no command {first}{cure}")
+    return program

@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("arguments", metavar="ARGUMENT", nargs=argparse.REMAINDER, help="the tool's own")
 
 
-def execute(options: argparse.Namespace) -> Status:
+def execute(options: argparse.Namespace) -> int:
     """`options.arguments` are all those after `xcrun`, as they were given."""
     parser = _parser("", __doc__)
     add_arguments(parser)
@@ -56,9 +56,7 @@ def execute(options: argparse.Namespace) -> Status:
     elif call.version:
         _print_version("xcrun")
     elif call.tool not in _TOOLS:
-        raise UsageError(
-            f"xcrun stands in for metal, metallib and metal-ar{f', and not {call.tool}' * bool(call.tool)}"
-        )
+        return _host_tool(call)
     elif call.find:
         print(_SDK_FOLDER / call.tool)
     elif "--version" in call.arguments or call.arguments == ["-v"]:
@@ -70,6 +68,19 @@ def execute(options: argparse.Namespace) -> Status:
     else:
         _metal_ar(call.arguments, options.outputs)
     return Status.CLEAN
+
+
+def _host_tool(call: argparse.Namespace) -> int:
+    import subprocess
+
+    from metalloid.native.sdk import find_tool
+
+    if not (tool := call.tool and find_tool(call.tool)):
+        others = f", and not {call.tool}" * bool(call.tool)
+        raise UsageError(f"xcrun stands in for metal, metallib, metal-ar and the compilers{others}")
+    if call.find:
+        print(tool)
+    return Status.CLEAN if call.find else subprocess.call([tool, *call.arguments])
 
 
 def _print_version(tool: str) -> None:

@@ -1,0 +1,1 @@
+"""The costs of Metal's API for a native program."""

@@ -1,0 +1,60 @@
+// Prints the seconds that each thing takes. With an argument it only starts, and gets the device.
+#import <Metal/Metal.h>
+#import <QuartzCore/QuartzCore.h>
+
+#define ROUNDS 15
+#define BATCH 2000
+
+// The least over the rounds, since other work on the machine only ever adds time.
+static void measure(const char *name, double (^round)(void)) {
+  double least = INFINITY;
+  for (int i = 0; i < ROUNDS; i++) @autoreleasepool {
+    least = fmin(least, round());
+  }
+  printf("%s\t%g\n", name, least / BATCH);
+}
+
+#define TIMED(statement) ({ \
+  double start = CACurrentMediaTime(); \
+  for (int i = 0; i < BATCH; i++) statement; \
+  CACurrentMediaTime() - start; \
+})
+
+int main(int argc, char **argv) {
+  id<MTLDevice> device = MTLCreateSystemDefaultDevice();
+  if (argc > 1) return !device;
+  NSString *source = @"kernel void add(device float *out, device const float *in, constant float &step,"
+                      "uint i [[thread_position_in_grid]]) { out[i] += in[i] + step; }";
+  id<MTLFunction> function = [[device newLibraryWithSource:source options:nil error:NULL] newFunctionWithName:@"add"];
+  id<MTLComputePipelineState> pipeline = [device newComputePipelineStateWithFunction:function error:NULL];
+  id<MTLBuffer> out = [device newBufferWithLength:256 options:0], in = [device newBufferWithLength:256 options:0];
+  id<MTLCommandQueue> queue = [device newCommandQueue];
+  id<MTLCommandBuffer> idle = [queue commandBuffer];
+
+  measure("a constant getter", ^{ return TIMED((void)out.length); });
+  measure("a getter that enters Python", ^{ return TIMED((void)idle.status); });
+  measure("setBuffer, with its share of endEncoding", ^{
+    id<MTLComputeCommandEncoder> encoder = [[queue commandBuffer] computeCommandEncoder];
+    double start = CACurrentMediaTime();
+    for (int i = 0; i < BATCH; i++) [encoder setBuffer:out offset:i % 16 * 4 atIndex:0];
+    [encoder endEncoding];
+    return CACurrentMediaTime() - start;
+  });
+  measure("a dispatch of five messages, to its completion", ^{
+    double start = CACurrentMediaTime();
+    id<MTLCommandBuffer> commands = [queue commandBuffer];
+    id<MTLComputeCommandEncoder> encoder = [commands computeCommandEncoder];
+    for (int i = 0; i < BATCH; i++) {
+      [encoder setComputePipelineState:pipeline];
+      [encoder setBuffer:out offset:0 atIndex:0];
+      [encoder setBuffer:in offset:0 atIndex:1];
+      [encoder setBytes:&(float){i % 2} length:sizeof(float) atIndex:2];
+      [encoder dispatchThreads:MTLSizeMake(64, 1, 1) threadsPerThreadgroup:MTLSizeMake(64, 1, 1)];
+    }
+    [encoder endEncoding];
+    [commands commit];
+    [commands waitUntilCompleted];
+    return CACurrentMediaTime() - start;
+  });
+  return ((float *)out.contents)[63] != ROUNDS * BATCH / 2;
+}

@@ -1,0 +1,123 @@
+"""The Python half of the bridge. Only the C in `bridge/` imports it, and calls its functions by their names."""
+
+import atexit
+import copy
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Callable
+from functools import partial
+from types import TracebackType
+from typing import Any
+
+import numpy as np
+
+from metalloid.api import host
+from metalloid.api.cures import reworded
+from metalloid.api.device import all_devices, default_device
+from metalloid.api.objects import Failure
+from metalloid.api.signatures import INTERFACES, Method, Type, interface_of
+from metalloid.errors import Error
+from metalloid.native import values
+from metalloid.native.native_host import NativeHost, built_in_library
+from metalloid.native.values import to_python as to_python
+
+Call = Callable[..., Any]
+
+_BY_POINTER = {"pointer", "array", "block", "out"}
+_FUNCTIONS: dict[str, Call] = {
+    "default_device": lambda _: default_device(),
+    "all_devices": lambda _: _owned(all_devices()),
+    "built_in_library": lambda _: _owned(built_in_library()),
+}
+
+
+def attach(library: bytes, owns_python: bool) -> None:
+    if owns_python:  # Python would name a line of ours.
+        warnings.formatwarning = lambda message, *_, **__: f"metalloid: warning: {message}\n"
+    values.attach(os.fsdecode(library))
+    host.current = NativeHost(os.fsdecode(library))
+
+
+def finish() -> None:
+    """What Python does as it ends, but for dismantling itself."""
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+
+
+def class_name(model: object) -> bytes:
+    return interface_of(model).name.encode()
+
+
+def explain(error: BaseException, trace: TracebackType | None) -> bytes:
+    is_misuse = isinstance(error, Error)
+    text = reworded(str(error)) if is_misuse else "".join(traceback.format_exception(type(error), error, trace))
+    return text.rstrip().encode(errors="backslashreplace")
+
+
+def where(frames: bytes) -> bytes:
+    assert isinstance(host.current, NativeHost)
+    places = host.current.trace(np.frombuffer(frames, np.uint64).tolist())
+    return os.fsencode("".join(f"  at {place.file}:{place.line} in {place.function}\n" for place in places))
+
+
+def resolve(interface: str, name: str, kinds: str) -> Call:
+    """A function of the receiver and of the values that `bridge/messages.m` makes of a message's words."""
+    if not interface:
+        return _FUNCTIONS[name]
+    model = INTERFACES[interface].model
+    if name in ("+allocWithZone:", "-copyWithZone:"):
+        return lambda receiver, _: model() if receiver is None else copy.copy(receiver)
+    method = INTERFACES[interface].methods[name[1:]]
+    call = method.call
+    if method.is_static:
+        call = lambda _, *arguments: method.call(model, *arguments)  # noqa: E731
+    if "y" in kinds:
+        return lambda receiver, data, *rest: call(receiver, partial(_copied, data), *rest)
+    if any(each.kind in _BY_POINTER for each in method.parameters):
+        call = partial(_through_pointers, method, call)
+    if kinds[0] == "f":
+        return lambda *arguments: _owned(call(*arguments), method.result.kind)
+    if method.result.kind == "pointer":
+        return lambda *arguments: values.to_native(call(*arguments), "pointer")
+    return call
+
+
+def _copied(data: bytes, length: int) -> Any:
+    return np.frombuffer(data, np.uint8) if data else values.memory_at(0, length)
+
+
+def _owned(value: Any, kind: str = "") -> int:
+    with values.pool():
+        return values.send(values.to_native(value, kind), b"retain")
+
+
+def _through_pointers(method: Method, call: Call, receiver: object, *words: Any) -> Any:
+    pairs = list(zip(method.parameters, words, strict=True))
+    arguments = [_read(type_, word, method, words) for type_, word in pairs if type_.kind != "out"]
+    places = [(type_.arguments[0], word) for type_, word in pairs if type_.kind == "out"]
+    try:
+        result, failure = call(receiver, *arguments), None
+    except Failure as error:
+        result, failure = None, error
+    for type_, address in places:
+        if address:
+            values.store(address, values.to_native(failure if type_.kind == "error" else result and result.reflection))
+    if failure and not any(type_.kind == "error" for type_, _ in places):
+        raise failure
+    return failure is None if method.result.kind == "bool" and places else result
+
+
+def _read(type_: Type, word: Any, method: Method, words: tuple[Any, ...]) -> Any:
+    match type_.kind:
+        case "pointer":
+            return partial(values.memory_at, word)
+        case "block":
+            return values.Block(word, [each.kind for each in type_.arguments]) if word else None
+        case "array":
+            kind, count = type_.arguments[0].kind, method.array_length(words)
+            items = values.memory_at(word, count * (4 if kind == "real" else 8))
+            numbers = items.view(np.float32 if kind == "real" else np.uint64).tolist()
+            return list(map(values.runtime["model_of"], numbers)) if kind == "object" else numbers
+    return word

@@ -1,0 +1,57 @@
+"""Makes Metal's headers from the table of signatures."""
+
+from collections.abc import Iterator
+
+from metalloid.api import enums
+from metalloid.api.signatures import INTERFACES, STRUCTS, Interface, Property, member_types
+from metalloid.native.spelling import declare, spell
+
+_UMBRELLA = "#include <Metal/Metal.h>\n"
+# Programs import some of the framework's headers by their own names.
+_OTHER_HEADERS = ("MTLTypes", "MTLPixelFormat", "MTLComputePipeline", "MTLSampler", "MTLDefines", "MTLCounters")
+
+
+def metal_headers() -> dict[str, str]:
+    """The text of each file."""
+    files = {f"Metal/{name}.h": _UMBRELLA for name in (*INTERFACES, *_OTHER_HEADERS)}
+    for name, lines in ("types", _types()), ("objects", _objects()):
+        files[f"__metalloid_metal_{name}.h"] = "\n".join(("#pragma once", *lines, ""))
+    return files
+
+
+def _types() -> Iterator[str]:
+    constants = iter(enums.CONSTANTS.items())
+    for enum, members in enums.VALUES.items():
+        body = ", ".join(f"{name} = {value}" for _, (name, value) in zip(members, constants, strict=False))
+        base = "NSInteger" if enum in enums.SIGNED else "NSUInteger"
+        yield f"typedef NS_{'OPTIONS' if enum in enums.OPTIONS else 'ENUM'}({base}, MTL{enum}) {{ {body} }};"
+    for struct, names in STRUCTS.items():
+        fields = " ".join(f"{type_.name} {name};" for type_, name in zip(member_types(struct), names, strict=True))
+        if struct.startswith("MTL"):
+            yield f"typedef struct {struct} {{ {fields} }} {struct};"
+
+
+def _objects() -> Iterator[str]:
+    yield from (f"FOUNDATION_EXPORT NSString *const {name};" for name in enums.STRINGS)
+    yield from (f"@{'protocol' if each.is_protocol else 'class'} {name};" for name, each in INTERFACES.items())
+    for each in INTERFACES.values():
+        yield _opening(each)
+        yield from map(_property, each.properties)
+        yield from (f"{declare(method)};" for method in each.methods.values() if not method.is_accessor)
+        yield "@end"
+
+
+def _opening(interface: Interface) -> str:
+    if interface.is_protocol:
+        return f"@protocol {interface.name} <{interface.base or 'NSObject'}>"
+    return f"@interface {interface.name} : {interface.base or 'NSObject <NSCopying>'}"
+
+
+def _property(each: Property) -> str:
+    name, attributes = each.name, ["readwrite" if each.is_writable else "readonly"]
+    if name.startswith("is") and name[2].isupper():
+        attributes.append(f"getter={name}")
+        name = name[2].lower() + name[3:]
+    if each.type.kind not in ("integer", "bool", "real", "struct", "pointer"):
+        attributes.append("retain")
+    return f"@property({', '.join(attributes)}) {spell(each.type)} {name};"

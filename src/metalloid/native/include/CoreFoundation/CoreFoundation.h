@@ -1,0 +1,32 @@
+// Only its counting, its clock and its plain types. Its objects are Foundation's.
+#pragma once
+
+#include <dispatch/dispatch.h>
+#include <mach/mach.h>
+
+typedef uint8_t UInt8, Boolean, Byte;
+typedef uint16_t UInt16, UniChar;
+typedef uint32_t UInt32;
+typedef uint64_t UInt64;
+typedef int8_t SInt8;
+typedef int16_t SInt16;
+typedef int32_t SInt32, OSStatus;
+typedef int64_t SInt64;
+typedef float Float32;
+typedef double Float64;
+typedef long CFIndex;
+typedef double CFTimeInterval, CFAbsoluteTime;
+typedef const void *CFTypeRef;
+typedef const struct __attribute__((objc_bridge(NSString))) __CFString *CFStringRef;
+
+#ifndef TRUE
+#define TRUE 1
+#define FALSE 0
+#endif
+#define CFSTR(text) ((CFStringRef)__builtin___CFStringMakeConstantString("" text ""))
+
+__METALLOID_EXTERN CFTypeRef CFRetain(CFTypeRef object);
+__METALLOID_EXTERN void CFRelease(CFTypeRef object);
+__METALLOID_EXTERN CFIndex CFGetRetainCount(CFTypeRef object);
+__METALLOID_EXTERN CFAbsoluteTime CFAbsoluteTimeGetCurrent(void);
+__METALLOID_EXTERN CFStringRef __CFStringMakeConstantString(const char *text);

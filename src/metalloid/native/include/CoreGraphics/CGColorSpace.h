@@ -1,0 +1,4 @@
+// metal-cpp names this type.
+#pragma once
+
+typedef struct CGColorSpace *CGColorSpaceRef;

@@ -1,0 +1,5 @@
+#pragma once
+
+#include <CoreGraphics/CoreGraphics.h>
+
+__METALLOID_EXTERN CFTimeInterval CACurrentMediaTime(void);

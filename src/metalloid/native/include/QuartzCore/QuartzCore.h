@@ -1,0 +1,2 @@
+// Only its clock.
+#include <QuartzCore/CABase.h>

@@ -1,0 +1,58 @@
+// The C functions of Mach, CoreFoundation and QuartzCore that compute programs call.
+#include <Foundation/Foundation.h>
+#include <QuartzCore/QuartzCore.h>
+#include <fnmatch.h>
+#include <mach-o/dyld.h>
+#include <sys/mman.h>
+#include <sys/sysctl.h>
+
+#include "internal.h"
+
+uint64_t clock_gettime_nsec_np(int clock) {
+  struct timespec now;
+  return clock_gettime(clock, &now) ? 0 : now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+}
+
+uint64_t mach_absolute_time(void) { return clock_gettime_nsec_np(CLOCK_MONOTONIC); }
+kern_return_t mach_timebase_info(mach_timebase_info_t info) { return info->numer = info->denom = 1, KERN_SUCCESS; }
+CFTimeInterval CACurrentMediaTime(void) { return mach_absolute_time() * 1e-9; }
+CFAbsoluteTime CFAbsoluteTimeGetCurrent(void) {
+  return clock_gettime_nsec_np(CLOCK_REALTIME) * 1e-9 - NSTimeIntervalSince1970;
+}
+
+kern_return_t vm_allocate(vm_map_t task, vm_address_t *address, vm_size_t size, int flags) {
+  void *pages = size ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : NULL;
+  if (pages == MAP_FAILED || !(flags & VM_FLAGS_ANYWHERE)) return KERN_INVALID_ARGUMENT;
+  return *address = (vm_address_t)pages, KERN_SUCCESS;
+}
+
+kern_return_t vm_deallocate(vm_map_t task, vm_address_t address, vm_size_t size) {
+  return size && munmap((void *)address, size) ? KERN_INVALID_ARGUMENT : KERN_SUCCESS;
+}
+
+int _NSGetExecutablePath(char *buffer, uint32_t *size) {
+  char path[PATH_MAX] = "";
+  uint32_t needed = readlink("/proc/self/exe", path, sizeof path - 1) + 1;
+  if (needed > *size) return *size = needed, -1;
+  return strcpy(buffer, path), 0;
+}
+
+CFTypeRef CFRetain(CFTypeRef object) { return [(id)object retain]; }
+void CFRelease(CFTypeRef object) { [(id)object release]; }
+CFIndex CFGetRetainCount(CFTypeRef object) { return [(id)object retainCount]; }
+CFStringRef __CFStringMakeConstantString(const char *text) {
+  return (CFStringRef)[[NSString alloc] initWithUTF8String:text];
+}
+void dispatch_retain(dispatch_object_t object) { [object retain]; }
+void dispatch_release(dispatch_object_t object) { [object release]; }
+
+int sysctlbyname(const char *name, void *value, size_t *size, void *new_value, size_t new_size) {
+  NSProcessInfo *process = NSProcessInfo.processInfo;
+  bool counts_processors = !fnmatch("hw.*cpu", name, 0) || !fnmatch("hw.*cpu_max", name, 0);
+  uint64_t answer = counts_processors ? process.activeProcessorCount : process.physicalMemory;
+  size_t length = counts_processors ? sizeof(int) : sizeof answer;
+  if (new_value || (!counts_processors && strcmp(name, "hw.memsize"))) return errno = ENOENT, -1;
+  if (value && *size < length) return errno = ENOMEM, -1;
+  if (value) memcpy(value, &answer, length);
+  return *size = length, 0;
+}

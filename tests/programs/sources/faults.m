@@ -1,0 +1,35 @@
+// Commits the fault that its argument names, under manual counting.
+#import <Metal/Metal.h>
+
+static NSString *const source = @"kernel void race(device int *x, uint i [[thread_position_in_grid]]) {\n"
+                                 "  x[0] = i;\n"
+                                 "}\n";
+
+int main(int argc, char **argv) {
+  NSString *fault = @(argv[1]);
+  id<MTLDevice> device = MTLCreateSystemDefaultDevice();
+  id<MTLBuffer> buffer = [device newBufferWithLength:[fault isEqual:@"overrun"] ? 2 : 4 options:0];
+  if ([fault isEqual:@"released"]) [buffer release], (void)buffer.length;
+  if ([fault isEqual:@"string"]) { id text = [NSMutableString new]; [text release], [text length]; }
+  if ([fault isEqual:@"selector"]) [(NSString *)buffer UTF8String];
+  if ([fault isEqual:@"index"]) [@[] objectAtIndex:1];
+  if ([fault isEqual:@"deadlock"]) dispatch_sync(dispatch_get_main_queue(), ^{});
+  if ([fault isEqual:@"function"]) [device newComputePipelineStateWithFunction:nil error:NULL];
+
+  id<MTLFunction> function = [[device newLibraryWithSource:source options:nil error:NULL] newFunctionWithName:@"race"];
+  id<MTLCommandBuffer> commands = [[device newCommandQueue] commandBuffer];
+  id<MTLComputeCommandEncoder> encoder = [commands computeCommandEncoder];
+  [encoder setComputePipelineState:[device newComputePipelineStateWithFunction:function error:NULL]];
+  [encoder setBuffer:buffer offset:[fault isEqual:@"offset"] ? 64 : 0 atIndex:0];
+  [encoder dispatchThreads:MTLSizeMake(2, 1, 1) threadsPerThreadgroup:MTLSizeMake(2, 1, 1)];
+  [encoder endEncoding];
+  if ([fault isEqual:@"ended"]) [encoder setBuffer:buffer offset:0 atIndex:1];
+  if ([fault isEqual:@"held"]) [buffer release], printf("%lu\n", buffer.length);
+  if ([fault isEqual:@"twice"]) [buffer release], [buffer release];
+  [commands commit];
+  if ([fault isEqual:@"exit"]) exit(0);
+  [commands waitUntilCompleted];
+  if ([fault isEqual:@"crash"]) raise(SIGSEGV);
+  if ([fault isEqual:@"interrupt"]) kill(getppid(), SIGINT), raise(SIGINT);
+  if ([fault isEqual:@"locale"]) printf("%zu\n", MB_CUR_MAX);
+}

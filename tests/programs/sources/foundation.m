@@ -1,0 +1,147 @@
+// Foundation. The expected values are those of Apple's documentation.
+#import <Foundation/Foundation.h>
+
+#include "expect.h"
+
+static void strings(void) {
+  NSString *text = @"naïve 😀";
+  EXPECT(text.length == 8 && [text characterAtIndex:2] == 0xef && !strcmp(text.UTF8String, "naïve 😀"));
+  EXPECT([text isEqual:@("naïve 😀")] && text.hash == @("naïve 😀").hash &&
+         [text lengthOfBytesUsingEncoding:NSUTF8StringEncoding] == 11);
+  EXPECT(![NSString stringWithUTF8String:"\xff"] && ![text cStringUsingEncoding:NSASCIIStringEncoding]);
+  EXPECT_TEXT(text.uppercaseString, @"NAÏVE 😀");
+  EXPECT_TEXT(([NSString stringWithFormat:@"%@|%5.2f|%-3d|%lu|%zu|%s|%c|%%|%*d|%@|%llx", @[].firstObject, 3.14159, 7,
+                                          1ul << 40, (size_t)3, "é", 'c', 3, 1, @1.5, 255ull]),
+              @"(null)| 3.14|7  |1099511627776|3|é|c|%|  1|1.5|ff");
+  EXPECT([@"kernel void" hasPrefix:@"kernel"] && [@"a.metal" hasSuffix:@".metal"] && ![@"a" containsString:@"b"]);
+  EXPECT([@"abab" rangeOfString:@"AB" options:NSBackwardsSearch | NSCaseInsensitiveSearch].location == 2);
+  EXPECT([@"a" rangeOfString:@"b"].location == NSNotFound && [@"a" compare:@"b"] == NSOrderedAscending);
+  EXPECT([[@"a,b,,c" componentsSeparatedByString:@","] isEqual:@[ @"a", @"b", @"", @"c" ]]);
+  EXPECT_TEXT([@"aXbX" stringByReplacingOccurrencesOfString:@"X" withString:@"XX"], @"aXXbXX");
+  EXPECT_TEXT([@" \ta b\n" stringByTrimmingCharactersInSet:NSCharacterSet.whitespaceAndNewlineCharacterSet], @"a b");
+  EXPECT_TEXT([@"abc" stringByPaddingToLength:9 withString:@". " startingAtIndex:1], @"abc . . .");
+  EXPECT(@" 12x".intValue == 12 && @"2.5".doubleValue == 2.5 && @"YES".boolValue && !@"0".boolValue);
+  NSMutableString *built = [NSMutableString stringWithString:@"b"];
+  [built insertString:@"a" atIndex:0], [built appendFormat:@"%d", 1], [built appendString:built];
+  EXPECT([built replaceOccurrencesOfString:@"b" withString:@"bb" options:0 range:NSMakeRange(0, built.length)] == 2);
+  EXPECT_TEXT(built, @"abb1abb1");
+  EXPECT_RAISES(NSRangeException, [@"abc" substringFromIndex:4]);
+
+  NSScanner *scanner = [NSScanner scannerWithString:@" # include \"a b.h\" 12"];
+  NSString *name;
+  int number;
+  EXPECT([scanner scanString:@"#" intoString:NULL] && ![scanner scanString:@"define" intoString:NULL]);
+  EXPECT([scanner scanString:@"include \"" intoString:NULL] && [scanner scanUpToString:@"\"" intoString:&name]);
+  EXPECT([name isEqual:@"a b.h"] && [scanner scanString:@"\"" intoString:NULL] && [scanner scanInt:&number] &&
+         number == 12 && scanner.atEnd);
+}
+
+static void paths(void) {
+  EXPECT_TEXT(@"/tmp/scratch.tiff".lastPathComponent, @"scratch.tiff");
+  EXPECT_TEXT(@"/tmp/lock/".stringByDeletingLastPathComponent, @"/tmp");
+  EXPECT_TEXT(@"/tmp".stringByDeletingLastPathComponent, @"/");
+  EXPECT_TEXT(@"scratch.tiff".stringByDeletingLastPathComponent, @"");
+  EXPECT_TEXT(@"scratch.bundle/".stringByDeletingPathExtension, @"scratch");
+  EXPECT_TEXT(@".tiff".stringByDeletingPathExtension, @".tiff");
+  EXPECT_TEXT(@"/tmp/scratch..tiff".pathExtension, @"tiff");
+  EXPECT_TEXT([@"" stringByAppendingPathComponent:@"a"], @"a");
+  EXPECT_TEXT([@"/tmp/" stringByAppendingPathExtension:@"tiff"], @"/tmp.tiff");
+  EXPECT_TEXT(@"/a/./b/../c//".stringByStandardizingPath, @"/a/c");
+  EXPECT_TEXT([NSURL fileURLWithPath:@"/a b/c.metal"], @"file:///a%20b/c.metal");
+  EXPECT_TEXT([NSURL URLWithString:@"file:///a%20b"].path, @"/a b");
+}
+
+static void collections(void) {
+  NSMutableArray<NSNumber *> *numbers = [@[ @3, @1.5, @YES, @-2 ] mutableCopy];
+  [numbers sortUsingSelector:@selector(compare:)];
+  EXPECT_TEXT([numbers componentsJoinedByString:@" "], @"-2 1 1.5 3");
+  EXPECT([numbers containsObject:@3.0] && numbers[2].intValue == 1 && @(ULONG_MAX).unsignedLongValue == ULONG_MAX &&
+         @(0.5).boolValue);
+  EXPECT_TEXT((@[ @"a", @"b c" ]), @"(\n    a,\n    \"b c\"\n)");
+  EXPECT_RAISES(NSRangeException, (void)numbers[4]);
+  EXPECT_RAISES(NSInvalidArgumentException, [numbers addObject:@[].firstObject]);
+  EXPECT_RAISES(NSGenericException, for (NSNumber *each in numbers) [numbers removeObject:each]);
+
+  NSMutableDictionary<NSNumber *, NSString *> *names = [NSMutableDictionary dictionary];
+  for (int i = 0; i < 1000; i++) names[@(i)] = @(i).stringValue;
+  for (int i = 0; i < 1000; i += 2) names[@(i)] = nil;
+  int sum = 0;
+  for (NSNumber *key in names) sum += names[key].intValue;
+  EXPECT(names.count == 500 && sum == 250000 && !names[@2] && [names isEqual:[names copy]]);
+  NSMutableString *key = [@"k" mutableCopy];
+  NSDictionary *copied = @{key : NSNull.null};
+  [key appendString:@"!"];
+  EXPECT(copied[@"k"] == NSNull.null);
+  NSMutableSet *set = [NSMutableSet setWithObjects:@"a", @"a", @1, nil];
+  [set removeObject:@1.0];
+  EXPECT(set.count == 1 && [set containsObject:@"a"]);
+
+  struct mixed { char c; double d[2]; } value = {'c', {1, 2}}, back;
+  [[NSValue valueWithBytes:&value objCType:@encode(struct mixed)] getValue:&back];
+  EXPECT(back.d[1] == 2 && [NSValue valueWithPointer:&back].pointerValue == &back);
+}
+
+static void files(const char *program) {
+  NSString *folder = [NSBundle.mainBundle.resourcePath stringByAppendingPathComponent:@"a/b"];
+  NSFileManager *files = NSFileManager.defaultManager;
+  NSError *error;
+  EXPECT([files createDirectoryAtPath:folder withIntermediateDirectories:YES attributes:nil error:&error]);
+  EXPECT([@"\ufeffé\r\n" writeToFile:[folder stringByAppendingPathComponent:@"k.metal"]
+                          atomically:YES
+                            encoding:NSUTF8StringEncoding
+                               error:&error]);
+  NSURL *url = [NSBundle.mainBundle URLForResource:@"k" withExtension:@"metal" subdirectory:@"a/b"];
+  EXPECT_TEXT([NSString stringWithContentsOfURL:url encoding:NSUTF8StringEncoding error:&error], @"é\r\n");
+  EXPECT([NSData dataWithContentsOfURL:url].length == 7 &&
+         [[files contentsOfDirectoryAtPath:folder error:NULL] isEqual:@[ @"k.metal" ]]);
+  EXPECT([files removeItemAtPath:folder error:&error] && !error &&
+         ![NSBundle.mainBundle pathForResource:@"default" ofType:@"metallib"]);
+  EXPECT(![NSData dataWithContentsOfURL:url options:0 error:&error] && error.code == NSFileReadNoSuchFileError);
+  EXPECT([NSProcessInfo.processInfo.arguments[0] isEqual:@(program)] &&
+         [NSProcessInfo.processInfo.environment[@"PATH"] isEqual:@(getenv("PATH"))]);
+
+  NSMutableData *data = [NSMutableData dataWithBytes:"ab" length:2];
+  data.length = 3;
+  [data appendData:data];
+  EXPECT([data isEqual:[NSData dataWithBytes:"ab\0ab" length:6]]);
+}
+
+static void queues(void) {
+  NSMutableArray *order = [NSMutableArray array];
+  dispatch_queue_t serial = dispatch_queue_create("serial", NULL),
+                   wide = dispatch_queue_create("wide", DISPATCH_QUEUE_CONCURRENT);
+  for (int i = 0; i < 1000; i++) dispatch_async(serial, ^{ [order addObject:@(i)]; });
+  dispatch_sync(serial, ^{
+    EXPECT(order.count == 1000 && [order isEqual:[order sortedArrayUsingSelector:@selector(compare:)]]);
+  });
+
+  // Each of the two waits for the other, so they run at once.
+  dispatch_semaphore_t first = dispatch_semaphore_create(0), second = dispatch_semaphore_create(0);
+  __block _Atomic int done = 0;
+  dispatch_async(
+      wide, ^{ dispatch_semaphore_signal(second), dispatch_semaphore_wait(first, DISPATCH_TIME_FOREVER), done++; });
+  dispatch_async(
+      wide, ^{ dispatch_semaphore_signal(first), dispatch_semaphore_wait(second, DISPATCH_TIME_FOREVER), done++; });
+  dispatch_barrier_sync(wide, ^{ EXPECT(done == 2); });
+  NSDate *start = [NSDate date];
+  EXPECT(dispatch_semaphore_wait(first, dispatch_time(DISPATCH_TIME_NOW, 20 * NSEC_PER_MSEC)) &&
+         start.timeIntervalSinceNow < -0.019);
+
+  dispatch_group_t group = dispatch_group_create();
+  static dispatch_once_t once;
+  for (int i = 0; i < 8; i++)
+    dispatch_group_async(group, dispatch_get_global_queue(0, 0), ^{ dispatch_once(&once, ^{ done++; }); });
+  dispatch_group_enter(group);
+  dispatch_after(dispatch_time(DISPATCH_TIME_NOW, NSEC_PER_MSEC), serial, ^{ done++, dispatch_group_leave(group); });
+  dispatch_group_notify(group, dispatch_get_main_queue(), ^{
+    EXPECT(done == 4 && NSThread.isMainThread);
+    exit(failures);
+  });
+  dispatch_main();
+}
+
+int main(int argc, char **argv) {
+  @autoreleasepool {
+    strings(), paths(), collections(), files(argv[0]), queues();
+  }
+}

@@ -1,0 +1,31 @@
+// <simd/simd.h> on the host. It is compiled as C and as C++.
+#include <simd/simd.h>
+
+#include "expect.h"
+
+int main(void) {
+  EXPECT(sizeof(simd_float3) == 16 && _Alignof(simd_float3) == 16 && _Alignof(vector_float2) == 8 &&
+         _Alignof(simd_uchar3) == 4);
+  EXPECT(sizeof(matrix_float3x3) == 48 && sizeof(simd_float4x2) == 32 && _Alignof(simd_packed_float4) == 4 &&
+         sizeof(simd_half4) == 8);
+  simd_float3 a = simd_make_float3(1, 2, 2), b = {0, 3, 4};
+  EXPECT(simd_length(a) == 3 && simd_dot(a, b) == 14 && simd_equal(simd_cross(a, b), simd_make_float3(2, -4, 3)));
+  EXPECT(simd_all(simd_min(a, b) == simd_make_float3(0, 2, 2)) && simd_any(a > b) && !simd_all(a > b));
+  EXPECT(simd_make_float4(a, 7).w == 7 && simd_reduce_add(simd_int(b * 1.5f)) == 10 && simd_clamp(5.f, 0.f, 1.f) == 1);
+  EXPECT(simd_fract(-0.25f) == 0.75f && simd_smoothstep(0.f, 2.f, 1.f) == 0.5f && simd_reduce_max(simd_abs(-b)) == 4);
+
+  simd_float3x3 m = simd_matrix(simd_make_float3(0, 1, 4), simd_make_float3(1, 0, -3), simd_make_float3(2, 3, 8));
+  EXPECT(fabsf(simd_determinant(m) + 2) < 1e-5 &&
+         simd_almost_equal_elements(simd_mul(m, simd_inverse(m)), matrix_identity_float3x3, 1e-5f));
+  EXPECT(simd_equal(simd_mul(m, a), simd_make_float3(6, 7, 14)) &&
+         simd_equal(simd_mul(a, simd_transpose(m)), simd_mul(m, a)));
+#ifdef __cplusplus
+  using namespace simd;
+  float4x4 twice(2.0f), shift = matrix_identity_float4x4;
+  shift.columns[3] = float4{1, 2, 3, 1};
+  EXPECT(equal(shift * twice * make_float4(1, 1, 1, 1), float4{4, 6, 8, 2}) && inverse(twice) == 0.5f * float4x4(1.0f));
+  EXPECT(length(normalize(b)) == 1 && all(sqrt(a * a) == a) && simd::sqrt(4.0f) == 2 &&
+         determinant(transpose(twice)) == 16);
+#endif
+  return failures;
+}
