@@ -7,7 +7,7 @@ import signal
 import sys
 
 import metalloid
-from metalloid.cli import cc, check, info, kernels, profile, run, targets, xcrun
+from metalloid.cli import cc, check, info, kernels, profile, run, swiftc, targets, xcrun
 from metalloid.cli import compile as compile_command
 from metalloid.cli.common import Status, UsageError
 from metalloid.cli.flags import translate_flags
@@ -24,6 +24,7 @@ _COMMANDS = {
     "kernels": kernels,
     "cc": cc,
     "c++": cc,
+    "swiftc": swiftc,
     "swift": swiftc,
     "xcrun": xcrun,
 }
@@ -72,7 +73,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     if not arguments or arguments[0] not in commands:
         return parser.parse_args(arguments)
     module = _COMMANDS[arguments[0]]
-    if module in (xcrun, cc):  # Its arguments are those of another program.
+    if module in (xcrun, cc, swiftc):  # Its arguments are those of another program.
         return argparse.Namespace(execute=module.execute, command=arguments[0], arguments=arguments[1:])
     if hasattr(module, "execute_script") and (options := parse_script(arguments, module.add_script_arguments)):
         options.execute = module.execute_script

@@ -1,0 +1,96 @@
+"""`swiftc` and `swift`: the user's own, with our modules."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from metalloid.errors import Error
+from metalloid.native import sdk
+from metalloid.native.building import zig
+from metalloid.native.embedding import stand_in
+from metalloid.native.flags import translate
+from metalloid.native.swift.modules import provide_modules, run_paths, search_flags
+
+_IMPORT_SUPPORT = ("-Xfrontend", "-import-module", "-Xfrontend", "MetalloidSupport")
+_BUILDING_COMMANDS = ("build", "test", "run")
+_QUESTIONS = {"--version", "-version", "--help", "-help", "-h", "-print-target-info"}
+_FOR_A_MAC = {"-framework": "", "-sdk": "", "-F": "", "-target": "-apple-"}
+"""Flags that are dropped with their values, if those hold this."""
+
+
+def find_tool(name: str) -> Path | None:
+    return Path(found) if (found := shutil.which(name, path=_environment().get("PATH"))) else None
+
+
+def run_swiftc(arguments: Sequence[str]) -> int:
+    """Gives the compiler's exit status."""
+    swiftc = _require("swiftc")
+    if not arguments or _QUESTIONS.intersection(arguments):
+        return _call(swiftc, arguments)
+    folder, words = provide_modules(swiftc), _without_a_macs_flags(arguments)
+    # Reports quote the lines that #filePath names, wherever the program runs.
+    words = [str(Path(word).absolute()) if word.endswith(".swift") and Path(word).is_file() else word for word in words]
+    with tempfile.TemporaryDirectory(prefix="metalloid-") as scratch:
+        if kernels := [word for word in words if word.endswith(".metal")]:
+            objects = [_embedded(path, words, Path(scratch, str(rank))) for rank, path in enumerate(kernels)]
+            words = [word for word in words if word not in kernels] + [*objects, str(sdk.folder() / "lib/image.o")]
+        return _call(swiftc, [*search_flags(folder), *_IMPORT_SUPPORT, *_each("-Xlinker", run_paths(folder)), *words])
+
+
+def run_swift(arguments: Sequence[str]) -> int:
+    """SwiftPM's commands, and scripts."""
+    swift, first = _require("swift"), next(iter(arguments), "")
+    is_script = first.startswith("-") or Path(first).is_file()
+    if _QUESTIONS.intersection(arguments[:2]) or not (is_script or first in _BUILDING_COMMANDS):
+        return _call(swift, arguments)
+    folder = provide_modules(_require("swiftc"))
+    if is_script:
+        return _call(swift, [*search_flags(folder), *_IMPORT_SUPPORT, *_without_a_macs_flags(arguments)])
+    linker = _each("-Xlinker", [*search_flags(folder)[2:], *run_paths(folder)])
+    compiler = [*_each("-Xswiftc", ["-I", str(folder), *_IMPORT_SUPPORT]), "-Xcc", f"-I{folder}"]
+    return _call(swift, [first, *compiler, *linker, *arguments[1:]])
+
+
+def _require(name: str) -> Path:
+    if (tool := find_tool(name)) is None:
+        raise Error(f"there is no {name} on the PATH: install Swift 6 from swift.org, or Debian 13's swiftlang")
+    return tool
+
+
+def _environment() -> dict[str, str]:
+    """Without our own compilers, which `metalloid run` puts first. Swift must use the Clang that came with it."""
+    ours = str(sdk.folder() / "bin")
+    path = os.pathsep.join(each for each in os.get_exec_path() if each != ours)
+    return {name: value for name, value in os.environ.items() if not value.startswith(ours)} | {"PATH": path}
+
+
+def _call(tool: Path, arguments: Sequence[str]) -> int:
+    status = subprocess.call([tool, *arguments], env=_environment())
+    return status if status >= 0 else 128 - status
+
+
+def _each(flag: str, words: Sequence[str]) -> list[str]:
+    return [part for word in words for part in (flag, word)]
+
+
+def _without_a_macs_flags(arguments: Sequence[str]) -> list[str]:
+    kept: list[str] = []
+    for word in arguments:
+        if kept and kept[-1] in _FOR_A_MAC and _FOR_A_MAC[kept[-1]] in word:
+            kept.pop()
+        else:
+            kept.append(word)
+    return kept
+
+
+def _embedded(path: str, words: Sequence[str], folder: Path) -> str:
+    """An object file that adds a `.metal` file to the default library. It is compiled with the -I flags alone."""
+    folder.mkdir()
+    includes = [word for at, word in enumerate(words) if word.startswith("-I") or words[at - 1 : at] == ["-I"]]
+    assembly = stand_in(path, translate([*includes, path]), folder)
+    assert assembly
+    zig("clang", "-c", "-Wa,--noexecstack", assembly, "-o", output := folder / "library.o")
+    return str(output)

@@ -1,0 +1,68 @@
+// What matrices of all shapes have in common. An element is m[column, row].
+
+public protocol SIMDMatrix {
+    associatedtype Column: SIMD where Column.Scalar: BinaryFloatingPoint
+    associatedtype Row: SIMD where Row.Scalar == Column.Scalar
+    init()
+    subscript(column: Int) -> Column { get set }
+}
+
+extension SIMDMatrix {
+    init(each element: (Int, Int) -> Column.Scalar) {
+        self.init()
+        for column in Row().indices { self[column] = Column(each: { element(column, $0) }) }
+    }
+
+    public init(_ scalar: Column.Scalar) { self.init(each: { $0 == $1 ? scalar : 0 }) }
+    public init(_ columns: [Column]) { self.init(each: { columns[$0][$1] }) }
+    public init(rows: [Row]) { self.init(each: { rows[$1][$0] }) }
+
+    public subscript(column: Int, row: Int) -> Column.Scalar {
+        get { self[column][row] }
+        set { self[column][row] = newValue }
+    }
+
+    public static func == (a: Self, b: Self) -> Bool { Row().indices.allSatisfy { a[$0] == b[$0] } }
+    public static func + (a: Self, b: Self) -> Self { Self(each: { a[$0, $1] + b[$0, $1] }) }
+    public static func - (a: Self, b: Self) -> Self { Self(each: { a[$0, $1] - b[$0, $1] }) }
+    public static prefix func - (a: Self) -> Self { Self(each: { -a[$0, $1] }) }
+    public static func += (a: inout Self, b: Self) { a = a + b }
+    public static func -= (a: inout Self, b: Self) { a = a - b }
+    public static func * (a: Self, factor: Column.Scalar) -> Self { Self(each: { a[$0, $1] * factor }) }
+    public static func * (factor: Column.Scalar, a: Self) -> Self { a * factor }
+    public static func * (a: Self, v: Row) -> Column { v.indices.reduce(into: Column()) { $0 += a[$1] * v[$1] } }
+    public static func * (v: Column, a: Self) -> Row { Row(each: { simd_dot(v, a[$0]) }) }
+}
+
+extension SIMDMatrix where Row == Column {
+    public init(diagonal: Column) { self.init(each: { $0 == $1 ? diagonal[$0] : 0 }) }
+
+    public var determinant: Column.Scalar { eliminated().determinant }
+    public var inverse: Self { eliminated().inverse }
+
+    /// By Gauss and Jordan, on columns, with the largest pivot.
+    private func eliminated() -> (determinant: Column.Scalar, inverse: Self) {
+        var (rest, inverse, determinant) = (self, Self(1), Column.Scalar(1))
+        let indices = Column().indices
+        for at in indices {
+            let best = indices[at...].max { Swift.abs(rest[$0, at]) < Swift.abs(rest[$1, at]) }!
+            (rest[at], rest[best], inverse[at], inverse[best]) = (rest[best], rest[at], inverse[best], inverse[at])
+            let pivot = rest[at, at]
+            if pivot == 0 { return (0, Self(each: { _, _ in .nan })) }
+            determinant *= best == at ? pivot : -pivot
+            rest[at] /= pivot
+            inverse[at] /= pivot
+            for other in indices where other != at {
+                let factor = rest[other, at]
+                rest[other] -= factor * rest[at]
+                inverse[other] -= factor * inverse[at]
+            }
+        }
+        return (determinant, inverse)
+    }
+}
+
+public func simd_mul<M: SIMDMatrix>(_ a: M, _ v: M.Row) -> M.Column { a * v }
+public func simd_mul<M: SIMDMatrix>(_ v: M.Column, _ a: M) -> M.Row { v * a }
+public func simd_inverse<M: SIMDMatrix>(_ a: M) -> M where M.Row == M.Column { a.inverse }
+public func simd_determinant<M: SIMDMatrix>(_ a: M) -> M.Column.Scalar where M.Row == M.Column { a.determinant }

@@ -1,0 +1,18 @@
+// It is C, because Swift cannot give one name to a struct and a function.
+#include <stdint.h>
+#include <time.h>
+
+typedef struct mach_timebase_info {
+  uint32_t numer, denom;
+} mach_timebase_info_data_t;
+
+static inline int mach_timebase_info(struct mach_timebase_info *info) {
+  info->numer = info->denom = 1;
+  return 0;
+}
+
+static inline uint64_t mach_absolute_time(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+}

@@ -1,0 +1,108 @@
+"""Swift programs, with the swiftc that is on the PATH. `.ci/install-swift` installs one."""
+
+import os
+import re
+import shutil
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from metalloid.native.swift.driver import find_tool
+from metalloid.native.swift.names import case_name
+from tests.programs.building import SOURCES, build, line_of, metalloid, run
+
+ROOT = Path(__file__).parents[2]
+needs_swift = pytest.mark.skipif(find_tool("swiftc") is None, reason="there is no swiftc: see .ci/install-swift")
+
+
+def blocks(page, language):
+    """Each with the text that is shown after it."""
+    pattern = rf"^```{language}\n(.*?)^```\n(?:```text\n(.*?)^```\n)?"
+    return re.findall(pattern, (ROOT / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    ("enum", "member", "name"),
+    [
+        ("PixelFormat", "BGRA8Unorm_sRGB", "bgra8Unorm_srgb"),
+        ("PixelFormat", "RG11B10Float", "rg11b10Float"),
+        ("PixelFormat", "Depth32Float", "depth32Float"),
+        ("DataType", "UInt2", "uint2"),
+        ("TextureType", "2DArray", "type2DArray"),
+        ("ResourceOptions", "CPUCacheModeWriteCombined", "cpuCacheModeWriteCombined"),
+        ("FeatureSet", "_macOS_GPUFamily2_v1", "macOS_GPUFamily2_v1"),
+    ],
+)
+def test_constants_have_apples_spellings(enum, member, name):
+    assert case_name(enum, member) == name
+
+
+def test_without_swift_the_command_says_what_to_install(tmp_path):
+    done = metalloid("swiftc", "main.swift", variables={"PATH": str(tmp_path)})
+    assert done.returncode != 0 and "there is no swiftc on the PATH" in done.stderr and "Traceback" not in done.stderr
+
+
+@needs_swift
+def test_a_program_that_uses_much_of_metal(tmp_path):
+    program = build(
+        tmp_path, "-suppress-warnings", "-framework", "Metal", "compute.swift", "move.metal", compiler="swiftc"
+    )
+    assert (done := run(program, folder=tmp_path)).stdout + done.stderr == "done\n"
+
+
+@pytest.fixture(scope="module")
+def slips(tmp_path_factory):
+    """The cookbook's Swift stands in it where its comments say, each piece on one line."""
+    folder = tmp_path_factory.mktemp("slips")
+    loop, dump = (re.sub(r"(?<!\{)\n+", "; ", code).replace("\n", "") for code, _ in blocks("cookbook.md", "swift"))
+    text = (SOURCES / "slips.swift").read_text().replace("// the cookbook's dump", dump)
+    text = text.replace("// the cookbook's loop", loop).replace("// no pool", loop.replace("autoreleasepool", "do"))
+    (folder / "slips.swift").write_text(text)
+    return build(folder, folder / "slips.swift", "-import-objc-header", "shared.h", compiler="swiftc")
+
+
+@needs_swift
+def test_a_finding_has_swifts_lines_labels_and_words(slips):
+    said = metalloid("check", "--", slips, "short").stdout
+    assert line_of("slips.swift", "tile[i] = x[i]") in said and line_of("slips.swift", "dispatchThreads") in said
+    assert "setThreadgroupMemoryLength(_:index:)" in said and "'x' is labelled \"frame\"" in said
+
+
+@needs_swift
+def test_a_misuse_stops_the_program_at_its_line(slips):
+    done = run(slips, "misuse")
+    assert done.returncode != 0 and "offset 99 lies outside" in done.stderr
+    assert line_of("slips.swift", "offset: 99") in done.stderr
+
+
+@needs_swift
+def test_the_report_of_live_buffers_finds_a_loop_without_a_pool(slips):
+    reporting = {"METALLOID_LIVE_BUFFERS": "1"}
+    assert run(slips, "pool", variables=reporting).stderr == "no buffers are alive\n"
+    leak = line_of("slips.swift", "makeBuffer(length")
+    assert f"{leak} in encode(_:into:): 3 buffers, 48 bytes ('frame')" in run(slips, "leak", variables=reporting).stderr
+
+
+@needs_swift
+def test_the_cookbooks_dump_and_a_shared_header(slips, tmp_path):
+    done = run(slips, "dump", folder=tmp_path)
+    assert done.stdout == "48 [2.0, 0.0]\n"
+    for name in "buffer0.bin", "buffer1.bin":
+        assert (tmp_path / name).stat().st_size == (ROOT / "examples/cookbook/dump" / name).stat().st_size
+
+
+@needs_swift
+def test_the_tutorial(tmp_path):
+    folder = shutil.copytree(ROOT / "examples/swift", tmp_path / "my sums")
+    path = {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
+    for commands, shown in blocks("swift.md", "shell"):
+        done = run("sh", "-ec", commands, folder=folder, variables=path)
+        assert shown.strip() in done.stdout.replace(f"{folder}/", ""), done.stdout + done.stderr
+        assert done.returncode == shown.startswith("error")
+
+    # Xcode needs no list of a target's .metal files.
+    manifest = folder / "Package.swift"
+    manifest.write_text(manifest.read_text().replace(', resources: [.process("sum.metal")]', ""))
+    done = metalloid("swift", "test", folder=folder)
+    assert done.returncode == 0 and "Executed 1 test, with 0 failures" in done.stdout, done.stdout + done.stderr
