@@ -1,4 +1,4 @@
-"""The tests of other projects. docs/drop-ins.md says why those that are named here cannot pass."""
+"""The tests of other projects. docs/measurements.md says why those that are named here cannot pass."""
 
 import shutil
 from pathlib import Path
