@@ -25,6 +25,7 @@ METALLOID = (sys.executable, "-m", "metalloid")
 CASES_IN_A_RUN = 100
 TUNINGS = "FLASH_ATTN_EXT(tunings)"
 """Stands for the cases that the program does not list, and would repeat in each run that has this operation."""
+CHATTER = re.compile(r"^ggml_metal_\w+: (compiled|compiling|loaded) .*\n", re.MULTILINE)
 OUTCOME = re.compile(r"^  (\w+\(.*\)): (?:.|\n(?!  \w+\())*?\x1b\[1;3\dm(OK|FAIL)\x1b", re.MULTILINE)
 
 
@@ -46,15 +47,19 @@ def supported_cases(program):
 
 
 def run_cases(program, cases, check=False, device="cpu"):
-    """Those that passed, and all that was printed. If the run as a whole fails and no case does, none has passed."""
+    """Gives those that passed, those that did not, and all that was printed. A crash leaves the others untried."""
     mode = ("check", "--suppressions", SUPPRESSIONS) if check else ("run",)
     variables = [] if TUNINGS in cases else ["LLAMA_TEST_FA_VEC_DISABLE=1"]
     command = ["env", *variables, program, "-b", "MTL0", "-o", ",".join(cases)]
     done = subprocess.run([*METALLOID, *mode, "--device", device, "--", *command], capture_output=True, text=True)
-    outcomes = OUTCOME.findall(done.stdout) + [(TUNINGS, "FAIL" if done.returncode else "OK")] * (TUNINGS in cases)
+    output = done.stdout + CHATTER.sub("", done.stderr)
+    outcomes = OUTCOME.findall(done.stdout) + [(TUNINGS, "OK")] * (TUNINGS in cases and not done.returncode)
     failed = {case for case, outcome in outcomes if outcome == "FAIL"}
-    passed = {case for case, _ in outcomes} - failed if done.returncode == 0 or (failed and not check) else set()
-    return passed, done.stdout + "".join(line for line in done.stderr.splitlines(True) if "_pipeline: " not in line)
+    passed = {case for case, _ in outcomes} - failed
+    missing = [case for case in cases if case not in passed | failed]
+    if done.returncode and (check or not (failed or missing)):  # A finding does not say whose it is.
+        return set(), set(cases), output
+    return passed & set(cases), failed | set(missing[:1]), output
 
 
 def main():
@@ -80,16 +85,17 @@ def main():
     left = [case for case in cases if case not in done]
 
     def attempt(start):
-        if time.monotonic() < deadline:
-            part = left[start : start + CASES_IN_A_RUN]
-            passed, output = run_cases(program, part, options.check, options.device)
+        part = left[start : start + CASES_IN_A_RUN]
+        while part and time.monotonic() < deadline:
+            passed, missed, output = run_cases(program, part, options.check, options.device)
             with record.open("a") as file:
                 file.write("".join(f"{case}\n" for case in passed))
             done.update(passed)
-            if missed := [case for case in part if case not in passed]:
-                failed.extend(missed)
-                (log := record.with_name(f"failed-{record.stem[7:]}-{start}.log")).write_text(output)
-                print(f"{len(missed)} did not pass, from {missed[0]}: see {log}", flush=True)
+            failed.extend(missed)
+            if missed:
+                (log := record.with_name(f"failed-{record.stem[7:]}-{start}-{len(part)}.log")).write_text(output)
+                print(f"{len(missed)} did not pass, such as {min(missed)}: see {log}", flush=True)
+            part = [case for case in part if case not in passed | missed]
 
     with ThreadPoolExecutor(options.jobs) as pool:
         list(pool.map(attempt, range(0, len(left), CASES_IN_A_RUN)))

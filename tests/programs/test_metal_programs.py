@@ -24,7 +24,7 @@ def counter(tmp_path_factory):
 
 
 def test_objective_c_runs_by_itself_from_anywhere_and_as_any_target(tmp_path):
-    program = build(tmp_path, "-fobjc-arc", "compute.m", "move.metal", *KERNELS)
+    program = build(tmp_path, "-fobjc-arc", "compute.m", "-std=metal3.0", "-Iabsent", "move.metal", *KERNELS)
     (tmp_path / "elsewhere").mkdir()
     moved = shutil.move(program, tmp_path / "elsewhere")
     alone, checked = run(moved, variables={"PATH": ""}), metalloid("check", "--target", "m4", "--", moved)

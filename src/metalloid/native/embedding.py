@@ -3,6 +3,7 @@
 import io
 import re
 from pathlib import Path
+from typing import Any
 
 import metalloid
 from metalloid.native.building import write
@@ -24,23 +25,27 @@ def stand_in(path: str, command: Command, folder: Path) -> Path | None:
     """Assembly in `folder` that takes the input's place, under the same stem, or None if it needs none."""
     source = Path(path)
     text = None
-    if source.suffix == ".metal":
+    if source.suffix in (".metal", ".air", ".metallib"):
         text = _embed_library(source, command, folder)
     elif source.suffix.lower() == ".s" and source.is_file():
         text = _respell(source.read_text(errors="surrogateescape"))
     if text is None:
         return None
-    assembly = folder / (source.stem + source.suffix.replace(".metal", ".s"))
+    assembly = folder / (source.stem + (".S" if source.suffix == ".S" else ".s"))
     write(assembly, text)
     return assembly
 
 
 def _embed_library(source: Path, command: Command, folder: Path) -> str:
     """The linker strings these sections together, and so makes the default library."""
-    defines = {
-        name: value if equals else "1" for name, equals, value in (d.partition("=") for d in command.values("-D"))
+    macros = (each.partition("=") for each in command.values("-D"))
+    options: dict[str, Any] = {
+        "defines": {name: value if equals else "1" for name, equals, value in macros},
+        "include_dirs": [Path(each).absolute() for each in command.values("-I") if Path(each).is_dir()],
+        "std": command.metal_version,
+        "fast_math": "-fno-fast-math" not in command.arguments,
     }
-    library = metalloid.load(source.absolute(), defines=defines, include_dirs=command.values("-I"))
+    library = metalloid.load(source.absolute(), **options if source.suffix == ".metal" else {})
     library.validate()
     library.save(saved := io.BytesIO(), kernels=())
     (file := folder / "library").write_bytes(saved.getvalue())

@@ -17,7 +17,7 @@ _WITH_VALUE = {
 _IGNORED_WITH_VALUE = {"-arch", "-isysroot", "--sysroot", "-target", "-F", "-iframework"}
 _IGNORED = re.compile(
     r"-m(macosx?|ios|iphoneos)-version-min=.*|-m(cpu|arch|tune)=(apple-|armv8).*|--target=.*|--sysroot=.*|-F.+"
-    r"|-stdlib=.*|-fobjc-runtime=.*|-fobjc-link-runtime|-fembed-bitcode.*|-fapple-.*|-f(cxx-)?modules|-ObjC|-l(objc|System|stdc\+\+)"
+    r"|-mcpu=native|-stdlib=.*|-fobjc-runtime=.*|-fobjc-link-runtime|-fembed-bitcode.*|-fapple-.*|-f(cxx-)?modules|-ObjC|-l(objc|System|stdc\+\+)"
 )
 _STOPS_EARLY = {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "--analyze"}
 _SHARED = {"-shared", "-dynamiclib", "-bundle"}
@@ -43,6 +43,7 @@ class Command:
     inputs: list[str] = field(default_factory=list)
     sections: list[tuple[str, str, str]] = field(default_factory=list)
     """The segment, the name and the file of each -sectcreate."""
+    metal_version: str | None = None
     links: bool = True
     is_executable: bool = True
 
@@ -67,6 +68,8 @@ def translate(arguments: Sequence[str]) -> Command:
             command.arguments += [word, _value(word, words)]
         elif word in ("-D__APPLE__", "-D__APPLE__=1"):
             command.arguments += ["-include", "__metalloid_as_mac.h"]
+        elif re.fullmatch(r"-std=(macos-|ios-)?metal.*", word):
+            command.metal_version = word.removeprefix("-std=")
         elif word in _SHARED:
             command.is_executable = False
             command.arguments.append("-shared")

@@ -96,9 +96,9 @@ def _stamp() -> str:
 
 def _write_tools(output: Path) -> None:
     for name, command in _TOOLS.items():
-        script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m metalloid {command} "$@"\n'
+        script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m metalloid {command} "$@"\n'
         write(output / "bin" / name, script, 0o755)
-    write(output / "bin/metalloid", f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m metalloid "$@"\n', 0o755)
+    write(output / "bin/metalloid", f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m metalloid "$@"\n', 0o755)
     for name in "ar", "ranlib":
         write(output / "bin" / name, f'#!/bin/sh\nexec {shlex.quote(str(zig_path()))} {name} "$@"\n', 0o755)
     for name in "Metal", *_FRAMEWORKS:

@@ -26,6 +26,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "pop_pool": (None, _WORD),
     "proxy_of": (_WORD, ctypes.py_object),
     "model_of": (ctypes.py_object, _WORD),
+    "real": (_WORD, ctypes.c_double),
     "place": (_WORD,),
     "uses_metal_cpp": (ctypes.c_bool,),
     "built_in_libraries": (_WORD,),
@@ -93,7 +94,7 @@ def _read_string(address: int) -> str:
 def _read_number(address: int) -> Any:
     code = ctypes.string_at(send(address, b"objCType")).decode().translate(str.maketrans("cCsS", "bBhH"))
     send(address, b"getValue:size:", ctypes.addressof(value := _WORD()), 8)
-    return struct.unpack_from(code, value)[0]
+    return struct.unpack_from("?" if send(address, b"metalloid_is_bool") & 0xFF else code, value)[0]
 
 
 def _read_array(address: int) -> list[Any]:
@@ -104,6 +105,7 @@ _READERS: dict[bytes, Callable[[int], Any]] = {
     b"NSString": _read_string,
     b"MetalloidProxy": lambda address: runtime["model_of"](address),
     b"NSNumber": _read_number,
+    b"NSNull": lambda _: None,
     b"NSArray": _read_array,
     b"NSDictionary": lambda at: dict(zip(*(_read_array(send(at, x)) for x in (b"allKeys", b"allValues")), strict=True)),
     b"NSData": lambda address: ctypes.string_at(send(address, b"bytes"), send(address, b"length")),
@@ -118,7 +120,7 @@ def to_native(value: Any, kind: str = "") -> int:
         case None | int():
             return int(value or 0) % 2**64
         case Foreign():
-            return value.address
+            return send(send(value.address, b"retain"), b"autorelease")
         case np.ndarray() if kind == "pointer":
             return int(value.ctypes.data)
         case str() | os.PathLike():
@@ -127,25 +129,39 @@ def to_native(value: Any, kind: str = "") -> int:
             return send(b"NSURL", b"fileURLWithPath:", string) if kind == "url" else string
         case bytes() | np.ndarray():
             data = np.frombuffer(value, np.uint8)
-            return send(b"NSData", b"dataWithBytes:length:", data.ctypes.data, len(data))
+            return send(b"NSMutableData", b"dataWithBytes:length:", data.ctypes.data, len(data))
         case Failure():
-            about = to_native({"NSLocalizedDescription": value.text})
-            return send(b"NSError", b"errorWithDomain:code:userInfo:", to_native(value.domain), value.code, about)
+            return to_native(new_error(value.domain, value.code, value.text))
         case dict() if kind != "list":
             objects, keys = to_native(list(value.values())), to_native(list(value))
-            return send(b"NSDictionary", b"dictionaryWithObjects:forKeys:", objects, keys)
+            return send(b"NSMutableDictionary", b"dictionaryWithObjects:forKeys:", objects, keys)
         case Iterable():
-            items = np.array([_boxed(each) for each in value], np.uint64)
-            return send(b"NSArray", b"arrayWithObjects:count:", items.ctypes.data, len(items))
+            items = np.array([boxed(each) for each in value], np.uint64)
+            return send(b"NSMutableArray", b"arrayWithObjects:count:", items.ctypes.data, len(items))
     return send(runtime["proxy_of"](value), b"autorelease")
 
 
-def _boxed(value: Any) -> int:
-    return send(b"NSNumber", b"numberWithLongLong:", to_native(value)) if isinstance(value, int) else to_native(value)
+def boxed(value: Any) -> int:
+    """As a collection holds it."""
+    match value:
+        case None:
+            return send(b"NSNull", b"null")
+        case bool():
+            return send(b"NSNumber", b"numberWithBool:", value)
+        case int() if -(2**63) <= value < 2**64:
+            return send(b"NSNumber", b"numberWithLong:" if value < 0 else b"numberWithUnsignedLong:", to_native(value))
+        case int() | float():
+            return int(runtime["real"](value))
+    return to_native(value)
+
+
+def new_error(domain: str, code: int, text: str) -> "Foreign":
+    about = to_native({"NSLocalizedDescription": text})
+    return Foreign(send(b"NSError", b"errorWithDomain:code:userInfo:", to_native(domain), code, about))
 
 
 class Foreign:
-    """An object of the program's, which the model only holds."""
+    """A native object, which Python only holds."""
 
     def __init__(self, address: int, hold: bytes = b"retain") -> None:
         self.address = send(address, hold)

@@ -1,5 +1,6 @@
 // Foundation. The expected values are those of Apple's documentation.
 #import <Foundation/Foundation.h>
+#include <sys/sysctl.h>
 
 #include "expect.h"
 
@@ -94,11 +95,19 @@ static void files(const char *program) {
   EXPECT_TEXT([NSString stringWithContentsOfURL:url encoding:NSUTF8StringEncoding error:&error], @"é\r\n");
   EXPECT([NSData dataWithContentsOfURL:url].length == 7 &&
          [[files contentsOfDirectoryAtPath:folder error:NULL] isEqual:@[ @"k.metal" ]]);
+  NSFileHandle *handle = [NSFileHandle fileHandleForReadingAtPath:url.path];
+  [handle seekToFileOffset:3];
+  EXPECT([handle readDataOfLength:1].length == 1 && [handle readDataToEndOfFile].length == 3);
   EXPECT([files removeItemAtPath:folder error:&error] && !error &&
          ![NSBundle.mainBundle pathForResource:@"default" ofType:@"metallib"]);
   EXPECT(![NSData dataWithContentsOfURL:url options:0 error:&error] && error.code == NSFileReadNoSuchFileError);
   EXPECT([NSProcessInfo.processInfo.arguments[0] isEqual:@(program)] &&
          [NSProcessInfo.processInfo.environment[@"PATH"] isEqual:@(getenv("PATH"))]);
+
+  int processors, question[] = {CTL_KERN, KERN_PROC, KERN_PROC_PID, getpid()};
+  struct kinfo_proc process;
+  EXPECT(!sysctlbyname("hw.ncpu", &processors, &(size_t){sizeof processors}, NULL, 0) && processors > 0);
+  EXPECT(!sysctl(question, 4, &process, &(size_t){sizeof process}, NULL, 0) && !(process.kp_proc.p_flag & P_TRACED));
 
   NSMutableData *data = [NSMutableData dataWithBytes:"ab" length:2];
   data.length = 3;
@@ -106,7 +115,25 @@ static void files(const char *program) {
   EXPECT([data isEqual:[NSData dataWithBytes:"ab\0ab" length:6]]);
 }
 
+static void json(void) {
+  NSString *text = @"{\"a\":[1,-2,0.5,true,null],\"é\":{}}";
+  NSData *data = [text dataUsingEncoding:NSUTF8StringEncoding];
+  NSError *error;
+  NSDictionary *value = [NSJSONSerialization JSONObjectWithData:data options:0 error:&error];
+  EXPECT([value isEqual:@{@"a" : @[ @1, @-2, @0.5, @YES, NSNull.null ], @"é" : @{}}] && !error);
+  EXPECT([[NSJSONSerialization dataWithJSONObject:value options:NSJSONWritingSortedKeys error:NULL] isEqual:data]);
+  data = [data subdataWithRange:NSMakeRange(0, 5)];
+  EXPECT(![NSJSONSerialization JSONObjectWithData:data options:0 error:&error] && error.code == 3840);
+}
+
 static void queues(void) {
+  NSOperationQueue *operations = [NSOperationQueue new];
+  NSMutableString *letters = [NSMutableString string];
+  operations.maxConcurrentOperationCount = 1;
+  for (char c = 'a'; c < 'e'; c++) [operations addOperationWithBlock:^{ [letters appendFormat:@"%c", c]; }];
+  [operations waitUntilAllOperationsAreFinished];
+  EXPECT_TEXT(letters, @"abcd");
+
   NSMutableArray *order = [NSMutableArray array];
   dispatch_queue_t serial = dispatch_queue_create("serial", NULL),
                    wide = dispatch_queue_create("wide", DISPATCH_QUEUE_CONCURRENT);
@@ -142,6 +169,6 @@ static void queues(void) {
 
 int main(int argc, char **argv) {
   @autoreleasepool {
-    strings(), paths(), collections(), files(argv[0]), queues();
+    strings(), paths(), collections(), files(argv[0]), json(), queues();
   }
 }

@@ -81,6 +81,7 @@ void MTLRemoveDeviceObserver(id<NSObject> observer) {}
 
 void *metalloid_proxy_of(PyObject *model) { return proxy_of(model); }
 PyObject *metalloid_model_of(MetalloidProxy *proxy) { return model_of(proxy); }
+void *metalloid_real(double value) { return @(value); }
 const struct place *metalloid_place(void) { return current_place; }
 
 // The .metal files that were built into each image: see embedding.py.

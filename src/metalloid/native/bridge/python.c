@@ -16,6 +16,7 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_key_t thread_end;
 static const char *problem;  // Why Python did not start.
 static bool is_ours;
+static pid_t process;
 
 static void *symbol(const char *name) { return dlsym(RTLD_DEFAULT, name); }
 
@@ -40,6 +41,7 @@ static void initialise(void) {
 }
 
 static void finish(void) {
+  if (getpid() != process) return;  // In a child of fork, Python's lock may be held for ever.
   int state = enter_python();
   CALL_BRIDGE("finish", NULL);
   leave_python(state);
@@ -65,7 +67,7 @@ static void start(void) {
   if (!py.bridge || !py.PyObject_CallMethod(py.bridge, "attach", "yi", library.dli_fname, is_ours))
     py.PyErr_Print(), problem = "cannot import metalloid with " PYTHON ": build the program again";
   leave_python(state);
-  if (is_ours && !problem) atexit(finish);
+  if (is_ours && !problem) process = getpid(), atexit(finish);
 }
 
 static __attribute__((noreturn)) void end(const char *text, const char *where) {

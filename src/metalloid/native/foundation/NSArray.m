@@ -78,6 +78,13 @@ NSString *quoted_description(id object) {
   return NSNotFound;
 }
 
+- (NSUInteger)indexOfObjectPassingTest:(BOOL (^)(id, NSUInteger, BOOL *))test {
+  BOOL stop = NO;
+  for (NSUInteger i = 0; i < _count && !stop; i++)
+    if (test(self[i], i, &stop)) return i;
+  return NSNotFound;
+}
+
 - (NSUInteger)hash { return _count; }
 - (BOOL)isEqual:(id)other { return [other isKindOfClass:NSArray.class] && [self isEqualToArray:other]; }
 - (BOOL)isEqualToArray:(NSArray *)other {
@@ -176,6 +183,11 @@ NSString *quoted_description(id object) {
   if (index) memmove(_items + index, _items + index + 1, (_count - index) * sizeof(id));
   else _items++;
   CFRelease(old);
+}
+
+- (void)removeObjectsInRange:(NSRange)range {
+  CHECK_RANGE(range, _count);
+  while (range.length--) [self removeObjectAtIndex:range.location + range.length];
 }
 
 - (void)removeObject:(id)object {

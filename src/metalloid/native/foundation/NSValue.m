@@ -94,6 +94,7 @@ static bool is_real(const char *encoding) { return *encoding == 'f' || *encoding
 __METALLOID_NUMBER_TYPES(NUMBER)
 
 - (const char *)objCType { return *_encoding == 'B' ? "c" : _encoding; }
+- (BOOL)metalloid_is_bool { return *_encoding == 'B'; }
 - (void)getValue:(void *)value size:(NSUInteger)size { memcpy(value, &_bits, MIN(size, sizeof _bits)); }
 - (NSComparisonResult)compare:(NSNumber *)other {
   CHECK_NOT_NIL(other);

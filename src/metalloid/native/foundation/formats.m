@@ -97,5 +97,6 @@ NSString *NSStringFromSelector(SEL selector) { return selector ? @(sel_getName(s
 NSString *NSStringFromRange(NSRange range) {
   return [NSString stringWithFormat:@"{%lu, %lu}", range.location, range.length];
 }
+NSString *NSStringFromProtocol(Protocol *protocol) { return @(protocol_getName(protocol)); }
 Class NSClassFromString(NSString *name) { return name ? objc_getClass(name.UTF8String) : Nil; }
 SEL NSSelectorFromString(NSString *name) { return name ? sel_registerName(name.UTF8String) : NULL; }

@@ -68,3 +68,37 @@ static void *run_block(void *block) {
   return NSThread.isMainThread;
 }
 @end
+
+@implementation NSOperationQueue {
+  NSMutableArray<dispatch_block_t> *_waiting;
+  NSInteger _running;
+  dispatch_group_t _group;
+}
+- (instancetype)init {
+  _waiting = [NSMutableArray new], _group = dispatch_group_create(), _maxConcurrentOperationCount = -1;
+  return self;
+}
+
+- (dispatch_block_t)next {
+  @synchronized(self) {
+    dispatch_block_t block = _waiting.firstObject;
+    block ? [_waiting removeObjectAtIndex:0] : (void)_running--;
+    return block;
+  }
+}
+
+- (void)addOperationWithBlock:(void (^)(void))block {
+  @synchronized(self) {
+    [_waiting addObject:block];
+    if (_maxConcurrentOperationCount > 0 && _running >= _maxConcurrentOperationCount) return;
+    _running++;
+  }
+  dispatch_group_async(_group, dispatch_get_global_queue(0, 0), ^{
+    for (dispatch_block_t each; (each = [self next]);) @autoreleasepool {
+      each();
+    }
+  });
+}
+
+- (void)waitUntilAllOperationsAreFinished { dispatch_group_wait(_group, DISPATCH_TIME_FOREVER); }
+@end

@@ -9,6 +9,10 @@ typedef struct CGPoint {
 typedef struct CGSize {
   CGFloat width, height;
 } CGSize;
+typedef struct CGRect {
+  CGPoint origin;
+  CGSize size;
+} CGRect;
 
 __METALLOID_INLINE CGPoint CGPointMake(CGFloat x, CGFloat y) { return (CGPoint){x, y}; }
 __METALLOID_INLINE CGSize CGSizeMake(CGFloat width, CGFloat height) { return (CGSize){width, height}; }

@@ -12,8 +12,11 @@
 #include <Foundation/NSDictionary.h>
 #include <Foundation/NSError.h>
 #include <Foundation/NSException.h>
+#include <Foundation/NSFileHandle.h>
 #include <Foundation/NSFileManager.h>
+#include <Foundation/NSJSONSerialization.h>
 #include <Foundation/NSLock.h>
+#include <Foundation/NSOperation.h>
 #include <Foundation/NSProcessInfo.h>
 #include <Foundation/NSScanner.h>
 #include <Foundation/NSSet.h>

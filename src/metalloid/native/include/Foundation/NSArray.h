@@ -23,6 +23,7 @@
 - (T)objectAtIndexedSubscript:(NSUInteger)index;
 - (BOOL)containsObject:(T)object;
 - (NSUInteger)indexOfObject:(T)object;
+- (NSUInteger)indexOfObjectPassingTest:(BOOL (^)(T object, NSUInteger index, BOOL *stop))test;
 - (BOOL)isEqualToArray:(NSArray<T> *)other;
 - (NSArray<T> *)arrayByAddingObject:(T)object;
 - (NSArray<T> *)arrayByAddingObjectsFromArray:(NSArray<T> *)other;
@@ -46,6 +47,7 @@
 - (void)replaceObjectAtIndex:(NSUInteger)index withObject:(T)object;
 - (void)exchangeObjectAtIndex:(NSUInteger)first withObjectAtIndex:(NSUInteger)second;
 - (void)removeObjectAtIndex:(NSUInteger)index;
+- (void)removeObjectsInRange:(NSRange)range;
 - (void)removeObject:(T)object;
 - (void)removeLastObject;
 - (void)removeAllObjects;

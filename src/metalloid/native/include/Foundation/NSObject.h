@@ -35,6 +35,7 @@ FOUNDATION_EXPORT void NSLog(NSString *format, ...) NS_FORMAT_FUNCTION(1, 2);
 FOUNDATION_EXPORT void NSLogv(NSString *format, va_list arguments);
 FOUNDATION_EXPORT NSString *NSStringFromClass(Class cls);
 FOUNDATION_EXPORT NSString *NSStringFromSelector(SEL selector);
+FOUNDATION_EXPORT NSString *NSStringFromProtocol(Protocol *protocol);
 FOUNDATION_EXPORT NSString *NSStringFromRange(NSRange range);
 FOUNDATION_EXPORT Class NSClassFromString(NSString *name);
 FOUNDATION_EXPORT SEL NSSelectorFromString(NSString *name);

@@ -46,12 +46,9 @@ typedef void (^MTLNewComputePipelineStateCompletionHandler)(id<MTLComputePipelin
 typedef NSString *MTLDeviceNotificationName;
 typedef void (^MTLDeviceNotificationHandler)(id<MTLDevice>, MTLDeviceNotificationName);
 
-// In a file that also has metal-cpp, its declarations of these come first.
-#ifndef _MTL_EXPORT
 FOUNDATION_EXPORT NS_RETURNS_RETAINED id<MTLDevice> MTLCreateSystemDefaultDevice(void);
 FOUNDATION_EXPORT NS_RETURNS_RETAINED NSArray<id<MTLDevice>> *MTLCopyAllDevices(void);
 FOUNDATION_EXPORT NS_RETURNS_RETAINED NSArray<id<MTLDevice>> *MTLCopyAllDevicesWithObserver(
     id<NSObject> __strong *, MTLDeviceNotificationHandler);
 FOUNDATION_EXPORT void MTLRemoveDeviceObserver(id<NSObject> observer);
-#endif
 #endif
