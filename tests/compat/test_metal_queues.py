@@ -144,11 +144,11 @@ def test_ctrl_c_stops_a_kernel_on_a_queue(tmp_path, mode, then):
         try:
             assert process.stdout.readline() == b"running\n"
             os.killpg(process.pid, signal.SIGINT)
-            process.communicate(timeout=60)
+            _, said = process.communicate(timeout=60)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-    assert process.returncode == 128 + signal.SIGINT
+    assert b"KeyboardInterrupt" in said and process.returncode != 0
 
 
 @pytest.mark.filterwarnings("ignore:This process:DeprecationWarning")

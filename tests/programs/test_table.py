@@ -14,7 +14,11 @@ METHOD = re.compile(
 )
 NOT_IN_METAL_CPP = {"newComputePipelineStateWithDescriptor:error:", "libraryDataContents"}
 # It has `const void *` and `uint64_t *` where we have `void *`.
-OTHER_POINTERS = {"newBufferWithBytesNoCopy:length:options:deallocator:", "sampleTimestamps:gpuTimestamp:"}
+OTHER_POINTERS = {
+    "initWithDispatchQueue:",
+    "newBufferWithBytesNoCopy:length:options:deallocator:",
+    "sampleTimestamps:gpuTimestamp:",
+}
 ALIASES = {"MTLGPUAddress": "uint64_t", "MTLTimestamp": "uint64_t", "CFTimeInterval": "double", "bool": "BOOL"}
 ALIASES |= {"NSObject": "id", "stduint64_t": "uint64_t"}
 
