@@ -173,3 +173,17 @@ def test_a_child_of_fork_has_working_queues_but_not_its_parents_work():
     event.setSignaledValue_(1)
     gate.waitUntilCompleted()
     assert (os.waitpid(child, 0)[1], gate.error()) == (0, None)
+
+
+def test_queues_that_load_the_checker_at_once_keep_its_code(tmp_path):
+    """Each waits in the loading until the other is there too."""
+    meeting = (
+        "import threading\nfrom metalloid.backends.cpu import observer\n"
+        "together, build = threading.Barrier(2), observer.build_image\n"
+        "observer.build_image = lambda *what: (together.wait(60), build(*what))[1]\n"
+    )
+    (script := tmp_path / "program.py").write_text(meeting + PROGRAM.replace("seen = ", "# ") * 2)
+    done = subprocess.run(
+        [sys.executable, "-m", "metalloid", "check", script, "stray"], capture_output=True, timeout=300
+    )
+    assert b"1 error in 2 dispatches" in done.stdout, done.stdout + done.stderr

@@ -1,7 +1,6 @@
 """What the instruments share in running a dispatch with an observer: see `native/observer.h`."""
 
 import ctypes
-from functools import cache
 from pathlib import Path
 
 from metalloid.backends.cpu.abi import Observer
@@ -11,12 +10,11 @@ from metalloid.backends.cpu.machine import host_machine
 OBSERVER_WORDS = ctypes.sizeof(Observer) // 8
 """Those with which each observer's state starts."""
 
+_images: dict[Path, Image] = {}
+
 
 def start_observer(source: Path, address: int) -> None:
     """Has the entry of that C file ready the observer at `address` for a dispatch."""
-    ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_image(source).address)(address)
-
-
-@cache
-def _image(source: Path) -> Image:
-    return Image(build_image(source, host_machine()))
+    # Threads may load it at once. All must use the one that is kept, since the others are unmapped.
+    image = _images.get(source) or _images.setdefault(source, Image(build_image(source, host_machine())))
+    ctypes.CFUNCTYPE(None, ctypes.c_void_p)(image.address)(address)
