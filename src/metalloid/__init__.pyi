@@ -8,6 +8,12 @@ from metalloid.check.unwritten import mark_uninitialized as mark_uninitialized
 from metalloid.coverage.files import FileCoverage as FileCoverage
 from metalloid.coverage.instrument import covering as covering
 from metalloid.coverage.report import Coverage as Coverage
+from metalloid.debug.differences import Differences as Differences
+from metalloid.debug.instrument import tracing as tracing
+from metalloid.debug.origin import Origin as Origin
+from metalloid.debug.steps import Step as Step
+from metalloid.debug.trace import Trace as Trace
+from metalloid.debug.values import Pointer as Pointer
 from metalloid.errors import CompileError as CompileError
 from metalloid.errors import Diagnostic as Diagnostic
 from metalloid.errors import DispatchError as DispatchError
@@ -17,6 +23,7 @@ from metalloid.errors import KernelError as KernelError
 from metalloid.errors import KernelTimeout as KernelTimeout
 from metalloid.errors import LibraryError as LibraryError
 from metalloid.errors import LimitError as LimitError
+from metalloid.errors import TraceError as TraceError
 from metalloid.ir.signature import FunctionConstant as FunctionConstant
 from metalloid.profile.advice import Advice as Advice
 from metalloid.profile.comparison import Comparison as Comparison

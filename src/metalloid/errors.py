@@ -9,6 +9,10 @@ class Error(Exception):
     """The base of every exception that metalloid raises on purpose."""
 
 
+class TraceError(Error):
+    """A trace was asked about something that it does not have, or that is too large to replay."""
+
+
 @dataclass(frozen=True)
 class Diagnostic:
     """One message of the compiler. Lines and columns count from 1, and 0 means unknown."""

@@ -28,6 +28,10 @@ BINDINGS = {
         "CHECKER_BYTES STAMP_BYTES NODE_BYTES SITE ATOMIC CHANGING TICK UNKNOWN_GROUP PLANES MEMORIES "
         "Memory Plane RecordType Race Region Watched Key Record Gang Observer Checker",
     ),
+    "debug/state.py": (
+        "debug/native/writers.c debug/native/slicer.h",
+        "BYTES Kind Route Probe Record Log Watch Writers Recorder Edge Region Slicer",
+    ),
     "profile/state.py": ("profile/native/profiler.c", "SECTOR HOT_SLOTS RUNS SPOTS PARTS Tally Line Hot Profiler"),
 }
 

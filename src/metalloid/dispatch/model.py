@@ -74,6 +74,21 @@ class Dispatch:
     whole_references: bool = True
     """Whether each reference parameter has all of its bytes."""
     origin: Origin | None = field(default_factory=origin.get)
+    copied_from: Sequence[int] = ()
+
+    @property
+    def host_addresses(self) -> Sequence[int]:
+        """Those of the bindings, before `on_copies`."""
+        return self.copied_from or [each.address for each in self.bindings]
+
+    def each_owner(self) -> Iterator[object]:
+        """The user's arrays, textures and samplers are among them."""
+        pending = [self.owners]
+        while pending:
+            if isinstance(owner := pending.pop(), list) or type(owner) is tuple:
+                pending += reversed(owner)
+            else:
+                yield owner
 
     @property
     def program(self) -> Program:
@@ -111,10 +126,10 @@ class Dispatch:
         words = [*self._words(), *more]
         return launcher(self.grid, self.threadgroup, words, self.threadgroup_lengths, self.timeout, observer, groups)
 
-    def on_copies(self) -> "Dispatch":
+    def on_copies(self, of_all: bool = False) -> "Dispatch":
         """The same on copies of what the kernel may write, and of all that overlaps it. Nothing else can be written."""
         words, starts = self._words(), {3 * at: each for at, each in enumerate(self.bindings) if each.address}
-        outputs = [each.address for each in starts.values() if each.may_be_written]
+        outputs = [each.address for each in starts.values() if each.may_be_written or of_all]
         spans = (range(address, address + size) for address, size, _ in Mirror(words, starts).spans)
         written = [span for span in spans if any(address in span for address in outputs)]
         mirror = Mirror(words, (at for at, each in starts.items() if any(each.address in span for span in written)))
@@ -126,7 +141,9 @@ class Dispatch:
             each._replace(address=address, writable=each.writable * (each.may_be_written or each.memory != "device"))
             for each, address in zip(self.bindings, words[::3], strict=True)
         ]
-        return replace(self, bindings=bindings, owners=(self.owners, memory), is_copy=True)
+        return replace(
+            self, bindings=bindings, owners=(self.owners, memory), is_copy=True, copied_from=self.host_addresses
+        )
 
     def _words(self) -> list[int]:
         return list(chain.from_iterable((each.address, each.readable, each.writable) for each in self.bindings))

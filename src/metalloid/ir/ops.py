@@ -184,6 +184,10 @@ EVENT = Operation("mtl.event", "condition *payload", Effect.LANES_MARKER, masked
 DERIVED = Operation("mtl.derived", "value mark *arguments", levels=_EARLY)
 """The value, as the result of a function of the library that counts as one operation."""
 DECLARE = Operation("mtl.declare", "pointer", Effect.MARKER, Level.SOURCE)
+NOTE = Operation("mtl.note", "mark *payload", Effect.MARKER, _EARLY)
+"""Shows the debugger a line that is reached, or the values of a variable."""
+ONLOOKERS = frozenset({DECLARE, NOTE})
+"""They decide nothing: they have no size when calls are inlined, and are no use of a product that could be fused."""
 UNDEFINED = Operation("mtl.undefined", "mark", levels=_EARLY)
 """The value of a variable that has just been declared."""
 POISON = Operation("mtl.poison", "value condition mark *payload", levels=_EARLY)

@@ -18,7 +18,7 @@ def choose_inlining(module: Module) -> None:
     calls = Counter(callee for function in order for callee in function.callees())
     inlined_size: dict[Function, int] = {}
     for function in order:
-        size = sum(each.op != ops.DECLARE for each in function.instructions())
+        size = sum(each.op not in ops.ONLOOKERS for each in function.instructions())
         size += _CASE_SIZE * sum(len(block.successors) for block in function.blocks if block.terminator.op == "switch")
         size += sum(inlined_size.get(callee, 0) for callee in function.callees())
         too_large = size > _ALWAYS_SMALL and size * (calls[function] - 1) > _MAX_GROWTH

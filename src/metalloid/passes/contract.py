@@ -8,12 +8,13 @@ fused, as most processors have no instruction for halves. What keeps the flag `c
 from collections import Counter
 from collections.abc import Callable, Hashable
 
+from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.cfg import postorder
 from metalloid.ir.model import Block, Function, Instruction, Module, Value
 from metalloid.ir.signature import Place
 from metalloid.ir.types import FLOAT, Float, Pointer
-from metalloid.passes.cse_and_dce import remove_unused
+from metalloid.passes.cse_and_dce import find_live, remove_unused
 
 Runs = dict[Place, Block]
 """The block of Clang's output that each place was in."""
@@ -48,7 +49,7 @@ def _is_maths(function: Function) -> bool:
 
 
 def _fuse(function: Function, run_of: Callable[[Instruction], Hashable]) -> None:
-    uses = Counter(operand for instruction in function.instructions() for operand in instruction.operands)
+    uses = Counter(operand for user in find_live(function, ops.ONLOOKERS) for operand in user.operands)
 
     def product(term: Value, sum_: Instruction) -> tuple[Instruction, bool] | None:
         """With whether the term is its negation."""

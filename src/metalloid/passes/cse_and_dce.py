@@ -1,6 +1,6 @@
 """Cleans up after our own passes: folds constants, shares equal values, and drops what is unused."""
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 
 from metalloid.ir.cfg import Graph, remove_unreachable_blocks
 from metalloid.ir.fold import simplify
@@ -76,13 +76,19 @@ def remove_trivial_phis(function: Function) -> None:
         function.substitute(replacements)
 
 
-def remove_unused(function: Function) -> None:
-    unvisited = [instruction for instruction in function.instructions() if not instruction.op.is_removable]
+def find_live(function: Function, ignored: Container[str] = ()) -> set[Instruction]:
+    """Those that have an effect, but for the `ignored` operations, and all that they need."""
+    unvisited = [each for each in function.instructions() if not each.op.is_removable and each.op not in ignored]
     live = set(unvisited)
     while unvisited:
         for operand in unvisited.pop().operands:
             if isinstance(operand, Instruction) and operand not in live:
                 live.add(operand)
                 unvisited.append(operand)
+    return live
+
+
+def remove_unused(function: Function) -> None:
+    live = find_live(function)
     for block in function.blocks:
         block.instructions = [instruction for instruction in block.instructions if instruction in live]

@@ -36,6 +36,8 @@ _FLUSHES_BFLOATS = '"denormal-fp-math"="dynamic"'
 """We keep denormal halves, and LLVM has one mode for both types."""
 
 CLEAN_UP = ("sroa", "instruction_combine", "simplify_cfg")
+AS_WRITTEN = (*("sroa", "sccp", "simplify_cfg") * 2, "aggressive_dce", "lower_switch", "global_dead_code_eliminate")
+"""These keep every access, operation and type as the source has it. Nothing is combined or unrolled."""
 UNROLL = ("loop_simplify", "lcssa", "loop_rotate", "loop_unroll")
 
 

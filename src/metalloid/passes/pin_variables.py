@@ -14,7 +14,7 @@ from metalloid.ir.types import I8, VOID, Array, Struct, Type
 
 def pin_variables(module: Module) -> None:
     for function in filter(lambda each: each.blocks, module.functions):
-        variables: list[Value] = [*_users_variables(function)]
+        variables: list[Value] = [*users_variables(function)]
         if function is module.kernel:
             tables = [each for each in module.globals if each.is_constant and not each.name.startswith("__")]
             for table in tables:
@@ -42,7 +42,7 @@ def _pinned(pin: Instruction) -> Value:
     return _constant_offset(pin.pointer)[0]
 
 
-def _users_variables(function: Function) -> list[Instruction]:
+def users_variables(function: Function) -> list[Instruction]:
     """Its arrays, and the scalars whose address it stores. Only variables of the source have a site."""
     stored = {each.value for each in function.instructions() if each.op == "store"}
     variables = (each for each in function.blocks[0].instructions if each.op == "alloca" and each.site)

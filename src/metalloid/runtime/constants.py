@@ -8,7 +8,7 @@ import numpy as np
 
 from metalloid.errors import DispatchError
 from metalloid.ir.signature import ConstantValue, DataType, FunctionConstant
-from metalloid.runtime.binding.layout import SCALAR_DTYPES
+from metalloid.dispatch.layout import SCALAR_DTYPES
 from metalloid.runtime.binding.packing import Misfit, packer
 from metalloid.wording import choices, shown
 

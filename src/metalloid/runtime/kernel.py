@@ -29,6 +29,7 @@ from metalloid.wording import shown
 if TYPE_CHECKING:
     from metalloid.backends.outcome import Outcome
     from metalloid.check.report import Report
+    from metalloid.debug.trace import Trace
     from metalloid.ir.job import Stages
     from metalloid.profile.report import Profile
     from metalloid.targets.occupancy import Demand, Occupancy
@@ -195,6 +196,29 @@ class Kernel:
         if outcome := self._observe([own, *listening()], *bound, timeout):
             self._report(outcome, timeout)
         return profile
+
+    def trace(
+        self,
+        *arguments: Any,
+        grid: Size | None = None,
+        threadgroups: Size | None = None,
+        threadgroup: Size | None = None,
+        buffers: Mapping[Any, Any] | None = None,
+        textures: Sequence[Any] | Mapping[Any, Any] | None = None,
+        samplers: Sequence[Sampler] | Mapping[Any, Sampler] | None = None,
+        threadgroup_memory: Size | Mapping[Any, int] | None = None,
+        timeout: float | None = None,
+    ) -> "Trace":
+        """Runs the kernel as a call does, and keeps a copy of its inputs, so that any thread can be replayed."""
+        from metalloid.debug.instrument import own_block
+
+        bound = self._bind(
+            arguments, grid, threadgroups, threadgroup, buffers, textures, samplers, threadgroup_memory, timeout
+        )
+        own, traces = own_block()
+        if outcome := self._observe([own, *listening()], *bound, timeout):
+            self._report(outcome, timeout)
+        return traces[0]
 
     def occupancy(
         self, threadgroup: Size | None = None, *, threadgroup_memory: Size | Mapping[Any, int] | None = None

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from metalloid.errors import DispatchError
 from metalloid.ir import signature as ir
-from metalloid.runtime.binding.layout import dtype_of
+from metalloid.dispatch.layout import dtype_of
 from metalloid.runtime.binding.packing import Misfit, buffer_packer
 from metalloid.wording import choices, counted, listing, shown
 

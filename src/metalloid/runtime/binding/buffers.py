@@ -15,7 +15,7 @@ from metalloid.ir.program import Program
 from metalloid.ir.signature import Parameter
 from metalloid.runtime.binding.fitting import elements_fit, objection
 from metalloid.runtime.binding.gpu_arrays import tensor_type, view_gpu_array
-from metalloid.runtime.binding.layout import SCALAR_DTYPES, scalar_of
+from metalloid.dispatch.layout import SCALAR_DTYPES, scalar_of
 from metalloid.runtime.binding.memory import Region, array_address, bytes_address, view_array
 from metalloid.runtime.binding.packing import Misfit, Packer, buffer_packer, packer, scalar_packer
 from metalloid.runtime.objects import OBJECT_WORDS

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloid.ir.signature import DataType
-from metalloid.runtime.binding.layout import SCALAR_DTYPES, field_dtype, scalar_of
+from metalloid.dispatch.layout import SCALAR_DTYPES, field_dtype, scalar_of
 
 DType = np.dtype[Any]
 

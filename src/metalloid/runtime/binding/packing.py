@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from metalloid.ir.signature import DataType
-from metalloid.runtime.binding.layout import SCALAR_DTYPES, scalar_of
+from metalloid.dispatch.layout import SCALAR_DTYPES, scalar_of
 from metalloid.wording import choices, counted, shown
 
 Packer = Callable[[Any], bytes]

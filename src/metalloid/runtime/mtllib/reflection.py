@@ -3,7 +3,7 @@
 from typing import Any
 
 from metalloid.ir.signature import DataType, Field, FunctionConstant, Parameter, Place, Signature
-from metalloid.runtime.binding.layout import SCALAR_DTYPES, dtype_of
+from metalloid.dispatch.layout import SCALAR_DTYPES, dtype_of
 from metalloid.runtime.mtllib.container import count, expect
 from metalloid.runtime.parameters import BOUND_ROLES
 

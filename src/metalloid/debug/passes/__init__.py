@@ -1,0 +1,1 @@
+"""The passes that make a kernel tell what it does."""
