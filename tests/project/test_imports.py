@@ -12,7 +12,7 @@ PACKAGE = Path(metalloid.__file__).parent
 LEAVES = {"errors", "cache", "toolchain", "pages", "options", "outputs", "text_origins", "wording"}
 COMPILER = LEAVES | {"ir", "targets", "analysis", "passes", "backends"}
 DISPATCHING = COMPILER | {"frontend", "driver", "dispatch"}
-INSTRUMENTS = {"check", "profile", "coverage"}
+INSTRUMENTS = {"check", "profile", "coverage", "debug"}
 MAY_IMPORT = {
     "errors": set(),
     "outputs": {"errors"},
@@ -34,6 +34,7 @@ MAY_IMPORT = {
     "check": DISPATCHING | {"profile"},
     "profile": DISPATCHING,
     "coverage": DISPATCHING,
+    "debug": DISPATCHING | {"check"},
     "runtime": DISPATCHING | INSTRUMENTS,
     "__init__": INSTRUMENTS | {"errors", "ir", "targets", "runtime"},
     "kernels": {"__init__"},

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="STAGE",
         help="print ir, asm, ptx or another stage; `stages` and `passes` list the choices, and `times` times each pass",
     )
-    parser.add_argument("--mode", default="plain", help="with --emit: plain, checked, profiled or covered")
+    parser.add_argument("--mode", default="plain", help="with --emit: plain, checked, profiled, covered or traced")
     parser.add_argument(
         "--kernel",
         action="append",

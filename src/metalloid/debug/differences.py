@@ -65,7 +65,7 @@ class Differences:
 
 
 class Comparison:
-    """A float may be off by `rtol` times its reference, plus `atol`. That is by default `rtol` times a typical element."""
+    """A float may be off by `rtol` times its reference, plus `atol`: by default `rtol` times the median size."""
 
     def __init__(
         self, memory: Memory, actual: NDArray[Any], expected: Any, rtol: float | None, atol: float | None
@@ -123,7 +123,8 @@ class Comparison:
         if actual.dtype.kind in "fc":
             if self.close(actual, expected, _ROUNDING).all():
                 with np.errstate(all="ignore"):
-                    yield f"it may be only rounding: the largest difference is {np.abs(actual - expected)[wrong].max():.3g}"
+                    largest = np.abs(actual - expected)[wrong].max()
+                yield f"it may be only rounding: the largest difference is {largest:.3g}"
             if not np.isfinite(actual[wrong]).any():
                 yield "they are NaN or infinite"
         if not actual[wrong].any():
@@ -177,11 +178,11 @@ def _where(wrong: Mask) -> str:
     if wrong.all():
         return "all are wrong"
     axes = range(wrong.ndim)
-    along = [wrong.any(tuple(other for other in axes if other != axis)) for axis in axes]
+    along = [np.asarray(wrong.any(tuple(other for other in axes if other != axis))) for axis in axes]
     if wrong.sum() >= _MOSTLY * math.prod(int(each.sum()) for each in along):
         parts = [_describe(each, wrong.ndim, axis) for axis, each in enumerate(along) if not each.all()]
         return f"they are in {', and '.join(parts)}" if parts else "nearly all are wrong"
-    plane = wrong.any(tuple(axes[:-2]))
+    plane = np.asarray(wrong.any(tuple(axes[:-2])))
     rows, columns = plane.mean(1) >= _MOSTLY, plane.mean(0) >= _MOSTLY
     if rows.any() and columns.any() and not plane[~rows][:, ~columns].any():
         return f"they are in {_describe(rows, 2, 0)} and in {_describe(columns, 2, 1)}"

@@ -21,6 +21,7 @@ from metalloid.dispatch.model import Dispatch
 NATIVE = Path(__file__).with_name("native")
 _WORDS_A_RECORD = 8
 _WORD = (1 << 64) - 1
+_SEARCHED = 4096
 
 
 class TracedCode:
@@ -59,9 +60,8 @@ class Log:
 
     def of_lane(self, gang: int, lane: int, probes: NDArray[np.bool_]) -> NDArray[Any]:
         records = self.records
-        return records[
-            probes[records["probe"]] & (records["gang"] == gang) & (records["mask"] >> np.uint64(lane) & 1 > 0)
-        ]
+        has_lane = records["mask"] >> np.uint64(lane) & 1 > 0
+        return records.compress(probes[records["probe"]] & (records["gang"] == gang) & has_lane)
 
     def words(self, count: int, regular: int, start: int, lane: int) -> list[int]:
         """What one lane brought to a record."""
@@ -87,9 +87,6 @@ class Log:
             if fits.any():
                 return start + int(fits.nonzero()[0][-1])
         return 0
-
-
-_SEARCHED = 4096
 
 
 def lanes_of(mask: int) -> Iterable[int]:

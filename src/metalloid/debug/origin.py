@@ -24,7 +24,7 @@ _MOST_EARLIER_SHOWN = 3
 
 
 class Link(NamedTuple):
-    """A value on the way to an element. It is the last of the `count` that its line gave to that variable."""
+    """A value on the way to an element. It is the last of the `times` that its line gave that variable one."""
 
     thread: Dim3
     file: str
@@ -34,7 +34,7 @@ class Link(NamedTuple):
     value: Any
     action: str
     """"assigned", "read" or "written"."""
-    count: int
+    times: int
     is_index: bool
     """Whether it only went into an address or a choice."""
 
@@ -93,7 +93,7 @@ class Origin:
         for at, count in sorted(zip(positions[firsts].tolist(), counts.tolist(), strict=True), reverse=True):
             if link := self._link(log, at, int(direct[at] or hits[at]), int(count), not direct[at]):
                 known = links.get(key := (link.file, link.line, link.name.partition("[")[0], link.action))
-                links[key] = known._replace(count=known.count + link.count) if known else link
+                links[key] = known._replace(times=known.times + link.times) if known else link
         return list(links.values())
 
     @cached_property
@@ -136,9 +136,8 @@ class Origin:
         return "\n".join(self._lines(depth))
 
     def _lines(self, depth: int) -> Iterator[str]:
-        yield printable(
-            f"{self.name}[{self.index}] = {show(self.value)} was written by thread {self.thread} at {self.file}:{self.line}"
-        )
+        element = f"{self.name}[{self.index}] = {show(self.value)}"
+        yield printable(f"{element} was written by thread {self.thread} at {self.file}:{self.line}")
         yield f"  {self.source}"
         yield "It was computed from " + (summarise(self.inputs) or "no element of any buffer") + "."
         if self.indexed_by:
@@ -153,8 +152,8 @@ class Origin:
 
     def _row(self, link: Link) -> list[str]:
         notes = [link.action] * (link.action != "assigned") + ["as an index"] * link.is_index
-        notes += [f"by thread {link.thread}"] * (link.thread != self.thread) + [f"last of {link.count}"] * (
-            link.count > 1
+        notes += [f"by thread {link.thread}"] * (link.thread != self.thread) + [f"last of {link.times}"] * (
+            link.times > 1
         )
         where = f"{link.file.rpartition('/')[2]}:" * (link.file != self.file) + str(link.line)
         return [

@@ -10,7 +10,7 @@ import math
 import threading
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,7 @@ from metalloid.debug.values import Memory, Pointer, bytes_at
 from metalloid.dispatch.model import Binding, Dispatch
 from metalloid.ir.model import to_signed
 from metalloid.ir.program import OFFSET_BITS
-from metalloid.ir.signature import Place
+from metalloid.ir.signature import ADDRESS_MAP, Place
 from metalloid.wording import printable
 
 MOST_RECORDS = 1 << 24
@@ -37,6 +37,7 @@ _MOST_RECORDS_OF_A_GANG = 1 << 22
 _PAGE_BITS = 14
 """A buffer has at most 2^14 pages."""
 _KEPT_LOGS = 2
+_OURS = ("(os_log)", ADDRESS_MAP)
 
 
 class Seat(NamedTuple):
@@ -213,10 +214,7 @@ class Replay:
         cells = Pages.over(memory.size, shift := (itemsize & -itemsize).bit_length() - 1)
         if number in self.pages:
             self._run_again(range(self.before.group_count), number, 0, memory.size, cells)
-        touched: NDArray[np.bool_] = (
-            cells.last[: memory.count * itemsize >> shift].reshape(-1, itemsize >> shift).any(1)
-        )
-        return touched
+        return np.asarray(cells.last[: memory.count * itemsize >> shift].reshape(-1, itemsize >> shift).any(1))
 
     @cached_property
     def is_independent(self) -> bool:
@@ -246,7 +244,8 @@ class Replay:
         if not groups:
             return None
         rows = (
-            (start, size, each.shift, each.first.ctypes.data, each.last.ctypes.data) for start, size, each in watched
+            state.Watch(start, size, each.shift, each.first.ctypes.data, each.last.ctypes.data)
+            for start, size, each in watched
         )
         watches = (state.Watch * len(watched))(*rows)
         writers = state.Writers(watches=ctypes.addressof(watches), watch_count=len(watches), width=self.width)
@@ -263,9 +262,6 @@ def _load(dispatch: Dispatch, variant: Variant) -> tuple[Launcher, frozenset[int
 def is_users(binding: Binding) -> bool:
     """The log of `os_log` and the table of addresses are ours."""
     return binding.memory in ("device", "texture") and binding.parameter.name not in _OURS
-
-
-_OURS = ("(os_log)", "(the map of addresses)")
 
 
 def describe_bindings(dispatch: Dispatch) -> list[Memory]:
@@ -286,7 +282,7 @@ def describe_bindings(dispatch: Dispatch) -> list[Memory]:
 
 def _describe_own(storage: Storage) -> Memory:
     variable = storage.variable
-    return Memory.of(variable.name if variable else storage.name, storage.size, variable and variable.type)
+    return Memory.of(variable.name if variable else storage.name, storage.size, variable.type if variable else None)
 
 
 def _overlap(one: Binding, other: Binding) -> bool:

@@ -91,16 +91,16 @@ class Slice:
         nodes, frames, *homes = accumulate(sizes[:-1], initial=own.ctypes.data)
         regions = (state.Region * len(replay.memories))()
         for number, needed in self.needed.items():
-            regions[number] = (
+            regions[number] = state.Region(
                 needed.ctypes.data,
                 len(needed),
                 replay.before.bindings[number - 1].writable,
                 self.bits[number],
             )
         for (number, size), home in zip(shared.items(), homes, strict=True):
-            regions[number] = home, size, size, 1
+            regions[number] = state.Region(home, size, size, 1)
         for number, (local, start) in enumerate(zip(compiled.locals, starts, strict=True), replay.first_local):
-            regions[number] = None, local.size, local.size, 1, start
+            regions[number] = state.Region(None, local.size, local.size, 1, start)
         hits = np.zeros(len(log.records), np.uint64)
         taken = np.zeros((replay.code.table["nodes"].max() + 1) * state.BYTES, np.uint64)
         slicer = state.Slicer(

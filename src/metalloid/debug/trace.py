@@ -136,5 +136,5 @@ class Trace:
 
 def _integers(given: object) -> tuple[int, ...]:
     """Empty for what is not one or some."""
-    parts = list(given) if isinstance(given, tuple | list | np.ndarray) else [given]
+    parts: list[Any] = list(given) if isinstance(given, tuple | list | np.ndarray) else [given]
     return tuple(map(int, parts)) if all(isinstance(each, numbers.Integral) for each in parts) else ()

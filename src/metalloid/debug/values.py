@@ -104,7 +104,7 @@ def _locate(dtype: np.dtype[Any], offset: int, is_array: bool = True) -> tuple[s
 
 
 def bytes_at(address: int, size: int) -> NDArray[np.uint8]:
-    return np.frombuffer((ctypes.c_char * size).from_address(address) if size else b"", np.uint8)
+    return np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(address)) if size else np.zeros(0, np.uint8)
 
 
 def widen_bfloat(bits: NDArray[Any]) -> NDArray[np.float32]:
@@ -144,7 +144,8 @@ def _numbers(data: DataType, raw: bytes, offset: int) -> NDArray[Any]:
     shape, strides = [], []
     while data.element:
         shape.append(data.count)
-        strides.append((data := data.element).size)
+        strides.append(data.element.size)
+        data = data.element
     numbers = np.ndarray(shape, SCALAR_DTYPES[data.scalar or "uchar"], raw, offset, strides)
     return widen_bfloat(numbers.reshape(-1)).reshape(shape) if data.scalar == "bfloat" else numbers.copy()
 

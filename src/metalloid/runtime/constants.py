@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from metalloid.dispatch.layout import SCALAR_DTYPES
 from metalloid.errors import DispatchError
 from metalloid.ir.signature import ConstantValue, DataType, FunctionConstant
-from metalloid.dispatch.layout import SCALAR_DTYPES
 from metalloid.runtime.binding.packing import Misfit, packer
 from metalloid.wording import choices, shown
 

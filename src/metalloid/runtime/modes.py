@@ -5,6 +5,7 @@ from metalloid.backends.cpu.machine import MACHINES, host_machine
 from metalloid.backends.cpu.variant import choose_variant
 from metalloid.check.instrument import CheckInstrument
 from metalloid.coverage.instrument import CoverageInstrument
+from metalloid.debug.instrument import TraceInstrument
 from metalloid.dispatch.instrument import Instrument
 from metalloid.driver.specialisation import Specialisation
 from metalloid.errors import Error
@@ -16,6 +17,7 @@ _MODES: dict[str, type[Instrument]] = {
     "checked": CheckInstrument,
     "profiled": ProfileInstrument,
     "covered": CoverageInstrument,
+    "traced": TraceInstrument,
 }
 
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from metalloid.dispatch.layout import dtype_of
 from metalloid.errors import DispatchError
 from metalloid.ir import signature as ir
-from metalloid.dispatch.layout import dtype_of
 from metalloid.runtime.binding.packing import Misfit, buffer_packer
 from metalloid.wording import choices, counted, listing, shown
 

@@ -173,7 +173,8 @@ class _Noter:
 
     def name_of(self, function: Function) -> str:
         reference = self._attachment(function.name)
-        return metal_spelling(self.text.metadata[reference].text("name")) if reference else function.name
+        name = self.text.metadata[reference].text("name") if reference else function.name
+        return metal_spelling(name).replace(" >", ">")
 
 
 class _FunctionNoter:
@@ -182,6 +183,7 @@ class _FunctionNoter:
         self.name = noter.name_of(function)
         self.pinned = set(users_variables(function))
         self.variables: dict[Value | _Through, Variable] = {}
+        self.references: set[Value] = set()
         self.assigned: dict[Variable, Value | _Through] = {}
         """Those that are still to be noted."""
         self.builder = Builder(Block())
@@ -197,7 +199,9 @@ class _FunctionNoter:
             if block is self.function.blocks[0]:
                 self.note(Probe(Kind.ENTER, name=self.name))
             for each in instructions:
-                if each.site and (each in parameters and not self.place or _is_work(each)):
+                if each.site and each.op != ops.NOTE and not self.is_at(each.site.place):
+                    self.note_assigned()
+                if each.site and ((each in parameters and not self.place) or _is_work(each)):
                     self.reach(each.site.place, flag or JUMP * _is_jump(each))
                     flag = ""
                 if each.op in ops.TERMINATORS or (each.op == "call" and each.callee in self.noter.users):
@@ -219,6 +223,7 @@ class _FunctionNoter:
             return "arg" in node.fields
         if pointer and pointer.address_space == "thread":
             is_reference, target = pointer.is_reference or name == "this", reader.data_type(pointer.target)
+            self.references.update([home] * pointer.is_reference)
             if _has_few_leaves(target, _MOST_LEAVES_OF_TARGET) and target.size:
                 self.variables[_Through(home)] = Variable(name if is_reference else f"*{name}", target, self.name, True)
         elif home in self.pinned:
@@ -241,12 +246,14 @@ class _FunctionNoter:
         """To bind a reference is to assign it too."""
         if variable := self.variables.get(root):
             self.assigned[variable] = root
-        elif isinstance(root, Value) and (variable := self.variables.get(_Through(root))):
-            if not variable.name.startswith("*") and variable.name != "this":
-                self.assigned[variable] = _Through(root)
+        elif isinstance(root, Value) and root in self.references:
+            self.assign(_Through(root))
+
+    def is_at(self, place: Place) -> bool:
+        return bool(self.place and (place.file, place.line) == (self.place.file, self.place.line))
 
     def reach(self, place: Place, flag: str) -> None:
-        if flag == ITERATION or not self.place or (place.file, place.line) != (self.place.file, self.place.line):
+        if flag == ITERATION or not self.is_at(place):
             self.note_assigned()
             self.place = None if flag == JUMP else place
             self.note(Probe(Kind.LINE, place, flag))

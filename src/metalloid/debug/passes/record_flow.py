@@ -1,7 +1,7 @@
 """Makes the events from which the flow of values can be followed afterwards, and the graph that goes with them.
 
-A node is a value whose sources only a run can tell, such as a load or a phi, or one that a variable holds. All the
-arithmetic between nodes becomes edges, which know what each byte depends on, so a copy of a word keeps its halves apart.
+A node is a value whose sources only a run can tell, such as a load or a phi, or one that a variable holds. The
+arithmetic between nodes becomes edges. They know each byte's sources, so a copy of a word keeps its halves apart.
 """
 
 from collections.abc import Iterable, Iterator
@@ -184,7 +184,8 @@ class _Recorder:
         elif node.op == "phi":
             self.phis(together, nodes)
         elif node.op == "extractvalue":
-            assert isinstance(product := node.aggregate, Instruction)
+            product = node.aggregate
+            assert isinstance(product, Instruction)
             edges = []
             for output, at in enumerate(each.detail[0] for each in together):
                 parts = [(each, Route.ROW) for each in product.left_factor]
@@ -234,7 +235,9 @@ class _Recorder:
         elif access.op == ops.STORE:
             edges += self.edges(access.value, _same(access.value))
         kind = {ops.LOAD: Kind.LOAD, ops.STORE: Kind.STORE, ops.ATOMIC: Kind.ATOMIC}[access.op]
-        probe = Probe(kind, access.site and access.site.place, words[0].type.text, nodes=nodes, edges=tuple(edges))
+        probe = Probe(
+            kind, access.site.place if access.site else None, words[0].type.text, nodes=nodes, edges=tuple(edges)
+        )
         probe = probe._replace(size=type_.size, replaces=access.detail in _REPLACING)
         self.event(builder, probe, access.object, access.offset, *words)
 

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from metalloid.backends import ON_GPU
 from metalloid.backends.gpu_array import GpuArray
+from metalloid.dispatch.layout import SCALAR_DTYPES, scalar_of
 from metalloid.errors import DispatchError
 from metalloid.ir.program import Program
 from metalloid.ir.signature import Parameter
 from metalloid.runtime.binding.fitting import elements_fit, objection
 from metalloid.runtime.binding.gpu_arrays import tensor_type, view_gpu_array
-from metalloid.dispatch.layout import SCALAR_DTYPES, scalar_of
 from metalloid.runtime.binding.memory import Region, array_address, bytes_address, view_array
 from metalloid.runtime.binding.packing import Misfit, Packer, buffer_packer, packer, scalar_packer
 from metalloid.runtime.objects import OBJECT_WORDS

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from metalloid.ir.signature import DataType
 from metalloid.dispatch.layout import SCALAR_DTYPES, field_dtype, scalar_of
+from metalloid.ir.signature import DataType
 
 DType = np.dtype[Any]
 

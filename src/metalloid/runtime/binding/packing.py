@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from metalloid.ir.signature import DataType
 from metalloid.dispatch.layout import SCALAR_DTYPES, scalar_of
+from metalloid.ir.signature import DataType
 from metalloid.wording import choices, counted, shown
 
 Packer = Callable[[Any], bytes]

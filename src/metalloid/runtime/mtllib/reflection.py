@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from metalloid.ir.signature import DataType, Field, FunctionConstant, Parameter, Place, Signature
 from metalloid.dispatch.layout import SCALAR_DTYPES, dtype_of
+from metalloid.ir.signature import DataType, Field, FunctionConstant, Parameter, Place, Signature
 from metalloid.runtime.mtllib.container import count, expect
 from metalloid.runtime.parameters import BOUND_ROLES
 

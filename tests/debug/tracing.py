@@ -1,0 +1,26 @@
+"""What the debugger's tests share."""
+
+import metalloid
+
+HEADER = "#include <metal_stdlib>\nusing namespace metal;\n"
+
+
+class Source:
+    """Its lines are found by the comments that end them."""
+
+    def __init__(self, text, **options):
+        self.text = HEADER + text
+        self.library = metalloid.compile(self.text, **options)
+        self.kernel = self.library.kernel(self.library.names[0])
+
+    def line(self, label):
+        (number,) = (at for at, line in enumerate(self.text.split("\n"), 1) if line.endswith(f"// {label}"))
+        return number
+
+
+def history(steps, name):
+    return [step.values[name] for step in steps if name in step.values]
+
+
+def listed(steps, name):
+    return [value.tolist() for value in history(steps, name)]
