@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import metalloid
+from tests.debug.tracing import replayed
 
 HEAD = "#include <metal_stdlib>\nusing namespace metal;\n"
 ON_CPU = os.environ.get("METALLOID_TEST_DEVICE", "cpu") == "cpu"
@@ -27,6 +28,9 @@ def in_every_mode(tmp_path):
             modes["saved"] = metalloid.load(tmp_path / "k.mtllib").kernel("k")
         for name, mode in modes.items():
             mode(results.setdefault(name, out.copy()), *inputs, **sizes)
+        if ON_CPU:
+            trace = kernel.trace(results.setdefault("traced", out.copy()), *inputs, **sizes)
+            results["replayed"] = np.frombuffer(replayed(trace, kernel.parameters[0].name), np.uint8)
         assert [name for name, each in results.items() if each.tobytes() != results["plain"].tobytes()] == []
         return results["plain"]
 

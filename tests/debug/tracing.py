@@ -1,6 +1,8 @@
 """What the debugger's tests share."""
 
 import metalloid
+from metalloid.debug.log import Log
+from metalloid.debug.values import bytes_at
 
 HEADER = "#include <metal_stdlib>\nusing namespace metal;\n"
 
@@ -24,3 +26,12 @@ def history(steps, name):
 
 def listed(steps, name):
     return [value.tolist() for value in history(steps, name)]
+
+
+def replayed(trace, name):
+    """A buffer's bytes after the whole dispatch has run as the code that replays threadgroups."""
+    replay = trace._replay
+    dispatch = replay.before.on_copies()
+    assert not Log(replay.code, dispatch, range(dispatch.group_count), gang=255, room=1 << 24).is_cut
+    binding = dispatch.bindings[trace._number(name) - 1]
+    return bytes_at(binding.address, binding.length).tobytes()
