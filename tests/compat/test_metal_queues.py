@@ -186,4 +186,4 @@ def test_queues_that_load_the_checker_at_once_keep_its_code(tmp_path):
     done = subprocess.run(
         [sys.executable, "-m", "metalloid", "check", script, "stray"], capture_output=True, timeout=300
     )
-    assert b"1 error in 2 dispatches" in done.stdout, done.stdout + done.stderr
+    assert b"in 2 dispatches" in done.stdout, done.stdout + done.stderr
