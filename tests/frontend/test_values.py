@@ -27,6 +27,13 @@ HELPERS = """
         threadgroup Cell& operator=(const thread Cell&) threadgroup = default;
         threadgroup Cell& operator=(int b) threadgroup { a = -b; return *this; }
     };
+    struct Padded { float4 v; float f; };
+    struct Tag {};
+    struct Derived : Padded { float g; };
+    struct Twice final : public Derived { float g; };
+    struct Built { float4 v; float f; Built() {} };
+    template <class... Bases> struct alignas(16) Joined : Bases... { char g; };
+    template <class T> int offset() { T t; return (thread char*)&t.g - (thread char*)&t; }
     int length_of(constant char* text) { int n = 0; while (text[n]) ++n; return n; }
     int twice(int x) { return 2 * x; }
     int negated(int x) { return -x; }
@@ -89,6 +96,9 @@ CASES = {
         "union { float f; struct { uint m : 23, e : 8, s : 1; } bits; } u = {-2.0f * one}; r = u.bits.e + u.bits.s;",
         129,
     ),
+    "members start after a plain base": ("r = 100 * offset<Derived>() + offset<Joined<Padded, Tag>>();", 3232),
+    "but fill the padding of any other": ("r = 100 * offset<Twice>() + offset<Joined<Built>>();", 3620),
+    "a derived struct takes braces": ("Derived d{{float4(1), 2}, 3}; r = 10 * d.f + d.g;", 23),
     "an initialised threadgroup variable": ("threadgroup int start = 4 * one; r = start;", 4),
 }
 

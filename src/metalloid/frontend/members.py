@@ -1,4 +1,4 @@
-"""Rewrites member functions that are qualified by an address space, and keeps C++17's rule for aggregates."""
+"""Rewrites member functions that are qualified by an address space, and keeps Metal's rules for classes."""
 
 from functools import cache
 
@@ -9,6 +9,7 @@ from metalloid.frontend.tokens import SourceError, Tokens
 SELF = "__mtl_self"
 
 _CV = ("const", "volatile")
+_ACCESS = ("public", "protected", "private")
 _AFTER_QUALIFIERS = frozenset({"{", ":", ";", "=", "noexcept", "->", "__attribute__"})
 
 
@@ -88,6 +89,25 @@ def keep_aggregates(draft: Draft, defaults: list[int]) -> None:
                 draft.erase(extent.start, extent.stop)
 
 
+def keep_tail_padding(draft: Draft, colon: int) -> None:
+    """C++ puts members into the padding at the end of a base, unless that is plain old data.
+
+    A base with vectors is such data in Metal, but not here, where they are classes. So the members are moved past it.
+    """
+    tokens, texts = draft.tokens, draft.tokens.texts
+    keyword = tokens.before_template_arguments(colon - 1 - (texts[colon - 1] == "final")) - 1
+    while texts[keyword] in (")", "]", "alignas", "__attribute__", "::") or texts[keyword + 1] == "::":
+        keyword = tokens.before(keyword)
+    if texts[keyword] not in ("struct", "class") or texts[keyword - 1] == "enum":
+        return
+    braces = (each for each in tokens.level(colon, tokens.end) if texts[each] == "{")
+    body = next((each for each in braces if texts[tokens.after(each)] not in (">", ",", "::")), None)
+    if body is not None and texts[body + 1] != "}":
+        bases = (each for each in range(colon + 1, body) if texts[each] not in _ACCESS)
+        spelling = "".join(" " * bool(tokens.gaps[each]) + draft.spellings[each] for each in bases)
+        draft.append(body, f" __MTL_AFTER_BASES({spelling})")
+
+
 def _is_constructor(tokens: Tokens, parameters: int, owner: str | None) -> bool:
     """Or a destructor."""
     if tokens.texts[parameters] != "(":
@@ -107,7 +127,7 @@ def _qualifiers(tokens: Tokens, index: int) -> tuple[int, int]:
 
 
 def _without_access_label(tokens: Tokens, extent: range) -> range:
-    while tokens.texts[extent.start] in ("public", "protected", "private"):
+    while tokens.texts[extent.start] in _ACCESS:
         extent = extent[2:]
     return extent
 

@@ -36,6 +36,7 @@ class _Rewriter:
         self.qualified_methods: list[int] = []
         self.parameter_spaces: list[int] = []
         self.defaulted_members: list[int] = []
+        self.colons: list[int] = []
         self.threadgroup_declarations: list[int] = []
         self.bound_variables: list[tuple[Attribute, int]] = []
         self.bound_members: list[tuple[Attribute, int]] = []
@@ -51,6 +52,7 @@ class _Rewriter:
             **dict.fromkeys(GRAPHICS_SPACES, self.ignored),
             **dict.fromkeys(_TAKEN_NAMES, self.taken_name),
             "[": self.bracket,
+            ":": self.colons.append,
             "coherent": self.coherent,
             "default": self.defaulted_members.append,
             "is_function_constant_defined": self.constant_test,
@@ -75,6 +77,8 @@ class _Rewriter:
         overloads.separate_overloads(self.draft, self.parameter_spaces, self.outline.scopes)
         members.rewrite_qualified_methods(self.draft, self.qualified_methods)
         members.keep_aggregates(self.draft, self.defaulted_members)
+        for colon in self.colons:
+            members.keep_tail_padding(self.draft, colon)
         self.break_long_lines()
         return self.draft
 

@@ -32,7 +32,18 @@
     template <class T> static __MTL_INLINE constexpr T get() { return T(__VA_ARGS__); } \
   };
 
+// Starts the body of a derived struct. It is no member, but what follows is aligned.
+#define __MTL_AFTER_BASES(...) int : 0 __attribute__((aligned(::__mtl::alignment_after<__VA_ARGS__>())));
+
 namespace __mtl {
+
+// That of the last base that takes room, if nothing may lie in its padding.
+template <class... Bases>
+consteval size_t alignment_after() {
+  size_t alignment = 1;
+  ((alignment = __is_empty(Bases) ? alignment : __is_pod(Bases) && __is_aggregate(Bases) ? alignof(Bases) : 1), ...);
+  return alignment;
+}
 
 template <long Index>
 struct function_constant {
