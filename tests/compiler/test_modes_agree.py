@@ -86,6 +86,8 @@ def test_a_product_with_two_uses_or_past_a_branch_is_rounded(in_every_mode):
         "float(bfloat(x) * bfloat(1))",
         "copysign(product(1e-40f) * 2, x)",
         "copysign(ceil(1e-40f) + sqrt(1e-40f) + fma(1e-40f, 1e30f, 0.0f), x)",
+        "copysign(fma(1e-20f, 1e-20f, 0.0f), x)",
+        "copysign(dot(float2(1e-20f), float2(1e-20f)), x)",
     ],
 )
 def test_arithmetic_flushes_denormals_with_any_constant(in_every_mode, expression):

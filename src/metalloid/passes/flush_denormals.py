@@ -1,7 +1,8 @@
 """Keeps arithmetic flushing denormal floats, even where LLVM folds it away.
 
 LLVM knows that `x + y` flushes, but turns `x * 1` into `x` all the same, and folds its intrinsics as if nothing did. So
-constants are flushed beforehand, and so is an operand whose partner may turn out to be such a neutral constant.
+constants are flushed beforehand, and so is an operand whose partner may turn out to be such a neutral constant, and a
+fused multiply-add that may be folded.
 """
 
 from metalloid.analysis.provenance import ANYWHERE, Provenance
@@ -30,11 +31,11 @@ def flush_denormals(function: Function) -> None:
             return False
         return not any(origin is ANYWHERE or isinstance(origin, Global) for origin in provenance[each.pointer])
 
-    def rule(builder: Builder, each: Instruction) -> None:
+    def rule(builder: Builder, each: Instruction) -> Value | None:
         if is_loaded(each) or (each.op in ops.FLUSHING and not unknown.isdisjoint(each.operands)):
             unknown.add(each)
         if each.op not in ops.FLUSHING or each.operands[0].type not in _FLUSHED_TYPES:
-            return
+            return KEEP
         each.operands = [*map(_flush_constant, each.operands)]
         if each.op == "fcmp" and each.detail.endswith(("eq", "ne")):
             each.operands = [operand if operand in unknown else _fenced(builder, operand) for operand in each.operands]
@@ -44,6 +45,10 @@ def flush_denormals(function: Function) -> None:
             )
             if may_be_neutral and not _is_flushed(operand := each.operands[index]):
                 each.operands[index] = builder.append(_FLUSH, operand.type, operand)
+        if each.op == "llvm.fma" and each not in unknown:
+            builder.block.instructions.append(fused := each.copy(each.operands))
+            return builder.append(_FLUSH, each.type, fused)
+        return KEEP
 
     rewrite(function, rule)
 
@@ -52,6 +57,8 @@ def drop_needless_flushes(function: Function) -> None:
     """Those whose users have stayed arithmetic, now that constants are known."""
 
     def rule(_: Builder, each: Instruction) -> Value | None:
+        if each.op == _FLUSH and isinstance(each.value, Instruction) and each.value.op == "llvm.fma":
+            return each.value
         if each.op in ops.FLUSHING and not (
             each.op in _NEUTRALS and any(_may_pick_neutral(v, each.op) for v in each.operands)
         ):
