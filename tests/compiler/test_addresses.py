@@ -221,3 +221,17 @@ def test_a_number_that_is_no_address_leads_nowhere():
     with pytest.warns(metalloid.FaultWarning, match="pointer"):
         kernel(out, np.array(LOOKALIKES, np.uint64), grid=len(LOOKALIKES))
     assert not out.any()
+
+
+def test_a_pointer_in_a_constant_struct_is_looked_up_once():
+    kernel = compiled("""
+        struct Rows { P unused; P rows[2]; int count; };
+        kernel void k(constant Rows& all, uint i [[thread_position_in_grid]]) {
+            for (int j = 0; j < all.count; ++j)
+                if (all.rows[0][j] > 0) all.rows[1][i] += all.rows[0][j];
+            all.rows[1][i] *= i;
+        }""").kernel("k")
+    out = np.zeros(3, "i")
+    kernel({"rows": [np.int32([1, -20, 300]), out], "count": 3}, grid=3)
+    assert out.tolist() == [0, 301, 602]
+    assert kernel.stages(machine="avx2")["tuned"].count("= load ptr") == 2

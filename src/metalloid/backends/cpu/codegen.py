@@ -12,6 +12,7 @@ from metalloid.backends.cpu.machine import Machine
 from metalloid.backends.cpu.machine_code import optimise, target_machine
 from metalloid.backends.cpu.passes.fold_lanes import fold_lanes
 from metalloid.backends.cpu.passes.group_accesses import group_accesses
+from metalloid.backends.cpu.passes.hoist_pointers import hoist_pointers
 from metalloid.backends.cpu.passes.insert_waits import insert_waits
 from metalloid.backends.cpu.passes.lower_calls import lower_calls
 from metalloid.backends.cpu.passes.place_tiles import place_tiles
@@ -138,7 +139,15 @@ VECTORISE: Pipeline[CpuCompilation] = (
 
 PLAIN: Pipeline[CpuCompilation] = (
     LOADED,
-    Stage("tuned", Level.SOURCE, on_module(unroll_rows, lambda c: (not c.program.traits.lock_step,))),
+    Stage(
+        "tuned",
+        Level.SOURCE,
+        on_module(unroll_rows, lambda c: (not c.program.traits.lock_step,)),
+        only_if(
+            lambda c: c.variant.whole_references and c.signature.address_map is not None,
+            on_functions(hoist_pointers, lambda c, _: (reference_sizes(c.signature, "constant"),)),
+        ),
+    ),
     FLATTENED,
     *VECTORISE,
 )
