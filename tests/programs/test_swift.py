@@ -51,6 +51,18 @@ def test_a_program_that_uses_much_of_metal(tmp_path):
     assert (done := run(program, folder=tmp_path)).stdout + done.stderr == "done\n"
 
 
+@needs_swift
+def test_a_macs_modules_are_there_only_for_those_who_cannot_do_without(tmp_path):
+    (source := tmp_path / "main.swift").write_text(
+        "import Darwin\nimport OSLog\nimport CoreGraphics\n"
+        '#if canImport(AppKit)\nimport AppKit\n#error("it is taken for a Mac")\n#endif\n'
+        "var base = mach_timebase_info()\nmach_timebase_info(&base)\n"
+        "let ratio = autoreleasepool { CGFloat(base.numer) / sqrt(4) }\n"
+        'Logger(subsystem: "a", category: "b").error("\\(ratio, format: .fixed(precision: 2), privacy: .public)")\n'
+    )
+    assert run(build(tmp_path, source, compiler="swiftc")).stderr == "[a:b] error: 0.50\n"
+
+
 @pytest.fixture(scope="module")
 def slips(tmp_path_factory):
     """The cookbook's Swift stands in it where its comments say, each piece on one line."""

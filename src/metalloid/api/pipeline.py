@@ -83,7 +83,7 @@ class Pipeline(DeviceObject):
         self._parameters = [[each for each in self.kernel.parameters if each.role == role] for role in _ROLES]
         self._buffer_indices = [each.index for each in self._parameters[0]]
         self._calls: dict[object, Call] = {}
-        self.may_wait = self.kernel._program.traits.may_wait
+        self.may_wait = Call(self.kernel, (), {}).may_wait
 
     @classmethod
     def of_function(cls, device: Device, function: Function, options: int = 0) -> Self:
@@ -122,9 +122,10 @@ class Pipeline(DeviceObject):
             "buffers": None,
             "timeout": None,
         }
-        call = Call(self.kernel, memories, options).prepared(may_move=False)
+        call = Call(self.kernel, memories, options)
         is_within_limits = not (size[0] or size[1]) or call.is_within_limits()
         if is_within_limits and not (texture_slots or sampler_slots):
+            call = call.prepared(may_move=False) if call.can_stay_bound else call
             if len(self._calls) >= _MOST_REMEMBERED_SIZES:
                 self._calls.clear()
             self._calls[size, lengths] = call.without_buffers()

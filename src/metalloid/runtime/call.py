@@ -18,11 +18,18 @@ class Call(NamedTuple):
 
     def prepared(self, may_move: bool) -> Self:
         """Reads the arguments, for good unless its arrays `may_move`. `options` must have all of a call's."""
-        kernel, bound = self.kernel, self.kernel._bind(self.arguments, **self.options)
-        # Textures and argument buffers are laid out anew for each call.
-        if may_move or kernel._device.changes_objects or kernel._binds_images or kernel._is_indirect:
-            return self
-        return self._replace(bound=bound)
+        bound = self.kernel._bind(self.arguments, **self.options)
+        return self._replace(bound=bound) if self.can_stay_bound and not may_move else self
+
+    @property
+    def can_stay_bound(self) -> bool:
+        """Textures and argument buffers are laid out anew for each call."""
+        kernel = self.kernel
+        return not (kernel._device.changes_objects or kernel._binds_images or kernel._is_indirect)
+
+    @property
+    def may_wait(self) -> bool:
+        return self.kernel._program.traits.may_wait
 
     def plan(self) -> None:
         """Compiles what it needs now, and raises what its sizes would."""
@@ -30,8 +37,10 @@ class Call(NamedTuple):
             self.kernel._plan(self.bound[0])
 
     def is_within_limits(self) -> bool:
+        """Its sizes must be tuples."""
+        grid, groups, threadgroup = (self.options[each] for each in ("grid", "threadgroups", "threadgroup"))
         try:
-            self.kernel._geometry.settle(self.kernel._bind(self.arguments, **self.options)[0])
+            self.kernel._geometry.settle((grid, groups, threadgroup, self.options["threadgroup_memory"] or (), True))
         except (DispatchError, LimitError):
             return False
         return True

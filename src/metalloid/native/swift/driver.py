@@ -1,10 +1,12 @@
 """`swiftc` and `swift`: the user's own, with our modules."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from metalloid.errors import Error
@@ -12,9 +14,10 @@ from metalloid.native import sdk
 from metalloid.native.building import zig
 from metalloid.native.embedding import stand_in
 from metalloid.native.flags import translate
-from metalloid.native.swift.modules import provide_modules, run_paths, search_flags
+from metalloid.native.swift.modules import ON_DEMAND, linker_flags, module_flags, provide_modules
 
 _IMPORT_SUPPORT = ("-Xfrontend", "-import-module", "-Xfrontend", "MetalloidSupport")
+_IMPORT = re.compile(r"^[ \t]*(?:#(if|endif)\b|(?:@?\w+ )*import (\w+))", re.MULTILINE)
 _BUILDING_COMMANDS = ("build", "test", "run")
 _QUESTIONS = {"--version", "-version", "--help", "-help", "-h", "-print-target-info"}
 _FOR_A_MAC = {"-framework": "", "-sdk": "", "-F": "", "-target": "-apple-"}
@@ -30,14 +33,14 @@ def run_swiftc(arguments: Sequence[str]) -> int:
     swiftc = _require("swiftc")
     if not arguments or _QUESTIONS.intersection(arguments):
         return _call(swiftc, arguments)
-    folder, words = provide_modules(swiftc), _without_a_macs_flags(arguments)
+    folders, words = provide_modules(swiftc, _needed(map(Path, arguments))), _without_a_macs_flags(arguments)
     # Reports quote the lines that #filePath names, wherever the program runs.
     words = [str(Path(word).absolute()) if word.endswith(".swift") and Path(word).is_file() else word for word in words]
     with tempfile.TemporaryDirectory(prefix="metalloid-") as scratch:
         if kernels := [word for word in words if word.endswith(".metal")]:
             objects = [_embedded(path, words, Path(scratch, str(rank))) for rank, path in enumerate(kernels)]
             words = [word for word in words if word not in kernels] + [*objects, str(sdk.folder() / "lib/image.o")]
-        return _call(swiftc, [*search_flags(folder), *_IMPORT_SUPPORT, *_each("-Xlinker", run_paths(folder)), *words])
+        return _call(swiftc, [*module_flags(folders), *_IMPORT_SUPPORT, *linker_flags(folders), *words])
 
 
 def run_swift(arguments: Sequence[str]) -> int:
@@ -46,12 +49,35 @@ def run_swift(arguments: Sequence[str]) -> int:
     is_script = first.startswith("-") or Path(first).is_file()
     if _QUESTIONS.intersection(arguments[:2]) or not (is_script or first in _BUILDING_COMMANDS):
         return _call(swift, arguments)
-    folder = provide_modules(_require("swiftc"))
+    sources = map(Path, arguments) if is_script else _package_sources(arguments)
+    folders = provide_modules(_require("swiftc"), _needed(sources))
+    compiler = [*module_flags(folders), *_IMPORT_SUPPORT]
     if is_script:
-        return _call(swift, [*search_flags(folder), *_IMPORT_SUPPORT, *_without_a_macs_flags(arguments)])
-    linker = _each("-Xlinker", [*search_flags(folder)[2:], *run_paths(folder)])
-    compiler = [*_each("-Xswiftc", ["-I", str(folder), *_IMPORT_SUPPORT]), "-Xcc", f"-I{folder}"]
-    return _call(swift, [first, *compiler, *linker, *arguments[1:]])
+        libraries = [f"-L{each}" for each in (*folders, sdk.folder() / "lib")]
+        return _call(swift, [*compiler, *libraries, *_without_a_macs_flags(arguments)])
+    ours = [part for word in compiler for part in ("-Xswiftc", word)]
+    return _call(swift, [first, *ours, "-Xcc", f"-I{folders[0]}", *linker_flags(folders), *arguments[1:]])
+
+
+def _package_sources(arguments: Sequence[str]) -> Iterator[Path]:
+    start = Path(dict(pairwise(arguments)).get("--package-path", ".")).absolute()
+    if root := next((folder for folder in (start, *start.parents) if (folder / "Package.swift").is_file()), None):
+        for folder, inner, files in os.walk(root):
+            inner[:] = [name for name in inner if not name.startswith(".")]
+            yield from (Path(folder, name) for name in files)
+
+
+def _needed(paths: Iterable[Path]) -> set[str]:
+    """The modules of `ON_DEMAND` that a file imports outside any `#if`."""
+    needed = set()
+    for path in paths:
+        if path.suffix == ".swift" and path.is_file():
+            depth = 0
+            for directive, name in _IMPORT.findall(path.read_text("utf-8-sig", errors="replace")):
+                depth += {"if": 1, "endif": -1}.get(directive, 0)
+                if name in ON_DEMAND and not depth:
+                    needed.add(name)
+    return needed
 
 
 def _require(name: str) -> Path:
@@ -70,10 +96,6 @@ def _environment() -> dict[str, str]:
 def _call(tool: Path, arguments: Sequence[str]) -> int:
     status = subprocess.call([tool, *arguments], env=_environment())
     return status if status >= 0 else 128 - status
-
-
-def _each(flag: str, words: Sequence[str]) -> list[str]:
-    return [part for word in words for part in (flag, word)]
 
 
 def _without_a_macs_flags(arguments: Sequence[str]) -> list[str]:

@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from metalloid.errors import Error
@@ -20,11 +22,14 @@ _MODULES = {
     "MetalKit": ("MetalKit",),
 }
 """In the order in which they import each other, with their files."""
+ON_DEMAND = {"Darwin": "Darwin", "os": "Logger", "OSLog": "OSLog"}
+ON_DEMAND |= dict.fromkeys(("CoreGraphics", "AppKit", "Cocoa"), "Umbrella")
+"""Portable code takes these for signs of a Mac, so only a program that cannot do without them gets them."""
 _SIMD_TYPES = ("vector_types.h", "matrix_types.h")
 
 
-def provide_modules(swiftc: Path) -> Path:
-    """Their folder, which has their libraries too."""
+def provide_modules(swiftc: Path, wanted: Collection[str]) -> list[Path]:
+    """Their folders, which have their libraries too. `wanted` are those of `ON_DEMAND` to add."""
     sdk.provide_libraries()
     real = swiftc.resolve()
     folder = sdk.folder() / f"swift-{digest(real, real.stat().st_mtime)}"
@@ -33,17 +38,23 @@ def provide_modules(swiftc: Path) -> Path:
     generators = [_HERE / name for name in ("modules.py", "names.py", "metal_module.py", "simd_module.py")]
     stamp = digest([path.read_bytes() for path in (*headers, *table, *generators, *sorted(_SOURCES.iterdir()))])
     provide(folder, "headers", stamp, lambda output: _write_headers(output, headers))
-    provide(folder, "modules", stamp, lambda output: _build(swiftc, folder, output))
-    return folder
+    folders = [folder]
+    provide(folder, "modules", stamp, partial(_build, swiftc, _MODULES, folders))
+    for name, file in ON_DEMAND.items():
+        if name in wanted or (name == "os" and "OSLog" in wanted):
+            folders.append(folder / f"with-{name}")
+            provide(folders[-1], "modules", stamp, partial(_build, swiftc, {name: (file,)}, folders))
+    return folders
 
 
-def search_flags(folder: Path) -> list[str]:
-    return ["-I", str(folder), "-L", str(folder), "-L", str(sdk.folder() / "lib")]
+def module_flags(folders: list[Path]) -> list[str]:
+    return [f"-I{folder}" for folder in folders]
 
 
-def run_paths(folder: Path) -> list[str]:
-    """For the linker."""
-    return ["-rpath", str(folder), "-rpath", str(sdk.folder() / "lib")]
+def linker_flags(folders: list[Path]) -> list[str]:
+    """In the form that passes them to the linker."""
+    paths = [*folders, sdk.folder() / "lib"]
+    return [part for path in paths for word in (f"-L{path}", "-rpath", str(path)) for part in ("-Xlinker", word)]
 
 
 def _write_headers(output: Path, headers: list[Path]) -> None:
@@ -53,23 +64,22 @@ def _write_headers(output: Path, headers: list[Path]) -> None:
         shutil.copy(path, output / "simd" if path.name in _SIMD_TYPES else output)
 
 
-def _build(swiftc: Path, folder: Path, output: Path) -> None:
+def _build(swiftc: Path, modules: Mapping[str, Sequence[str]], folders: list[Path], output: Path) -> None:
     from metalloid.native.swift.metal_module import metal_source  # It loads the model, which a warm start does not.
     from metalloid.native.swift.simd_module import simd_source
 
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and modules is _MODULES:
         print("metalloid: building Swift's modules, once for this compiler", file=sys.stderr)
-    generated = {"Metal": metal_source(), "simd": simd_source()}
-    linker = [word for each in run_paths(folder) for word in ("-Xlinker", each)]
-    for name, files in _MODULES.items():
+    generators = {"Metal": metal_source, "simd": simd_source}
+    for name, files in modules.items():
         sources = [_SOURCES / f"{each}.swift" for each in files]
-        if name in generated:
-            write(path := output / f"{name}+Generated.swift", generated[name])
+        if name in generators:
+            write(path := output / f"{name}+Generated.swift", generators[name]())
             sources.append(path)
         library = f"Metalloid{name.removeprefix('Metalloid')}"
         names = ["-module-name", name, "-module-link-name", library, "-o", f"lib{library}.so"]
         kind = ["-emit-library", "-emit-module", "-parse-as-library", "-O", "-wmo", "-swift-version", "5"]
-        paths = ["-I", ".", "-L", ".", *search_flags(folder), *linker]
+        paths = ["-I", ".", "-L", ".", *module_flags(folders), *linker_flags(folders)]
         command: list[str | Path] = [swiftc, *kind, "-suppress-warnings", *names, *paths, *sources]
         done = subprocess.run(command, cwd=output, capture_output=True, check=False)
         if done.returncode:

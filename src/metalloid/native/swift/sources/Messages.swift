@@ -83,6 +83,9 @@ public protocol MTLObject: NSObjectProtocol, Sendable {
 
 private struct Weak {
     weak var proxy: MTLProxy?
+    let identity: ObjectIdentifier
+
+    init(proxy: MTLProxy) { (self.proxy, identity) = (proxy, ObjectIdentifier(proxy)) }
 }
 
 private let proxiesLock = NSLock()
@@ -95,7 +98,7 @@ open class MTLProxy: NSObject, MTLObject, @unchecked Sendable {
     init(taking handle: UnsafeMutableRawPointer) { _handle = handle }
 
     deinit {
-        proxiesLock.withLock { if proxies[_handle]?.proxy == nil { proxies[_handle] = nil } }
+        proxiesLock.withLock { if proxies[_handle]?.identity == ObjectIdentifier(self) { proxies[_handle] = nil } }
         metalloid_release(_handle)
     }
 

@@ -39,11 +39,7 @@ public func _autorelease(_ object: AnyObject, isOnMainThread: @autoclosure () ->
     if pools.order.count > mostWithoutPool { pools.objects[pools.order.removeFirst()] = nil }
 }
 
-private func nanoseconds(_ clock: clockid_t) -> UInt64 {
-    var now = timespec()
-    clock_gettime(clock, &now)
-    return UInt64(now.tv_sec) * 1_000_000_000 + UInt64(now.tv_nsec)
-}
+public var vm_page_size: UInt { UInt(getpagesize()) }
 
 public typealias CFTimeInterval = Double
 public typealias CFAbsoluteTime = Double
@@ -51,5 +47,5 @@ public typealias CFAbsoluteTime = Double
 @_disfavoredOverload
 public func CFAbsoluteTimeGetCurrent() -> CFAbsoluteTime {
     let secondsUntil2001 = 978_307_200.0
-    return Double(nanoseconds(CLOCK_REALTIME)) / 1e9 - secondsUntil2001
+    return Double(clock_gettime_nsec_np(CLOCK_REALTIME)) / 1e9 - secondsUntil2001
 }

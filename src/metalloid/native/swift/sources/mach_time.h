@@ -11,8 +11,13 @@ static inline int mach_timebase_info(struct mach_timebase_info *info) {
   return 0;
 }
 
-static inline uint64_t mach_absolute_time(void) {
+#define KERN_SUCCESS 0
+#define CLOCK_UPTIME_RAW 4  // Linux's CLOCK_MONOTONIC_RAW
+
+static inline uint64_t clock_gettime_nsec_np(clockid_t clock) {
   struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(clock, &now);
   return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
 }
+
+static inline uint64_t mach_absolute_time(void) { return clock_gettime_nsec_np(CLOCK_MONOTONIC); }

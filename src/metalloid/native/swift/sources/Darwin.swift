@@ -1,0 +1,3 @@
+// The C library.
+@_exported import Glibc
+@_exported import MetalloidSupport
