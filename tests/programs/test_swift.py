@@ -77,7 +77,7 @@ def slips(tmp_path_factory):
 @needs_swift
 def test_a_finding_has_swifts_lines_labels_and_words(slips):
     said = metalloid("check", "--", slips, "short").stdout
-    assert line_of("slips.swift", "tile[i] = x[i]") in said and line_of("slips.swift", "dispatchThreads") in said
+    assert line_of("slips.swift", "tile[i] = x[i]") in said and "dispatched here" in said
     assert "setThreadgroupMemoryLength(_:index:)" in said and "'x' is labelled \"frame\"" in said
 
 
