@@ -11,7 +11,7 @@ import pytest
 import metalloid
 from metalloid import api
 from metalloid.compat import metal as Metal
-from tests.compat.metal_programs import affine, buffer_of, device, submitted, unwrap, values_of
+from tests.compat.metal_programs import affine, buffer_of, device, pipeline, submitted, unwrap, values_of
 
 SOURCE = """
 #include <metal_stdlib>
@@ -177,3 +177,42 @@ def test_a_buffer_starts_a_page_and_a_capture_scope_knows_its_queue():
     scope = Metal.MTLCaptureManager.sharedCaptureManager().newCaptureScopeWithCommandQueue_(queue)
     assert (scope.commandQueue(), scope.device()) == (queue, device)
     assert [buffer_of([0] * length).gpuAddress() % mmap.PAGESIZE for length in (1, 5000)] == [0, 0]
+
+
+def test_blits_copy_and_reset_indirect_commands_whose_range_a_buffer_gives():
+    descriptor, data = Metal.MTLIndirectCommandBufferDescriptor.new(), buffer_of([1])
+    source, copy = (
+        device.newIndirectCommandBufferWithDescriptor_maxCommandCount_options_(descriptor, 4, 0) for _ in "ab"
+    )
+    command = source.indirectComputeCommandAtIndex_(0)
+    command.setComputePipelineState_(pipeline("affine"))
+    for slot, buffer in {0: data, 2: data, 5: buffer_of([2, 1])}.items():
+        command.setKernelBuffer_offset_atIndex_(buffer, 0, slot)
+    command.concurrentDispatchThreads_threadsPerThreadgroup_((1, 1, 1), (1, 1, 1))
+    with submitted("blitCommandEncoder") as blit:
+        for index in range(4):
+            blit.copyIndirectCommandBuffer_sourceRange_destination_destinationIndex_(source, (0, 1), copy, index)
+        blit.resetCommandsInBuffer_withRange_(copy, (2, 1))
+    with submitted() as encoder:
+        encoder.executeCommandsInBuffer_indirectBuffer_indirectBufferOffset_(copy, buffer_of([1, 3], np.uint32), 0)
+    assert values_of(data) == [7]
+
+
+def test_a_placed_texture_shares_its_heaps_memory():
+    heap = device.newHeapWithDescriptor_(
+        Metal.MTLHeapDescriptor(size=1024, type=Metal.MTLHeapTypePlacement, storageMode=0)
+    )
+    image = heap.newTextureWithDescriptor_offset_(Metal.MTLTextureDescriptor.new(), 256)
+    image.replaceRegion_mipmapLevel_withBytes_bytesPerRow_(Metal.MTLRegionMake2D(0, 0, 1, 1), 0, b"rgba", 4)
+    assert heap.newBufferWithLength_options_offset_(4, 0, 256).contents().as_buffer(4) == b"rgba"
+
+
+def test_a_binary_archive_loads_again_and_spares_one_for_a_mac(tmp_path):
+    def archive(url=None):
+        return device.newBinaryArchiveWithDescriptor_error_(Metal.MTLBinaryArchiveDescriptor(url=url), None)
+
+    path = tmp_path / "archive.metallib"
+    assert archive(path)[1].code() == Metal.MTLBinaryArchiveErrorInvalidFile
+    assert unwrap(archive()).serializeToURL_error_(path, None) == (True, None) and archive(path)[1] is None
+    path.write_bytes(b"MTLB\1\0")
+    assert not unwrap(archive()).serializeToURL_error_(path, None)[0] and path.read_bytes() == b"MTLB\1\0"
