@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import metalloid
+from metalloid.api.queue import settle
 from metalloid.compat import metal as Metal
 from tests.compat.metal_programs import affine, bind_affine, buffer_of, device, pipeline, submitted, values_of
 
@@ -66,6 +67,25 @@ def test_a_kernel_can_wait_for_a_flag_from_the_host(is_checked):
             command_buffer.waitUntilCompleted()
             assert command_buffer.status() == Metal.MTLCommandBufferStatusCompleted
     assert not is_checked or report.findings == []
+
+
+def test_a_kernel_waits_for_as_long_as_another_queue_works(monkeypatch):
+    monkeypatch.setattr("metalloid.api.queue.WATCHDOG_SECONDS", 0.05)
+    flag, started, has_waited = buffer_of([1], np.uint32), threading.Event(), threading.Event()
+    waiting_for(flag).commit()
+    settle(is_patient=True)
+    flag.contents()[0], copy = 0, np.copyto
+    monkeypatch.setattr(np, "copyto", lambda *arrays: (started.set(), has_waited.wait(60), copy(*arrays)))
+    slow, waiting = device.newCommandQueue().commandBuffer(), waiting_for(flag)
+    blit = slow.blitCommandEncoder()
+    blit.fillBuffer_range_value_(flag, (0, 1), 1)
+    blit.endEncoding()
+    slow.commit()
+    started.wait(60)
+    waiting.commit()
+    threading.Timer(0.3, has_waited.set).start()
+    waiting.waitUntilCompleted()
+    assert waiting.error() is None
 
 
 def test_a_block_hears_what_was_committed_inside_it_and_not_waited_for():

@@ -24,6 +24,8 @@ WATCHDOG_SECONDS = 5.0
 _SECONDS_BETWEEN_LOOKS = 0.002
 _SECONDS_TO_STOP = 2.0
 """A kernel stops at once when it is told to, but its compilation does not."""
+_working_count, _count_lock = ctypes.c_uint64(), threading.RLock()
+"""Of the queues whose work at hand is sure to end."""
 
 
 class Work(Protocol):
@@ -57,7 +59,7 @@ class Queue(DeviceObject):
         self._capacity, self._lock = capacity, threading.RLock()
         self._enqueued: deque[Work] = deque()
         self._scheduled: deque[Work] = deque()
-        self.supervision = Supervision(patience=int(WATCHDOG_SECONDS * 1e9))
+        self.supervision = Supervision(int(WATCHDOG_SECONDS * 1e9), ctypes.addressof(_working_count))
         _queues[id(self)] = self
 
     @classmethod
@@ -99,10 +101,19 @@ class Queue(DeviceObject):
         supervision.set(ctypes.addressof(self.supervision))
         for _ in range(len(self._scheduled)):
             self._is_waiting = self._scheduled[0].may_wait_for_host
-            if not self._scheduled[0].run():
-                break
+            _count_working(not self._is_waiting)
+            try:
+                if not self._scheduled[0].run():
+                    break
+            finally:
+                _count_working(-(not self._is_waiting))
             self._scheduled.popleft()
         self._is_waiting = False
+
+
+def _count_working(change: int) -> None:
+    with _count_lock:
+        _working_count.value += change
 
 
 _queues: WeakValueDictionary[int, Queue] = WeakValueDictionary()
@@ -148,6 +159,8 @@ def _at_exit(seconds_for_handlers: float | None) -> None:
 
 
 def _in_child() -> None:
+    global _count_lock
+    _working_count.value, _count_lock = 0, threading.RLock()
     for queue in _all_queues():
         queue._lock = threading.RLock()
         while queue._scheduled:

@@ -16,7 +16,7 @@ class System(Structure):
 
 
 class Supervision(Structure):
-    _fields_ = (("patience", c_uint64), ("is_cancelled", c_uint64))
+    _fields_ = (("patience", c_uint64), ("working_queues", c_void_p), ("is_cancelled", c_uint64))
 
 
 class Request(Structure):

@@ -28,6 +28,7 @@ enum Stop {
 // How another thread looks after the dispatches of a command queue.
 typedef struct {
     u64 patience;  // the nanoseconds for which a stalled job may wait for the host to write
+    const volatile u64 *working_queues;  // while there are any, they may still write, and no patience is used up
     volatile u64 is_cancelled;
 } Supervision;
 
@@ -156,7 +157,7 @@ static bool is_deadlocked(Job *job) {
 static void wait_for_host(Seat *seat) {
     const Supervision *supervision = seat->job->request->supervision;
     u64 now = nanoseconds_now(seat->system);
-    if (!seat->deadlocked_since) seat->deadlocked_since = now;
+    if (!seat->deadlocked_since || (supervision && *supervision->working_queues)) seat->deadlocked_since = now;
     if (!supervision || now - seat->deadlocked_since >= supervision->patience) stop_job(seat->job, STOP_DEADLOCK);
     else seat->system->usleep(MICROSECONDS_BETWEEN_LOOKS);
 }
