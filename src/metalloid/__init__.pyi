@@ -23,6 +23,7 @@ from metalloid.errors import KernelError as KernelError
 from metalloid.errors import KernelTimeout as KernelTimeout
 from metalloid.errors import LibraryError as LibraryError
 from metalloid.errors import LimitError as LimitError
+from metalloid.errors import SweepError as SweepError
 from metalloid.errors import TraceError as TraceError
 from metalloid.ir.signature import FunctionConstant as FunctionConstant
 from metalloid.profile.advice import Advice as Advice
@@ -50,6 +51,7 @@ from metalloid.runtime.recording import Recording as Recording
 from metalloid.runtime.requirements import Requirement as Requirement
 from metalloid.runtime.requirements import Requirements as Requirements
 from metalloid.runtime.sampler import Sampler as Sampler
+from metalloid.runtime.sweep import sweep as sweep
 from metalloid.runtime.texture import Texture as Texture
 from metalloid.runtime.tune import Trial as Trial
 from metalloid.runtime.tune import Tuning as Tuning

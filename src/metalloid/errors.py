@@ -73,5 +73,13 @@ class LibraryError(Error):
     """A library cannot be read, or does not hold what was asked for."""
 
 
+class SweepError(Error, AssertionError):
+    """A sweep has found sizes at which a kernel is wrong."""
+
+    sizes: dict[str, int]
+    inputs: list[Any]
+    """The arrays that it was given."""
+
+
 class FaultWarning(RuntimeWarning):
     """The guards of a plain run caught an access outside its object."""
