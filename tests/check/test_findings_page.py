@@ -19,7 +19,8 @@ EXAMPLES = [
 
 
 def test_every_kind_has_an_example():
-    assert {example.id for example in EXAMPLES} == set(KINDS)
+    in_python = {kind for kind, text in SECTIONS.items() if "```python" in text}  # The test of all pages runs these.
+    assert {example.id for example in EXAMPLES} | in_python == set(KINDS)
 
 
 @pytest.mark.parametrize(("kind", "diff"), EXAMPLES)

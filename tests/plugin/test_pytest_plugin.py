@@ -341,3 +341,32 @@ def test_the_report_of_an_earlier_run_is_replaced_under_xdist(run, tmp_path):
         "-n2",
     )
     assert json.loads(report.read_text())["dispatches"] == 1 and report.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("workers", [(), ("-n2",)], ids=["alone", "xdist"])
+def test_the_summary_names_what_was_not_tested(run, workers):
+    pytest.importorskip("mlx.core")
+    suite = """
+        import mlx.core as mx
+        from package import launch, library
+
+        used, idle = (mx.fast.metal_kernel(name, [], ["y"], "y[0] = 1;") for name in ("used", "idle"))
+        library.kernel("pick")
+
+        def test_kernel():
+            sizes = dict(output_shapes=[(1,)], output_dtypes=[mx.int32], grid=(1, 1, 1), threadgroup=(1, 1, 1))
+            assert used(inputs=[], **sizes)[0] == mx.ones(1)
+
+        def test_plain_kernel(): assert launch("fill", 4) == mx.ones(1)
+        def test_fallback(): assert mx.ones(1) == 1
+        def test_on_the_cpu(): assert mx.ones(1, stream=mx.cpu).item() == 1
+    """
+    section = run(suite, "--metalloid", *workers).partition("not tested")[2].partition("metalloid check")[0]
+    named = re.findall(r"^  (?:\S+::)?(\w+)", section, re.MULTILINE)
+    assert named == ["idle", "pick", "test_fallback"] and "test_it.py:5)" in section and "kernels.metal:8)" in section
+
+
+def test_a_bare_option_checks_and_may_stand_before_a_path(run, project):
+    (project / "test_other.py").write_text("from package import overrun\ndef test_it(): overrun()")
+    assert OVERRUN in run("", "--metalloid", "test_other.py", status=1)
+    assert "invalid choice: 'chek'" in run("", "--metalloid=chek", status=4)

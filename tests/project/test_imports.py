@@ -39,10 +39,10 @@ MAY_IMPORT = {
     "__init__": INSTRUMENTS | {"errors", "ir", "targets", "runtime"},
     "kernels": {"__init__"},
     "api": {"__init__", "errors", "outputs", "ir", "backends", "dispatch", "runtime"},
-    "compat": {"__init__", "api", "outputs", "origins"},
+    "compat": {"__init__", "api", "cache", "dispatch", "toolchain", "outputs", "origins"},
     "native": {"__init__", "errors", "cache", "toolchain", "origins", "dispatch", "api"},
     "run_options": {"__init__"},
-    "pytest_plugin": {"__init__", "compat", "outputs", "run_options"},
+    "pytest_plugin": {"__init__", "compat", "dispatch", "outputs", "run_options"},
     "cli": {"__init__", "wording", "kernels", "compat", "native", "outputs", "run_options"},
     "__main__": {"cli"},
 }

@@ -9,6 +9,7 @@ from metalloid.backends.cpu.launch import Launcher
 from metalloid.backends.cpu.machine import Machine, host_machine
 from metalloid.backends.cpu.variant import Variant
 from metalloid.backends.outcome import Outcome
+from metalloid.check.arguments import doubted_arguments
 from metalloid.check.dispatch import Verdict, with_origin, with_sources
 from metalloid.check.engine.history import Side, this_thread
 from metalloid.check.engine.memory_map import MemoryMap
@@ -67,7 +68,8 @@ class CheckInstrument(Instrument):
         context = TraceContext(dispatch, checked, memory, trace, unwritten)
         if history and has_changed:
             races += explain_races(history.add([Side(each, context) for each in trace.footprints]), has_changed)
-        findings = *missing_features(dispatch), *explain(context), *over_pipeline_limit(dispatch)
+        before = *missing_features(dispatch), *doubted_arguments(dispatch)
+        findings = *before, *explain(context), *over_pipeline_limit(dispatch)
         verdict = races + with_sources(findings, dispatch.name, dispatch.code.module.lines, is_sampled)
         return Observation(with_origin(verdict, dispatch.origin), outcome=Outcome((), trace.stop))
 

@@ -19,6 +19,7 @@ KINDS = {
         "",
         voids_outputs=True,
     ),
+    "mismatched-tensor": Kind("A tensor of PyTorch has a type or strides that the kernel cannot mean.", ""),
     "divergent-barrier": Kind("Not all threads reach a barrier.", "barriers"),
     "division-by-zero": Kind("An integer is divided by zero.", "undefined", "values"),
     "inactive-lane": Kind(

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from metalloid.dispatch.ledger import HostWork
 from metalloid.profile.advice import Advice
 from metalloid.profile.measurement import Subject
 from metalloid.profile.plan import Use
@@ -63,6 +64,8 @@ class _Sums:
 
 class Figures:
     """All that a `Profile` knows, without its formats. Counters are counted, and all else is a model."""
+
+    _host_work = HostWork()
 
     def __init__(self, totals: Iterable[Totals] = ()) -> None:
         self._totals = {each.subject.key: each for each in totals}
@@ -140,6 +143,26 @@ class Figures:
     def estimated_seconds(self) -> float:
         """On the target's GPU, with what each dispatch costs there, and without the host's wait for it."""
         return sum((each.seconds for each in self._totals.values()), 0.0)
+
+    @property
+    def host_operations(self) -> int:
+        """How many of their own operations MLX and PyTorch ran on the GPU inside the block. None is profiled."""
+        return self._host_work.operations
+
+    @property
+    def host_bytes(self) -> int:
+        """Those of their arguments and results."""
+        return self._host_work.bytes
+
+    @property
+    def host_share(self) -> float:
+        """Their part of the GPU's time, if each costs no more than a dispatch and its bytes at the memory's speed."""
+        if not self._totals:
+            return float(self.host_operations > 0)
+        hardware = self._ranked()[0].subject.hardware
+        moving = 1e-9 * self.host_bytes / (hardware.gigabytes_per_second * hardware.memory_efficiency)
+        seconds = 1e-6 * hardware.dispatch_us * self.host_operations + moving
+        return seconds / (seconds + self.estimated_seconds or 1)
 
     @property
     def limiter(self) -> str:

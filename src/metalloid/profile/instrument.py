@@ -1,5 +1,6 @@
 """The profiler as an instrument, and `metalloid.profiling`: blocks in which every dispatch is profiled."""
 
+import atexit
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,8 @@ from metalloid import cache
 from metalloid.backends.cpu.launch import Launcher
 from metalloid.backends.cpu.machine import Machine, host_machine
 from metalloid.backends.cpu.variant import Variant
-from metalloid.dispatch.gathering import gathering
+from metalloid.dispatch import ledger
+from metalloid.dispatch.gathering import gathering, listening
 from metalloid.dispatch.instrument import Instrument, Observation, Role
 from metalloid.dispatch.model import Dispatch
 from metalloid.driver.specialisation import Specialisation
@@ -34,8 +36,21 @@ def profiling(*, exact: bool = False, subprocesses: bool = False) -> Iterator[Pr
     processes join the profile as they join the report of `checking`.
     """
     profile = Profile()
+    tell_host_work()
     with gathering(ProfileInstrument(bool(exact)), profile._gather, bool(subprocesses)):
-        yield profile
+        try:
+            yield profile
+        finally:
+            tell_host_work()
+
+
+@atexit.register
+def tell_host_work() -> None:
+    """Gives the open profiles what the hosts have done by themselves since the last call."""
+    if (work := ledger.take_host_work()).operations:
+        for block in listening():
+            if isinstance(block.instrument, ProfileInstrument):
+                block.add(Observation(work))
 
 
 @dataclass(frozen=True)
@@ -52,6 +67,7 @@ class ProfileInstrument(Instrument):
         return self if self.exact else other
 
     def run(self, dispatch: Dispatch) -> Observation:
+        tell_host_work()  # A child process may end with no word.
         if not all(dispatch.grid):
             return Observation(None)
         profiled, launcher, subject = dispatch.load(_load, dispatch.variant())

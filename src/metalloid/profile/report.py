@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from metalloid.dispatch.instrument import Observation
+from metalloid.dispatch.ledger import HostWork
 from metalloid.pages import Page, Viewable
 from metalloid.profile.figures import Figures
 from metalloid.profile.page import render_page
@@ -21,10 +22,9 @@ class Profile(Figures, Viewable):
         return render_text(self)
 
     def to_json(self) -> str:
-        return json.dumps(
-            {"version": JSON_VERSION, **self._document(), "kernels": [each._document() for each in self.kernels]},
-            indent=2,
-        )
+        host = {name: getattr(self, name) for name in ("host_operations", "host_bytes", "host_share")}
+        kernels = [each._document() for each in self.kernels]
+        return json.dumps({"version": JSON_VERSION, **self._document(), **host, "kernels": kernels}, indent=2)
 
     def _page(self) -> Page:
         return render_page(self)
@@ -40,6 +40,9 @@ class Profile(Figures, Viewable):
 
     def _gather(self, observation: Observation) -> None:
         measurement, subject, _ = observation
+        if isinstance(measurement, HostWork):
+            self._host_work = self._host_work.plus(measurement)
+            return
         if subject.key not in self._totals:
             self._totals[subject.key] = Totals(subject)
         self._totals[subject.key].add(measurement)

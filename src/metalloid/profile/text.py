@@ -22,7 +22,7 @@ _MOST_BUFFERS = 8
 
 def render_text(profile: Figures) -> str:
     if not profile.dispatches:
-        return "no dispatches"
+        return "\n".join(["no dispatches", *_host_note(profile)])
     kernels = profile.kernels
     parts = ["\n".join([headline(profile), "", *table(kernel_rows(profile))])] if len(kernels) > 1 else []
     parts += ("\n".join(_kernel(each)) for each in kernels[:_MOST_DETAILED])
@@ -40,7 +40,20 @@ def headline(profile: Figures) -> str:
 def notes(profile: Figures) -> list[str]:
     lenders = ", ".join(dict.fromkeys(profile.borrowed.values()))
     borrowing = f"{len(profile.borrowed)} of the target's figures are unknown, and were taken from {lenders}."
-    return [MODEL_ERROR, *[SAMPLE_NOTE] * profile.sampled, *[printable(borrowing)] * bool(lenders)]
+    return [
+        *_host_note(profile),
+        MODEL_ERROR,
+        *[SAMPLE_NOTE] * profile.sampled,
+        *[printable(borrowing)] * bool(lenders),
+    ]
+
+
+def _host_note(profile: Figures) -> Iterator[str]:
+    if count := profile.host_operations:
+        yield (
+            f"About {profile.host_share:.0%} of the GPU's time is unprofiled, in the host's own operations: "
+            f"{count:,} of them, on {size(profile.host_bytes)}. Large products take more."
+        )
 
 
 def kernel_rows(profile: Figures) -> list[Sequence[str]]:

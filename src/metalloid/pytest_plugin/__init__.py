@@ -6,6 +6,7 @@ PYTEST_DONT_REWRITE
 from __future__ import annotations
 
 from argparse import Namespace
+from itertools import pairwise
 from typing import Literal
 
 import pytest
@@ -17,7 +18,13 @@ _MODES = ("run", "check", "profile")
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("metalloid", "Metal kernels on this machine")
-    group.addoption("--metalloid", choices=_MODES, help="install the drop-ins, and run, check or profile each dispatch")
+    group.addoption(
+        "--metalloid",
+        nargs="?",
+        const="check",
+        metavar="|".join(_MODES),
+        help="install the drop-ins, and run, check or profile each dispatch (alone: check)",
+    )
     for name, description in (PROGRAM_OPTIONS | CHECKER_OPTIONS).items():
         group.addoption(f"--metalloid-{name.replace('_', '-')}", **description)
         kind: Literal["bool", "string"] = "bool" if "const" in description else "string"
@@ -46,9 +53,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
     """Hosts' kernels are often made as a module is imported, so this is the last moment to install the drop-ins."""
-    _start_if_asked(early_config, early_config.known_args_namespace)
+    options = early_config.known_args_namespace
+    for at, (option, following) in enumerate(pairwise(args)):
+        if option == "--metalloid" and following not in _MODES and not following.startswith("-"):
+            args[at] = "--metalloid=check"  # What follows is a test's path.
+            options.file_or_dir.append(following)
+            options.metalloid = "check" if options.metalloid == following else options.metalloid
+    _start_if_asked(early_config, options)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -62,6 +75,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _start_if_asked(config: pytest.Config, options: Namespace) -> None:
+    if options.metalloid not in (None, *_MODES):
+        raise pytest.UsageError(f"--metalloid: invalid choice: {options.metalloid!r} (choose from {', '.join(_MODES)})")
     names = (*PROGRAM_OPTIONS, *CHECKER_OPTIONS, "report", "cov", "cov_report", "cov_fail_under")
     if options.metalloid or any(getattr(options, f"metalloid_{name}") is not None for name in names):
         from metalloid.pytest_plugin.run import start

@@ -17,6 +17,7 @@ from metalloid.compat.inheritance import HOSTS_VARIABLE
 from metalloid.outputs import Output, Outputs
 from metalloid.pytest_plugin.checks import Checks
 from metalloid.pytest_plugin.settings import Settings, read_settings
+from metalloid.pytest_plugin.silence import Silence
 from metalloid.run_options import no_dispatch, program_variables
 
 _RUNS_NO_TEST = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test", "cacheshow")
@@ -51,6 +52,8 @@ class Run:
         self._sections: dict[str, str] = {}
         self._remarks: list[str] = []
         self._failures: list[str] = []
+        self._silence = Silence(config)
+        config.pluginmanager.register(self._silence, "metalloid-silence")
         config.add_cleanup(self._blocks.close)
         if settings.mode == "check":
             self._checks = Checks(config, settings.checking)
@@ -75,6 +78,8 @@ class Run:
         self._blocks.close()
         if any(config.getoption(name, False) for name in _RUNS_NO_TEST):
             return
+        if untested := self._silence.summary():
+            self._sections["metalloid: not tested"] = untested
         if self._checks:
             self._sections["metalloid check"] = self._checks.summary()
             self._failures += self._checks.failures()

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from metalloid.backends import Dim3
 from metalloid.backends.device import DeviceOptions, Launch
 from metalloid.backends.registry import device_for, open_device
+from metalloid.dispatch import ledger
 from metalloid.dispatch.gathering import Gathering, listening, open_gatherings
 from metalloid.driver.source_module import SourceModule
 from metalloid.driver.specialisation import Specialisation
@@ -62,6 +63,7 @@ class Kernel:
         self._plans: dict[Request, Launch] = {}
         self._by_formats: dict[object, Kernel] = {}
         self._loaded: dict[Hashable, Any] = {}
+        self._entry = ledger.enter_kernel(self.name, program.signature.place.file, program.signature.place.line)
 
     @property
     def name(self) -> str:
@@ -321,6 +323,7 @@ class Kernel:
         from metalloid.dispatch.audience import Audience
         from metalloid.dispatch.model import Dispatch, read_bindings
 
+        self._entry.dispatches += 1
         audience, code, words = Audience(gatherings), self._specialisation, objects.copy()
         with self._device.on_host(words, owners):
             bindings = list(read_bindings(code.outline, words, self._buffers.bound_lengths(words, owners)))
@@ -354,6 +357,7 @@ class Kernel:
         return self._by_formats[constants]
 
     def _plan(self, request: Request) -> Launch:
+        self._entry.dispatches += 1  # A warm dispatch is not counted, since that would cost time.
         threads, group, lengths, whole_references = self._geometry.settle(request)
         launch = self._device.plan(threads, group, lengths, whole_references) if all(threads) else lambda *_: None
         if len(self._plans) >= _MOST_PLANS:
