@@ -29,7 +29,7 @@ _LEAST_SHARE = 0.5
 _LEAST_CHARACTERS = 8
 _LONGEST_GAP = 2
 _HOLE = "\0"
-_TEMPLATE_FIELD = re.compile(r"\0|(?<!\{)\{\w*\}(?!\})|%(?:\(\w+\))?[sd]\b|\$\{?\w+\}?")
+_TEMPLATE_FIELD = re.compile(r"\0|(?<!\{)\{[\w.]*(?:![rs]|:[\w.#]+)?\}(?!\})|%(?:\(\w+\))?[sd]\b|\$\{?\w+\}?")
 _SWIFT_FIELD = re.compile(r"\\#*\((?:[^()\n]|\([^()\n]*\))*\)")
 _PLAIN_BYTES = frozenset(range(32, 127)) - frozenset(b'"\\*?')
 _C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".m", ".mm", ".h", ".hpp")
@@ -73,7 +73,10 @@ def with_origins(text: str, callers: Iterable[Place], generated: Container[int] 
         others = _swift_files_beside(callers[0].file) if callers[0].file.endswith(".swift") else _modules_holding(text)
         files = dict.fromkeys([*(caller.file for caller in callers), *others])
         literals += [literal for file in islice(files, len(callers), None) for literal in _literals(file)]
-        whole_files = find_files(wanted, dict(_metal_files(files, len(text))))
+        metal_files = dict(_metal_files(files, len(text)))
+        whole_files = find_files(wanted, metal_files)
+        used = {file for file, _ in whole_files.values()}
+        literals += [_as_template(file, data) for file, data in metal_files.items() if file not in used]
         places = _match(wanted, literals) | {number - 1: Place(*place) for number, place in whole_files.items()}
     places |= {number: callers[0] for number in range(len(lines)) if number in generated}
     return "\n".join(_with_directives(lines, places)) if places else text
@@ -104,14 +107,25 @@ def _modules_holding(text: str) -> Iterator[str]:
 
 
 def _metal_files(python_files: Iterable[str], length: int) -> Iterator[tuple[str, bytes]]:
-    """From beside the Python files, one folder below them, or the current folder, if a text so long can hold them."""
+    """From the folders of the Python files and the current one, and below them, if a text so long can hold them."""
     first_folder = Path(os.environ.get("PWD", ""))  # The shell's, which a test that changes its folder leaves alone.
     folders = dict.fromkeys([*(Path(file).parent for file in python_files), Path(), first_folder])
-    paths = (path for folder in folders for pattern in ("*.metal", "*/*.metal") for path in folder.glob(pattern))
+    paths = (path for folder in folders for pattern in _patterns(folder) for path in folder.glob(pattern))
     for path in islice(paths, _MOST_METAL_FILES):
         with suppress(OSError):
-            if path.is_file() and path.stat().st_size <= 4 * length:
+            if ".metal" in path.suffixes and path.is_file() and path.stat().st_size <= 4 * length:
                 yield str(path.absolute()), path.read_bytes()
+
+
+def _patterns(folder: Path) -> tuple[str, ...]:
+    """Only a package is searched to any depth. A template may be named as `add.metal.in` is."""
+    return ("**/*.metal*",) if any(folder.glob("__init__.py")) else ("*.metal*", "*/*.metal*")
+
+
+def _as_template(file: str, data: bytes) -> _Literal:
+    """A file that is not in the text as it stands may have been filled in, like a literal."""
+    lines = tuple(line.strip() for line in LINE_END.split(data.decode("utf-8-sig", errors="replace")))
+    return _Literal(lines, tuple(Place(file, number) for number in range(1, len(lines) + 1)))
 
 
 def _literals(file: str) -> tuple[_Literal, ...]:
