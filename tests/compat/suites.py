@@ -14,6 +14,24 @@ ZMLX = Package("zmlx", "0.10.0", "0512b913e9618e806e1eb2074776b22a85e61b24240875
 MPS_SPECTRO = Package(
     "mps-spectro", "0.3.0", "0ad04786be368d1b319750446650883de121e0d7515ec51823496d7899dfb81b", ("src/", "tests/")
 )
+FP4_FP8 = Package(
+    "fp4-fp8-for-torch-mps",
+    "1.0.3",
+    "5b595dc78883d8f1813b30721a10e1e9d9bd430ed4851ea493a40b2d01152ee4",
+    ("src/", "tests/"),
+)
+MPS_POINTOPS = Package(
+    "mps-pointops", "1.0.0", "21c22588a41d0951e4f8a26a500be7ac652e6114c0165bc8ab9b322e74486ff8", ("",)
+)
+MLX_RECURRENCE = Package(
+    "mlx-recurrence",
+    "0.3.0",
+    "23ee37e6abd8d6e373c393a28444801d176fa6bbd94c2c9949e902f902e772c7",
+    ("mlx_recurrence/", "tests/"),
+)
+MLX_ARSENAL = Package(
+    "mlx-arsenal", "0.17.0", "2b974578e373806c09c7e048408b165ad0861c75bc371a39db91ab0be4060747", ("src/", "tests/")
+)
 # Only its Python, which gives mps-spectro's references. Its compiled parts load with just one build of PyTorch.
 TORCHAUDIO = Package(
     "torchaudio",

@@ -1,11 +1,22 @@
 """The tests of other projects. docs/measurements.md says why those that are named here cannot pass."""
 
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.compat.suites import MLX_LM, MPS_SPECTRO, TORCHAUDIO, ZMLX, run_suite
+from tests.compat.suites import (
+    FP4_FP8,
+    MLX_ARSENAL,
+    MLX_LM,
+    MLX_RECURRENCE,
+    MPS_POINTOPS,
+    MPS_SPECTRO,
+    TORCHAUDIO,
+    ZMLX,
+    run_suite,
+)
 
 RACY = "test_topk_gating_softmax_with_bias_matches_reference"
 LACKING_FILES = {"tests.test_golden_fixtures", "test_dynamic_mel_matches_rvmpe_semantics"}
@@ -63,3 +74,44 @@ def test_the_kernel_tests_of_mlx_lm(tmp_path):
     print(len(made), left)
     # mlx-lm has no tests of these, so test_mlx_lm.py has.
     assert len(made) == 20 and left <= {"rwkv7.py", "kimi_k3.py", "deepseek_v41.py"}
+
+
+def run_checked(package, scratch, *arguments):
+    """The outcomes, the output, and how many dispatches were checked."""
+    outcomes, output = run_suite(package, scratch, "--metalloid=check", *arguments)
+    dispatches = re.findall(r" in ([\d,]+) dispatches", output)[-1]
+    print(dispatches, "dispatches", *re.findall(r"^.* (?:never dispatched|dispatched no kernel)", output, re.MULTILINE))
+    return outcomes, output, int(dispatches.replace(",", ""))
+
+
+@pytest.mark.exhaustive
+def test_all_of_fp4_fp8(tmp_path):
+    (info := tmp_path / "fp4_fp8-1.dist-info").mkdir()  # as installing it would
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: fp4_fp8\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[torch.backends]\nfp4_fp8 = fp4_fp8_for_torch_mps._autoload:_autoload\n")
+    outcomes, output, dispatches = run_checked(FP4_FP8, tmp_path, "tests", "-k", "not bench")
+    assert outcomes["failed"] == ["test_fp8_arithmetic_encode_matches_cpu[dtype0]"], output
+    assert len(outcomes["passed"]) == 138 and dispatches >= 200
+
+
+@pytest.mark.exhaustive
+def test_all_of_mps_pointops(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTORCH_ENABLE_MPS_FALLBACK", "0")  # Some of its tests run only with these two.
+    monkeypatch.setenv("PYTORCH_MPS_FAST_MATH", "0")
+    outcomes, output, dispatches = run_checked(MPS_POINTOPS, tmp_path, "tests", "--metalloid-skip=non-finite")
+    assert not outcomes["failed"] and len(outcomes["passed"]) >= 648 and dispatches >= 1900, output
+
+
+@pytest.mark.exhaustive
+def test_all_of_mlx_recurrence(tmp_path):
+    outcomes, output, dispatches = run_checked(MLX_RECURRENCE, tmp_path, "tests")
+    assert (outcomes["failed"], outcomes["skipped"], len(outcomes["passed"])) == ([], [], 45), output
+    assert dispatches >= 600 and "never dispatched" not in output
+
+
+@pytest.mark.exhaustive
+def test_the_rasteriser_of_mlx_arsenal(tmp_path):
+    files = sorted(map(str, MLX_ARSENAL.folder().glob("tests/test_rasterize*.py")))
+    outcomes, output, dispatches = run_checked(MLX_ARSENAL, tmp_path, *files)
+    assert (outcomes["failed"], outcomes["skipped"]) == ([], []) and "never dispatched" not in output, output
+    assert dispatches >= 100

@@ -148,7 +148,7 @@ def test_what_would_go_wrong_on_a_mac_warns(library):
     with pytest.warns(RuntimeWarning, match="'by' is a .*float.*bits of an int64") as caught:
         library.scale(out, x, 2)
     assert caught[0].filename == __file__ and out.max() < 1e-40
-    with pytest.warns(RuntimeWarning, match="Passed CPU tensor to MPS op"):
+    with pytest.raises(RuntimeError, match="Passed CPU tensor to MPS op"):
         library.scale(out, x.cpu(), 2.0)
     with warnings.catch_warnings(action="error"):
         library.scale(out, x, torch.tensor(2.0))
@@ -319,6 +319,7 @@ def test_an_operator_has_a_kernel_for_each_device(library):
         return -x
 
     double.register_kernel("mps", lambda x: scaled(library, x, 2.0))
+    double.register_fake(torch.empty_like)
     double.register_autograd(lambda _, gradient: double(gradient.contiguous()))
     x = torch.ones(2, device="mps", requires_grad=True)
     (y := torch.compile(lambda x: double(x) + 1)(x)).sum().backward()

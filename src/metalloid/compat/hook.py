@@ -1,5 +1,6 @@
 """The import hook, which patches hosts as they are imported and stands in for those that only a Mac has."""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -8,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from metalloid.compat import inheritance
-from metalloid.compat.hosts import PATCHED, STAND_INS
+from metalloid.compat.hosts import PATCHED, PLUG_INS, STAND_INS
 from metalloid.compat.patches import Patches
 
 
@@ -75,12 +76,17 @@ class Hook:
         assert module.__spec__ is not None
         name, loader = module.__spec__.name, module.__spec__.loader.original  # type: ignore[union-attr]
         module.__spec__.loader = module.__loader__ = loader
-        self._loading.add(name)
-        try:
+        switch, load_plug_ins = PLUG_INS.get(name, ("", ""))
+        defers = bool(switch) and os.environ.get(switch, "1") == "1"
+        with Patches() as meanwhile:
+            if defers:
+                meanwhile.set_item(os.environ, switch, "0")
+            self._loading.add(name)
+            meanwhile.callback(self._loading.discard, name)
             loader.exec_module(module)
-        finally:
-            self._loading.discard(name)
         self._patch_imported_hosts()
+        if defers:
+            getattr(module, load_plug_ins)()
 
     def _patch_imported_hosts(self) -> None:
         for host, ours in PATCHED.items():

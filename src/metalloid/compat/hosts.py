@@ -6,9 +6,11 @@ PATCHED = {
     "platform": "metalloid.compat.platform",
     "mlx.core": "metalloid.compat.mlx.patching",
     "torch": "metalloid.compat.torch.patching",
-    "torch._dynamo": "metalloid.compat.torch.dynamo",
 }
 """Once the host's module is imported, our module's `patch(patches)` changes it."""
+
+PLUG_INS = {"torch": ("TORCH_DEVICE_BACKEND_AUTOLOAD", "_import_device_backends")}
+"""Hosts whose import loads other packages, which must find the patches: the switch for that, and the function."""
 
 STAND_INS = {
     "Metal": "metalloid.compat.metal",

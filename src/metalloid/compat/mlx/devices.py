@@ -11,7 +11,6 @@ import mlx.core as mx
 import metalloid
 from metalloid.api.architecture import architecture_of
 from metalloid.api.host_memory import memory_size, working_set_size
-from metalloid.compat.mlx.operations import on_cpu
 from metalloid.compat.patches import Patches
 
 _GPU, _CPU = mx.Device(mx.gpu), mx.Device(mx.cpu)
@@ -20,7 +19,10 @@ _STREAM_TYPES = tuple(getattr(mx, name) for name in ("Stream", "ThreadLocalStrea
 _STREAM_MAKERS = [name for name in dir(mx) if re.fullmatch(r"new_\w*stream", name)]
 _RESOURCE_LIMIT = 499_000
 
-_default_device = _GPU
+PLACES = (mx.Device, mx.DeviceType, *_STREAM_TYPES)
+"""What `stream=` takes."""
+
+gpu_is_default = True
 _thread = threading.local()
 
 
@@ -30,8 +32,8 @@ def is_gpu(stream: Any) -> bool:
     return isinstance(device, mx.Device | mx.DeviceType) and device in (_GPU, _STREAMS_DEVICE)
 
 
-def is_stream_or_device(value: object) -> bool:
-    return isinstance(value, (mx.Device, mx.DeviceType, *_STREAM_TYPES))
+def on_cpu(stream: Any) -> Any:
+    return mx.cpu if isinstance(stream, mx.Device | mx.DeviceType) and stream == _GPU else stream
 
 
 def patch_devices(patches: Patches) -> None:
@@ -55,11 +57,11 @@ def patch_devices(patches: Patches) -> None:
         on_gpu(name, functools.partial(_make_stream, getattr(mx, name)))
     for stream_type in _STREAM_TYPES:
         patches.set(stream_type, "device", _device_of(stream_type.device))
-    patches.set(mx, "default_device", lambda: _default_device)
+    patches.set(mx, "default_device", _default_device)
     patches.set(mx, "set_default_device", _set_default_device)
     patches.set(mx, "stream", StreamContext)
     patches.set(mx, "StreamContext", StreamContext)
-    patches.set(mx, "device_info", lambda d=None: _gpu_info() if is_gpu(d or _default_device) else device_info(d))
+    patches.set(mx, "device_info", lambda d=None: _gpu_info() if is_gpu(d or _default_device()) else device_info(d))
     patches.set(mx.metal, "device_info", _gpu_info)
     patches.set(mx.metal, "is_available", lambda: True)
 
@@ -74,7 +76,7 @@ class StreamContext:
         self._inner = self._original(mx.cpu if is_gpu(s) else s)
 
     def __enter__(self) -> None:
-        self._before = _default_device, getattr(_thread, "stream", None)
+        self._before = _default_device(), getattr(_thread, "stream", None)
         self._inner.__enter__()
         _set_default_device(_GPU if is_gpu(self._stream) else _CPU)
         if is_gpu(self._stream) and isinstance(self._stream, mx.Stream):
@@ -86,11 +88,15 @@ class StreamContext:
         _thread.stream = self._before[1]
 
 
+def _default_device() -> Any:
+    return _GPU if gpu_is_default else _CPU
+
+
 def _set_default_device(device: Any) -> None:
-    global _default_device
+    global gpu_is_default
     if not isinstance(device, mx.Device | mx.DeviceType):
         raise TypeError(f"set_default_device(): incompatible function arguments: {device!r} is no device")
-    _default_device = _GPU if is_gpu(device) else _CPU
+    gpu_is_default = is_gpu(device)
 
 
 def _make_stream(make: Callable[[Any], Any], _: Any) -> Any:

@@ -1,7 +1,7 @@
 """`mx.fast.metal_kernel`."""
 
+import inspect
 import math
-import os
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -14,16 +14,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 import metalloid
+from metalloid.compat.chosen_gpu import chosen_gpu
 from metalloid.compat.host_errors import as_host_error
 from metalloid.compat.mlx import arguments
-from metalloid.compat.mlx.devices import is_gpu, is_stream_or_device
+from metalloid.compat.mlx.devices import PLACES, is_gpu
 from metalloid.compat.mlx.source import TYPE_NAMES, Definition, Input, Instance, write_source
 from metalloid.compat.mlx.transforms import run_eagerly
+from metalloid.dispatch import ledger
+from metalloid.dispatch.gathering import open_gatherings
 from metalloid.origins import Place, find_callers, with_origins
 
 _INCLUDE_DIR = Path(mx.__file__).with_name("include")
 _PREAMBLE = '#include "mlx/backend/metal/kernels/utils.h"\n'
-"""Metal may fuse a product into a sum. MLX's operations on the CPU do not, and programs compare with them exactly."""
+_LEAST_SHARED_ELEMENTS = 1 << 17
+"""A smaller output is copied into MLX, which takes less time than to have MLX evaluate an array for it."""
+_full = inspect.unwrap(mx.full)
 
 
 def metal_kernel(
@@ -59,6 +64,23 @@ class CustomKernel:
         self._math_mode = math_mode
         self._descriptions = [definition.descriptions(name) for name in definition.input_names]
         self._callers = find_callers()
+        self._entry = ledger.enter_kernel(definition.name, *self._callers[:1] and self._callers[0])
+        self._last_instance: Instance | None = None
+
+    def occupancy(
+        self,
+        threadgroup: Sequence[int],
+        *,
+        inputs: Sequence[Any] | None = None,
+        output_dtypes: Sequence[Any] = (),
+        template: Sequence[tuple[str, Any]] | None = None,
+        **_: Any,
+    ) -> "metalloid.Occupancy":
+        """As `metalloid.Kernel.occupancy`, for a call's arguments or the last call's. MLX's own kernels lack it."""
+        instance = self._last_instance if inputs is None else self._read(inputs, output_dtypes, template)[-1]
+        if instance is None:
+            raise ValueError("[metal_kernel] occupancy() needs `inputs` and `output_dtypes`, or an earlier call.")
+        return self._kernel(instance, ()).occupancy(threadgroup)
 
     def __call__(
         self,
@@ -75,26 +97,20 @@ class CustomKernel:
     ) -> list[Any]:
         """Runs the kernel, and returns its outputs."""
         definition, read = self._definition, arguments.read_list
-        inputs = read("inputs", "a list of arrays and numbers", inputs, arguments.read_input)
         shapes = read("output_shapes", "a list of shapes", output_shapes, arguments.read_shape)
-        dtypes = read("output_dtypes", "a list of MLX's dtypes", output_dtypes, _read_dtype)
         grid, threadgroup = arguments.read_size("grid", grid), arguments.read_size("threadgroup", threadgroup)
-        pairs = read(
-            "template", "a list of pairs", () if template is None else template, arguments.read_template_argument
-        )
         init_value = arguments.read_init_value(init_value)
         arguments.require("verbose", verbose, bool)
-        if stream is not None and not is_stream_or_device(stream):
+        if stream is not None and not isinstance(stream, PLACES):
             raise arguments.incompatible("stream", "a stream or a device", stream)
-        _check_count("inputs", inputs, definition.input_names)
+        inputs, dtypes, instance = self._read(inputs, output_dtypes, template)
         _check_count("output_shapes", shapes, definition.output_names)
-        _check_count("output_dtypes", dtypes, definition.output_names)
         if stream is not None and not is_gpu(stream):
             raise ValueError("[metal_kernel] Only supports the GPU.")
         if mx.float64 in dtypes:
             raise ValueError("float64 is not supported on the GPU")
 
-        instance = Instance(tuple(map(Input.of, inputs)), tuple(TYPE_NAMES[dtype] for dtype in dtypes), pairs)
+        self._last_instance = instance
         if verbose:
             text = write_source(definition, instance).text
             print(f"Generated source code for `{definition.name}`:\n```\n{text}\n```", flush=True)
@@ -104,14 +120,29 @@ class CustomKernel:
         def run() -> list[Any]:
             kernel = self._kernel(instance, threadgroup)
             outputs = [_allocate(shape, dtype, init_value) for shape, dtype in zip(shapes, dtypes, strict=True)]
-            kernel(*self._bind(inputs), *outputs, grid=grid, threadgroup=clamped)
-            return [mx.array(output).view(dtype) for output, dtype in zip(outputs, dtypes, strict=True)]
+            self._entry.dispatches += 1
+            kernel(*self._bind(inputs), *(memory for memory, _ in outputs), grid=grid, threadgroup=clamped)
+            arrays = (mx.array(memory) if array is None else array for memory, array in outputs)
+            return [
+                each if each.dtype == dtype else each.view(dtype) for each, dtype in zip(arrays, dtypes, strict=True)
+            ]
 
         return run_eagerly(run, inputs, zip(shapes, dtypes, strict=True))
 
+    def _read(self, inputs: Any, dtypes: Any, template: Any) -> tuple[Sequence[Any], Sequence[Any], Instance]:
+        """The arguments that decide the kernel's source."""
+        read, template = arguments.read_list, () if template is None else template
+        inputs = read("inputs", "a list of arrays and numbers", inputs, arguments.read_input)
+        dtypes = read("output_dtypes", "a list of MLX's dtypes", dtypes, _read_dtype)
+        pairs = read("template", "a list of pairs", template, arguments.read_template_argument)
+        _check_count("inputs", inputs, self._definition.input_names)
+        _check_count("output_dtypes", dtypes, self._definition.output_names)
+        return inputs, dtypes, Instance(tuple(map(Input.of, inputs)), tuple(map(TYPE_NAMES.__getitem__, dtypes)), pairs)
+
     def _kernel(self, instance: Instance, threadgroup: Sequence[int]) -> metalloid.Kernel:
-        defaults = os.environ.get("METALLOID_DEVICE"), os.environ.get("METALLOID_TARGET")
-        kernel, most_threads = _build(self._definition, instance, self._math_mode, self._callers, defaults)
+        kernel, most_threads = _build(
+            self._definition, instance, self._math_mode, self._callers, self._entry, chosen_gpu()
+        )
         if math.prod(threadgroup) > most_threads:
             raise ValueError(
                 f"Thread group size ({math.prod(threadgroup)}) is greater than "
@@ -147,7 +178,8 @@ def _build(
     instance: Instance,
     math_mode: arguments.MathMode,
     callers: tuple[Place, ...],
-    defaults: tuple[str | None, str | None],
+    entry: ledger.Entry,
+    _gpu: object,
 ) -> tuple[metalloid.Kernel, int]:
     """The kernel, and the most threads in its threadgroups. Programs often make the same one anew for every call."""
     source = write_source(_with_valid_name(definition, callers), instance)
@@ -159,7 +191,8 @@ def _build(
         # from MLX's own operations, which run on the CPU here and which test suites compare with it exactly.
         fusion: Literal["off"] | None = "off" if math_mode == "safe" else None
         library = metalloid.compile(text, include_dirs=[_INCLUDE_DIR], math_mode=math_mode, fp_contract=fusion)
-        return library.kernel(source.kernel_name), metalloid.find_target(None).max_threads_per_threadgroup
+        with ledger.building_for(entry):
+            return library.kernel(source.kernel_name), metalloid.find_target(None).max_threads_per_threadgroup
     except metalloid.CompileError as error:
         message = f"[metal::Device] Unable to build metal library from source\n{error}\n"
         raise as_host_error(error, RuntimeError, message) from None
@@ -180,13 +213,16 @@ def _in_numpy_terms(array: Any) -> Any:
     return array.view(mx.uint16) if array.dtype == mx.bfloat16 else array
 
 
-def _allocate(shape: tuple[int, ...], dtype: Any, init_value: float | None) -> NDArray[Any]:
-    """NumPy does it, because to copy the result into MLX takes no longer than to have MLX evaluate an empty array."""
-    if init_value is not None:
-        return np.full(shape, _element(init_value.hex(), dtype))
-    output = np.zeros(shape, _element("0", dtype).dtype)
-    metalloid.mark_uninitialized(output)
-    return output
+def _allocate(shape: tuple[int, ...], dtype: Any, init_value: float | None) -> tuple[NDArray[Any], Any]:
+    """The memory of an output, and MLX's array if it shares that."""
+    element, array = _element("0" if init_value is None else init_value.hex(), dtype), None
+    if math.prod(shape) >= _LEAST_SHARED_ELEMENTS:
+        memory = np.asarray(memoryview(array := _full(shape, mx.array(element))))
+    else:
+        memory = np.zeros(shape, element.dtype) if init_value is None else np.full(shape, element)
+    if init_value is None and open_gatherings:
+        metalloid.mark_uninitialized(memory)
+    return memory, array
 
 
 @lru_cache(maxsize=256)

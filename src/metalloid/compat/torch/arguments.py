@@ -1,6 +1,7 @@
 """What PyTorch binds for each argument of a shader's kernel. It goes by the value alone, never by the parameter."""
 
-from collections.abc import Iterator
+import struct
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,30 @@ import torch
 
 import metalloid
 from metalloid.api.host_memory import view_bytes
-from metalloid.compat.torch.mode import FLOAT64_REFUSAL
-from metalloid.compat.torch.placement import is_on_mps, tensors_in
+from metalloid.compat.torch.device import HAS_CUDA, behind
 
 _CASTS = {"fp16": np.float16, "bf16": None, "int32": np.int32, "int16": np.int16, "int8": np.int8, "uint8": np.uint8}
 _NARROWER = {torch.float64: np.float32, torch.complex128: np.complex64}
+_MEMORY = view_bytes(1, 1 << 62)
+"""All of it but address 0, because a slice takes a tenth of the time that a new view takes."""
+_INT64, _FLOAT32 = struct.Struct("q"), struct.Struct("f")
+
+
+def tensors_in(values: Iterable[Any]) -> Iterator[Any]:
+    for value in values:
+        if isinstance(value, torch.Tensor):
+            yield value
+        elif isinstance(value, list | tuple) and value and isinstance(value[0], torch.Tensor):
+            yield from tensors_in(value)
 
 
 def read_size(value: Any) -> list[int] | None:
     if value is None:
         return None
+    if type(value) is int and value >= 0:
+        return [value]
+    if type(value) in (list, tuple) and 0 < len(value) < 4 and all([type(n) is int and n >= 0 for n in value]):  # noqa: C419
+        return list(value)
     is_sequence = hasattr(value, "__len__") and not isinstance(value, str | bytes | dict)
     items: list[Any] = list(value) if is_sequence else [value] if isinstance(value, int) else [None]
     if not all(hasattr(item, "__index__") and item >= 0 for item in items):
@@ -37,22 +52,18 @@ def read_casts(casts: object, count: int) -> list[str]:
     return [casts or ""] * count
 
 
-def find_slips(values: tuple[Any, ...], casts: list[str], parameters: dict[int, metalloid.Parameter]) -> Iterator[str]:
-    """What is bound as it is, but would go wrong on a Mac. A call with only CPU tensors is no Mac's."""
-    # No error, since a tensor that C++ code has made is never known to be on "mps".
-    if {is_on_mps(each) for each in tensors_in(values) if each.dim()} == {True, False}:
-        yield 'some tensors are not on "mps", so a Mac would raise "Passed CPU tensor to MPS op"'
-    for index, parameter in parameters.items():
-        if index < len(values) and isinstance(value := values[index], int | float) and value and not casts[index]:
-            scalar = parameter.dtype.base
-            if scalar.itemsize > 1 and scalar.kind in ("f" if isinstance(value, int) else "iu"):
-                kind = "an int64" if isinstance(value, int) else "a float32"
-                yield f"'{parameter.name}' is a {parameter.type}, but PyTorch passes the bits of {kind}"
+def check_devices(values: tuple[Any, ...]) -> None:
+    """A call with no tensor on "mps" is no Mac's, and runs where its tensors are."""
+    tensors = list(tensors_in(values))
+    if any(each.is_mps for each in tensors) and any(each.is_cpu and each.dim() for each in tensors):
+        raise RuntimeError("Passed CPU tensor to MPS op")
 
 
 def bind(value: Any, cast: str, parameter: metalloid.Parameter | None) -> Any:
     if isinstance(value, torch.Tensor):
         return _bind_tensor(value)
+    if not cast and type(value) in (int, float) and abs(value) < 2**63:
+        return (_INT64 if type(value) is int else _FLOAT32).pack(value)
     if not isinstance(value, list | tuple):
         if not isinstance(value, int | float):
             raise RuntimeError("Unsupported argument type")
@@ -84,22 +95,28 @@ def _pack(numbers: list[Any] | tuple[Any, ...], cast: str) -> bytes:
 
 def _bind_tensor(tensor: Any) -> Any:
     """Its storage from its first element on, whatever its strides. What lies past its last is another's."""
+    if HAS_CUDA:
+        tensor = behind(tensor)
     if tensor.dtype in _NARROWER:
         if tensor.dim():
-            raise TypeError(FLOAT64_REFUSAL)
+            raise TypeError(
+                "Cannot convert a MPS Tensor to float64 dtype as the MPS framework doesn't support float64. "
+                "Please use float32 instead."
+            )
         return np.array(tensor.item(), _NARROWER[tensor.dtype]).tobytes()
-    if not (tensor.is_cpu or tensor.is_cuda) or tensor.layout != torch.strided:
+    if not (tensor.is_mps or tensor.is_cpu or tensor.is_cuda) or tensor.layout is not torch.strided:
         raise RuntimeError(f"Passed a tensor with no dense memory to MPS op: it is {tensor.layout} on {tensor.device}")
-    storage, size = tensor.untyped_storage(), tensor.element_size()
-    start, length = tensor.storage_offset() * size, tensor.nbytes
+    storage, size = tensor.untyped_storage(), tensor.itemsize
+    start, length, end = tensor.storage_offset() * size, tensor.nbytes, storage.nbytes()
     if length and not tensor.is_contiguous():
         length = size + size * sum((n - 1) * stride for n, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    rest = max(storage.nbytes() - start, 0)
     if tensor.is_cuda:
         memory = torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(storage)[start:]
+    elif address := storage.data_ptr():
+        memory = _MEMORY[address + start - 1 : address + end - 1]
     else:
-        memory = view_bytes(storage.data_ptr() + start, rest)
-    return memory if length >= rest else metalloid.Region(memory, 0, length)
+        return _MEMORY[:0]
+    return memory if start + length >= end else metalloid.Region(memory, 0, length)
 
 
 def _addresses(buffers: list[Any], parameter: metalloid.Parameter) -> Any:

@@ -1,5 +1,6 @@
 """The functions of `torch._C` on which `torch.mps` and `torch.backends.mps` rest, and that only a Mac's build has."""
 
+import functools
 import itertools
 import time
 from collections.abc import Callable
@@ -11,10 +12,8 @@ import metalloid
 from metalloid.api.host_memory import working_set_size
 from metalloid.compat.patches import Patches
 from metalloid.compat.platform import MACOS, for_projects
-from metalloid.compat.torch import reported_errors
-from metalloid.compat.torch.placement import backing_device, is_marked, mark_storage, names_mps
+from metalloid.compat.torch.device import HAS_CUDA, backing_device, behind, native
 
-_Generator = torch.Generator
 _event_numbers = itertools.count(1)
 _event_times: dict[int, float] = {}
 _timed_events: set[int] = set()
@@ -36,7 +35,7 @@ def patch_backend(patches: Patches) -> None:
         "queryEvent": _event_times.__contains__,
         "elapsedTimeOfEvents": _elapsed_milliseconds,
     }
-    functions |= dict.fromkeys(("currentAllocatedMemory", "driverAllocatedMemory"), lambda: 0)
+    functions |= dict.fromkeys(("currentAllocatedMemory", "driverAllocatedMemory"), lambda: native().allocated_bytes())
     functions |= dict.fromkeys(("isCaptureEnabled", "isCapturing"), lambda: False)
     idle = ("emptyCache", "setMemoryFraction", "waitForEvent", "synchronizeEvent", "startCapture", "stopCapture")
     functions |= dict.fromkeys((*idle, "profilerStartTrace", "profilerStopTrace"), lambda *_: None)
@@ -44,14 +43,18 @@ def patch_backend(patches: Patches) -> None:
         patches.set(torch._C, f"_mps_{name}", function)
     patches.set(torch._C, "_has_mps", True)
     patches.set(torch.mps, "_get_default_mps_generator", _default_generator)
-    patches.set(torch, "Generator", Generator)
-    _patch_accelerator(patches)
-    _patch_serialization(patches)
+    patches.set(torch.autograd, "_engine_run_backward", _on_this_thread(torch.autograd._engine_run_backward))
+    for name in "__dlpack__", "__dlpack_device__":
+        patches.set(torch.Tensor, name, _of_real_device(getattr(torch.Tensor, name)))
+    patches.set(torch.UntypedStorage, "__new__", _new_storage)
+    patches.set(torch.Tensor, "type", _type)
+    if HAS_CUDA:
+        _patch_accelerator(patches)
     _forget_answers()
 
 
 def _patch_accelerator(patches: Patches) -> None:
-    """PyTorch itself is not told, since it would go on to ask for streams and pinned memory."""
+    """To PyTorch itself the real GPU stays the one accelerator."""
     answers: dict[str, Callable[[], object]] = {
         "is_available": lambda: True,
         "device_count": lambda: 1,
@@ -66,32 +69,42 @@ def _patch_accelerator(patches: Patches) -> None:
             patches.set(torch.accelerator, name, for_projects(getattr(torch.accelerator, name), answer))
 
 
-def _patch_serialization(patches: Patches) -> None:
-    def to_mps(storage: Any) -> Any:
-        mark_storage(copy := torch.UntypedStorage(storage.size(), device=backing_device()).copy_(storage))
-        return copy
+def _on_this_thread(run_backward: Callable[..., Any]) -> Callable[..., Any]:
+    """Autograd starts its threads once, perhaps before the device came. And a thread's checks are its own."""
 
-    location = torch.serialization.location_tag
-    patches.set(torch.serialization, "location_tag", lambda storage: "mps" if is_marked(storage) else location(storage))
-    patches.set(torch.UntypedStorage, "mps", to_mps)
+    @functools.wraps(run_backward)
+    def function(*arguments: Any, **keywords: Any) -> Any:
+        with torch.autograd.set_multithreading_enabled(False):
+            return run_backward(*arguments, **keywords)
 
-
-class _AsGenerator(type(_Generator)):  # type: ignore[misc]
-    def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, _Generator)
+    return function
 
 
-class Generator(_Generator, metaclass=_AsGenerator):  # type: ignore[misc,valid-type]
-    """`torch.Generator`, which also takes the device "mps"."""
+def _of_real_device(method: Callable[..., Any]) -> Callable[..., Any]:
+    """A consumer would take the address of an "mps" tensor for that of a Metal buffer."""
 
-    def __new__(cls, device: Any = "cpu") -> Any:
-        if cls is Generator:
-            return _MpsGenerator(device) if names_mps(device) else _Generator(device)
-        return super().__new__(cls, backing_device() if names_mps(device) else device)
+    @functools.wraps(method)
+    def function(tensor: Any, /, **options: Any) -> Any:
+        return method(behind(tensor).requires_grad_(tensor.requires_grad) if tensor.is_mps else tensor, **options)
+
+    return function
 
 
-class _MpsGenerator(Generator):
-    device = torch.device("mps")
+def _new_storage(cls: type, *arguments: Any, **keywords: Any) -> Any:
+    """Copying, pickling and loading make their storages so."""
+    if (device := keywords.get("device")) is None or torch.device(device).type != "mps":
+        return torch._C.StorageBase.__new__(cls, *arguments, **keywords)
+    content = arguments[0] if arguments else 0
+    make = torch.empty if isinstance(content, int) else torch.tensor
+    return make(content, dtype=torch.uint8, device="mps").untyped_storage()
+
+
+@functools.wraps(torch.Tensor.type)
+def _type(tensor: Any, dtype: Any = None, *arguments: Any, **keywords: Any) -> Any:
+    """It also takes the names that it gives."""
+    if isinstance(dtype, str) and dtype.startswith("torch.mps."):
+        return tensor.to("mps", getattr(torch, dtype.removeprefix("torch.mps.")).dtype)
+    return torch._C.TensorBase.type(tensor, dtype, *arguments, **keywords)
 
 
 def _forget_answers() -> None:
@@ -101,9 +114,7 @@ def _forget_answers() -> None:
 
 
 def _synchronize() -> None:
-    if (device := backing_device()).type == "cuda":
-        torch.cuda.synchronize(device)
-    reported_errors.raise_pending()
+    torch.Stream("mps").synchronize()
 
 
 def _default_generator() -> Any:

@@ -4,34 +4,51 @@ import math
 import os
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from traceback import walk_stack
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 
 import metalloid
+from metalloid.compat.chosen_gpu import chosen_gpu
 from metalloid.compat.host_errors import as_host_error
-from metalloid.compat.torch import arguments, mode, reported_errors
-from metalloid.compat.torch.placement import tensors_in
-from metalloid.origins import find_callers, with_origins
+from metalloid.compat.torch import arguments, reported_errors
+from metalloid.compat.torch.device import HAS_CUDA, behind
+from metalloid.compat.torch.doubts import find_doubts
+from metalloid.dispatch import ledger
+from metalloid.dispatch.gathering import open_gatherings
+from metalloid.origins import Place, find_callers, with_origins
 
 _INCLUDE_DIR = Path(torch.__file__).with_name("include")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+def _opaque(function: _Function) -> _Function:
+    """On a Mac this is C++, where `torch.compile` breaks its graph. `torch.compiler.disable` would cost each call."""
+    frames = torch._C._dynamo.eval_frame
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(*[frames._FrameAction.SKIP] * 2))
+    vars(function)["_torchdynamo_disable"] = True
+    return function
+
+
+@_opaque
 def compile_shader(source: str) -> "ShaderLibrary":
     """A library whose attributes are the kernels of the source, as `torch.mps.compile_shader` makes it."""
     if not isinstance(source, str):
         raise AttributeError(f"{type(source).__name__!r} object has no attribute 'split': the source must be a string")
     fast_math = os.environ.get("PYTORCH_MPS_FAST_MATH", "0") != "0"
+    callers = find_callers()
     with _host_errors():
-        text = with_origins(source, find_callers())
+        text = with_origins(source, callers)
         library = metalloid.compile(text, include_dirs=[_INCLUDE_DIR], fast_math=fast_math)
         library.validate()
-    return ShaderLibrary(library)
+    return ShaderLibrary(library, source, callers)
 
 
+@_opaque
 def load_metallib(source: bytes | bytearray | str | os.PathLike[str]) -> "ShaderLibrary":
     """Takes what `metalloid xcrun` has built. Apple's own files are refused."""
     if not isinstance(source, bytes | bytearray | str | os.PathLike):
@@ -41,42 +58,59 @@ def load_metallib(source: bytes | bytearray | str | os.PathLike[str]) -> "Shader
             file.write(source)
             file.flush()
             source = file.name
-        return ShaderLibrary(metalloid.load(source))
+        return ShaderLibrary(metalloid.load(source), "", find_callers())
 
 
 class ShaderLibrary:
-    def __init__(self, library: metalloid.Library) -> None:
-        self.__library = library
+    def __init__(self, library: metalloid.Library, source: str, callers: tuple[Place, ...]) -> None:
+        self.__kernels = {name: MetalKernel(library, name, source, callers) for name in library.names}
+        vars(self).update(self.__kernels)
 
     def __dir__(self) -> list[str]:
-        return self.__library.names
+        return list(self.__kernels)
 
     def __getattr__(self, name: str) -> "MetalKernel":
         if name.startswith(("__", "_ShaderLibrary")):
             raise AttributeError(name)
-        if name not in self.__library.names:
-            raise RuntimeError(f"Failed to create function state object for: {name}")
-        kernel = vars(self)[name] = MetalKernel(self.__library, name)
-        return kernel
+        raise RuntimeError(f"Failed to create function state object for: {name}")
+
+
+class _Pipeline(NamedTuple):
+    """A kernel for one device and target."""
+
+    kernel: metalloid.Kernel
+    parameters: dict[int, metalloid.Parameter]
+    """Its buffers, by index."""
+    misread: Mapping[int, type]
+    """The kind of Python number whose bits each would misread."""
+    most_threads: int
 
 
 class MetalKernel:
-    def __init__(self, library: metalloid.Library, name: str) -> None:
-        self._library, self._name = library, name
-        self._kernels: dict[object, tuple[metalloid.Kernel, dict[int, metalloid.Parameter]]] = {}
+    def __init__(self, library: metalloid.Library, name: str, source: str, callers: tuple[Place, ...]) -> None:
+        self._library, self._name, self._source = library, name, source
+        # Inductor binds a tensor for its memory alone, and writes the strides into the source.
+        self._is_doubted = not _is_inductor_calling()
+        self._pipelines: dict[object, _Pipeline] = {}
+        self._entry = ledger.enter_kernel(name, *callers[:1] and callers[0])
 
     @property
     def max_threads_per_threadgroup(self) -> int:
-        return self._on(None)[0].max_total_threads_per_threadgroup
+        return self._on(None).kernel.max_total_threads_per_threadgroup
 
     @property
     def thread_execution_width(self) -> int:
-        return self._on(None)[0].thread_execution_width
+        return self._on(None).kernel.thread_execution_width
 
     @property
     def static_thread_group_memory_length(self) -> int:
-        return self._on(None)[0].static_threadgroup_memory_length
+        return self._on(None).kernel.static_threadgroup_memory_length
 
+    def occupancy(self, threadgroup: Any = None, *, group_size: Any = None) -> "metalloid.Occupancy":
+        """As `metalloid.Kernel.occupancy`, with either name for the size. PyTorch's own kernels lack it."""
+        return self._on(None).kernel.occupancy(group_size if threadgroup is None else threadgroup)
+
+    @_opaque
     def __call__(
         self,
         *args: Any,
@@ -86,30 +120,24 @@ class MetalKernel:
         error_buf_idx: int | None = None,
     ) -> None:
         """Binds argument i to buffer i, and runs the kernel on the device of its tensors."""
+        grid, group = arguments.read_size(threads), arguments.read_size(group_size)
+        casts = arguments.read_casts(arg_casts, len(args))
         with torch._C.DisableTorchFunction():
-            self._dispatch(
-                args, arguments.read_size(threads), arguments.read_size(group_size), arg_casts, error_buf_idx
-            )
-        if not mode.is_patched:
-            reported_errors.raise_pending()  # No later call would.
-
-    def _dispatch(
-        self,
-        args: tuple[Any, ...],
-        grid: list[int] | None,
-        group: list[int] | None,
-        casts: object,
-        errors_at: int | None,
-    ) -> None:
-        kernel, parameters = self._on(next((str(each.device) for each in tensors_in(args) if each.is_cuda), None))
-        casts = arguments.read_casts(casts, len(args))
-        pairs = enumerate(zip(args, casts, strict=True))
-        buffers = {index: arguments.bind(value, cast, parameters.get(index)) for index, (value, cast) in pairs}
-        for slip in arguments.find_slips(args, casts, parameters):
-            warnings.warn(f"kernel '{self._name}': {slip}", RuntimeWarning, stacklevel=3)
-        if errors_at is not None:
-            buffers[errors_at] = reported_errors.new_buffer()
-        grid = grid or next(([value.numel()] for value in args if isinstance(value, torch.Tensor)), None)
+            kernel, parameters, misread, most_threads = self._on(_gpu_of(args) if HAS_CUDA else None)
+            buffers, may_mix = {}, False
+            for index, value in enumerate(args):
+                buffers[index] = arguments.bind(value, casts[index], parameters.get(index))
+                if isinstance(value, torch.Tensor):
+                    grid, may_mix = grid or [value.numel()], may_mix or not value.is_mps
+                elif isinstance(value, (list, tuple)):
+                    may_mix = may_mix or isinstance(value[0], torch.Tensor)
+                elif value and not casts[index] and isinstance(value, misread.get(index, ())):
+                    self._warn_of_number(value, parameters[index])
+            if may_mix:
+                arguments.check_devices(args)
+            doubts = list(find_doubts(args, parameters, self._source)) if open_gatherings and self._is_doubted else None
+        if error_buf_idx is not None:
+            buffers[error_buf_idx] = reported_errors.new_buffer()
         if grid is None:
             raise RuntimeError("Number of threads is undefined or has wrong dimension")
         if group is None:
@@ -119,23 +147,43 @@ class MetalKernel:
             raise RuntimeError(
                 "Expected !group_size.has_value() || threads->size() == group_size->size() to be true, but got false."
             )
-        elif math.prod(group) > metalloid.find_target(None).max_threads_per_threadgroup:
+        elif math.prod(group) > most_threads:
             raise ValueError(f"Threadgroup size exceeds {kernel.max_total_threads_per_threadgroup} limit")
+        self._entry.dispatches += 1
+        token = doubts and ledger.doubts.set(doubts)
         try:
-            kernel(*map(buffers.get, parameters), grid=grid, threadgroup=group)
+            kernel(*map(buffers.get, parameters), grid=tuple(grid), threadgroup=tuple(group))
         except metalloid.LimitError as error:
             raise as_host_error(error, ValueError, str(error)) from None
-        if errors_at is not None:
-            reported_errors.collect(buffers[errors_at])
+        finally:
+            if token:
+                ledger.doubts.reset(token)
+        if error_buf_idx is not None:
+            reported_errors.collect(buffers[error_buf_idx])
 
-    def _on(self, device: str | None) -> tuple[metalloid.Kernel, dict[int, metalloid.Parameter]]:
-        """The kernel for a device, and its buffer parameters by index."""
-        key = device or os.environ.get("METALLOID_DEVICE"), os.environ.get("METALLOID_TARGET")
-        if key not in self._kernels:
-            with _host_errors():
+    def _warn_of_number(self, value: object, parameter: metalloid.Parameter) -> None:
+        kind = "an int64" if isinstance(value, int) else "a float32"
+        slip = f"'{parameter.name}' is a {parameter.type}, but PyTorch passes the bits of {kind}"
+        warnings.warn(f"kernel '{self._name}': {slip}", RuntimeWarning, stacklevel=3)
+
+    def _on(self, device: str | None) -> _Pipeline:
+        if (key := (device, chosen_gpu())) not in self._pipelines:
+            with _host_errors(), ledger.building_for(self._entry):
                 kernel = self._library.kernel(self._name, device=device)
-            self._kernels[key] = kernel, {each.index: each for each in kernel.parameters if each.role == "buffer"}
-        return self._kernels[key]
+            parameters = {each.index: each for each in kernel.parameters if each.role == "buffer"}
+            scalars = {index: each.dtype.base for index, each in parameters.items() if each.dtype.base.itemsize > 1}
+            misread = {at: int if each.kind == "f" else float for at, each in scalars.items() if each.kind in "fiu"}
+            most_threads = metalloid.find_target(None).max_threads_per_threadgroup
+            self._pipelines[key] = _Pipeline(kernel, parameters, misread, most_threads)
+        return self._pipelines[key]
+
+
+def _is_inductor_calling() -> bool:
+    return any(frame.f_globals.get("__name__", "").startswith("torch._inductor") for frame, _ in walk_stack(None))
+
+
+def _gpu_of(values: tuple[Any, ...]) -> str | None:
+    return next((str(each.device) for each in map(behind, arguments.tensors_in(values)) if each.is_cuda), None)
 
 
 @contextmanager
