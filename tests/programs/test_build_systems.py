@@ -12,8 +12,11 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "native"
 MAKEFILE = """
 test: count default.metallib
 \t./count
+ifeq ($(shell uname -s),Darwin)
 count: count.m
+\t$(CC) -dM -E $< | grep -q __APPLE__
 \txcrun -sdk macosx clang -fobjc-arc -framework Metal -framework CoreGraphics $< -o $@
+endif
 default.metallib: count.metal
 \t$(shell xcrun --find metal) -c $< -o count.air && xcrun metallib count.air -o $@
 """

@@ -113,9 +113,9 @@ def _command(program: list[str], environment: dict[str, str]) -> list[str]:
         return [sys.executable, *program]
     import shutil
 
-    from metalloid.native import sdk
+    from metalloid.native.environment import variables
 
-    environment |= sdk.variables(environment)
+    environment |= variables(environment, program)
     if not shutil.which(first, path=environment["PATH"]):
         cure = f": to run the file of that name, write ./{first}" if shutil.which(f"./{first}") else ""
         raise UsageError(f"there is no command {first}{cure}")

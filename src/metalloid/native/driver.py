@@ -9,19 +9,20 @@ from pathlib import Path
 from metalloid.native import sdk, sysroot
 from metalloid.native.building import write
 from metalloid.native.embedding import created_sections, stand_in
+from metalloid.native.environment import AS_MAC_VARIABLE
 from metalloid.native.flags import Command, translate
 from metalloid.toolchain import zig_path
 
 _CXX_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".C", ".mm")
-# Line tables let reports name the host's lines. They come first, so that the user's own -g wins.
-_FIRST = ("-gline-tables-only", "-gdwarf-aranges")
+# They let reports name the host's lines and functions, and come first so that the user's own -g wins.
+_FIRST = ("-gline-tables-only", "-gdwarf-aranges", "-fdebug-info-for-profiling")
 # uint64_t is `unsigned long long` on a Mac, so formats that are right there draw warnings here.
 _LAST = ("-Wno-error=format",)
 
 
 def compile_and_link(arguments: Sequence[str], is_cxx: bool) -> int:
     """Gives Clang's exit status."""
-    command = translate(arguments)
+    command = translate([*["-D__APPLE__"] * (AS_MAC_VARIABLE in os.environ), *arguments])
     sdk.provide_headers()
     with tempfile.TemporaryDirectory(prefix="metalloid-") as name:
         scratch, words = Path(name), list(command.arguments)

@@ -6,7 +6,7 @@ import shlex
 import shutil
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -24,7 +24,6 @@ _INGREDIENTS += ["headers.py", "proxies.py", "spelling.py"]
 _FRAMEWORKS = ("Foundation", "CoreFoundation", "CoreGraphics", "MetalKit", "QuartzCore", "Cocoa", "AppKit", "IOKit")
 _TOOLS = {"cc": "cc", "clang": "cc", "gcc": "cc", "c++": "c++", "clang++": "c++", "g++": "c++", "xcrun": "xcrun"}
 _TOOLS |= {"swiftc": "swiftc", "swift": "swift"}
-_COMPILER_VARIABLES = {"CC": "cc", "OBJC": "cc", "ASM": "cc", "CXX": "c++", "OBJCXX": "c++"}
 
 
 @cache
@@ -56,19 +55,9 @@ def linker_flags(is_executable: bool, libraries: Sequence[str]) -> list[str]:
     return [f"-L{here}/frameworks", *sysroot.linker_flags(is_executable, [*ours, *libraries, "-lc++abi"])]
 
 
-def variables(inherited: Mapping[str, str]) -> dict[str, str]:
-    """The environment in which make and CMake find the compilers and the frameworks. It builds none of them yet."""
-    _provide_tools()
-    here = folder()
-    paths = {"PATH": here / "bin", "CMAKE_LIBRARY_PATH": here / "frameworks"}
-    found = {name: os.pathsep.join(filter(None, (str(path), inherited.get(name)))) for name, path in paths.items()}
-    found["CMAKE_TOOLCHAIN_FILE"] = inherited.get("CMAKE_TOOLCHAIN_FILE", f"{_HERE}/cmake/toolchain.cmake")
-    return found | {name: f"{here}/bin/{tool}" for name, tool in _COMPILER_VARIABLES.items()}
-
-
 def find_tool(name: str) -> Path | None:
     """A script that runs the compiler or the archiver of that name."""
-    _provide_tools()
+    provide_tools()
     return next((path for path in (folder() / "bin").iterdir() if path.name == name), None)
 
 
@@ -76,12 +65,12 @@ def provide_headers() -> None:
     provide(folder(), "headers", _stamp(), _write_headers)
 
 
-def _provide_tools() -> None:
+def provide_tools() -> None:
     provide(folder(), "tools", digest(_stamp(), sys.executable, zig_path()), _write_tools)
 
 
 def provide_libraries() -> None:
-    _provide_tools()
+    provide_tools()
     provide_headers()
     sysroot.provide_exceptions()
     provide(folder(), "libraries", digest(_stamp(), sys.executable, sysroot.folder()), _build_libraries)
@@ -99,6 +88,8 @@ def _write_tools(output: Path) -> None:
         script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m metalloid {command} "$@"\n'
         write(output / "bin" / name, script, 0o755)
     write(output / "bin/metalloid", f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m metalloid "$@"\n', 0o755)
+    real = f"PATH={os.defpath} exec uname"
+    write(output / "mac/uname", f'#!/bin/sh\ncase "$*" in ""|-s) echo Darwin;; *) {real} "$@";; esac\n', 0o755)
     for name in "ar", "ranlib":
         write(output / "bin" / name, f'#!/bin/sh\nexec {shlex.quote(str(zig_path()))} {name} "$@"\n', 0o755)
     for name in "Metal", *_FRAMEWORKS:

@@ -5,7 +5,7 @@ string(TOLOWER "${_metalloid_text}" _metalloid_text)
 set(_metalloid_asks "if *\\([^)]*apple[^)]*\\).*(framework[ \"]+metal|find_library *\\([^)]* metal)")
 set(_metalloid_stops "if *\\( *not +apple *\\)[ \t\r\n]*(message *\\( *fatal_error|return)")
 
-if("$ENV{METALLOID_AS_MAC}" MATCHES "(^|,)cmake(,|$)" OR (NOT "$ENV{METALLOID_AS_MAC}" STREQUAL "0"
+if(DEFINED ENV{METALLOID_BUILDS_AS_MAC} OR (NOT "$ENV{METALLOID_AS_MAC}" STREQUAL "0"
     AND _metalloid_text MATCHES "${_metalloid_asks}|${_metalloid_stops}"))
   if(NOT APPLE)
     message(STATUS "metalloid: telling this project that it is on a Mac (--as-mac 0 turns that off)")
