@@ -82,6 +82,10 @@ def test_a_buffer_lives_while_its_command_buffer_holds_it(faults):
     assert run(faults, "held").stdout == "4\n"
 
 
+def test_releases_that_a_mac_forgives_are_forgiven(faults):
+    assert run(faults, "harmless").returncode == 0
+
+
 def test_python_leaves_the_locale_alone(faults):
     assert run(faults, "locale", variables={"LC_ALL": "C.UTF-8"}).stdout == "1\n"
 

@@ -33,13 +33,15 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
 }
 
 runtime: dict[str, Callable[..., Any]] = {}
-"""The functions of `bridge/exports.m`. They keep Python's lock."""
+"""The functions of `bridge/exports.m`."""
 
 
 def attach(path: str) -> None:
     library = ctypes.PyDLL(path)
     for name, prototype in _PROTOTYPES.items():
-        runtime[name] = ctypes.PYFUNCTYPE(*prototype)((f"metalloid_{name}", library))
+        # A release may run the program's own code, which may wait for a thread that needs Python's lock.
+        kind = ctypes.CFUNCTYPE if name in ("release", "pop_pool") else ctypes.PYFUNCTYPE
+        runtime[name] = kind(*prototype)((f"metalloid_{name}", library))
 
 
 def words_at(address: int, count: int) -> list[int]:

@@ -11,6 +11,7 @@ int main(int argc, char **argv) {
   id<MTLBuffer> buffer = [device newBufferWithLength:[fault isEqual:@"overrun"] ? 2 : 4 options:0];
   if ([fault isEqual:@"released"]) [buffer release], (void)buffer.length;
   if ([fault isEqual:@"string"]) { id text = [NSMutableString new]; [text release], [text length]; }
+  if ([fault isEqual:@"harmless"]) @autoreleasepool { [@("add") release], [device release], [device release]; }
   if ([fault isEqual:@"selector"]) [(NSString *)buffer UTF8String];
   if ([fault isEqual:@"index"]) [@[] objectAtIndex:1];
   if ([fault isEqual:@"deadlock"]) dispatch_sync(dispatch_get_main_queue(), ^{});

@@ -16,7 +16,9 @@
 
 - (oneway void)release {
   long count = --header_of(self)->count;
-  if (count < 0) fail("a %s is released more often than it was retained", object_getClassName(self));
+  // On a Mac the system has references of its own to the device, and programs get away with this.
+  if (count < 0 && self.class == objc_getClass("MTLDevice")) header_of(self)->count++;
+  else if (count < 0) fail("a %s is released more often than it was retained", object_getClassName(self));
   if (count) return;
   int state = enter_python();
   py.Py_DecRef(model);

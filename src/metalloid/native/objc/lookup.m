@@ -1,5 +1,5 @@
 // What happens to a message whose method is not in the cache.
-#include <objc/NSObject.h>
+#include <Foundation/Foundation.h>
 
 #include "internal.h"
 
@@ -35,8 +35,16 @@ static void initialise(struct class *cls) {
   exit_monitor(cls->isa);
 }
 
+static void ignore(void) {}
+
+// On a Mac, numbers and short strings are not objects on the heap, and programs get away with releasing them twice.
+static bool is_harmless(SEL selector, struct class *former) {
+  return selector == @selector(release) && (former == (void *)NSString.class || former == (void *)NSNumber.class);
+}
+
 HIDDEN IMP find_code(id *receiver, SEL selector, struct class *cls) {
   if (!*receiver) return objc_msgSend;  // [super ...] after self has become nil.
+  if (cls == &dead_class && is_harmless(selector, header_of(*receiver)->former_class)) return ignore;
   if (cls == &dead_class)
     fail("%s is sent to a %s that has been released", sel_getName(selector),
          header_of(*receiver)->former_class->data->name);
