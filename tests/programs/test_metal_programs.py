@@ -86,6 +86,11 @@ def test_releases_that_a_mac_forgives_are_forgiven(faults):
     assert run(faults, "harmless").returncode == 0
 
 
+def test_a_flag_that_is_left_out_of_the_constants_only_warns(faults):
+    done = run(faults, "constant")
+    assert done.returncode == 0 and "the function constant b, which has no value" in done.stderr
+
+
 def test_python_leaves_the_locale_alone(faults):
     assert run(faults, "locale", variables={"LC_ALL": "C.UTF-8"}).stdout == "1\n"
 

@@ -5,13 +5,13 @@ from metalloid.analysis.intervals import Intervals, conflict
 from metalloid.analysis.provenance import ANYWHERE, Provenance
 from metalloid.analysis.thread_dependence import Depends, thread_dependence
 from metalloid.analysis.waiting import waiting_loops
-from metalloid.errors import DispatchError, LimitError
+from metalloid.errors import LimitError
 from metalloid.ir import ops
 from metalloid.ir.cfg import Graph, Loops
 from metalloid.ir.mangling import unmangled
 from metalloid.ir.model import Function, Instruction, Module, Value
 from metalloid.ir.program import Settings, Site, Traits
-from metalloid.ir.signature import Signature, Translation
+from metalloid.ir.signature import MissingConstants, Signature, Translation
 from metalloid.ir.types import BFLOAT, CONSTANT, THREADGROUP, Pointer, align_up
 from metalloid.ir.unsupported import Unsupported
 
@@ -35,10 +35,12 @@ def check_complete(module: Module, translation: Translation, settings: Settings)
     if missing:
         needed = [each for each in translation.constants if each.index in missing]
         names = ", ".join(f"{each.name} ({each.type}, index {each.index})" for each in needed)
-        raise DispatchError(
+        error = MissingConstants(
             f"{translation.signature.name} needs a value for the function constant{'s' * (len(needed) > 1)} {names}: "
             f"pass constants={{{', '.join(f'{each.name!r}: ...' for each in needed)}}}"
         )
+        error.constants = needed
+        raise error
 
 
 def find_traits(module: Module, signature: Signature) -> Traits:

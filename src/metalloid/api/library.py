@@ -4,6 +4,7 @@ import io
 import json
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from metalloid.api.constant_values import ConstantValues, FunctionConstant
 from metalloid.api.device import Device, DeviceObject
 from metalloid.api.enums import NAMES, VALUES
 from metalloid.api.objects import Failure, Object
+from metalloid.ir.signature import MissingConstants
 from metalloid.outputs import write_file
 
 _MATH, _FUNCTIONS = VALUES["MathMode"], VALUES["MathFloatingPointFunctions"]
@@ -105,6 +107,20 @@ class Function(DeviceObject):
     def unset_constants(self) -> dict[str, FunctionConstant]:
         """Those of the whole library."""
         return {c.name: FunctionConstant(c) for c in self.library.constants if c.index not in self.constants}
+
+    def complete(self) -> None:
+        """Native programs that ship for Macs, such as llama.cpp, leave a flag out of the values that they give."""
+        try:
+            self.compile()
+        except MissingConstants as error:
+            are_flags = all(each.type == "bool" for each in error.constants)
+            if not (are_flags and self.constants) or host.current.language == "python":
+                raise
+            for each in error.constants:
+                problem = f"{self.name} uses the function constant {each.name}, which has no value, as false"
+                warnings.warn(problem, RuntimeWarning, stacklevel=1)
+                self.constants[each.index] = False
+            self.complete()
 
     def compile(self, max_call_stack_depth: int | None = None) -> metalloid.Kernel:
         target = self.device.target.name
@@ -197,7 +213,7 @@ class Library(DeviceObject):
             function = Function(self.device, self.library, name, constants)
             if name in self.library.names:
                 with suppress(metalloid.LimitError):  # That is for the pipeline to find.
-                    function.compile()
+                    function.complete()
         return function
 
     def described_function(self, descriptor: FunctionDescriptor) -> Function:

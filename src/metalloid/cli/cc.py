@@ -1,4 +1,4 @@
-"""Clang for C and Objective-C, with Metal, Foundation and simd. It takes the flags of a Mac's."""
+"""Clang for C, C++ and Objective-C, with Metal, Foundation and simd. It takes the flags of a Mac's."""
 
 import argparse
 

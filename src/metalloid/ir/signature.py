@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from metalloid.errors import DispatchError
 
 ConstantValue = int | float | tuple[int | float, ...]
 """What a function constant can be given."""
@@ -109,6 +111,12 @@ class FunctionConstant:
     name: str
     index: int
     type: str
+
+
+class MissingConstants(DispatchError):
+    """A kernel uses function constants that have no value."""
+
+    constants: Sequence[FunctionConstant] = ()
 
 
 class Builtin(NamedTuple):

@@ -5,6 +5,7 @@ import io
 import os
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from metalloid.native.lines import image_of, places_at
 from metalloid.native.values import runtime, words_at
 
 _MOST_PLACES = 5
+_PLACE = ctypes.c_uint64 * 3
 _UNKNOWN = Place("?", 0, "?")
 
 
@@ -43,9 +45,8 @@ class _Caller:
 
 class NativeHost(Host):
     def __init__(self, library: str) -> None:
-        self._library = Path(library)
-        uses_cpp = runtime["uses_metal_cpp"]()
-        self.language = "swift" if self._library.name == "libmetalloid.so" else "c++" if uses_cpp else "objc"
+        is_swift = Path(library).name == "libmetalloid.so"
+        self.language = "swift" if is_swift else "c++" if runtime["uses_metal_cpp"]() else "objc"
 
     def caller(self) -> Any:
         if not (place := runtime["place"]()):
@@ -59,7 +60,7 @@ class NativeHost(Host):
             return [place for place in [Place(*caller)] if place.line]
         own = image_of(runtime["class"](b"NSObject"))
         found = (place for address in addresses if image_of(address) != own for place in places_at(address))
-        return [place for _, place in zip(range(_MOST_PLACES), found, strict=False)]
+        return list(islice(found, _MOST_PLACES))
 
     def locate(self, source: str) -> str:
         """Only for a report, since the search takes time."""
@@ -72,9 +73,6 @@ class NativeHost(Host):
             return [path]
         beside = Path("/proc/self/exe").resolve().with_name("default.metallib")
         return [str(beside)] if beside.is_file() else []
-
-
-_PLACE = ctypes.c_uint64 * 3
 
 
 @cache

@@ -16,6 +16,7 @@ from metalloid.native.building import compile_all, digest, provide, write
 from metalloid.toolchain import zig_path
 
 _HERE = Path(__file__).absolute().parent
+_RUNTIME_FLAGS = ("-O1", "-w", "-D_GNU_SOURCE", "-fexceptions", f"-iquote{_HERE}")
 _ARC = ("-fobjc-arc", "-fobjc-arc-exceptions")
 _PARTS = {"objc": (), "bridge": (), "dispatch": _ARC, "foundation": _ARC}
 """The folders of the runtime's sources, and their flags."""
@@ -24,6 +25,7 @@ _INGREDIENTS += ["headers.py", "proxies.py", "spelling.py"]
 _FRAMEWORKS = ("Foundation", "CoreFoundation", "CoreGraphics", "MetalKit", "QuartzCore", "Cocoa", "AppKit", "IOKit")
 _TOOLS = {"cc": "cc", "clang": "cc", "gcc": "cc", "c++": "c++", "clang++": "c++", "g++": "c++", "xcrun": "xcrun"}
 _TOOLS |= {"swiftc": "swiftc", "swift": "swift"}
+_UNAME = f'#!/bin/sh\ncase "$*" in ""|-s) echo Darwin;; *) PATH={os.defpath} exec uname "$@";; esac\n'
 
 
 @cache
@@ -84,14 +86,11 @@ def _stamp() -> str:
 
 
 def _write_tools(output: Path) -> None:
-    for name, command in _TOOLS.items():
-        script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m metalloid {command} "$@"\n'
-        write(output / "bin" / name, script, 0o755)
-    write(output / "bin/metalloid", f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m metalloid "$@"\n', 0o755)
-    real = f"PATH={os.defpath} exec uname"
-    write(output / "mac/uname", f'#!/bin/sh\ncase "$*" in ""|-s) echo Darwin;; *) {real} "$@";; esac\n', 0o755)
-    for name in "ar", "ranlib":
-        write(output / "bin" / name, f'#!/bin/sh\nexec {shlex.quote(str(zig_path()))} {name} "$@"\n', 0o755)
+    metalloid, zig = f"{shlex.quote(sys.executable)} -P -m metalloid", shlex.quote(str(zig_path()))
+    commands = {name: f"{metalloid} {command}" for name, command in _TOOLS.items()}
+    for name, command in (commands | {"metalloid": metalloid, "ar": f"{zig} ar", "ranlib": f"{zig} ranlib"}).items():
+        write(output / "bin" / name, f'#!/bin/sh\nexec {command} "$@"\n', 0o755)
+    write(output / "mac/uname", _UNAME, 0o755)
     for name in "Metal", *_FRAMEWORKS:
         write(output / "frameworks" / f"lib{name}.so", "/* For find_library. The compiler links the real one. */\n")
 
@@ -111,15 +110,7 @@ def _build_libraries(output: Path) -> None:
         write(scratch / "installation.h", installation.header())
         write(scratch / "proxies.m", proxy_source())
         write(exports := scratch / "exports", "{ global: metalloid_*; local: *; };")
-        common = [
-            *compiler_flags(),
-            "-O1",
-            "-w",
-            "-D_GNU_SOURCE",
-            "-fexceptions",
-            f"-iquote{_HERE}",
-            f"-iquote{scratch}",
-        ]
+        common = [*compiler_flags(), *_RUNTIME_FLAGS, f"-iquote{scratch}"]
         sources = [path for part in _PARTS for path in sorted((_HERE / part).iterdir()) if path.suffix != ".h"]
 
         def flags(source: Path) -> list[str]:

@@ -17,6 +17,16 @@ int main(int argc, char **argv) {
   if ([fault isEqual:@"deadlock"]) dispatch_sync(dispatch_get_main_queue(), ^{});
   if ([fault isEqual:@"function"]) [device newComputePipelineStateWithFunction:nil error:NULL];
 
+  if ([fault isEqual:@"constant"]) {
+    NSString *text = @"constant bool a [[function_constant(0)]]; constant bool b [[function_constant(1)]];"
+                      "kernel void k(device int *x) { *x = a + b; }";
+    id<MTLLibrary> library = [device newLibraryWithSource:text options:nil error:NULL];
+    MTLFunctionConstantValues *values = [MTLFunctionConstantValues new];
+    if ([library newFunctionWithName:@"k" constantValues:values error:NULL]) return 2;
+    [values setConstantValue:&(bool){true} type:MTLDataTypeBool atIndex:0];
+    return ![library newFunctionWithName:@"k" constantValues:values error:NULL];
+  }
+
   id<MTLFunction> function = [[device newLibraryWithSource:source options:nil error:NULL] newFunctionWithName:@"race"];
   id<MTLCommandBuffer> commands = [[device newCommandQueue] commandBuffer];
   id<MTLComputeCommandEncoder> encoder = [commands computeCommandEncoder];
