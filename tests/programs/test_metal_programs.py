@@ -75,7 +75,7 @@ def test_a_fault_is_an_error_with_its_line(faults, fault, message):
     done = run(faults, fault)
     first, place = done.stderr.splitlines()
     assert (done.returncode, message in first) == (1, True), first
-    assert place.endswith(line_of("faults.m", f'@"{fault}"') + " in main")
+    assert place.endswith(line_of("faults.m", f'isEqual:@"{fault}"') + " in main")
 
 
 def test_a_buffer_lives_while_its_command_buffer_holds_it(faults):
@@ -89,6 +89,10 @@ def test_releases_that_a_mac_forgives_are_forgiven(faults):
 def test_a_flag_that_is_left_out_of_the_constants_only_warns(faults):
     done = run(faults, "constant")
     assert done.returncode == 0 and "the function constant b, which has no value" in done.stderr
+
+
+def test_an_error_that_was_not_asked_for_explains_a_later_nil(faults):
+    assert "was not asked for failed: program_source:1" in run(faults, "unheard").stderr
 
 
 def test_python_leaves_the_locale_alone(faults):
@@ -116,6 +120,12 @@ def test_a_kernel_that_does_not_compile_stops_the_build(tmp_path):
     done = metalloid("cc", "faults.m", "count.metal", "-o", tmp_path / "program", folder=SOURCES)
     assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
     assert line_of("count.metal", "STEP") in done.stderr
+
+
+def test_two_kernels_of_one_name_stop_the_build(tmp_path):
+    (tmp_path / "twin.metal").write_text("kernel void count() {}")
+    done = metalloid("cc", "faults.m", *KERNELS, tmp_path / "twin.metal", "-o", tmp_path / "program", folder=SOURCES)
+    assert done.returncode == 2 and "have a kernel 'count'" in done.stderr
 
 
 def test_without_libpython_the_program_gives_the_cure(faults, tmp_path):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from metalloid.native import sdk, sysroot
 from metalloid.native.building import write
-from metalloid.native.embedding import created_sections, stand_in
+from metalloid.native.embedding import check_default_library, created_sections, stand_in
 from metalloid.native.environment import AS_MAC_VARIABLE
 from metalloid.native.flags import Command, translate
 from metalloid.toolchain import zig_path
@@ -31,6 +31,8 @@ def compile_and_link(arguments: Sequence[str], is_cxx: bool) -> int:
             if assembly := stand_in(path, command, folder):
                 at = words.index(path)
                 words[at : at + 1] = _assembled(assembly, _language_at(words, at))
+        if command.links:
+            check_default_library(scratch)
         if command.sections and command.links:
             write(scratch / "sections.s", created_sections(command))
             words += _assembled(scratch / "sections.s", "none")

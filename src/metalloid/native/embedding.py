@@ -52,6 +52,12 @@ def _embed_library(source: Path, command: Command, folder: Path) -> str:
     return _EMBEDDING.format(section="metalloid_libraries", title='""', file=c_string(file))
 
 
+def check_default_library(folder: Path) -> None:
+    """The libraries that `stand_in` has left below the folder must go together."""
+    if parts := sorted(folder.glob("*/library")):
+        metalloid.link([metalloid.compile(part.read_bytes()) for part in parts])
+
+
 def created_sections(command: Command) -> str:
     """Assembly for what `getsectiondata` looks through."""
     return "".join(

@@ -34,6 +34,8 @@ _FUNCTIONS: dict[str, Call] = {
     "write_json": lambda _, value, options: _owned(write_json(value, options)),
     "built_in_library": lambda _: _owned(built_in_library()),
 }
+_unheard: list[str] = []
+"""The last failure for which the program gave no place, and which often explains a later nil."""
 
 
 def attach(library: bytes, owns_python: bool) -> None:
@@ -62,7 +64,9 @@ def explain(error: BaseException, trace: TracebackType | None) -> bytes:
 def where(frames: bytes) -> bytes:
     assert isinstance(host.current, NativeHost)
     places = host.current.trace(np.frombuffer(frames, np.uint64).tolist())
-    return os.fsencode("".join(f"  at {place.file}:{place.line} in {place.function}\n" for place in places))
+    lines = [f"  at {place.file}:{place.line} in {place.function}\n" for place in places]
+    lines += [f"note: before that, a call whose error was not asked for failed: {text}\n" for text in _unheard]
+    return "".join(lines).encode(errors="surrogateescape")
 
 
 def resolve(interface: str, name: str, kinds: str) -> Call:
@@ -107,8 +111,10 @@ def _through_pointers(method: Method, call: Call, receiver: object, *words: Any)
     for type_, address in places:
         if address:
             values.store(address, values.to_native(failure if type_.kind == "error" else result and result.reflection))
-    if failure and not any(type_.kind == "error" for type_, _ in places):
-        raise failure
+    if failure and not any(type_.kind == "error" and address for type_, address in places):
+        if not places:
+            raise failure
+        _unheard[:] = [failure.text]
     return failure is None if method.result.kind == "bool" and places else result
 
 
