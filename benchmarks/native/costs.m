@@ -33,6 +33,7 @@ int main(int argc, char **argv) {
 
   measure("a constant getter", ^{ return TIMED((void)out.length); });
   measure("a getter that enters Python", ^{ return TIMED((void)idle.status); });
+  measure("a setter of a string", ^{ return TIMED(out.label = @"sums"); });
   measure("setBuffer, with its share of endEncoding", ^{
     id<MTLComputeCommandEncoder> encoder = [[queue commandBuffer] computeCommandEncoder];
     double start = CACurrentMediaTime();

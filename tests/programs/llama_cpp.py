@@ -20,7 +20,7 @@ from tests.real.llama_cpp.releases import NEW
 
 # This spelling of its name gives it a folder of its own.
 PACKAGE = replace(NEW, name="llama_cpp_python", members=("vendor/llama.cpp/",))
-SUPPRESSIONS = Path(__file__).with_name("llama_cpp.toml")
+SUPPRESSIONS = Path(__file__).parents[1] / "real" / "findings.toml"
 METALLOID = (sys.executable, "-m", "metalloid")
 CASES_IN_A_RUN = 100
 TUNINGS = "FLASH_ATTN_EXT(tunings)"

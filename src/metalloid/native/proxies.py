@@ -57,11 +57,11 @@ def _kind(type_: Type, method: Method) -> str:
             return "i" if type_.name == "NSInteger" or type_.name[3:] in enums.SIGNED else "u"
         case "object":
             return "o" if type_.is_optional else "O"
-        case "string" | "url" | "list" | "dict" | "data" | "error":
+        case "url" | "list" | "dict" | "data" | "error":
             return "f"
         case "pointer" if method.is_deferrable:
             return "y"
-    return {"void": "v", "bool": "b", "real": "d"}.get(type_.kind, "u")
+    return {"void": "v", "string": "s", "bool": "b", "real": "d"}.get(type_.kind, "u")
 
 
 def _flags(interface: Interface, method: Method) -> str:

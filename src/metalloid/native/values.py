@@ -89,8 +89,8 @@ def to_python(address: int) -> Any:
     return Foreign(address)
 
 
-def _read_string(address: int) -> str:
-    return ctypes.string_at(send(address, b"UTF8String")).decode()
+def _read_directly(address: int) -> Any:
+    return runtime["model_of"](address)
 
 
 def _read_number(address: int) -> Any:
@@ -104,15 +104,15 @@ def _read_array(address: int) -> list[Any]:
 
 
 _READERS: dict[bytes, Callable[[int], Any]] = {
-    b"NSString": _read_string,
-    b"MetalloidProxy": lambda address: runtime["model_of"](address),
+    b"NSString": _read_directly,
+    b"MetalloidProxy": _read_directly,
     b"NSNumber": _read_number,
     b"NSNull": lambda _: None,
     b"NSArray": _read_array,
     b"NSDictionary": lambda at: dict(zip(*(_read_array(send(at, x)) for x in (b"allKeys", b"allValues")), strict=True)),
     b"NSData": lambda address: ctypes.string_at(send(address, b"bytes"), send(address, b"length")),
-    b"NSURL": lambda address: _read_string(send(address, b"path")),
-    b"NSBundle": lambda address: _read_string(send(address, b"resourcePath")),
+    b"NSURL": lambda address: _read_directly(send(address, b"path")),
+    b"NSBundle": lambda address: _read_directly(send(address, b"resourcePath")),
 }
 
 

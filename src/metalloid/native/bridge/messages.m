@@ -19,7 +19,7 @@ struct logged {
   size_t size;  // In words, in all.
 };
 
-static bool is_object(char kind) { return kind == 'o' || kind == 'O' || kind == 'f'; }
+static bool is_object(char kind) { return kind == 'o' || kind == 'O' || kind == 's' || kind == 'f'; }
 
 static const char *next_kind(const char *kind) {
   if (*kind != '(') return kind + 1;
@@ -42,9 +42,14 @@ static PyObject *to_python(const char *kind, const uint64_t **words) {
     case 'b': return py.PyBool_FromLong((uint8_t)word);
     case 'd': return py.PyFloat_FromDouble(real_of(word));
     case 'y': return py.PyBytes_FromStringAndSize((void *)word, word ? MIN(**words, MOST_LOGGED_BYTES) : 0);
-    case 'o': case 'O': case 'f': return model_of((id)word);
+    case 'o': case 'O': case 's': case 'f': return model_of((id)word);
     default: return py.PyLong_FromUnsignedLong(word);
   }
+}
+
+static NSString *string_of(PyObject *value) {
+  const char *text = value == py.None ? NULL : py.PyUnicode_AsUTF8AndSize(value, NULL);
+  return text ? [[NSString alloc] initWithUTF8String:text] : nil;
 }
 
 // An object comes with a reference.
@@ -59,6 +64,7 @@ static uint64_t *from_python(const char *kind, PyObject *value, uint64_t *words)
     case 'b': *words++ = py.PyObject_IsTrue(value); break;
     case 'd': *words++ = bits_of(py.PyFloat_AsDouble(value)); break;
     case 'o': case 'O': *words++ = (uint64_t)proxy_of(value); break;
+    case 's': *words++ = (uint64_t)string_of(value); break;
     default: *words++ = py.PyLong_AsUnsignedLongMask(value);
   }
   if (py.PyErr_Occurred()) checked(NULL);

@@ -15,8 +15,9 @@ enum {
   ENDS = 32,     // No message is deferred after it, since none would follow to play the log.
 };
 
-// `kinds` has a letter for the result and for each argument: v void, u unsigned, i signed, b BOOL, d double, o a proxy,
-// O one that must not be nil, f another object, y bytes whose length is the next argument, and (...) a struct.
+// `kinds` has a letter for the result and for each argument: v void, u unsigned, i signed, b BOOL, d double,
+// o a proxy, O one that must not be nil, s a string, f another object, y bytes whose length is the next argument,
+// and (...) a struct.
 struct signature {
   const char *interface, *name, *kinds;  // The name of a method begins with + or -.
   int flags, word_count;

@@ -63,9 +63,10 @@ id proxy_of(PyObject *model) {
 }
 
 PyObject *model_of(id object) {
-  static Class base;
-  if (object && ![object isKindOfClass:base = base ?: MetalloidProxy.class])
-    return CALL_BRIDGE("to_python", "k", object);
-  PyObject *model = object ? ((MetalloidProxy *)object)->model : py.None;
-  return py.Py_IncRef(model), model;
+  if (!object || [object isKindOfClass:MetalloidProxy.class]) {
+    PyObject *model = object ? ((MetalloidProxy *)object)->model : py.None;
+    return py.Py_IncRef(model), model;
+  }
+  if ([object isKindOfClass:NSString.class]) return checked(py.PyUnicode_FromString([object UTF8String]));
+  return CALL_BRIDGE("to_python", "k", object);
 }

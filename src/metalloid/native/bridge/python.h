@@ -33,6 +33,8 @@ typedef struct PyObject PyObject;
   X(double, PyFloat_AsDouble, (PyObject *)) \
   X(PyObject *, PyBytes_FromStringAndSize, (const void *, ssize_t)) \
   X(const char *, PyBytes_AsString, (PyObject *)) \
+  X(PyObject *, PyUnicode_FromString, (const char *)) \
+  X(const char *, PyUnicode_AsUTF8AndSize, (PyObject *, ssize_t *)) \
   X(PyObject *, PyCapsule_New, (void *, const char *, void (*)(PyObject *))) \
   X(void *, PyCapsule_GetPointer, (PyObject *, const char *))
 
