@@ -52,3 +52,15 @@ def scaled_indices(step: Instruction) -> Iterator[tuple[Value, int]]:
 def fixed_offset(step: Instruction) -> int:
     """What its constant indices add."""
     return sum(index.signed * scale for index, scale in scaled_indices(step) if isinstance(index, Constant))
+
+
+def constant_offset(pointer: Value) -> tuple[Value, int]:
+    """Splits a pointer into another and a constant distance from that."""
+    offset = 0
+    while isinstance(pointer, Instruction) and pointer.op in ("getelementptr", "addrspacecast"):
+        base, *indices = pointer.operands
+        if not all(isinstance(each, Constant) for each in indices):
+            break
+        offset += fixed_offset(pointer) if indices else 0
+        pointer = base
+    return pointer, offset

@@ -9,7 +9,7 @@ from metalloid.errors import LimitError
 from metalloid.ir import ops
 from metalloid.ir.cfg import Graph, Loops
 from metalloid.ir.mangling import unmangled
-from metalloid.ir.model import Function, Instruction, Module, Value
+from metalloid.ir.model import Function, Instruction, Module
 from metalloid.ir.program import Settings, Site, Traits
 from metalloid.ir.signature import MissingConstants, Signature, Translation
 from metalloid.ir.types import BFLOAT, CONSTANT, THREADGROUP, Pointer, align_up
@@ -49,14 +49,14 @@ def find_traits(module: Module, signature: Signature) -> Traits:
     for variable in module.globals:
         if variable.space == THREADGROUP:
             static_bytes = align_up(static_bytes, variable.alignment) + variable.size
-    may_wait = any(waiting_loops(module))
+    may_wait, has_register_tiles = any(waiting_loops(module)), _has_register_tiles(module.kernel)
     return Traits(
         static_threadgroup_bytes=static_bytes,
         written_parameters=frozenset(_written_parameters(module, signature)),
-        lock_step=_sees_lanes(module) or (_shows_order(module) and not _has_register_tiles(module.kernel)),
+        lock_step=may_wait or _sees_lanes(module) or (_shows_order(module) and not has_register_tiles),
         has_barriers=ops.THREADGROUP_BARRIER in used,
         follows_rows=_follows_rows(module.kernel),
-        has_register_tiles=_has_register_tiles(module.kernel),
+        has_register_tiles=has_register_tiles,
         stores_addresses=stores_addresses(module, signature),
         features=tuple(_features(module).items()),
         may_wait=may_wait,
@@ -64,7 +64,7 @@ def find_traits(module: Module, signature: Signature) -> Traits:
 
 
 def _sees_lanes(module: Module) -> bool:
-    return any(waiting_loops(module)) or any(
+    return any(
         each.op.crosses_lanes or each.op in _SEES_LANES or "volatile" in each.flags for each in module.instructions()
     )
 
@@ -124,7 +124,7 @@ def _written_parameters(module: Module, signature: Signature) -> set[int]:
     written: set[int] = set()
     for function in module.functions:
         provenance = Provenance(function)
-        for target in filter(None, map(_written_pointer, function.instructions())):
+        for target in (each.pointer for each in function.instructions() if _writes(each)):
             written |= provenance.parameters(target)
             assert isinstance(target.type, Pointer)
             if ANYWHERE in provenance[target] and target.type.space not in (THREADGROUP, CONSTANT):
@@ -132,10 +132,6 @@ def _written_parameters(module: Module, signature: Signature) -> set[int]:
     return written & buffers.keys()
 
 
-def _written_pointer(instruction: Instruction) -> Value | None:
-    is_update = instruction.op == ops.ATOMIC_AT and instruction.update != "load"
-    return (
-        instruction.pointer
-        if is_update or instruction.op == "store" or instruction.op in ops.MEMORY_INTRINSICS
-        else None
-    )
+def _writes(instruction: Instruction) -> bool:
+    op = instruction.op
+    return op == "store" or op in ops.MEMORY_INTRINSICS or (op == ops.ATOMIC_AT and instruction.update != "load")

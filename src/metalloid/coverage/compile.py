@@ -2,21 +2,18 @@
 
 from metalloid.backends.cpu.codegen import FLATTENED, VECTORISE, CpuCompilation
 from metalloid.ir import ops
-from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
+from metalloid.ir.builder import DROP, KEEP, Builder, rewriting
 from metalloid.ir.mangling import unmangled
 from metalloid.ir.marks import MARKER
-from metalloid.ir.model import TRUE, Constant, Function, Instruction, Module, Value
+from metalloid.ir.model import TRUE, Constant, Instruction, Module, Value
 from metalloid.ir.operations import Level
 from metalloid.ir.types import VOID
 from metalloid.passes.pipeline import Pipeline, Stage, on_functions, on_module
 from metalloid.passes.stages import CLANG, DECIDED, DEFINED, INLINED, UNPIN, simplified
 
 
-def _make_events(function: Function) -> None:
-    rewrite(function, _make_event)
-
-
-def _make_event(builder: Builder, instruction: Instruction) -> Value | None:
+@rewriting
+def _make_events(builder: Builder, instruction: Instruction) -> Value | None:
     if instruction.op == ops.NEEDS_ALL_LANES:  # An observed variant keeps it for the checker.
         return DROP
     if instruction.op != "call" or unmangled(instruction.callee.name) != MARKER:

@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec
 
 from metalloid.ir import ops
 from metalloid.ir.fold import simplify
-from metalloid.ir.model import Block, Function, Instruction, Value, constant
+from metalloid.ir.model import Block, Constant, Function, Instruction, Value, constant
 from metalloid.ir.program import Site
 from metalloid.ir.types import FLOAT, I1, I8, I32, I64, PTR, VOID, Type, Vector, scalar_of, struct, vector, with_scalar
 
 Operand = Value | int
 """An int stands for a constant of the other operand's type."""
+Arm = Callable[[], Sequence[Value]]
+"""Builds one path of a choice, and gives its values."""
+More = ParamSpec("More")
 
 
 class Builder:
+    function: Function
+    """Where new blocks go. `rewrite` sets it."""
+
     def __init__(self, block: Block, site: Site | None = None) -> None:
         self.block = block
         self.site = site
@@ -24,6 +31,10 @@ class Builder:
         instruction = Instruction(op, type_, operands, detail, self.site)
         self.block.instructions.append(instruction)
         return instruction
+
+    def copy(self, original: Instruction, operands: Iterable[Value] | None = None) -> Instruction:
+        self.block.instructions.append(twin := original.copy(original.operands if operands is None else operands))
+        return twin
 
     def compute(self, op: str, type_: Type, *operands: Value, detail: Any = None) -> Value:
         """Like `append`, but emits nothing where the result is already known."""
@@ -137,6 +148,20 @@ class Builder:
     def branch(self, condition: Value, yes: Block, no: Block, likely: bool = False) -> None:
         self.append("br", VOID, condition, detail=ops.LIKELY if likely else None).targets = [yes, no]
 
+    def choose(self, condition: Value, yes: Arm, no: Arm = list, likely: bool = False) -> Sequence[Value]:
+        """Builds an `if` with an `else`, and merges what they give."""
+        if isinstance(condition, Constant):
+            return yes() if condition.bits else no()
+        *starts, end = map(self.function.add_block, ("then", "else", "end"))
+        self.branch(condition, starts[0], starts[1], likely)
+        results = []
+        for start, arm in zip(starts, (yes, no), strict=True):
+            self.block = start
+            results.append([(self.block, value) for value in arm()])
+            self.jump(end)
+        self.block = end
+        return [self.phi(incoming) for incoming in zip(*results, strict=True)]
+
     def switch(self, selector: Value, default: Block, cases: dict[int, Block]) -> None:
         numbers = (constant(selector.type, number) for number in cases)
         self.append("switch", VOID, selector, *numbers).targets = [default, *cases.values()]
@@ -159,6 +184,7 @@ def rewrite(function: Function, rule: Callable[[Builder, Instruction], Value | N
     for block in list(function.blocks):
         instructions, block.instructions = block.instructions, []
         builder = Builder(block)
+        builder.function = function
         for instruction in instructions:
             builder.site = instruction.site
             result = rule(builder, instruction)
@@ -167,7 +193,17 @@ def rewrite(function: Function, rule: Callable[[Builder, Instruction], Value | N
             elif result is not DROP:
                 replacements[instruction] = result
         if builder.block is not block:
-            for successor in builder.block.successors:
-                for phi in successor.phis:
-                    phi.targets = [builder.block if each is block else each for each in phi.targets]
+            builder.block.succeed(block)
     function.substitute(replacements)
+
+
+def rewriting(
+    rule: Callable[Concatenate[Builder, Instruction, More], Value | None],
+) -> Callable[Concatenate[Function, More], None]:
+    """Turns a rule into a pass. That takes a function in place of the builder and the instruction, and rewrites it."""
+
+    @wraps(rule)
+    def run(function: Function, /, *more: More.args, **named: More.kwargs) -> None:
+        rewrite(function, lambda builder, instruction: rule(builder, instruction, *more, **named))
+
+    return run

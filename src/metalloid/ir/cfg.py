@@ -135,7 +135,7 @@ def split_predecessors(function: Function, sources: list[Block], target: Block, 
             phi.add_incoming(block, value)
     builder.jump(target)
     for source in sources:
-        source.terminator.targets = [builder.block if each is target else each for each in source.successors]
+        source.terminator.retarget(target, builder.block)
     return builder.block
 
 
@@ -143,7 +143,5 @@ def split(function: Function, block: Block, index: int, name: str = "") -> Block
     """Moves the instructions from `index` on to a new block. The old one is left with no terminator."""
     tail = function.add_block(name or block.name)
     block.instructions, tail.instructions = block.instructions[:index], block.instructions[index:]
-    for successor in tail.successors:
-        for phi in successor.phis:
-            phi.targets = [tail if each is block else each for each in phi.targets]
+    tail.succeed(block)
     return tail

@@ -201,6 +201,9 @@ class Instruction(Value):
         self.targets.append(predecessor)
         self.operands.append(value)
 
+    def retarget(self, old: Block, new: Block) -> None:
+        self.targets = [new if each is old else each for each in self.targets]
+
 
 class Block:
     __slots__ = ("instructions", "name")
@@ -223,6 +226,11 @@ class Block:
         while count < len(self.instructions) and self.instructions[count].op == "phi":
             count += 1
         return self.instructions[:count]
+
+    def succeed(self, old: Block) -> None:
+        """Tells its successors' phis that it has taken over the terminator of `old`."""
+        for phi in (phi for successor in self.successors for phi in successor.phis):
+            phi.retarget(old, self)
 
 
 class Function(Value):

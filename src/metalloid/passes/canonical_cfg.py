@@ -1,4 +1,4 @@
-"""Puts control flow into the one form that the analysis of uniformity expect.
+"""Puts control flow into the one form that the analysis of uniformity expects.
 
 - A function has one `ret`, which every block can reach.
 - A loop is entered from one block, has one latch that only jumps back, and has a block of its own for each way out.
@@ -6,7 +6,7 @@
 """
 
 from metalloid.ir import ops
-from metalloid.ir.builder import Builder
+from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.cfg import Graph, Loop, Loops, postorder, remove_unreachable_blocks, split_predecessors
 from metalloid.ir.model import Block, Function, Undefined, Value
 from metalloid.ir.types import I1
@@ -56,7 +56,7 @@ def canonicalise_loops(function: Function) -> None:
     exits = dict.fromkeys(edge for loop in Loops(Graph(function.blocks[0])).all for edge in loop.exits)
     for source, target in exits:
         split_predecessors(function, [source], target, "exit")
-    _remove_single_phis(function)
+    rewrite(function, lambda _, each: each.operands[0] if each.op == "phi" and len(each.operands) == 1 else KEEP)
     _close_loops(function)
 
 
@@ -65,14 +65,6 @@ def _drop_second_edge(block: Block) -> None:
         index = phi.targets.index(block)
         del phi.targets[index], phi.operands[index]
     block.terminator.operands, block.terminator.targets = [], block.successors[:1]
-
-
-def _remove_single_phis(function: Function) -> None:
-    replacements: dict[Value, Value] = {}
-    for block in function.blocks:
-        replacements |= {phi: phi.operands[0] for phi in block.phis if len(phi.operands) == 1}
-        block.instructions = [each for each in block.instructions if each not in replacements]
-    function.substitute(replacements)
 
 
 def _close_loops(function: Function) -> None:

@@ -1,19 +1,16 @@
 """Gives every operation a result for every input, so that LLVM has no undefined behaviour to exploit."""
 
 from metalloid.ir import ops
-from metalloid.ir.builder import KEEP, Builder, rewrite
-from metalloid.ir.model import FALSE, Constant, Function, Instruction, Value, constant
+from metalloid.ir.builder import KEEP, Builder, rewriting
+from metalloid.ir.model import FALSE, Constant, Instruction, Value, constant
 from metalloid.ir.operations import operation
 from metalloid.ir.types import scalar_of
 
 _ZERO_IS_POISON = ("llvm.ctlz", "llvm.cttz", "llvm.abs")
 
 
-def define_poison(function: Function) -> None:
-    rewrite(function, _rule)
-
-
-def _rule(builder: Builder, instruction: Instruction) -> Value | None:
+@rewriting
+def define_poison(builder: Builder, instruction: Instruction) -> Value | None:
     if instruction.op in ("fptosi", "fptoui"):
         instruction.op = operation(f"llvm.{instruction.op}.sat")
     elif instruction.op == "unreachable":

@@ -1,42 +1,40 @@
 """Reduces all memory traffic to loads and stores of 1, 2, 4 or 8 bytes."""
 
 import math
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 
 from metalloid.ir import ops
-from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
-from metalloid.ir.model import Constant, Function, Instruction, Value, constant
+from metalloid.ir.builder import DROP, KEEP, Builder, rewriting
+from metalloid.ir.model import Constant, Instruction, Value, constant
 from metalloid.ir.types import I8, I64, Int, Type, integer
 from metalloid.ir.unsupported import Unsupported
 
 _MAX_UNROLLED_WORDS = {"llvm.memcpy": 32, "llvm.memset": 8, "llvm.memmove": math.inf}
 
 
-def expand_memory(function: Function) -> None:
-    rewrite(function, partial(_rule, function))
+@rewriting
+def expand_memory(builder: Builder, instruction: Instruction) -> Value | None:
+    if instruction.op in ops.MEMORY_INTRINSICS:
+        _expand_intrinsic(builder, instruction)
+        return DROP
+    is_odd = instruction.op in ("load", "store") and _is_odd(instruction.accessed_type)
+    return split_access(builder, instruction, _pieces(instruction.accessed_type)) if is_odd else KEEP
 
 
-def _rule(function: Function, builder: Builder, instruction: Instruction) -> Value | None:
-    op = instruction.op
-    if op in ops.MEMORY_INTRINSICS:
-        _expand_intrinsic(function, builder, instruction)
-        return DROP
-    if op == "load" and _is_odd(instruction.type):
-        value: Value = constant(instruction.type, 0)
-        for offset, piece in _pieces(instruction.type):
-            load = builder.load(
-                piece, builder.offset(instruction.pointer, offset), math.gcd(instruction.alignment, offset)
-            )
-            part = builder.resize(load, instruction.type)
-            value = builder.or_(value, builder.binary("shl", part, 8 * offset))
-        return value
-    if op == "store" and _is_odd(instruction.value.type):
-        for offset, piece in _pieces(instruction.value.type):
-            part = builder.resize(builder.binary("lshr", instruction.value, 8 * offset), piece)
-            builder.store(part, builder.offset(instruction.pointer, offset), math.gcd(instruction.alignment, offset))
-        return DROP
-    return KEEP
+def split_access(builder: Builder, access: Instruction, pieces: Iterable[tuple[int, Type]]) -> Value:
+    """Builds a load or a store of several smaller ones, each given by its offset and type, for a rule to return."""
+    whole = integer(access.accessed_type.bits)
+    bits = builder.bitcast(access.value, whole) if access.op == "store" else constant(whole, 0)
+    for offset, piece in pieces:
+        alignment = math.gcd(access.alignment, offset)
+        if access.op == "store":
+            part = builder.resize(builder.binary("lshr", bits, 8 * offset), piece)
+            builder.store(part, builder.offset(access.pointer, offset), alignment).flags = access.flags
+        else:
+            load = builder.load(piece, builder.offset(access.pointer, offset), alignment)
+            load.flags = access.flags
+            bits = builder.or_(bits, builder.binary("shl", builder.resize(load, whole), 8 * offset))
+    return DROP if access.op == "store" else builder.bitcast(bits, access.type)
 
 
 def _is_odd(type_: Type) -> bool:
@@ -51,7 +49,7 @@ def _pieces(type_: Type) -> Iterator[tuple[int, Type]]:
             offset += size
 
 
-def _expand_intrinsic(function: Function, builder: Builder, instruction: Instruction) -> None:
+def _expand_intrinsic(builder: Builder, instruction: Instruction) -> None:
     target, source, length = instruction.pointer, instruction.source, instruction.length
     # A byte array may be copied in words as well, since no access needs to be aligned.
     size = next(size for size in (4, 2, 1) if length.bits % size == 0) if isinstance(length, Constant) else 1
@@ -76,7 +74,7 @@ def _expand_intrinsic(function: Function, builder: Builder, instruction: Instruc
         return
     if instruction.op == "llvm.memmove":
         raise Unsupported("memmove is not part of Metal", instruction.site)
-    before, body, after = builder.block, function.add_block("copy"), function.add_block("copied")
+    before, body, after = builder.block, *map(builder.function.add_block, ("copy", "copied"))
     builder.branch(builder.compare("ne", count, 0), body, after)
     builder.block = body
     index = builder.phi([(before, constant(I64, 0))])

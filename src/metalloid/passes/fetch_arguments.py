@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from metalloid.ir import ops
-from metalloid.ir.builder import KEEP, Builder, rewrite
-from metalloid.ir.model import Constant, Function, Instruction, Value
+from metalloid.ir.builder import KEEP, Builder, rewriting
+from metalloid.ir.model import Constant, Instruction, Value
 from metalloid.ir.signature import Signature
 
 
@@ -14,14 +14,11 @@ def reference_sizes(signature: Signature, *spaces: str) -> dict[int, int]:
     return {n: each.data.size for n, each in buffers if each.is_reference and each.address_space in spaces}
 
 
-def fetch_arguments(function: Function, sizes: Mapping[int, int], only_aligned: bool) -> None:
+@rewriting
+def fetch_arguments(builder: Builder, load: Instruction, sizes: Mapping[int, int], only_aligned: bool) -> Value | None:
     """`sizes` are those of the objects that the back end has at hand."""
-
-    def rule(builder: Builder, load: Instruction) -> Value | None:
-        match load:
-            case Instruction(op=ops.LOAD, operands=[Constant(bits=number), Constant(bits=offset)], flags=()):
-                if offset + load.type.size <= sizes.get(number, 0) and not (only_aligned and offset % load.type.size):
-                    return builder.append(ops.ARGUMENT, load.type, *load.operands)
-        return KEEP
-
-    rewrite(function, rule)
+    match load:
+        case Instruction(op=ops.LOAD, operands=[Constant(bits=number), Constant(bits=offset)], flags=()):
+            if offset + load.type.size <= sizes.get(number, 0) and not (only_aligned and offset % load.type.size):
+                return builder.append(ops.ARGUMENT, load.type, *load.operands)
+    return KEEP

@@ -7,7 +7,7 @@ fused multiply-add that may be folded.
 
 from metalloid.analysis.provenance import ANYWHERE, Provenance
 from metalloid.ir import ops
-from metalloid.ir.builder import KEEP, Builder, rewrite
+from metalloid.ir.builder import KEEP, Builder, rewrite, rewriting
 from metalloid.ir.cfg import postorder
 from metalloid.ir.model import Constant, Function, Global, Instruction, Value, constant
 from metalloid.ir.types import BFLOAT, FLOAT, GENERIC, pointer
@@ -46,8 +46,7 @@ def flush_denormals(function: Function) -> None:
             if may_be_neutral and not _is_flushed(operand := each.operands[index]):
                 each.operands[index] = builder.append(_FLUSH, operand.type, operand)
         if each.op == "llvm.fma" and each not in unknown:
-            builder.block.instructions.append(fused := each.copy(each.operands))
-            return builder.append(_FLUSH, each.type, fused)
+            return builder.append(_FLUSH, each.type, builder.copy(each))
         return KEEP
 
     rewrite(function, rule)
@@ -69,14 +68,11 @@ def drop_needless_flushes(function: Function) -> None:
     remove_unused(function)
 
 
-def fence_comparisons(function: Function) -> None:
+@rewriting
+def fence_comparisons(builder: Builder, each: Instruction) -> None:
     """Comparisons flush too. But LLVM would test the bits for `x == 0`, and make a minimum of `x < y ? x : y`."""
-
-    def rule(builder: Builder, each: Instruction) -> None:
-        if each.op == "fcmp" and each.left.type is FLOAT:
-            each.operands = [_fenced(builder, operand) for operand in each.operands]
-
-    rewrite(function, rule)
+    if each.op == "fcmp" and each.left.type is FLOAT:
+        each.operands = [_fenced(builder, operand) for operand in each.operands]
 
 
 def _fenced(builder: Builder, value: Value) -> Value:

@@ -4,8 +4,8 @@ What is decided about floats afterwards is then decided on the same code, whatev
 """
 
 from metalloid.ir import ops
-from metalloid.ir.builder import KEEP, Builder, rewrite
-from metalloid.ir.model import Function, Instruction, Module, Value, constant
+from metalloid.ir.builder import KEEP, Builder, rewrite, rewriting
+from metalloid.ir.model import Instruction, Module, Value, constant
 from metalloid.ir.types import I32, Float
 from metalloid.passes.cse_and_dce import remove_unused
 from metalloid.passes.llvm import simplify
@@ -43,17 +43,14 @@ def inline(module: Module) -> Module:
     for function in module.functions:
         rewrite(function, reveal)
         _forward_members(function)
+        remove_unused(function)
     return module
 
 
-def _forward_members(function: Function) -> None:
+@rewriting
+def _forward_members(_: Builder, instruction: Instruction) -> Value | None:
     """A struct that was returned, such as a vector, is still put together and taken apart again."""
-    originals: dict[Value, Value] = {}
-    for instruction in function.instructions():
-        if (original := _original(instruction)) is not instruction:
-            originals[instruction] = original
-    function.substitute(originals)
-    remove_unused(function)
+    return KEEP if (original := _original(instruction)) is instruction else original
 
 
 def _original(value: Value, path: tuple[int, ...] = ()) -> Value:

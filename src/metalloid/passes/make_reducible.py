@@ -39,4 +39,4 @@ def _add_hub(function: Function, graph: Graph, source: Block, target: Block) -> 
             edge = Builder(function.add_block("toward"))
             edge.store(constant(I32, number), destination)
             edge.jump(hub.block)
-            block.terminator.targets = [edge.block if each is entry else each for each in block.successors]
+            block.terminator.retarget(entry, edge.block)

@@ -6,7 +6,7 @@ user's arrays are pinned in memory until then. Those that are not overrun are re
 
 from collections.abc import Iterator
 
-from metalloid.analysis.provenance import fixed_offset
+from metalloid.analysis.provenance import constant_offset
 from metalloid.ir import ops
 from metalloid.ir.model import Constant, Function, Global, Instruction, Module, Value
 from metalloid.ir.types import I8, VOID, Array, Struct, Type
@@ -39,7 +39,7 @@ def pinned_variables(module: Module) -> set[Value]:
 
 
 def _pinned(pin: Instruction) -> Value:
-    return _constant_offset(pin.pointer)[0]
+    return constant_offset(pin.pointer)[0]
 
 
 def users_variables(function: Function) -> list[Instruction]:
@@ -63,7 +63,7 @@ def _overrun_variables(module: Module) -> Iterator[Value]:
             pointers, size = [instruction.pointer, instruction.source], instruction.length.bits
         else:
             continue
-        for variable, offset in map(_constant_offset, pointers):
+        for variable, offset in map(constant_offset, pointers):
             if isinstance(variable, Global):
                 length = variable.size
             elif isinstance(variable, Instruction) and variable.op == "alloca":
@@ -72,15 +72,3 @@ def _overrun_variables(module: Module) -> Iterator[Value]:
                 continue
             if not 0 <= offset <= length - size:
                 yield variable
-
-
-def _constant_offset(pointer: Value) -> tuple[Value, int]:
-    """Splits a pointer into another and a constant distance from that."""
-    offset = 0
-    while isinstance(pointer, Instruction) and pointer.op in ("getelementptr", "addrspacecast"):
-        base, *indices = pointer.operands
-        if not all(isinstance(each, Constant) for each in indices):
-            break
-        offset += fixed_offset(pointer) if indices else 0
-        pointer = base
-    return pointer, offset

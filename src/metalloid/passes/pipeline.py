@@ -12,13 +12,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, Self, TypeVar, TypeVarTuple
 
+from metalloid.errors import CompileError, Diagnostic
 from metalloid.ir.job import Input
 from metalloid.ir.model import Function, Module
 from metalloid.ir.operations import Level
 from metalloid.ir.printer import format_module
 from metalloid.ir.program import Program, Settings
 from metalloid.ir.signature import Signature, Translation
-from metalloid.ir.unsupported import refusals_as_errors
+from metalloid.ir.unsupported import Unsupported
 from metalloid.ir.verify import verify
 from metalloid.passes.contract import Runs
 from metalloid.passes.lower_pointers import Objects
@@ -53,7 +54,7 @@ class Compilation:
         return self.given.code
 
     def run(self, pipeline: Pipeline[Self]) -> Self:
-        with refusals_as_errors(self.signature):
+        try:
             for stage in pipeline:
                 for each in stage.passes:
                     self._run_pass(stage, each)
@@ -61,6 +62,9 @@ class Compilation:
                     verify(self.module, stage.level)
                 if self.given.stages is not None and stage.show:
                     self.given.stages[stage.name] = stage.show(self)
+        except Unsupported as refusal:
+            place = (refusal.site or self.signature).place
+            raise CompileError([Diagnostic(place.file, place.line, place.column, str(refusal))]) from None
         return self
 
     def _run_pass(self, stage: Stage[Self], each: Pass[Self]) -> None:

@@ -6,12 +6,10 @@ there. Nothing is ever translated on the way out, and so data cannot be taken fo
 Afterwards `inttoptr`, and a pointer that is loaded or stored, stand for the packed form of `lower_pointers`.
 """
 
-from functools import partial
-
 from metalloid.analysis.addresses import is_low_bits, shows_pointers
 from metalloid.ir import ops
-from metalloid.ir.builder import KEEP, Builder, rewrite
-from metalloid.ir.model import Constant, Function, Instruction, Module, Value, constant
+from metalloid.ir.builder import KEEP, Builder, rewrite, rewriting
+from metalloid.ir.model import Constant, Instruction, Module, Value, constant
 from metalloid.ir.program import packed_pointer
 from metalloid.ir.signature import Signature
 from metalloid.ir.types import DEVICE, I32, I64, Pointer, pointer
@@ -29,14 +27,13 @@ def resolve_addresses(module: Module, signature: Signature) -> None:
         if any(each.op == "inttoptr" for each in function.instructions()):
             rewrite(function, _skip_round_trip)
             remove_unused(function)
-            rewrite(function, partial(_resolve, function, signature))
+            _resolve(function, signature)
 
 
 def _move_as_integer(builder: Builder, access: Instruction) -> Value | None:
     if access.op == "load" and isinstance(access.type, Pointer):
-        address = access.copy(access.operands)
+        address = builder.copy(access)
         address.type = I64
-        builder.block.instructions.append(address)
         return builder.append("inttoptr", access.type, address)
     if access.op == "store" and isinstance(access.value.type, Pointer):
         access.value = builder.append("ptrtoint", I64, access.value)
@@ -49,7 +46,8 @@ def _skip_round_trip(builder: Builder, cast: Instruction) -> Value | None:
     return KEEP
 
 
-def _resolve(function: Function, signature: Signature, builder: Builder, cast: Instruction) -> Value | None:
+@rewriting
+def _resolve(builder: Builder, cast: Instruction, signature: Signature) -> Value | None:
     if cast.op != "inttoptr":
         return KEEP
     address = builder.resize(cast.value, I64)
@@ -58,7 +56,7 @@ def _resolve(function: Function, signature: Signature, builder: Builder, cast: I
     if (table := signature.address_map) is None:
         packed = _in_nearest_buffer(builder, signature, address)
     else:
-        packed = _look_up(function, builder, _parameter(builder, table), len(signature.parameters), address)
+        packed = _look_up(builder, _parameter(builder, table), len(signature.parameters), address)
     found = builder.append("inttoptr", cast.type, packed)
     # Any other number becomes a pointer that leads nowhere, and keeps its bits.
     is_genuine = builder.compare("eq", builder.append("ptrtoint", I64, found), address)
@@ -90,11 +88,11 @@ def _parameter(builder: Builder, position: int) -> Value:
     return builder.append(ops.PARAMETER, pointer(DEVICE), constant(I32, position))
 
 
-def _look_up(function: Function, builder: Builder, table: Value, objects: int, address: Value) -> Value:
+def _look_up(builder: Builder, table: Value, objects: int, address: Value) -> Value:
     """A binary search, of as many steps in every lane. `runtime/binding/address_map.py` describes the table."""
     rows = builder.offset(table, 8 * (1 + objects))
     first_step = builder.load(I64, rows)
-    before, search, after = builder.block, function.add_block("search"), function.add_block("found")
+    before, search, after = builder.block, *map(builder.function.add_block, ("search", "found"))
     builder.jump(search)
     builder.block = search
     row, step = builder.phi([(before, constant(I64, 0))]), builder.phi([(before, first_step)])

@@ -1,9 +1,7 @@
 """Turns a call through a pointer into a choice among the functions that it could lead to."""
 
-from functools import partial
-
 from metalloid.ir import ops
-from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
+from metalloid.ir.builder import DROP, KEEP, Builder, rewriting
 from metalloid.ir.model import Block, Function, Instruction, Module, Undefined, Value
 from metalloid.ir.types import VOID
 
@@ -13,10 +11,11 @@ def resolve_calls(module: Module) -> None:
     taken.update(operand for each in module.instructions() for operand in each.operands[each.op == "call" :])
     candidates = [function for function in module.functions if function in taken]
     for function in module.functions:
-        rewrite(function, partial(_rule, function, candidates))
+        _resolve(function, candidates)
 
 
-def _rule(function: Function, candidates: list[Function], builder: Builder, call: Instruction) -> Value | None:
+@rewriting
+def _resolve(builder: Builder, call: Instruction, candidates: list[Function]) -> Value | None:
     if call.op != "call":
         return KEEP
     pointer, *arguments = call.operands
@@ -27,9 +26,10 @@ def _rule(function: Function, candidates: list[Function], builder: Builder, call
     if isinstance(pointer, Function) and fits(pointer):
         return KEEP
     results: list[tuple[Block, Value]] = []
-    after = function.add_block("called")
+    add_block = builder.function.add_block
+    after = add_block("called")
     for callee in filter(fits, candidates):
-        chosen, other = Builder(function.add_block("call"), call.site), function.add_block("other")
+        chosen, other = Builder(add_block("call"), call.site), add_block("other")
         builder.branch(builder.compare("eq", pointer, callee), chosen.block, other)
         results.append((chosen.block, chosen.append("call", call.type, callee, *arguments)))
         chosen.jump(after)

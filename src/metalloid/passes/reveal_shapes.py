@@ -1,16 +1,13 @@
 """Rewrites the idioms that would hide from the analysis how a value differs from lane to lane."""
 
-from metalloid.ir.builder import KEEP, Builder, rewrite
-from metalloid.ir.model import Constant, Function, Instruction, Value
+from metalloid.ir.builder import KEEP, Builder, rewriting
+from metalloid.ir.model import Constant, Instruction, Value
 from metalloid.ir.operations import operation
 from metalloid.ir.types import integer
 
 
-def reveal_shapes(function: Function) -> None:
-    rewrite(function, _rule)
-
-
-def _rule(builder: Builder, instruction: Instruction) -> Value | None:
+@rewriting
+def reveal_shapes(builder: Builder, instruction: Instruction) -> Value | None:
     match instruction.op:
         case "freeze":  # no lane will hold poison
             return instruction.value

@@ -147,9 +147,7 @@ class Induction:
             step = builder.resize(steps[0], instruction.type)
         elif any(steps):
             return None
-        first = instruction.copy(line.first for line in lines)
-        builder.block.instructions.append(first)
-        return Line(first, step, widened)
+        return Line(builder.copy(instruction, (line.first for line in lines)), step, widened)
 
     def _widen(self, line: Line, signed: bool) -> Line:
         assert line.step is not None

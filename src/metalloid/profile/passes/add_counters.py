@@ -129,9 +129,7 @@ def _compute_early(value: Value, survey: Survey, home: Block, builder: Builder, 
     if not isinstance(value, Instruction) or survey.graph.dominates(survey.blocks[value], home):
         return value
     if value not in copies:
-        copies[value] = copy = value.copy(
-            [_compute_early(each, survey, home, builder, copies) for each in value.operands]
-        )
+        operands = [_compute_early(each, survey, home, builder, copies) for each in value.operands]
+        copies[value] = copy = builder.copy(value, operands)
         copy.flags += ("silent",) * (copy.op == "load")
-        builder.block.instructions.append(copy)
     return copies[value]

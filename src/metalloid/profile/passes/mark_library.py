@@ -7,7 +7,7 @@ Their bodies still run, but are hidden: their sites lie in a file of no name. A 
 from collections.abc import Mapping
 
 from metalloid.ir import ops
-from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
+from metalloid.ir.builder import DROP, KEEP, Builder, rewrite, rewriting
 from metalloid.ir.model import TRUE, Function, Instruction, Module, Value, constant
 from metalloid.ir.program import Site
 from metalloid.ir.signature import Builtin, Place
@@ -32,8 +32,7 @@ def mark_library(module: Module, builtins: Mapping[str, Builtin]) -> list[Operat
         if operations[call.callee].family == "texture_ops":
             builder.append(ops.EVENT, VOID, TRUE, mark)
             return KEEP
-        builder.block.instructions.append(result := call.copy(call.operands))
-        return builder.append(ops.DERIVED, call.type, result, mark)
+        return builder.append(ops.DERIVED, call.type, builder.copy(call), mark)
 
     for function in module.functions:
         if function in operations:
@@ -71,14 +70,12 @@ def is_hidden(instruction: Instruction) -> bool:
     return instruction.site is not None and instruction.site.place == _HIDDEN
 
 
-def remove_marks(function: Function) -> None:
-    def rule(builder: Builder, instruction: Instruction) -> Value | None:
-        if instruction.site and is_hidden(instruction):
-            places = [each for each in instruction.site.callers if each != _HIDDEN]
-            instruction.site = Site(places[0], tuple(places[1:])) if places else None
-        if instruction.op == ops.DERIVED:
-            return instruction.value
-        is_mark = instruction.op == ops.EVENT and instruction.detail is None
-        return DROP if is_mark or instruction.op == ops.NEEDS_ALL_LANES else KEEP
-
-    rewrite(function, rule)
+@rewriting
+def remove_marks(builder: Builder, instruction: Instruction) -> Value | None:
+    if instruction.site and is_hidden(instruction):
+        places = [each for each in instruction.site.callers if each != _HIDDEN]
+        instruction.site = Site(places[0], tuple(places[1:])) if places else None
+    if instruction.op == ops.DERIVED:
+        return instruction.value
+    is_mark = instruction.op == ops.EVENT and instruction.detail is None
+    return DROP if is_mark or instruction.op == ops.NEEDS_ALL_LANES else KEEP

@@ -9,7 +9,7 @@ from metalloid.backends.cpu import abi
 from metalloid.backends.cpu.binary import ARENA_ALIGNMENT, ENTRY_SYMBOL
 from metalloid.backends.cpu.layout import Layout
 from metalloid.backends.cpu.variant import Variant
-from metalloid.ir.builder import Builder
+from metalloid.ir.builder import Arm, Builder
 from metalloid.ir.model import (
     TRUE,
     Argument,
@@ -27,7 +27,6 @@ from metalloid.ir.program import Site
 from metalloid.ir.types import FLOAT, GENERIC, I1, I32, I64, PTR, VOID, Type, Vector, integer, vector
 from metalloid.passes.llvm import FLUSHES_FLOATS
 
-Emit = Callable[[], Sequence[Value]]
 Action = Callable[[], object]
 
 
@@ -51,6 +50,7 @@ class Gang:
         self.prologue = Builder(self.function.add_block("prologue"))
         """Runs once for a range of threadgroups. It stays open until the end."""
         self.builder = Builder(Block())
+        self.builder.function = self.function
         self.arena = self.prologue.load(PTR, self.prologue.offset(self.worker, abi.Worker.arena.offset))
         self.dispatch = self.prologue.load(PTR, self.prologue.offset(self.worker, abi.Worker.dispatch.offset))
         self.max_depth: Value = constant(I32, 0)
@@ -160,33 +160,25 @@ class Gang:
     def add_block(self, name: str) -> Block:
         return self.function.add_block(name)
 
-    def choose(self, condition: Value, usual: Emit, rare: Emit, likely: bool = True) -> Sequence[Value]:
-        """Emits two paths, and joins the values that they give."""
-        if isinstance(condition, Constant):
-            return usual() if condition.bits else rare()
-        builder, outer = self.builder, self.vectors
-        starts, end = (self.add_block("usual"), self.add_block("rare")), self.add_block("chosen")
-        builder.branch(condition, *starts, likely)
-        results = []
-        for start, emit in zip(starts, (usual, rare), strict=True):
-            builder.block, self.vectors = start, dict(outer)
-            values = emit()
-            results.append([(builder.block, value) for value in values])
-            builder.jump(end)
-        builder.block, self.vectors = end, outer
-        return [builder.phi(incoming) for incoming in zip(*results, strict=True)]
+    def choose(self, condition: Value, usual: Arm, rare: Arm, likely: bool = True) -> Sequence[Value]:
+        """Emits two paths, and joins the values that they give. The vectors that either makes are its own."""
+        outer = self.vectors
+
+        def emit(arm: Arm) -> Sequence[Value]:
+            self.vectors = outer if isinstance(condition, Constant) else dict(outer)
+            values, self.vectors = arm(), outer
+            return values
+
+        return self.builder.choose(condition, lambda: emit(usual), lambda: emit(rare), likely)
 
     def either(self, condition: Value, usual: Action, rare: Action, likely: bool = True) -> None:
         """Like `choose`, for paths that give no values."""
 
-        def without_values(action: Action) -> Emit:
-            def emit() -> list[Value]:
-                action()
-                return []
+        def emit(action: Action) -> list[Value]:
+            action()
+            return []
 
-            return emit
-
-        self.choose(condition, without_values(usual), without_values(rare), likely)
+        self.choose(condition, lambda: emit(usual), lambda: emit(rare), likely)
 
     def only_if(self, condition: Value, action: Action, is_rare: bool = True) -> None:
         self.either(self.builder.not_(condition), lambda: None, action, likely=is_rare)

@@ -132,10 +132,7 @@ class _OneLane:
         if value.type in (I32, FLOAT):
             return builder.bitcast(builder.append(ops.SHUFFLE, I32, builder.bitcast(value, I32), self.lane), value.type)
         if value.op.is_pure:
-            builder.block.instructions.append(
-                copy := value.copy([self.read(each, depth + 1) for each in value.operands])
-            )
-            return copy
+            return builder.copy(value, [self.read(each, depth + 1) for each in value.operands])
         if value.type is I64:
             halves = (builder.resize(each, I32) for each in (value, builder.binary("lshr", value, 32)))
             low, high = (builder.resize(builder.append(ops.SHUFFLE, I32, each, self.lane), I64) for each in halves)

@@ -1,12 +1,14 @@
 """Lowers atomic operations and fences."""
 
+from collections.abc import Sequence
+
 from metalloid.backends.cuda.binary import FaultSite
 from metalloid.backends.cuda.emit.clusters import Cluster, OffsetFacts
 from metalloid.backends.cuda.emit.objects import ObjectTable, supports_atomics
 from metalloid.backends.cuda.emit.warp import Warp
 from metalloid.backends.outcome import FaultKind
 from metalloid.ir import ops
-from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
+from metalloid.ir.builder import DROP, KEEP, Builder, rewriting
 from metalloid.ir.model import TRUE, Constant, Instruction, Value, constant
 from metalloid.ir.types import THREADGROUP, pointer
 from metalloid.ir.unsupported import Unsupported
@@ -16,21 +18,17 @@ _SCOPES = ("thread", "simdgroup", "threadgroup", "device")
 """Metal's enumerations, by value."""
 
 
-def lower_atomics(table: ObjectTable, warp: Warp, offset_facts: OffsetFacts) -> None:
-    def rule(builder: Builder, instruction: Instruction) -> Value | None:
-        if instruction.op == ops.FENCE:
-            _fence(builder, _choice(_ORDERS, instruction.order), _choice(_SCOPES, instruction.scope))
-            return DROP
-        if instruction.op != ops.ATOMIC:
-            return KEEP
-        return table.frame.choose(
-            builder,
-            warp.is_active(builder, instruction.mask),
-            lambda: _guarded(table, builder, instruction, offset_facts),
-            lambda: [constant(instruction.type, 0)],
-        )[0]
-
-    rewrite(table.frame.function, rule)
+@rewriting
+def lower_atomics(
+    builder: Builder, each: Instruction, table: ObjectTable, warp: Warp, facts: OffsetFacts
+) -> Value | None:
+    if each.op == ops.FENCE:
+        _fence(builder, _choice(_ORDERS, each.order), _choice(_SCOPES, each.scope))
+        return DROP
+    if each.op != ops.ATOMIC:
+        return KEEP
+    is_active, nothing = warp.is_active(builder, each.mask), constant(each.type, 0)
+    return builder.choose(is_active, lambda: _guarded(table, builder, each, facts), lambda: [nothing])[0]
 
 
 def _choice(names: tuple[str, ...], value: Value) -> str:
@@ -44,7 +42,7 @@ def _fence(builder: Builder, order: str, scope: str) -> None:
         builder.append("fence", detail=f'syncscope("{reach}") {"seq_cst" if order == "seq_cst" else "acq_rel"}')
 
 
-def _guarded(table: ObjectTable, builder: Builder, atomic: Instruction, offset_facts: OffsetFacts) -> list[Value]:
+def _guarded(table: ObjectTable, builder: Builder, atomic: Instruction, offset_facts: OffsetFacts) -> Sequence[Value]:
     frame, writes = table.frame, atomic.detail != "load"
     object_, offset, value, expected, _ = atomic.operands
     extent = table.extent(builder, object_, in_reach_of_atomics=True)
@@ -63,7 +61,7 @@ def _guarded(table: ObjectTable, builder: Builder, atomic: Instruction, offset_f
 
     def skip() -> list[Value]:
         outside = FaultKind.WRITE if writes else FaultKind.READ
-        frame.choose(builder, is_inside, lambda: report(FaultKind.MISALIGNED), lambda: report(outside))
+        builder.choose(is_inside, lambda: report(FaultKind.MISALIGNED), lambda: report(outside))
         return [constant(atomic.type, 0)]
 
     def update() -> list[Value]:
@@ -74,7 +72,7 @@ def _guarded(table: ObjectTable, builder: Builder, atomic: Instruction, offset_f
             _fence(builder, "acquire", "device")
         return [old]
 
-    return frame.choose(builder, builder.and_(is_inside, is_aligned), update, skip, likely=True)
+    return builder.choose(builder.and_(is_inside, is_aligned), update, skip, likely=True)
 
 
 def _update(builder: Builder, op: str, address: Value, value: Value, expected: Value) -> Value:

@@ -51,8 +51,7 @@ class _Lowering:
         # Idle lanes go along only where the callee needs the whole warp.
         mask = ALL_LANES if self.is_collective(instruction) else instruction.mask
         gives = instruction.type is not VOID
-        results = self.frame.choose(
-            builder,
+        results = builder.choose(
             self.warp.is_active(builder, mask),
             lambda: [self.call(builder, instruction)][:gives],
             lambda: [constant(instruction.type, 0)] if gives else [],
@@ -73,7 +72,7 @@ class _Lowering:
 
     def stop_if(self, builder: Builder, condition: Value, code: abi.StopCode, call: Instruction) -> None:
         stop = partial(self.frame.notify, builder, "mtl_stop", FaultSite(call.site), constant(I32, code))
-        self.frame.choose(builder, builder.not_(condition), list, stop, likely=True)
+        builder.choose(builder.not_(condition), list, stop, likely=True)
 
     @cached_property
     def stack_top(self) -> Value:

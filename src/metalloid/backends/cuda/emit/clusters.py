@@ -7,7 +7,6 @@ from metalloid.analysis.alignment import Alignment
 from metalloid.analysis.sums import Sums
 from metalloid.backends.cuda.emit.objects import Extent, ObjectTable, is_local
 from metalloid.backends.cuda.memories import constant_parameters
-from metalloid.backends.cuda.passes.batch_accesses import moved_bytes
 from metalloid.backends.cuda.variant import HUGE_BYTES, VECTOR_BYTES
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
@@ -55,7 +54,7 @@ class Cluster:
         self._sure_alignment = offset_facts.sure_alignment.of(terms) if extent.is_aligned else 1
 
         members = [(offset_facts.sums[each.offset].constant - self._start, each) for each in accesses]
-        self.singles = [Piece(distance, moved_bytes(each), [(distance, each)]) for distance, each in members]
+        self.singles = [Piece(distance, each.accessed_type.size, [(distance, each)]) for distance, each in members]
         self.span = max(single.distance + single.size for single in self.singles)
         # Thread memory is left in single pieces, which LLVM may yet keep in registers.
         widens = extent.is_aligned and not is_local(self.object)

@@ -1,6 +1,5 @@
 """What the code of one function can reach: the dispatch, its callers, and the support routines."""
 
-from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from metalloid.backends.cuda import abi
@@ -13,8 +12,6 @@ from metalloid.passes.lower_pointers import Objects
 
 _THREAD, _PARAMETER = 5, 101
 """LLVM's address spaces for thread memory, and for a kernel's parameters."""
-
-Arm = Callable[[], Sequence[Value]]
 
 
 class Unit:
@@ -111,21 +108,6 @@ class Frame:
         number = self.unit.site(site)
         self.ask(builder, "mtl_fault", status=self.status, site=number, object=object_, offset=offset, limit=limit)
         return []
-
-    def choose(self, builder: Builder, condition: Value, yes: Arm, no: Arm = list, likely: bool = False) -> list[Value]:
-        """Emits an `if` with an `else`, and merges what they give."""
-        if isinstance(condition, Constant):
-            return [*(yes if condition.bits else no)()]
-        *starts, end = (self.function.add_block(name) for name in ("then", "else", "end"))
-        builder.branch(condition, starts[0], starts[1], likely)
-        results = []
-        for start, arm in zip(starts, (yes, no), strict=True):
-            builder.block = start
-            values = arm()
-            results.append([(builder.block, value) for value in values])
-            builder.jump(end)
-        builder.block = end
-        return [builder.phi(incoming) for incoming in zip(*results, strict=True)]
 
     def close(self) -> None:
         self.prologue.jump(self.function.blocks[0])

@@ -68,7 +68,7 @@ def _version_loop(table: ObjectTable, offset_facts: OffsetFacts, graph: Graph, l
     for entry, header in zip(entries, (copies[loop.header], loop.header), strict=True):
         entry.jump(header)
         for phi in header.phis:
-            phi.targets = [entry.block if each is preheader else each for each in phi.targets]
+            phi.retarget(preheader, entry.block)
     builder.branch(is_fast, entries[0].block, entries[1].block, likely=True)
     preheader.instructions[-1:] = builder.block.instructions
     return {copies[loop.header]}

@@ -7,13 +7,13 @@
 An access that is misaligned or outside the GPU's memory would end the whole context. With guards, none is ever made.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from metalloid.backends.cuda.emit.clusters import Cluster, OffsetFacts, Piece
 from metalloid.backends.cuda.emit.objects import ObjectTable
 from metalloid.backends.cuda.emit.slow_path import move_by_slow_path
 from metalloid.backends.cuda.emit.warp import Warp
-from metalloid.backends.cuda.passes.batch_accesses import Batch, batch_accesses, moved_bytes
+from metalloid.backends.cuda.passes.batch_accesses import Batch, batch_accesses
 from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import TRUE, Instruction, Value, constant
@@ -60,13 +60,13 @@ class _MemoryAccess:
         def nothing() -> list[Value]:
             return [word for piece in loads for word in self.pack(piece, lambda each: constant(each.type, 0))]
 
-        words = iter(self.frame.choose(self.builder, is_active, self.tested, nothing))
+        words = iter(self.builder.choose(is_active, self.tested, nothing))
         values: dict[Value, Value] = {}
         for piece in loads:
             values |= self.unpack(piece, [next(words) for _ in range(self.word_count(piece))])
         return values
 
-    def tested(self) -> list[Value]:
+    def tested(self) -> Sequence[Value]:
         builder, frame = self.builder, self.frame
         safety, hopes = [], []
         for cluster in self.clusters:
@@ -81,12 +81,12 @@ class _MemoryAccess:
         def wide() -> list[Value]:
             return self.move([builder.offset(starts[cluster], piece.distance) for cluster, piece in self.pieces])
 
-        def otherwise() -> list[Value]:
+        def otherwise() -> Sequence[Value]:
             if is_wide is TRUE:
                 return self.slow_path()
-            return frame.choose(builder, is_safe, lambda: self.single(starts), self.slow_path, likely=True)
+            return builder.choose(is_safe, lambda: self.single(starts), self.slow_path, likely=True)
 
-        return frame.choose(builder, builder.and_(is_safe, is_wide), wide, otherwise, likely=True)
+        return builder.choose(builder.and_(is_safe, is_wide), wide, otherwise, likely=True)
 
     def move(self, addresses: list[Value]) -> list[Value]:
         """Each piece in one instruction. Gives the words that were read."""
@@ -143,7 +143,7 @@ class _MemoryAccess:
         word = integer(8 * min(piece.size, _WORD))
         words: list[Value] = [constant(word, 0)] * self.word_count(piece)
         for distance, access in piece.members:
-            size, (index, byte) = moved_bytes(access), divmod(distance - piece.distance, _WORD)
+            size, (index, byte) = access.accessed_type.size, divmod(distance - piece.distance, _WORD)
             bits = builder.bitcast(value_of(access), integer(8 * size))
             for step in range(max(size // _WORD, 1)):
                 part = builder.resize(builder.binary("lshr", bits, 32 * step), word)

@@ -47,7 +47,7 @@ def _rule(table: ObjectTable, warp: Warp, builder: Builder, instruction: Instruc
             return FALSE
         case ops.POLL:
             poll = partial(frame.notify, builder, "mtl_poll", FaultSite(instruction.site))
-            frame.choose(builder, builder.not_(instruction.condition), list, poll, likely=True)
+            builder.choose(builder.not_(instruction.condition), list, poll, likely=True)
             return DROP
         case op if op in FAULT_KINDS:
             if frame.variant.guards:
@@ -55,7 +55,7 @@ def _rule(table: ObjectTable, warp: Warp, builder: Builder, instruction: Instruc
                 index, count = figures or [constant(I64, 0)] * 2
                 fault_site = FaultSite(instruction.site, FAULT_KINDS[op])
                 report = partial(frame.report, builder, fault_site, constant(I32, 0), index, count)
-                frame.choose(builder, warp.is_active(builder, mask), report)
+                builder.choose(warp.is_active(builder, mask), report)
             return DROP
         case op if op in NATIVE_FUNCTIONS:
             return builder.append(NATIVE_FUNCTIONS[op], FLOAT, *operands)

@@ -1,12 +1,10 @@
 """Lowers masks, barriers and SIMD-group functions. The whole warp comes to each of them."""
 
-from functools import partial
-
 from metalloid.backends.cuda.emit.warp import Warp
 from metalloid.backends.cuda.passes.converge import ALL_LANES
 from metalloid.backends.cuda.variant import WARP
 from metalloid.ir import ops
-from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
+from metalloid.ir.builder import DROP, KEEP, Builder, rewriting
 from metalloid.ir.combiners import pairwise_step
 from metalloid.ir.model import Instruction, Value, constant
 from metalloid.ir.types import I32, I64, VOID
@@ -14,11 +12,8 @@ from metalloid.ir.types import I32, I64, VOID
 _QUAD = 4
 
 
-def lower_simd(warp: Warp) -> None:
-    rewrite(warp.frame.function, partial(_rule, warp))
-
-
-def _rule(warp: Warp, builder: Builder, instruction: Instruction) -> Value | None:
+@rewriting
+def lower_simd(builder: Builder, instruction: Instruction, warp: Warp) -> Value | None:
     match instruction.op:
         case ops.LANES:
             return warp.lane

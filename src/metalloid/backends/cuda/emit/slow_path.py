@@ -10,7 +10,6 @@ from metalloid.analysis.sums import Sums
 from metalloid.backends.cuda.binary import FaultSite
 from metalloid.backends.cuda.emit.clusters import Cluster
 from metalloid.backends.cuda.emit.frame import Frame
-from metalloid.backends.cuda.passes.batch_accesses import moved_bytes
 from metalloid.backends.outcome import FaultKind
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
@@ -33,7 +32,7 @@ def move_by_slow_path(
     rows = []
     for group in groups:
         for access in group:
-            size = moved_bytes(access)
+            size = access.accessed_type.size
             distance = to_signed(exact[access.offset].constant - exact[group[0].offset].constant, 64)
             site = frame.unit.site(FaultSite(access.site, FaultKind.WRITE if writes else FaultKind.READ, size))
             flags = _WRITES * writes | _IS_ADDRESS * is_address | _IS_LAST * (access is group[-1])

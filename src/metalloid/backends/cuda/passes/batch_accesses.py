@@ -27,10 +27,6 @@ def batch_accesses(function: Function, sums: Sums, memory_of: MemoryOf) -> list[
     return batches
 
 
-def moved_bytes(access: Instruction) -> int:
-    return access.accessed_type.size
-
-
 def _leaves_memory_alone(instruction: Instruction) -> bool:
     return instruction.op.is_removable and instruction.op not in (ops.TILE_MULTIPLY, ops.ENTRY_MASK)
 
@@ -41,7 +37,7 @@ def _is_plain(instruction: Instruction, op: str) -> bool:
 
 def _has_room(batch: Batch, access: Instruction) -> bool:
     same_mask = batch[0].mask is access.mask
-    return same_mask and sum(map(moved_bytes, (*batch, access))) <= MOST_BYTES
+    return same_mask and sum(each.accessed_type.size for each in (*batch, access)) <= MOST_BYTES
 
 
 def _may_overlap(first: Hashable | None, second: Hashable | None) -> bool:
@@ -115,4 +111,4 @@ def are_apart(sums: Sums, first: Instruction, second: Instruction) -> bool:
     one, other = sums[first.offset], sums[second.offset]
     if first.object is not second.object or one.terms != other.terms:
         return False
-    return not -moved_bytes(first) < one.constant - other.constant < moved_bytes(second)
+    return not -first.accessed_type.size < one.constant - other.constant < second.accessed_type.size

@@ -12,7 +12,6 @@ from metalloid.analysis.shape import Pattern
 from metalloid.analysis.sums import Sums
 from metalloid.analysis.uniformity import Uniformity
 from metalloid.analysis.waiting import waiting_loops
-from metalloid.backends.cuda.passes.batch_accesses import moved_bytes
 from metalloid.backends.cuda.variant import WARP
 from metalloid.ir import ops
 from metalloid.ir.cfg import Graph, Loop, Loops
@@ -47,7 +46,7 @@ def _order_accesses(function: Function, threadgroup_objects: set[int]) -> None:
         if load.object is not store.object or read.terms != written.terms or pattern is None:
             return True
         gap = written.constant - read.constant
-        return not _distances(pattern).isdisjoint(range(gap + 1 - moved_bytes(load), gap + moved_bytes(store)))
+        return not _distances(pattern).isdisjoint(range(gap + 1 - load.type.size, gap + store.value.type.size))
 
     def walk(block: Block, written_before: bool) -> tuple[list[Instruction], bool]:
         """Also tells whether threadgroup memory may have been written since the last barrier."""
