@@ -146,7 +146,7 @@ def address_table(count: int, objects: dict[int, Extent], reach: Reach) -> NDArr
             inside.append(waiting.pop())
         if not inside:
             continue
-        hull = _hull(inside)
+        hull = _hull(inside) if inside[1:] else inside[0]
         if (position := bound[hull] if hull in bound else reach(hull, None)) is None:
             position = bound[hull := max(inside, key=lambda each: (each.writable > 0, each.end))]
         objects[position] = hull
@@ -158,8 +158,11 @@ def address_table(count: int, objects: dict[int, Extent], reach: Reach) -> NDArr
     rows = sorted((start % ON_GPU, shift) for start, shift in shifts.items())
     size = 1 << max(len(rows) - 1, 1).bit_length()
     rows = [(8 * size, 0), *rows[1:], *[(_WORD - 1, 0)] * (size - len(rows))]
-    bases = (objects[at].start % ON_GPU if at in objects else packed_pointer(at) for at in range(count))
-    return np.array([0, *bases, *(word for row in rows for word in row)], np.uint64)
+    table = np.arange(1 + count + 2 * size, dtype=np.uint64) * np.uint64(packed_pointer(0))
+    for position, extent in objects.items():
+        table[1 + position] = extent.start % ON_GPU
+    table[1 + count :] = [word for row in rows for word in row]
+    return table
 
 
 def _hull(extents: list[Extent]) -> Extent:

@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 from metalloid.backends import ON_GPU
 from metalloid.errors import DispatchError
 from metalloid.ir.program import Program
-from metalloid.ir.signature import ADDRESS_MAP, DataType, Parameter, Signature
+from metalloid.ir.signature import ADDRESS_MAP, DataType, Parameter, Place, Signature
 from metalloid.runtime.binding.address_map import (
     Extent,
     Handle,
@@ -40,6 +41,7 @@ from metalloid.wording import choices, shown
 _TABLE = "visible_function_table<"
 _HANDLED = (_TABLE, "sampler", "texture", "depth")
 _LOG = "(os_log)"
+_VOID = DataType("void", "void", 0, 1)
 _DEEPEST = 64
 _ROOM_FOR_OVERLAPS = 4
 
@@ -260,7 +262,7 @@ class _Resolver:
         if space not in ("device", "constant") and not name.endswith("*"):
             raise Misfit(f"the host cannot give an address in {space} memory: pass None")
         enclosing = (each for each in reversed(self._enclosing) if each.name == name)
-        target = pointer.element or next(enclosing, DataType("void", "void", 0, 1))
+        target = pointer.element or next(enclosing, _VOID)
         if isinstance(value, int | float | np.number):
             raise Misfit(f"{pointer.name} takes an array, a Region, a list, a dict or None, not {shown(value)}")
         if isinstance(value, Mapping | tuple | list):
@@ -269,8 +271,7 @@ class _Resolver:
                 raise Misfit(f"addresses lead more than {_DEEPEST} levels deep: link the values by indices")
             value = self._packed(path, target, value, is_array=True)
             self._depth -= 1
-        declared = Parameter(path, "buffer", None, pointer.name, target, self._signature.place, "device")
-        address, readable, writable, _, owner = BufferBinder(declared, 0, False).bind(value)
+        address, readable, writable, _, owner = _binder(pointer.name, target).bind(value)
         self.buffers.append((Extent(address, readable, writable), target))
         return self._object(path, address, readable, writable, owner)
 
@@ -290,3 +291,9 @@ class _Resolver:
         if self.reach(Extent(address, readable, writable), owner, path) is None:
             raise Misfit(self.full())
         return address
+
+
+@lru_cache(maxsize=256)
+def _binder(pointer: str, target: DataType) -> BufferBinder:
+    """It remembers the dtypes that fit."""
+    return BufferBinder(Parameter("", "buffer", None, pointer, target, Place("", 0, 0), "device"), 0, False)
