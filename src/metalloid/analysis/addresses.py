@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator
 
 from metalloid.analysis.provenance import ANYWHERE, DERIVED, fixed_offset
 from metalloid.ir import ops
-from metalloid.ir.cfg import postorder
 from metalloid.ir.model import Constant, Function, Global, Instruction, Module, Value
+from metalloid.ir.search import reachable
 from metalloid.ir.signature import Signature
 from metalloid.ir.types import CONSTANT, GENERIC, I8, I32, I64, Array, Pointer, Struct, Type, members
 
@@ -43,9 +43,9 @@ def shows_pointers(module: Module, signature: Signature) -> bool:
 def stores_addresses(module: Module, signature: Signature) -> bool:
     """Whether more than the low bits of a buffer's address may outlast the dispatch."""
     stores = [each for each in module.instructions() if each.op in ("store", "call", "ret", ops.ATOMIC_AT)]
-    values: Value = Instruction("ret", operands=(value for each in stores for value in each.operands))
+    stored = reachable((value for each in stores for value in each.operands), _carried)
     places = _Places(module)
-    origins = (origin for each in postorder(values, _carried) if (p := cast_pointer(each)) for origin, _ in places[p])
+    origins = (origin for each in stored if (p := cast_pointer(each)) for origin, _ in places[p])
     if any(each is ANYWHERE or _role(each, signature) in ("buffer", "inttoptr") for each in origins):
         return True
     may_copy = any(each.data.holds("pointer") and each.address_space == "device" for each in signature.parameters)

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from metalloid.analysis.call_graph import through_calls
 from metalloid.ir import ops
-from metalloid.ir.cfg import Graph, Loop, Loops, postorder
+from metalloid.ir.cfg import Graph, Loop, Loops
 from metalloid.ir.model import Function, Instruction, Module, Value
+from metalloid.ir.search import reachable
 
 
 def waiting_loops(module: Module) -> Iterator[tuple[Function, Loop, Instruction]]:
@@ -34,17 +35,14 @@ def _only_counts(loop: Loop, graph: Graph) -> bool:
     body = {each for block in loop.blocks for each in block.instructions}
     counters = set(loop.header.phis)
 
-    def inputs(value: Value) -> list[Value]:
-        return value.operands if isinstance(value, Instruction) and value in body else []
-
-    def sources_of(value: Value) -> list[Value]:
-        return postorder(value, inputs)
+    def sources_of(*values: Value) -> list[Value]:
+        return reachable(values, lambda each: each.operands if isinstance(each, Instruction) and each in body else [])
 
     def is_steady(value: Value) -> bool:
         if not isinstance(value, Instruction) or value not in body or value in counters or value.op.is_pure:
             return True
         return value.op in ("load", ops.LOAD) and not value.flags and counters.isdisjoint(sources_of(value))
 
-    sources = [each for block, _ in loop.exits for each in sources_of(block.terminator)[:-1]]
+    sources = sources_of(*(each for block, _ in loop.exits for each in block.terminator.operands))
     is_unconditional = all(graph.dominates(block, latch) for block, _ in loop.exits for latch in loop.latches)
     return is_unconditional and not counters.isdisjoint(sources) and all(map(is_steady, sources))

@@ -11,7 +11,7 @@ from metalloid.errors import LimitError
 from metalloid.ir.program import Site
 from metalloid.ir.signature import Place, Signature
 from metalloid.profile.footprint import demand_of, footprint_of
-from metalloid.targets import all_targets, has_feature
+from metalloid.targets import all_targets
 from metalloid.targets.hardware import hardware_of
 from metalloid.targets.occupancy import Demand, pipeline_limit
 
@@ -38,8 +38,8 @@ def refusal(error: LimitError, signature: Signature, module: Producer) -> Verdic
 def missing_features(dispatch: Dispatch) -> Iterator[Finding]:
     """The kernel runs all the same, so that the other checks can."""
     for feature, site in dispatch.program.traits.features:
-        if not has_feature(dispatch.target, feature):
-            able = [gpu.name for gpu in all_targets() if has_feature(gpu, feature)]
+        if feature not in dispatch.target.features:
+            able = [gpu.name for gpu in all_targets() if feature in gpu.features]
             phone, mac = (next(name for name in able if name.startswith(line)) for line in "am")
             yield finding_at(
                 "limit-exceeded",

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from metalloid.frontend.clang import Position
-from metalloid.frontend.clang_output import ClangOutput
+from metalloid.frontend.clang_output import LOCATION, ClangOutput
 from metalloid.frontend.data_types import TypeReader
 from metalloid.frontend.features import GENERIC_METHODS
 from metalloid.frontend.folding import poisoned_lines
@@ -18,7 +18,6 @@ Finding = tuple[Position, str]
 
 _SPACES = {"": "thread", "1": "device", "3": "threadgroup", "4": "constant"}
 _LARGEST_VARIABLE = 64 << 20
-_LOCATION = re.compile(r"!dbg (!\d+)")
 _CAST = re.compile(r"(%[-\w$.]+) = addrspacecast ptr(?: addrspace\((\d)\))? \S+ to ptr(?: addrspace\((\d)\))?(.*)")
 _COMPONENT = re.compile(r'(%[xyzw]\d*) = getelementptr [\w ]*%"struct.__mtl::components(.*)')
 _REFUSED_INSTRUCTIONS = (
@@ -47,7 +46,7 @@ def audit_source(module: ClangOutput, bound_variables: Container[str], version: 
         yield from address_space_changes(module, text, user_functions, version >= GENERIC_METHODS.macos)
         yield from _component_addresses(module, text, user_functions)
         for pattern, problem in _REFUSED_INSTRUCTIONS:
-            yield from ((position_of(module, line), problem) for line in pattern.findall(text))
+            yield from ((module.position_of(line), problem) for line in pattern.findall(text))
     for symbol, text in module.items.items():
         if text.startswith("@") and "!dbg" in text and symbol not in bound_variables:
             yield from _variable(module, symbol, text)
@@ -56,16 +55,16 @@ def audit_source(module: ClangOutput, bound_variables: Container[str], version: 
 def audit_kernel(module: ClangOutput) -> Iterator[Finding]:
     """What is an error only where a kernel reaches it. `module` holds just that kernel."""
     for symbol, text in module.items.items():
-        yield from ((position_of(module, line), _POISONED) for line in poisoned_lines(text))
+        yield from ((module.position_of(line), _POISONED) for line in poisoned_lines(text))
         is_undefined = text.startswith("declare ") or re.match(rf"{SYMBOL} = external ", text)
         if is_undefined and not symbol.startswith("@__mtl_") and not _HARMLESS_INTRINSIC.match(symbol):
             mention = re.compile(rf"{re.escape(symbol)}(?![-\w$.]).*!dbg.*")
             uses = (mention.search(user) for other, user in module.items.items() if other != symbol)
             use = next((match[0] for match in uses if match), "")
             if symbol.startswith("@llvm."):
-                yield position_of(module, use), "this built-in function is not supported"
+                yield module.position_of(use), "this built-in function is not supported"
             else:
-                yield position_of(module, use), _UNDEFINED.format(unmangled(bare(symbol)).rpartition("::")[2])
+                yield module.position_of(use), _UNDEFINED.format(unmangled(bare(symbol)).rpartition("::")[2])
 
 
 def users_functions(module: ClangOutput) -> dict[str, str]:
@@ -74,7 +73,7 @@ def users_functions(module: ClangOutput) -> dict[str, str]:
 
 def _is_users_function(module: ClangOutput, text: str) -> bool:
     """The library's functions have no debug information, and those that the compiler writes are marked."""
-    match = _LOCATION.search(text, 0, text.find("\n")) if text.startswith("define ") else None
+    match = LOCATION.search(text, 0, text.find("\n")) if text.startswith("define ") else None
     return match is not None and "Artificial" not in module.metadata[match[1]].fields.get("flags", "")
 
 
@@ -96,18 +95,18 @@ def address_space_changes(
         source, target = _SPACES[match[2] or ""], _SPACES[match[3] or ""]
         use = _first_use(match[1], function, match.end(), user_functions)
         if "%this" in use.parameter:
-            method = _subprogram(module, user_functions[use.callee])
+            method = module.described(use.callee)
             is_generic = has_generic_methods and source != "constant"
             if not is_generic and _is_plain_method(module, method):
                 name = metal_spelling(method.text("name"))
                 text = f"'{name}' needs the qualifier '{source}' to be called on a {source} object"
-                yield position_of(module, match[4]), text + ", or Metal 4.1 or later" * (source != "constant")
+                yield module.position_of(match[4]), text + ", or Metal 4.1 or later" * (source != "constant")
         elif (
             target != "thread"
             or re.match(r"  (store|ret|\S+ = load|%arrayidx\d* =) ", use.line)
             or (use.parameter and "byval" not in use.parameter)
         ):
-            yield position_of(module, match[4]), f"a {source} pointer or reference cannot become a {target} one"
+            yield module.position_of(match[4]), f"a {source} pointer or reference cannot become a {target} one"
 
 
 def _is_plain_method(module: ClangOutput, method: Node) -> bool:
@@ -131,7 +130,7 @@ def _component_addresses(module: ClangOutput, function: str, user_functions: dic
                 re.search(r"\d(modf|sincos|frexp)E", use.callee) or re.match(r"  %(arrayidx|add.ptr)", use.line)
             )
         if is_kept:
-            yield position_of(module, match[2]), "a vector's component has no address: copy it to a variable"
+            yield module.position_of(match[2]), "a vector's component has no address: copy it to a variable"
 
 
 def _is_const_reference(module: ClangOutput, function: str, variable: str) -> bool:
@@ -157,15 +156,10 @@ def _first_use(value: str, function: str, start: int, user_functions: dict[str, 
     return _Use(line, call[1], parameters[min(arguments.count(","), len(parameters) - 1)])
 
 
-def _subprogram(module: ClangOutput, function: str) -> Node:
-    return module.metadata[_LOCATION.findall(function[: function.index("\n")])[-1]]
-
-
 def _variable(module: ClangOutput, symbol: str, text: str) -> Iterator[Finding]:
-    metadata = module.metadata
-    variable = metadata[metadata[_LOCATION.findall(text)[-1]].fields["var"]]
+    variable, types = module.described(symbol), TypeReader(module.metadata)
     name, position = metal_spelling(variable.text("name")), (variable.number("line"), 0)
-    size = TypeReader(metadata).data_type(variable.fields["type"]).size
+    size = types.data_type(variable.fields["type"]).size
     if size > _LARGEST_VARIABLE:
         yield position, f"'{name}' has {size} bytes, and the limit is {_LARGEST_VARIABLE}: keep it in a buffer"
     head = re.match(rf"{SYMBOL} = [\w ]*?(?:addrspace\((\d)\) )?(global|constant) ", text)
@@ -174,18 +168,6 @@ def _variable(module: ClangOutput, symbol: str, text: str) -> Iterator[Finding]:
     is_local = symbol.lstrip('@"').startswith("_ZZ")
     if head[1] == "3" and not is_local:
         yield position, f"threadgroup variable '{name}' must be declared inside a function"
-    elif head[1] not in ("3", "4") and head[2] == "global" and not _is_const(module, variable.fields["type"]):
+    elif head[1] not in ("3", "4") and head[2] == "global" and not types.is_const(variable.fields["type"]):
         kind = "static" if is_local else "program-scope"
         yield position, f"{kind} variable '{name}' must be in the constant address space"
-
-
-def _is_const(module: ClangOutput, reference: str) -> bool:
-    node = module.metadata[reference]
-    if node.fields.get("tag") in ("DW_TAG_typedef", "DW_TAG_array_type", "DW_TAG_volatile_type"):
-        return _is_const(module, node.fields["baseType"])
-    return node.fields.get("tag") == "DW_TAG_const_type"
-
-
-def position_of(module: ClangOutput, instruction: str) -> Position:
-    match = _LOCATION.search(instruction)
-    return module.position(match[1]) if match else (0, 0)

@@ -2,13 +2,15 @@
 
 import re
 from collections import ChainMap, defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 from metalloid.frontend.clang import Position
-from metalloid.ir.metadata import unescape
+from metalloid.ir.metadata import Node, unescape
+from metalloid.ir.search import reachable
 from metalloid.ir.text import SYMBOL, ModuleText
+
+LOCATION = re.compile(r"!dbg (!\d+)")
 
 _SYMBOL = re.compile(SYMBOL)
 _ANNOTATION = re.compile(
@@ -48,14 +50,17 @@ class ClangOutput(ModuleText):
         lines = re.findall(r"(?:!DI\w+Variable|distinct !DISubprogram)\(.*?, line: (\d+)", self.tail)
         return {(int(line), int(column or 0)) for line, column in locations} | {(int(line), 0) for line in lines}
 
-    def reached(self, roots: Iterable[str]) -> set[str]:
-        reached, pending = set(), list(roots)
-        while pending:
-            symbol = pending.pop()
-            if symbol not in reached and symbol in self.items:
-                reached.add(symbol)
-                pending += _SYMBOL.findall(self.items[symbol])
-        return reached
+    def position_of(self, instruction: str) -> Position:
+        match = LOCATION.search(instruction)
+        return self.position(match[1]) if match else (0, 0)
+
+    def described(self, symbol: str) -> Node:
+        """What debug information says of one of the user's functions or variables."""
+        node = self.metadata[LOCATION.findall(self.items[symbol].partition("\n")[0])[-1]]
+        return self.metadata[node.fields["var"]] if "var" in node.fields else node
+
+    def reached(self, root: str) -> set[str]:
+        return self.items.keys() & reachable([root], lambda symbol: _SYMBOL.findall(self.items.get(symbol, "")))
 
     def define_table(self, symbol: str, functions: list[str]) -> None:
         """Turns a declared array of function pointers into null and then these."""
@@ -66,12 +71,12 @@ class ClangOutput(ModuleText):
     def extract(self, kernel: str) -> "ClangOutput":
         """The kernel, what it reaches, and the initialisers of the variables among that."""
         items = ChainMap({}, self.items)
-        reached = self.reached([kernel])
+        reached = self.reached(kernel)
         for runner in self._runners:
             # An initialiser uses only variables that are initialised before it.
             for initialiser, variable in reversed(self._initialisers(runner)):
                 if variable in reached:
-                    reached |= self.reached([initialiser])
+                    reached |= self.reached(initialiser)
                 else:
                     items[runner] = re.sub(rf".*call void {re.escape(initialiser)}\(\).*\n", "", items[runner])
             if "call void" in items[runner]:
@@ -102,13 +107,8 @@ class ClangOutput(ModuleText):
         """Without the other kernels' debug information, which would make each kernel cost as much as all."""
         attributes = [f"attributes {group} = {{{text}}}" for group, text in self.attribute_groups.items()]
         nodes = self._nodes
-        kept: dict[str, str] = {}
-        pending = _NODE.findall("\n".join(items))
-        while pending:
-            if (reference := pending.pop()) not in kept and reference in nodes:
-                kept[reference] = nodes[reference]
-                pending += _NODE.findall(nodes[reference])
-        return "\n".join(["", *attributes, *kept.values(), ""])
+        kept = reachable(_NODE.findall("\n".join(items)), lambda reference: _NODE.findall(nodes.get(reference, "")))
+        return "\n".join(["", *attributes, *(nodes[reference] for reference in kept if reference in nodes), ""])
 
     def _initialisers(self, runner: str) -> list[tuple[str, str]]:
         """In order, each with its variable: the one that it is the first to mention."""

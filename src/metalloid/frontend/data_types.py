@@ -67,7 +67,7 @@ class TypeReader:
             return None
         target = _base(node)
         space = _SPACES.get(node.number("dwarfAddressSpace"), "thread")
-        is_const = space == "constant" or self._is_const(target)
+        is_const = space == "constant" or self.is_const(target)
         sigil = _POINTERS[node.fields["tag"]]
         element, bracket, bounds = self.name(target).partition("[")
         declarator = f" ({sigil}){bracket}{bounds}" if bracket else sigil
@@ -120,10 +120,10 @@ class TypeReader:
             reference = _base(self._metadata[reference])
         return reference
 
-    def _is_const(self, reference: str | None) -> bool:
+    def is_const(self, reference: str | None) -> bool:
         node, _, is_const = self._unwrap(reference)
         is_array = node is not None and node.fields.get("tag") == "DW_TAG_array_type"
-        return is_const or (node is not None and is_array and self._is_const(_base(node)))
+        return is_const or (node is not None and is_array and self.is_const(_base(node)))
 
     def name(self, reference: str | None) -> str:
         """Needs no layout, so it works on a struct that points to itself."""

@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 from metalloid.frontend import features, members, uses
 from metalloid.frontend.clang import Position
@@ -14,6 +15,7 @@ from metalloid.frontend.outline import Entry, Outline, declarations
 from metalloid.frontend.restrictions import ADDRESS_SPACES
 from metalloid.frontend.tokens import Tokens
 from metalloid.frontend.unit import Feature
+from metalloid.ir.search import reachable
 
 # After any other word, a name is being declared.
 _BEFORE_A_USE = ADDRESS_SPACES | {
@@ -35,7 +37,7 @@ class Reach:
         self._tokens, self._outline, self._calls, self._locate = tokens, outline, calls, locate
         self._part_from: dict[int, _Part] = {}
         self._by_name: dict[str, list[_Part]] = defaultdict(list)
-        self._contents: dict[_Part, tuple[list[uses.Written], list[_Part]]] = {}
+        self._contents = cache(self._read)
         for scope in outline.scopes:
             for extent in declarations(tokens, scope + 1, tokens.partner.get(scope, tokens.end)):
                 if tokens.partner.get(extent[-1]) not in outline.scopes:
@@ -54,15 +56,8 @@ class Reach:
         functions = self._calls.reached(symbol)
         inside = (self._locate(self._calls.position(function)) for function in functions)
         starts = (self._starts[bisect_right(self._starts, token) - 1] for token in (kernel.function, *inside))
-        parts = list(dict.fromkeys(self._part_from[start] for start in starts))
-        known, written = set(parts), []
-        for part in parts:
-            if part not in self._contents:
-                self._contents[part] = self._read(part)
-            found, named = self._contents[part]
-            written += found
-            parts += [other for other in named if other not in known]
-            known.update(named)
+        parts = reachable((self._part_from[start] for start in starts), lambda part: self._contents(part)[1])
+        written = [use for part in parts for use in self._contents(part)[0]]
         called = list(self._calls.uses(functions))
         return written, called + [use for function in functions for use in self._calls.generic_method_calls(function)]
 

@@ -10,7 +10,6 @@ from metalloid.frontend.data_types import TypeReader
 from metalloid.frontend.parameters import Declaration, DeclarationError, UnknownNumber, list_parameters
 from metalloid.frontend.roles import ROLES, UNKNOWN_NUMBER
 from metalloid.frontend.spelling import metal_spelling
-from metalloid.ir.metadata import Node
 from metalloid.ir.signature import DataType, FunctionConstant, Home, Parameter, Place, Signature
 from metalloid.ir.text import bare
 
@@ -42,7 +41,7 @@ class Reflection:
         found: dict[int, FunctionConstant] = {}
         marks = [(mark, symbol) for symbol, marks in self._annotations.items() for mark in marks]
         for mark, symbol in sorted((pair for pair in marks if pair[0].name == "constant"), key=lambda p: p[0].line):
-            variable = self._variable(symbol)
+            variable = self._module.described(symbol)
             name, index = variable.text("name").removeprefix("__mtl_probe_"), mark.numbers[0]
             data, place = types.data_type(variable.fields["type"]), self._locate((mark.line, 0))
             if data.kind not in ("scalar", "vector"):
@@ -57,7 +56,7 @@ class Reflection:
     def signature(self, name: str, symbol: str, place: Place, reached: ClangOutput | None = None) -> Signature:
         """`reached` is the kernel's own module. Without it, only the function's parameters are looked at."""
         types = TypeReader(self._module.metadata)
-        result = types.result_type(self._subprogram(symbol).fields["type"])
+        result = types.result_type(self._module.described(symbol).fields["type"])
         if result.kind != "void":
             raise DeclarationError(place, f"a kernel must return void, not '{result.name}'")
         items = reached.items if reached else {}
@@ -79,7 +78,7 @@ class Reflection:
         if any(not 0 < number < 1 << 32 for number in (*total, *required)):
             raise DeclarationError(place, "a number of threads must be positive, and fit in 32 bits")
         x, y, z = (*required, 1, 1, 1)[:3]
-        visible = map(self._subprogram, self.visible_functions if FUNCTION_TABLE in items else ())
+        visible = map(self._module.described, self.visible_functions if FUNCTION_TABLE in items else ())
         return Signature(
             name,
             bare(symbol),
@@ -103,18 +102,7 @@ class Reflection:
                 yield Declaration(name, variable.fields["type"], marks, place, Home(variable.number("arg") - 1))
 
     def _bound_variable(self, symbol: str) -> Declaration:
-        variable = self._variable(symbol)
+        variable = self._module.described(symbol)
         marks = {mark.name: mark.numbers for mark in self._annotations[symbol]}
         name, place = metal_spelling(variable.text("name")), self._locate((variable.number("line"), 0))
         return Declaration(name, variable.fields["type"], marks, place, Home(bare(symbol)))
-
-    def _variable(self, symbol: str) -> Node:
-        metadata = self._module.metadata
-        return metadata[metadata[_debug_reference(self._module.items[symbol])].fields["var"]]
-
-    def _subprogram(self, symbol: str) -> Node:
-        return self._module.metadata[_debug_reference(self._module.items[symbol].partition("\n")[0])]
-
-
-def _debug_reference(line: str) -> str:
-    return line[line.rindex("!dbg ") :].split()[1].rstrip(",")

@@ -59,12 +59,6 @@ def check_attribute(tokens: Tokens, index: int) -> None:
         raise SourceError(index, f"the attribute '{name}' is not supported")
 
 
-def check_reserved(tokens: Tokens, index: int) -> None:
-    text = tokens.texts[index]
-    if "__mtl" in text.lower() and text != "__mtl_failed_assertion":
-        raise SourceError(index, f"the name '{text}' is reserved")
-
-
 def check_declarations(tokens: Tokens, outline: Outline, skipped: Container[int]) -> None:
     texts = tokens.texts
     structs = _struct_names(tokens)

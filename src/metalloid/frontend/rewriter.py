@@ -1,5 +1,8 @@
 """Spells Metal's extensions as C++ that Clang knows. `__metalloid_language.h` defines the names that it brings in."""
 
+from collections.abc import Callable
+from functools import partial
+
 from metalloid.frontend import bindings, declarators, features, members, overloads, restrictions
 from metalloid.frontend.draft import Draft
 from metalloid.frontend.outline import Attribute, Outline, attributes
@@ -46,8 +49,8 @@ class _Rewriter:
         for extent in self.outline.graphics:
             self.draft.erase(extent.start, extent.stop)
             self.skipped.update(extent)
-        rules = {
-            **dict.fromkeys(restrictions.WATCHED, self.restricted),
+        rules: dict[str, Callable[[int], object]] = {
+            **dict.fromkeys(restrictions.WATCHED, partial(restrictions.check, self.tokens)),
             **dict.fromkeys(ADDRESS_SPACES, self.address_space),
             **dict.fromkeys(GRAPHICS_SPACES, self.ignored),
             **dict.fromkeys(_TAKEN_NAMES, self.taken_name),
@@ -63,7 +66,7 @@ class _Rewriter:
         for text in set(self.texts):
             if text[:1].isdigit() or (text[:1] == "." and text[1:2].isdigit()):
                 rules[text] = self.number
-            elif "__mtl" in text.lower() and text[0] != '"':
+            elif "__mtl" in text.lower() and text[0] != '"' and text != "__mtl_failed_assertion":
                 rules[text] = self.reserved
         for index in [index for index, text in enumerate(self.texts) if text in rules]:
             if index not in self.skipped:
@@ -82,11 +85,8 @@ class _Rewriter:
         self.break_long_lines()
         return self.draft
 
-    def restricted(self, index: int) -> None:
-        restrictions.check(self.tokens, index)
-
     def reserved(self, index: int) -> None:
-        restrictions.check_reserved(self.tokens, index)
+        raise SourceError(index, f"the name '{self.texts[index]}' is reserved")
 
     def ignored(self, index: int) -> None:
         self.draft.replace(index, " ")

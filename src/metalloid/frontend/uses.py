@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
 from metalloid.frontend import audit, features
@@ -11,6 +12,7 @@ from metalloid.frontend.outline import Outline, attributes
 from metalloid.frontend.roles import ROLES, SLOT_COUNTS
 from metalloid.frontend.tokens import Tokens
 from metalloid.frontend.unit import Feature, Use
+from metalloid.ir.search import reachable
 from metalloid.ir.signature import DataType, Signature
 from metalloid.ir.text import SYMBOL
 
@@ -118,39 +120,30 @@ class Calls:
     def __init__(self, module: ClangOutput) -> None:
         self._module = module
         self.functions = audit.users_functions(module)
-        self._calls: dict[str, list[re.Match[str]]] = {}
-        self._mentioned: dict[str, list[str]] = {}
+        self._calls = cache(lambda function: list(_CALL.finditer(self.functions[function])))
+        self._mentioned = cache(lambda symbol: re.findall(SYMBOL, module.items.get(symbol, "")))
 
     def reached(self, kernel: str) -> list[str]:
         """The user's functions that it may run, starting with itself."""
-        reached = {kernel: None}
-        for symbol in (pending := [kernel]):
-            if symbol not in self._mentioned:
-                self._mentioned[symbol] = re.findall(SYMBOL, self._module.items.get(symbol, ""))
-            fresh = [other for other in dict.fromkeys(self._mentioned[symbol]) if other not in reached]
-            reached |= dict.fromkeys(fresh)
-            pending += fresh
-        return [symbol for symbol in reached if symbol in self.functions]
+        return [symbol for symbol in reachable([kernel], self._mentioned) if symbol in self.functions]
 
     def position(self, function: str) -> Position:
         """Somewhere inside it."""
         text = self.functions[function]
-        return audit.position_of(self._module, text[text.rindex("!dbg") :])
+        return self._module.position_of(text[text.rindex("!dbg") :])
 
     def uses(self, functions: Collection[str]) -> Iterator[Called]:
         callees = {}
         for function in functions:
-            if function not in self._calls:
-                self._calls[function] = list(_CALL.finditer(self.functions[function]))
-            callees[function] = {call[1]: call[0] for call in self._calls[function] if call[1] in self.functions}
-            for call in self._calls[function]:
+            callees[function] = {call[1]: call[0] for call in self._calls(function) if call[1] in self.functions}
+            for call in self._calls(function):
                 if call[1] not in self.functions and (use := self._use(call)):
-                    yield audit.position_of(self._module, call[0]), *use
+                    yield self._module.position_of(call[0]), *use
         try:
             TopologicalSorter(callees).prepare()
         except CycleError as error:
             callee, caller = error.args[1][:2]
-            yield audit.position_of(self._module, callees[caller][callee]), "recursion", features.RECURSION
+            yield self._module.position_of(callees[caller][callee]), "recursion", features.RECURSION
 
     def generic_method_calls(self, function: str) -> Iterator[Called]:
         """The audit has passed, so all that it would find without generic methods is their calls."""

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import Block, Function
-
-Node = TypeVar("Node", bound=Hashable)
+from metalloid.ir.search import Node, reachable
 
 
 def postorder(root: Node, successors: Callable[[Node], Iterable[Node]]) -> list[Node]:
@@ -80,6 +78,10 @@ class Graph:
     def dominates(self, first: Block, second: Block) -> bool:
         return self._first[first] <= self._last[second] <= self._last[first]
 
+    def between(self, first: Block, lasts: list[Block]) -> set[Block]:
+        """The blocks on the ways to these from one that dominates them."""
+        return set(reachable(lasts, lambda block: [] if block is first else self.predecessors[block]))
+
     def irreducible_edges(self) -> list[tuple[Block, Block]]:
         """Edges that close a cycle which has more than one way in."""
         return [
@@ -101,12 +103,7 @@ class Loops:
             latches = [each for each in graph.predecessors[header] if graph.dominates(header, each)]
             if not latches:
                 continue
-            loop = Loop(header, latches, {header}, self.innermost[header])
-            unvisited = list(latches)
-            while unvisited:
-                if (block := unvisited.pop()) not in loop.blocks:
-                    loop.blocks.add(block)
-                    unvisited += graph.predecessors[block]
+            loop = Loop(header, latches, graph.between(header, latches), self.innermost[header])
             for block in sorted(loop.blocks, key=graph.rank.__getitem__):
                 self.innermost[block] = loop
                 loop.exits += [(block, each) for each in graph.successors(block) if each not in loop.blocks]
@@ -114,14 +111,14 @@ class Loops:
 
 
 def remove_unreachable_blocks(function: Function) -> None:
-    reachable = set(postorder(function.blocks[0], lambda block: block.successors))
-    if len(reachable) == len(function.blocks):
+    live = set(reachable(function.blocks[:1], lambda block: block.successors))
+    if len(live) == len(function.blocks):
         return
-    function.blocks = [block for block in function.blocks if block in reachable]
+    function.blocks = [block for block in function.blocks if block in live]
     for block in function.blocks:
         for phi in block.phis:
-            phi.operands = [value for value, each in zip(phi.operands, phi.targets, strict=True) if each in reachable]
-            phi.targets = [each for each in phi.targets if each in reachable]
+            phi.operands = [value for value, each in zip(phi.operands, phi.targets, strict=True) if each in live]
+            phi.targets = [each for each in phi.targets if each in live]
 
 
 def split_predecessors(function: Function, sources: list[Block], target: Block, name: str) -> Block:

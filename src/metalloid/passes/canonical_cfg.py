@@ -7,8 +7,9 @@
 
 from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
-from metalloid.ir.cfg import Graph, Loop, Loops, postorder, remove_unreachable_blocks, split_predecessors
+from metalloid.ir.cfg import Graph, Loop, Loops, remove_unreachable_blocks, split_predecessors
 from metalloid.ir.model import Block, Function, Undefined, Value
+from metalloid.ir.search import reachable
 from metalloid.ir.types import I1
 from metalloid.ir.variables import promote_variables, read_from_variables
 from metalloid.passes.cse_and_dce import remove_unused, trivial_value
@@ -19,7 +20,7 @@ def unify_exits(function: Function) -> None:
     remove_unreachable_blocks(function)
     graph, end = Graph(function.blocks[0]), function.add_block("end")
     returns = [block for block in graph.order if not block.successors]
-    can_return = set(postorder(end, lambda block: returns if block is end else graph.predecessors[block]))
+    can_return = set(reachable(returns, graph.predecessors.__getitem__))
     model = next((block.terminator for block in returns if block.terminator.op == "ret"), None)
     result = Builder(end)
     phis = [result.append("phi", value.type) for value in (model.operands if model else ())]

@@ -36,6 +36,7 @@ class Target(NamedTuple):
     max_samplers: int
     nonuniform_threadgroups: bool
     features: frozenset[str]
+    """Keys of `features.json`."""
     figures: Mapping[str, Figure]
     """The limits above and all else that is known, each with its source. What is unknown is left out."""
     nearest: str
@@ -62,11 +63,6 @@ def find_target(name: str | None = None) -> Target:
     if (found := _names(paths).get(_essence(str(name)))) is None:
         raise Error(f"there is no target {name!r}: choose from {', '.join(_rows(paths))}")
     return _target(found, paths)
-
-
-def has_feature(target: Target, feature: str) -> bool:
-    """`feature` is a key of `features.json`."""
-    return feature in target.features
 
 
 def newest_language(target: Target) -> int | None:

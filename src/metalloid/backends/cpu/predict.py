@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from metalloid.analysis.shape import Pattern, combine_patterns, normal_pattern
@@ -29,26 +30,19 @@ class Prediction(NamedTuple):
     conditions: tuple[Value, ...] = ()
 
 
+@dataclass
 class Predictor:
     """Looks at one run of a gang's lanes. `scalar` gives the code for a value whose shape is known.
 
     Unless it `is_bold`, it bets on nothing but that sums do not wrap around.
     """
 
-    def __init__(
-        self,
-        builder: Builder,
-        uniformity: Uniformity,
-        scalar: Callable[[Value], Value],
-        lanes: tuple[int, ...],
-        is_bold: bool,
-    ) -> None:
-        self.is_bold = is_bold
-        self.builder = builder
-        self.uniformity = uniformity
-        self.scalar = scalar
-        self.lanes = lanes
-        self.known: dict[Value, Prediction | None] = {}
+    builder: Builder
+    uniformity: Uniformity
+    scalar: Callable[[Value], Value]
+    lanes: tuple[int, ...]
+    is_bold: bool
+    known: dict[Value, Prediction | None] = field(default_factory=dict)
 
     def predict(self, value: Value, depth: int = 0) -> Prediction | None:
         if value not in self.known:

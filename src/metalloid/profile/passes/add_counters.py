@@ -109,10 +109,7 @@ class _Board:
         builder = Builder(before[end])
         builder.append(ops.EVENT, VOID, self._is_set(builder, I64, 0), detail=HAND_OVER)
         for block in (block for survey in surveys for block in survey.function.blocks):
-            parts_of_block = (
-                [*before[each].instructions, each] if each in before else [each] for each in block.instructions
-            )
-            block.instructions = [each for part in parts_of_block for each in part]
+            block.instructions = [new for each in block.instructions for new in (*before[each].instructions, each)]
 
     def _add(self, builder: Builder, counter: int, amount: Value | None) -> None:
         address = builder.offset(self.variable, 8 * counter)
