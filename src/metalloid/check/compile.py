@@ -9,7 +9,7 @@ from metalloid.check.passes.mark_source import mark_source
 from metalloid.check.passes.shadow_memory import ShadowMemory
 from metalloid.check.passes.track_values import is_blank, track_values
 from metalloid.check.passes.track_wraps import track_wraps
-from metalloid.check.passes.watch_accesses import watch_accesses
+from metalloid.check.passes.watch_accesses import watch_accesses, watch_atomics
 from metalloid.check.passes.watch_barriers import watch_barriers
 from metalloid.check.passes.watch_operations import watch_operations
 from metalloid.check.probes import CheckedBinary, Origin, Variable, Watch
@@ -56,6 +56,7 @@ def _simplify(module: Module) -> Module:
 def _watch(c: Checking) -> None:
     c.objects.has_shadows = True
     c.context = Context(c.objects, c.watch, c.marks)
+    watch_atomics(c.module, c.context)
     for function in c.module.functions:
         watch_accesses(function, c.context)
         watch_operations(function, c.context)

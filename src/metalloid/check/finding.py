@@ -46,6 +46,8 @@ class Finding:
     kernel: str = ""
     source_line: str = ""
     """Filled in, as is `kernel`, on the way into a report."""
+    other_kernels: tuple[str, ...] = ()
+    """Those that have the same fault in the same place, as a template's instantiations do."""
 
     def __str__(self) -> str:
         return draw(self)
@@ -98,6 +100,8 @@ def remarks(finding: Finding) -> list[tuple[str, str]]:
     """What stands below the source, each with its title."""
     times = f"{finding.count:,} times " * (finding.count > 1)
     where = f"{times}in kernel '{finding.kernel}'" if finding.kernel else times.strip()
+    if others := finding.other_kernels:
+        where += f" and '{others[0]}'" if len(others) == 1 else f" and {len(others)} others, such as '{others[0]}'"
     titled = *(("note", note) for note in (*finding.notes, where)), ("help", finding.hint)
     return [(title, text) for title, text in titled if text]
 

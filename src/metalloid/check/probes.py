@@ -33,6 +33,12 @@ class Action(IntEnum):
     """The object, offset and size of a vector of which a part was written."""
     BEYOND_BARRIER = 12
     """A bit for the slot of each barrier that comes before this code."""
+    MAY_RELEASE = 13
+    """At the start of a kernel that has a release."""
+    BUSY = 14
+    """A loop has done something that could end it."""
+    IDLE = 15
+    """A loop never ends, if this happens several times in each SIMD-group with no BUSY in between."""
 
 
 ACTIONS = 16
@@ -55,6 +61,8 @@ class Probe(NamedTuple):
     number: int = 0
     """A size, length or alignment."""
     name: str = ""
+    is_in_loop: bool = False
+    """Known of barriers."""
 
 
 class Origin(NamedTuple):

@@ -129,9 +129,13 @@ class Report(Viewable):
 
 
 def _merge(known: dict[object, Finding], finding: Finding) -> None:
-    """Other sizes and other threads do not make another cause. The first example stays."""
+    """Other sizes, threads and kernels do not make another cause. The first example stays."""
     in_kernel = (place for place in places(finding) if place.message != DISPATCHED_HERE)
     where = tuple((place.file, place.line, place.column, place.source_line) for place in in_kernel)
-    cause = finding.kind, finding.severity, finding.kernel, where, _NUMBER.sub("", finding.message)
+    cause = finding.kind, finding.severity, where, _NUMBER.sub("", finding.message)
     first = known.get(cause)
-    known[cause] = finding if first is None else replace(first, count=first.count + finding.count)
+    if first is not None:
+        names = (*first.other_kernels, finding.kernel, *finding.other_kernels)
+        others = tuple(name for name in dict.fromkeys(names) if name != first.kernel)
+        finding = replace(first, count=first.count + finding.count, other_kernels=others)
+    known[cause] = finding

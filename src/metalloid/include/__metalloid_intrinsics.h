@@ -49,7 +49,8 @@ __mtl_tile_elements __mtl_tile_multiply(float a0, float a1, float b0, float b1, 
 void __mtl_needs_all_lanes();
 
 // Each returns what the memory held before. The operation is fixed, and only
-// __mtl_compare_exchange looks at `expected`. Floats travel as their bits.
+// __mtl_compare_exchange looks at `expected`. Floats travel as their bits. `order` is a
+// memory_order, plus 8 times the mem_flags of the memories that it does not order.
 unsigned char __mtl_atomic_8(const volatile void*, __mtl_atomic, unsigned char value, unsigned char expected,
                              int order);
 unsigned __mtl_atomic_32(const volatile void*, __mtl_atomic, unsigned value, unsigned expected, int order);

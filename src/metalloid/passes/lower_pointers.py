@@ -5,7 +5,7 @@ In memory and across calls it is packed into one word, and null is 0. As an inte
 host's address, and any other is packed. `resolve_addresses` must have run.
 
 An access has the flags `volatile`; `private`, if it may be thread memory; `external`, if it is some unknown buffer or
-texture; and for an atomic one, `acquire` and `release`.
+texture; and for an atomic one, `acquire`, `release` and those of `UNORDERED`.
 """
 
 from dataclasses import dataclass, field
@@ -26,6 +26,8 @@ Pair = tuple[Value, Value]
 _MAX_THREAD_BYTES = 256 << 10
 _ORDERS = ((), ("acquire",), ("release",), ("acquire", "release"), ("acquire", "release"))
 """By the values of `memory_order`."""
+UNORDERED = ("not_device", "not_threadgroup", "not_texture")
+"""The memories that an atomic operation's order leaves out, by their bits in `mem_flags`."""
 
 
 @dataclass(frozen=True)
@@ -148,7 +150,7 @@ class _Lowering:
             pointer, _, value, expected, order = operands
             result = self.access(builder, ops.ATOMIC, instruction, pointer, instruction.type, value, expected)
             result.detail = instruction.update
-            result.flags += _ORDERS[min(order.bits, 4) if isinstance(order, Constant) else -1]
+            result.flags += _order_flags(order)
         elif op == "icmp" and isinstance(instruction.left.type, Pointer):
             are_offsets = self.pair(instruction.left)[0] is self.pair(instruction.right)[0]  # which may be negative
             predicate = instruction.detail.replace("u", "s") if are_offsets else instruction.detail
@@ -223,6 +225,12 @@ class _Lowering:
         object_, offset = self.pair(pointer)
         among = None if ANYWHERE in self.provenance[pointer] else self.provenance.parameters(pointer)
         return builder.add(base_address(builder, self.objects.signature, object_, among), offset)
+
+
+def _order_flags(order: Value) -> tuple[str, ...]:
+    left_out, number = divmod(order.bits, 8) if isinstance(order, Constant) else (0, 4)
+    flags = _ORDERS[min(number, 4)]
+    return flags and (*flags, *(flag for bit, flag in enumerate(UNORDERED) if left_out >> bit & 1))
 
 
 def base_address(builder: Builder, signature: Signature, object_: Value, among: set[int] | None = None) -> Value:

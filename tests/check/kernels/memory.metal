@@ -239,3 +239,8 @@ kernel void from_a_member_to_that_of_the_next_struct(device const Packed* rows, 
     device const uchar* bytes = rows->bytes;
     *out = bytes[13] + bytes[step] + bytes[3 * step + 13];
 }
+
+// check(f32(25), grid=100, threadgroup=32)
+kernel void a_length_given_in_elements(device float* out, uint i [[thread_position_in_grid]]) {
+    out[i] = i;  // error: out-of-bounds "multiply that by 4"
+}

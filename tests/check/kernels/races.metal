@@ -528,3 +528,99 @@ kernel void lost_update_of_equal_values(device const uint* indices, device const
     float old = out[indices[i]];
     out[indices[i]] = old + gradients[i];  // error: data-race
 }
+
+// check(i32(1), u32(1), i32(5), 2, grid=6, threadgroup=1)
+kernel void a_middle_reader_releases_nothing(device int* data, device atomic_uint* done, device int* out,
+                                             constant uint& silent, uint i [[thread_position_in_grid]]) {
+    if (i < 5) {
+        out[i] = *data;  // error: data-race "thread 2"
+        if (i != silent) atomic_fetch_add_explicit(done, 1, memory_order_release);
+    } else if (atomic_load_explicit(done, memory_order_acquire) == 4) *data = 5;
+}
+
+// check(i32(1), u32(1), i32(96), grid=97, threadgroup=32)
+// expect: data[0] == 5
+kernel void all_readers_release(device int* data, device atomic_uint* done, device int* out, uint i [[thread_position_in_grid]]) {
+    if (i < 96) {
+        out[i] = *data;
+        atomic_fetch_add_explicit(done, 1, memory_order_release);
+    } else if (atomic_load_explicit(done, memory_order_acquire) == 96) *data = 5;
+}
+
+// check(f32(2), u32(1), grid=64, threadgroup=64)
+kernel void a_flag_for_the_wrong_memory(device float* out, device atomic_uint* flag, uint t [[thread_index_in_threadgroup]]) {
+    if (t == 0) {
+        out[0] = 1;  // error: data-race "mem_device"
+        atomic_store_explicit(flag, 1, memory_order_release, mem_flags::mem_threadgroup);
+    } else if (t == 32) {
+        while (!atomic_load_explicit(flag, memory_order_acquire, mem_flags::mem_device)) {}
+        out[1] = out[0];
+    }
+}
+
+// check(f32(2), u32(1), grid=64, threadgroup=64)
+kernel void a_flag_for_the_right_memory(device float* out, device atomic_uint* flag, uint t [[thread_index_in_threadgroup]]) {
+    if (t == 0) {
+        out[0] = 1;
+        atomic_store_explicit(flag, 1, memory_order_release, mem_flags::mem_device);
+    } else if (t == 32) {
+        while (!atomic_load_explicit(flag, memory_order_acquire, mem_flags::mem_device)) {}
+        out[1] = out[0];
+    }
+}
+
+// check(i32(1), i32(64), grid=64, threadgroup=32)
+kernel void a_list_emptied_while_others_push(device atomic_int* head, device int* next, uint i [[thread_position_in_grid]]) {
+    if (i == 0) atomic_store_explicit(head, -1, relaxed);  // error: data-race "earlier dispatch"
+    else next[i] = atomic_exchange_explicit(head, i, relaxed);
+}
+
+// check(u32(1), grid=64, threadgroup=32)
+kernel void a_total_cleared_by_the_last_thread(device atomic_uint* total, uint i [[thread_position_in_grid]]) {
+    if (i < 63) atomic_fetch_add_explicit(total, i, relaxed);
+    else atomic_store_explicit(total, 0, relaxed);  // error: data-race "lost"
+}
+
+// check(u32(1), u32(1), grid=64, threadgroup=32)
+// expect: last[0] == 63
+kernel void a_counter_reset_by_the_thread_that_filled_it(device atomic_uint* count, device uint* last) {
+    uint ticket = atomic_fetch_add_explicit(count, 1, relaxed);
+    if (ticket < 63) return;
+    *last = ticket;
+    atomic_store_explicit(count, 0, relaxed);
+}
+
+// check(u32(1), u32(1), grid=64, threadgroup=64)
+// expect: out[0] == 7
+kernel void a_message_taken_by_exchange(device atomic_uint* box, device uint* out, uint t [[thread_index_in_threadgroup]]) {
+    if (t == 0) atomic_store_explicit(box, 7, relaxed);
+    if (t == 32) while (!(*out = atomic_exchange_explicit(box, 0, relaxed))) {}
+}
+
+// check(u32(1), u32(1), grid=8)
+kernel void a_lock_entered_when_it_is_taken(device atomic_uint* lock, device uint* total) {
+    if (atomic_exchange_explicit(lock, 1, memory_order_acquire)) {  // error: data-race "enter only when"
+        *total += 1;
+        atomic_store_explicit(lock, 0, memory_order_release);
+    }
+}
+
+// check(f32(256), f32(64), grid=64, threadgroup=64)
+kernel void no_barrier_at_the_end_of_a_loop(device const float* in, device float* out, uint t [[thread_index_in_threadgroup]]) {
+    threadgroup float tile[64];
+    for (uint round = 0; round < 4; ++round) {
+        tile[t] = in[64 * round + t];  // error: data-race "at the end of the loop"
+        threadgroup_barrier(mem_flags::mem_threadgroup);
+        out[t] += tile[63 - t];
+    }
+}
+
+// check(f32(64, 1), grid=64, threadgroup=64)
+kernel void a_habit_of_barriers_with_no_flag(device float* x, uint t [[thread_index_in_threadgroup]]) {
+    threadgroup float first[64], second[64];
+    first[t] = x[t];
+    threadgroup_barrier(mem_flags::mem_none);
+    second[t] = first[63 - t];
+    threadgroup_barrier(mem_flags::mem_none);  // error: data-race "mem_threadgroup"
+    x[t] = second[63 - t];
+}

@@ -12,7 +12,7 @@ ATOMIC = 4096
 CHANGING = 8192
 TICK = 16777216
 UNKNOWN_GROUP = 18446744073709551615
-PLANES = 4
+PLANES = 5
 MEMORIES = 3
 
 
@@ -27,6 +27,7 @@ class Plane(IntEnum):
     FIRST_READ = 1
     LAST_READ = 2
     RELEASE = 3
+    MIDDLE_READS = 4
 
 
 class RecordType(IntEnum):
@@ -40,6 +41,7 @@ class RecordType(IntEnum):
     BARRIER_SKIPPED = 7
     BARRIERS_DIFFERED = 8
     SAW_OTHER_GROUP = 9
+    SUM_OVERFLOWED = 10
 
 
 class Race(IntFlag):
@@ -55,7 +57,7 @@ class Race(IntFlag):
 
 
 class Region(Structure):
-    _fields_ = (("planes", c_void_p * 4), ("low", c_int64), ("high", c_int64), ("memory", c_uint32),
+    _fields_ = (("planes", c_void_p * 5), ("low", c_int64), ("high", c_int64), ("memory", c_uint32),
                 ("shift", c_uint32), ("has_atomics", c_uint32), ("has_reads", c_uint32), ("latest_write", c_int64),
                 ("log", c_void_p), ("logged", c_uint64))
 

@@ -128,7 +128,15 @@ def _cure_of_binding(context: TraceContext, fault: Record, object_: MemoryObject
         )
     if data.kind == "struct" and not object_.is_whole_array:
         return f"{data.name} takes {size} bytes: compare its layout with the host's, as `metalloid info` shows it"
-    if 0 < math.prod(grid := context.dispatch.grid) - object_.length <= 4 * fault.count:
+    grid, (x, y, z) = context.dispatch.grid, context.position(fault.group, fault.thread)
+    if size > 1 and 0 <= math.prod(grid) - object_.size < context.dispatch.threadgroup[0] <= object_.size:
+        return (
+            f"the grid is {context.extent(grid)} but {object_} has {object_.size} bytes: if its length was given in "
+            f"elements, multiply that by {size}, the size of {data.name}"
+        )
+    # A thread whose position lies inside the data has work to do, and it is its loop or its index that goes too far.
+    is_spare = x + grid[0] * (y + grid[1] * z) >= object_.length
+    if is_spare and 0 < math.prod(grid) - object_.length <= 4 * fault.count:
         return (
             f"the grid is {context.extent(grid)} but {object_} has {counted(object_.length, 'element')}: "
             "return early when the thread's position is outside the data"

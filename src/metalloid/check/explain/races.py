@@ -1,15 +1,16 @@
 """Explains data races and texture hazards."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from metalloid.check.engine.state import Race, Record, RecordType
 from metalloid.check.explain.memory_objects import MemoryObject
 from metalloid.check.explain.trace_context import Line, TraceContext, line_of
-from metalloid.check.explain.words import grouped
+from metalloid.check.explain.words import first_of_each, grouped
 from metalloid.check.finding import Finding, Remark, finding_at
+from metalloid.check.probes import Probe
 from metalloid.ir.program import Site
-from metalloid.ir.signature import Parameter
+from metalloid.ir.signature import Parameter, Place
 
 _FLAGS = {"threadgroup": "mem_threadgroup", "texture": "mem_texture"}
 _ATOMICS = "use an atomic such as atomic_fetch_add_explicit"
@@ -24,13 +25,20 @@ def explain(context: TraceContext) -> Iterator[Finding]:
         if not any(written.number in aliases for _, aliases in errors):
             yield _rebound_texture(written.parameter, other.parameter)
     rebound = {written.number for written, _ in context.memory.rebound_textures}
+    unfenced: list[_Pair] = []
     for (lines, aliases), cause in causes.items():
         worst, count = max(cause, key=_Pair.gravity), max(pair.record.count for pair in cause)
         # A warning would only give a second cure for a line that has to change anyway.
         has_other_cure = any(aliases == others and lines & grave for grave, others in errors)
         if not worst.is_error and (has_other_cure or rebound.intersection(aliases)):
             continue
-        yield _own_texel(worst, count) if worst.record.type == RecordType.READ_OWN_TEXEL else _race(worst, count)
+        if worst.record.type == RecordType.READ_OWN_TEXEL:
+            yield _own_texel(worst, count)
+        elif worst.barrier:
+            unfenced.append(worst)
+        else:
+            yield _race(worst, count)
+    yield from map(_missing_flag, grouped(unfenced, lambda pair: pair.flag).values())
     if context.trace.gave_up:
         message = "the dispatch has too many releases to follow, so its later races went unnoticed"
         yield context.finding("data-race", None, message, severity="warning", hint="check a smaller dispatch")
@@ -86,6 +94,33 @@ class _Pair:
     def flag(self) -> str:
         return f"mem_flags::{_FLAGS.get(self.memory_object.memory, 'mem_device')}"
 
+    @property
+    def barrier(self) -> Site | None:
+        """One that lies between them, and whose flags leave their memory out."""
+        is_across = self.has(Race.ACROSS_BARRIER) and not self.is_in_vector
+        return self.context.checked.probes[self.record.payload[2]].site if is_across else None
+
+    @property
+    def failed_exchange(self) -> Site | None:
+        """The later thread's latest atomic operation, if that found a lock taken."""
+        is_plain = self.record.type == RecordType.RACED and not self.has(Race.EARLIER_ATOMIC | Race.LATER_ATOMIC)
+        return self.context.site(self.record.origin_payload[0]) if is_plain else None
+
+    @property
+    def loop_barrier(self) -> Probe | None:
+        """One that stands between the write and the read, so that they can only meet by going round a loop."""
+        later, earlier = self.sites
+        write, read = (later, earlier) if self.has(Race.LATER_WRITES) else (earlier, later)
+        if not (write and read and self.has(Race.SAME_GROUP)) or self.both_write:
+            return None
+        kinds = ("barrier", "simdgroup_barrier") if self.has(Race.SAME_GANG) else ("barrier",)
+        barriers = (each for each in self.context.checked.probes if each.subject in kinds and each.is_in_loop)
+        return next((each for each in barriers if each.site and _path(write) < _path(each.site) < _path(read)), None)
+
+    @property
+    def both_write(self) -> bool:
+        return self.has(Race.EARLIER_WRITES) and self.has(Race.LATER_WRITES)
+
     def gravity(self) -> tuple[bool, ...]:
         is_direct = self.record.type == RecordType.RACED
         return self.is_error, is_direct, not self.has(Race.SAME_VALUE), not self.has(Race.SAME_GROUP)
@@ -94,12 +129,24 @@ class _Pair:
         return "atomically " * self.has(is_atomic) + ("writes" if self.has(writes) else "reads")
 
 
-def _race(pair: _Pair, count: int) -> Finding:
+def _path(site: Site) -> tuple[Place, ...]:
+    """Sorts as the source is read from the kernel's start."""
+    return (*site.callers[::-1], site.place)
+
+
+def _missing_flag(pairs: list[_Pair]) -> Finding:
+    """Leaving a flag out is a habit, so all the races that it causes are one finding."""
+    first, *rest = sorted(pairs, key=_Pair.gravity, reverse=True)
+    text = f"this barrier does not order {first.memory_object.memory} memory"
+    barriers = [(pair.barrier, text) for pair in first_of_each(pairs, lambda pair: pair.barrier)]
+    more = [(pair.sites[0], f"this races on {pair.memory_object} too") for pair in rest]
+    return _race(first, sum(pair.record.count for pair in pairs), [*barriers, *more])
+
+
+def _race(pair: _Pair, count: int, more: Sequence[Remark] = ()) -> Finding:
     context, object_ = pair.context, pair.memory_object
     label, others = _sides(pair)
-    if pair.has(Race.ACROSS_BARRIER) and not pair.is_in_vector:
-        barrier = context.checked.probes[pair.record.payload[2]].site
-        others.append((barrier, f"this barrier does not order {object_.memory} memory"))
+    others += [*more, (pair.failed_exchange, f"{context.culprit(pair.record)} goes on although its exchange fails")]
     aliases = [str(context.memory_object(number)) for number in pair.aliases]
     kind = "texture-hazard" if object_.memory == "texture" else "data-race"
     note, hint = _advice(pair)
@@ -137,13 +184,24 @@ def _advice(pair: _Pair) -> tuple[str, str]:
     """Why it is a fault, and its cure."""
     if pair.is_in_vector:
         return "writing one component of a vector may rewrite all of it", "use a packed vector or separate scalars"
+    if pair.barrier:
+        note = "a barrier makes threads wait, but it shows one's writes to another only in the memory that it names"
+        return note, f"give each barrier between such accesses {pair.flag}"
+    if pair.failed_exchange:
+        note = "an exchange that fails, or finds its own value, takes no lock"
+        return note, "enter only when compare-and-swap returns true, or the exchange returns the open lock's value"
+    if barrier := pair.loop_barrier:
+        name = "threadgroup_barrier" if barrier.subject == "barrier" else barrier.subject
+        note = "one thread writes for the next iteration while another still reads for this one"
+        return note, f"put {name}({pair.flag}) at the end of the loop"
     if pair.has(Race.SAME_VALUE):
-        return "the value is the same in either order, which is mostly harmless", "let one thread write it"
-    if pair.has(Race.ACROSS_BARRIER):
-        return "", f"give the barrier {pair.flag}"
+        cure = "let one thread write it" if pair.has(Race.EARLIER_WRITES) else _advice_on_plain_code(pair)[1]
+        return "the value is the same in either order, which is mostly harmless", cure
     if pair.has(Race.EARLIER_ATOMIC) and pair.has(Race.LATER_ATOMIC):
-        note = "the counter may be updated before it is cleared, and the update is then lost"
-        return note, f"put threadgroup_barrier({pair.flag}) after the store that clears it"
+        note = "it may be updated before it is cleared or set, and the update is then lost"
+        if pair.memory_object.memory == "threadgroup":
+            return note, f"put threadgroup_barrier({pair.flag}) between the store and the updates"
+        return note, "give it its first value on the host or in an earlier dispatch, and let this one only update it"
     if pair.has(Race.EARLIER_ATOMIC | Race.LATER_ATOMIC):
         between = "put a barrier between them" if pair.has(Race.SAME_GROUP) else "give the plain one its own dispatch"
         return "an atomic access races with a plain one", f"make both atomic, or {between}"
@@ -151,8 +209,7 @@ def _advice(pair: _Pair) -> tuple[str, str]:
         note = "both threads are in one SIMD-group, so this works only while its lanes run in lock step"
         return note, f"put simdgroup_barrier({pair.flag}) between the two"
     if pair.memory_object.memory == "texture":
-        both_write = pair.has(Race.EARLIER_WRITES) and pair.has(Race.LATER_WRITES)
-        return "", "give each thread a texel of its own" if both_write else "write the result to another texture"
+        return "", "give each thread a texel of its own" if pair.both_write else "write the result to another texture"
     return _advice_on_signals(pair) or _advice_on_plain_code(pair)
 
 
@@ -162,7 +219,7 @@ def _advice_on_signals(pair: _Pair) -> tuple[str, str] | None:
     if context.trace.synchronises:
         return (
             "no release after one access is followed by an acquire before the other",
-            f"see that one lock or flag covers both, and that its fences have {pair.flag} and a wide enough scope",
+            f"see that one lock or flag covers both, with {pair.flag} and a wide enough scope in its fences or atomics",
         )
     waits = any(probe.subject == "wait" for probe in context.checked.probes)
     counts = not pair.has(Race.SAME_GROUP) and any(
@@ -181,7 +238,7 @@ def _advice_on_plain_code(pair: _Pair) -> tuple[str, str]:
     site, other_site = pair.sites
     note = "" if pair.has(Race.SAME_GROUP) else "no barrier orders different threadgroups"
     is_one_line = line_of(site) == line_of(other_site)
-    if pair.has(Race.EARLIER_WRITES) and pair.has(Race.LATER_WRITES) and is_one_line:
+    if pair.both_write and is_one_line:
         return note, f"give each thread an element of its own, or {_ATOMICS}"
     if site == other_site:  # One operation both reads and writes.
         return note, f"to update a shared value, {_ATOMICS}; to move data, use a second buffer"

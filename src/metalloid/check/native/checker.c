@@ -4,7 +4,9 @@
 
 // What an event asks for, in the low bits of its number. `probes.py` describes them.
 enum Action { REPORT, NOTE, TAINT_SINK, ORIGIN_SINK, BARRIER, SIMD_BARRIER, SIMD_FUNCTION, WHOLE_SIMD_FUNCTION, FENCE,
-              WAIT, NEVER_ENDS, COMPONENT, BEYOND_BARRIER, ACTIONS = 16 };
+              WAIT, NEVER_ENDS, COMPONENT, BEYOND_BARRIER, MAY_RELEASE, BUSY, IDLE, ACTIONS = 16 };
+
+enum { IDLE_ROUNDS = 4 };  // of each gang, after which a loop is known to go round for ever
 
 INLINE i64 payload(Worker *worker, u32 number, u64 lane) {
     const Scratch *scratch = (const Scratch *)worker->arena;
@@ -32,7 +34,8 @@ static void begin_group(Worker *worker, u64 number) {
         checker->gangs[gang] = (Gang){.lanes = ~0ull >> (64 - (lanes < checker->width ? lanes : checker->width))};
     }
     if (checker->has_knowledge) __builtin_memset(checker->knowledge, 0, sizeof checker->knowledge);
-    checker->has_knowledge = false;
+    checker->has_knowledge = checker->idle_rounds = 0;
+    __builtin_memset(checker->failed_exchanges, 0, threads * sizeof *checker->failed_exchanges);
 
     // The contents are cleared too, so that a kernel which reads them does the same on every run.
     const Object *table = ((const Scratch *)worker->arena)->table, *taints = table + checker->object_count;
@@ -159,6 +162,11 @@ static void event(Worker *worker, u32 number, u64 mask) {
     Checker *checker = checker_of(worker);
     const u32 probe = number / ACTIONS, action = number % ACTIONS, first = __builtin_ctzll(mask);
     switch (action) {
+        case MAY_RELEASE: checker->may_release = true; return;
+        case BUSY: checker->idle_rounds = 0; return;
+        case IDLE:
+            if (++checker->idle_rounds < IDLE_ROUNDS * checker->gang_count) return;
+            [[fallthrough]];
         case NEVER_ENDS:
             worker->overflow(worker, 0);
             worker->attention = true;

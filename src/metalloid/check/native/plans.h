@@ -185,6 +185,7 @@ INLINE bool judge_by_plan(Worker *worker, const Access *access, u64 mask, u32 ob
     const i64 low = (u64)base + plan->low, span = plan->high - plan->low;
     Region *region = region_for(worker, object, low, span, writes);
     if (!region || region->has_atomics || (region->memory == TEXTURE && !writes)) return false;
+    if (checker->may_release && (!writes || region->has_reads)) return false;  // plans know no middle reads
     const Watched *watched = &checker->objects[object];
     if ((u64)(low + span) > watched->length) return false;
 

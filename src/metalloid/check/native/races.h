@@ -1,7 +1,8 @@
 // Judges one lane's access against shadow memory, and notes it there.
 //
 // A cell remembers the latest plain write, the oldest access since that is not yet ordered, and the newest of any
-// other thread. Atomic writes count among the latter two, because they do not race with each other.
+// other thread. Atomic writes count among the latter two, because they do not race with each other. In a kernel that
+// has releases, it remembers the reads between those two as well.
 #pragma once
 
 #include "ordering.h"
@@ -59,6 +60,7 @@ static void report_race(Checker *checker, u32 type, const Touch *touch, Stamp ea
     first->payload[0] = touch->offset;
     first->payload[1] = touch->size;
     first->payload[2] = checker->last_barrier;
+    first->origin_payload[0] = checker->failed_exchanges[thread];
 }
 
 static void stamp_logged_reads(Checker *, Region *);
@@ -86,6 +88,41 @@ INLINE void prepare_cells(Checker *checker, Region *region, i64 low, i64 high, u
     if (high > region->high) region->high = high;
 }
 
+INLINE MiddleReads *middle_reads(Checker *checker, u64 place) {
+    return place ? (MiddleReads *)checker->heap + place - 1 : nullptr;
+}
+
+// A list's place is kept as a time, so that those of earlier dispatches count as none.
+INLINE u32 middle_reads_place(const Checker *checker, const Region *region, i64 cell) {
+    const Stamp stored = region->planes[MIDDLE_READS][cell];
+    return stored >= checker->dispatch_start ? stored - checker->dispatch_start : 0;
+}
+
+// Half the heap stays for plans and notes. Past that reads are forgotten, which can only hide a race.
+static void keep_middle_read(Checker *checker, Region *region, i64 cell, Stamp read) {
+    u32 place = middle_reads_place(checker, region, cell);
+    MiddleReads *list = middle_reads(checker, place);
+    if (list && list->reads[0] < horizon(checker, region->memory) &&
+        list->reads[list->count - 1] < horizon(checker, region->memory))
+        list->count = list->older = 0;
+    if (!list || list->count == sizeof list->reads / sizeof(Stamp)) {
+        if (checker->heap_used > HEAP_BYTES / 2) return;
+        list = allocate(checker, sizeof(MiddleReads), true);
+        list->older = place;
+        region->planes[MIDDLE_READS][cell] = checker->dispatch_start + (list - middle_reads(checker, 1)) + 1;
+    }
+    list->reads[list->count++] = read;
+}
+
+static void judge_middle_reads(Checker *checker, Region *region, const Touch *touch, i64 cell, u32 thread, u32 same) {
+    const u32 place = middle_reads_place(checker, region, cell);
+    for (const MiddleReads *list = middle_reads(checker, place); list; list = middle_reads(checker, list->older))
+        for (const Stamp *read = list->reads; read < list->reads + list->count; read++)
+            if (!has_finished_reading(checker, *read, thread) && !happens_before(checker, region->memory, *read, thread))
+                report_race(checker, RACED, touch, *read, same);
+    if (place) region->planes[MIDDLE_READS][cell] = 0;
+}
+
 static void judge_write(Checker *checker, Region *region, const Touch *touch, i64 cell, Stamp stamp, bool changes) {
     u32 thread = thread_of(stamp), same = changes || touch->updates ? 0 : SAME_VALUE;
     Stamp *write = &region->planes[WRITE][cell];
@@ -94,6 +131,7 @@ static void judge_write(Checker *checker, Region *region, const Touch *touch, i6
         if (same) stamp |= REDUNDANT;
     }
     *write = stamp;
+    if (checker->may_release) judge_middle_reads(checker, region, touch, cell, thread, same);
     for (u32 plane = FIRST_READ; plane <= LAST_READ; plane++) {
         Stamp *read = &region->planes[plane][cell];
         if (*read < horizon(checker, region->memory)) continue;
@@ -130,6 +168,8 @@ static void judge_shared(Checker *checker, Region *region, const Touch *touch, i
         *first = stamp;
     } else {
         if (*last & CHANGING && *last >= horizon(checker, memory) && !(*first & CHANGING)) *first = *last;
+        if (checker->may_release && !(*last & ATOMIC) && !is_plainly_ordered(checker, memory, *last, thread))
+            keep_middle_read(checker, region, cell, *last);
         *last = stamp;
     }
 }
@@ -202,9 +242,17 @@ INLINE Region *region_for(Worker *worker, u32 object, i64 offset, u64 size, bool
     }
 }
 
-static void judge_atomic(Worker *worker, u32 site, u32 object, i64 offset, u32 size, u32 lane, u32 flags) {
+static void judge_atomic(Worker *worker, u32 site, u32 object, i64 offset, u32 size, u32 lane, u32 details) {
     Checker *checker = checker_of(worker);
+    const u32 flags = details & ATOMIC_KIND, memories = ALL_MEMORIES & ~(details / FIRST_UNORDERED);
+    const u32 thread = thread_in(checker, lane);
     running_gang(checker)->atomic_object = object;
+    checker->failed_exchanges[thread] = details & FINDS_TAKEN ? site : 0;
+    if (flags & ACCUMULATES && site <= SITE) checker->accumulates[site] = true;
+    if (details & OVERFLOWS) {
+        Record *first = record(checker, (Key){SUM_OVERFLOWED, site, .object = object}, thread, 1);
+        if (first) first->payload[0] = offset;
+    }
     Region *region = region_for(worker, object, offset, size, flags & WRITES_ATOMICALLY);
     if (!region) return;
     region->has_atomics = true;
@@ -213,28 +261,26 @@ static void judge_atomic(Worker *worker, u32 site, u32 object, i64 offset, u32 s
     prepare_cells(checker, region, start, start + size, start | size);
 
     // Counters and histograms: nothing is released, and the cell has seen only other atomic writes.
-    if (flags == (READS_ATOMICALLY | WRITES_ATOMICALLY | ACCUMULATES) && !checker->node_count &&
+    if (flags == (READS_ATOMICALLY | WRITES_ATOMICALLY | ACCUMULATES) && !(details & AWAITS) && !checker->node_count &&
         size == 1u << region->shift && !region->logged) {
         const i64 cell = start >> region->shift;
         const Stamp oldest = horizon(checker, region->memory), first = region->planes[FIRST_READ][cell];
         Stamp *last = &region->planes[LAST_READ][cell];
         if (region->planes[WRITE][cell] < oldest && first >= checker->barrier[region->memory] &&
             (first & (ATOMIC | CHANGING)) == (ATOMIC | CHANGING) && (*last & ATOMIC || *last < oldest)) {
-            const Stamp stamp = checker->now | (Stamp)thread_in(checker, lane) << THREAD_SHIFT | ATOMIC | CHANGING |
-                                (site <= SITE ? site : 0);
+            const Stamp stamp = checker->now | (Stamp)thread << THREAD_SHIFT | ATOMIC | CHANGING | (site <= SITE ? site : 0);
             if ((stamp ^ first) & THREAD) *last = stamp;
             return;
         }
     }
 
     // A location's node is kept as a time, so that those of earlier dispatches count as none.
-    const u32 thread = thread_in(checker, lane);
     Stamp *location = &region->planes[RELEASE][start >> region->shift];
     Stamp stored = checker->node_count ? *location : 0;
     u32 held = stored >= checker->dispatch_start ? stored - checker->dispatch_start : 0;
     if (region->memory == THREADGROUP && held && checker->nodes[held].time < checker->group_start) held = 0;
     if (!(flags & READS_ATOMICALLY)) held = 0;
-    if (flags == READS_ATOMICALLY && !held && region->memory == DEVICE) {
+    if ((details & AWAITS || (flags == READS_ATOMICALLY && !held)) && region->memory == DEVICE) {
         for (u32 plane = FIRST_READ; plane <= LAST_READ; plane++) {
             Stamp other = region->planes[plane][start >> region->shift];
             if (!(other & CHANGING) || other < checker->dispatch_start || other >= checker->group_start) continue;
@@ -243,8 +289,8 @@ static void judge_atomic(Worker *worker, u32 site, u32 object, i64 offset, u32 s
             break;
         }
     }
-    if (flags & ACQUIRES) acquire(checker, thread, held, ALL_MEMORIES, DEVICE_SCOPE);
-    else if (held) learn(checker, SEEN, thread, held);
+    if (flags & ACQUIRES) acquire(checker, thread, held, memories, DEVICE_SCOPE);
+    if (held && !(flags & ACQUIRES && memories == ALL_MEMORIES)) learn(checker, SEEN, thread, held);
 
     // The store that gives a counter its first value is atomic only because its type says so. Whatever builds on
     // that value must come after it, so it goes among the plain writes too.
@@ -253,12 +299,19 @@ static void judge_atomic(Worker *worker, u32 site, u32 object, i64 offset, u32 s
     const bool is_first =
         flags == WRITES_ATOMICALLY && region->planes[WRITE][cell] < birth && region->planes[FIRST_READ][cell] < birth;
     const bool needs_start = flags & (region->memory == THREADGROUP ? READS_ATOMICALLY : ACCUMULATES);
-    judge(checker, &(Touch){object, site, lane, size, offset, ATOMIC | (flags & WRITES_ATOMICALLY ? CHANGING : 0),
-                            .needs_start = needs_start});
+    const Touch touch = {object, site, lane, size, offset, ATOMIC | (flags & WRITES_ATOMICALLY ? CHANGING : 0),
+                         .needs_start = needs_start};
+    for (u32 plane = FIRST_READ; details & STORES_BLINDLY && plane <= LAST_READ; plane++) {
+        const Stamp update = region->planes[plane][cell];
+        if (update & CHANGING && checker->accumulates[update & SITE] &&
+            !happens_before(checker, region->memory, update, thread))
+            report_race(checker, RACED, &touch, update, 0);
+    }
+    judge(checker, &touch);
     if (is_first) region->planes[WRITE][cell] = region->planes[FIRST_READ][cell] & ~CHANGING;
     if (!(flags & WRITES_ATOMICALLY)) return;
     u32 own =
-        flags & RELEASES ? release(checker, lane, ALL_MEMORIES, DEVICE_SCOPE, 0) : checker->knowledge[FENCED][thread];
+        flags & RELEASES ? release(checker, lane, memories, DEVICE_SCOPE, 0) : checker->knowledge[FENCED][thread];
     if (checker->node_count) *location = checker->dispatch_start + join(checker, held, own);
 }
 

@@ -35,7 +35,14 @@ enum Memory { DEVICE, THREADGROUP, TEXTURE, MEMORIES };
 
 // The shadow of a range of memory, which buffers that overlap share. A cell covers 1 << shift bytes: as many as the
 // narrowest access so far. Each plane has room for a stamp a byte, but only the pages in use take memory.
-enum Plane { WRITE, FIRST_READ, LAST_READ, RELEASE, PLANES };
+enum Plane { WRITE, FIRST_READ, LAST_READ, RELEASE, MIDDLE_READS, PLANES };
+
+// The reads between a cell's first and last. Only a release can order those two and not the others.
+typedef struct {
+    u32 count, older;  // a cell's list is known by its place in the heap, in units of its own size
+    Stamp reads[7];
+} MiddleReads;
+
 typedef struct Plan Plan;
 
 // A read whose cells have not been stamped yet.
@@ -65,7 +72,7 @@ typedef struct {
 } Watched;
 
 enum RecordType { PROBED, FAULTED, READ_PAST_BINDING, RACED, RACED_IN_VECTOR, READ_OWN_TEXEL, BARRIER_MISSED,
-                  BARRIER_SKIPPED, BARRIERS_DIFFERED, SAW_OTHER_GROUP };
+                  BARRIER_SKIPPED, BARRIERS_DIFFERED, SAW_OTHER_GROUP, SUM_OVERFLOWED };
 
 enum : u64 { UNKNOWN_GROUP = ~0ull };
 
@@ -129,7 +136,10 @@ typedef struct {
         Stamp barrier[MEMORIES], any_barrier;
         u32 barrier_flags, last_barrier, last_waiter;
         u32 swept_root, swept_until, sweeps;
-        u32 has_knowledge;
+        u32 has_knowledge, may_release;
+        u32 idle_rounds;                    // of loops, since one changed memory that could end it
+        u8 accumulates[SITE + 1];           // whether the atomic operation at a site does
+        u32 failed_exchanges[MAX_THREADS];  // the site of each thread's latest atomic operation, if it was one
         u32 visit;  // counts lanes' accesses, each of which may meet one race in many cells
         u64 heap_used;
         u16 record_slots[2 * MAX_RECORDS];

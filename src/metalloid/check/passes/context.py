@@ -71,6 +71,12 @@ def candidates(object_: Value) -> set[int | Instruction] | None:
     return found
 
 
+def may_alias(first: Instruction, second: Instruction) -> bool:
+    """Whether two accesses may be of one object."""
+    left, right = candidates(first.object), candidates(second.object)
+    return left is None or right is None or bool(left & right)
+
+
 class Additions:
     """Code to go around a function's instructions, which can be built in any order."""
 

@@ -1,16 +1,19 @@
 """Flags the accesses that could race, and tests all for their alignment and for leaving a struct's array."""
 
 from metalloid.analysis.alignment import Alignment
-from metalloid.check.passes.context import Context, candidates
+from metalloid.check.passes.context import Additions, Context, candidates, may_alias
 from metalloid.check.probes import Action, Probe
 from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
-from metalloid.ir.model import Function, Instruction, Value, constant
+from metalloid.ir.cfg import Graph, postorder
+from metalloid.ir.model import TRUE, Constant, Function, Instruction, Module, Value, constant
 from metalloid.ir.types import I32, I64
 from metalloid.passes.lower_pointers import base_address
 
 _MAX_DEPTH = 16
 _MAX_VISITS = 64
+_SIGNALS = ("xchg", "cmpxchg", "and", "or")
+"""With a constant, these take a lock or a message."""
 
 
 def watch_accesses(function: Function, context: Context) -> None:
@@ -22,7 +25,7 @@ def watch_accesses(function: Function, context: Context) -> None:
             return KEEP
         object_, offset = access.object, access.offset
         objects = candidates(object_)
-        if objects is None or objects & observed:
+        if objects is None or objects & observed or (access.detail == "fadd" and context.watch.values):
             access.flags += ("observed", *["update"] * _is_update(access))
         _check_member(builder, access, context)
         alignment = access.type.size if access.op == ops.ATOMIC else access.alignment
@@ -39,6 +42,26 @@ def watch_accesses(function: Function, context: Context) -> None:
         return KEEP
 
     rewrite(function, rule)
+
+
+def watch_atomics(module: Module, context: Context) -> None:
+    """Flags the operations that add data to a location, and the stores that could wipe it out unawares."""
+    used = {operand for each in module.instructions() for operand in each.operands}
+    for function in module.functions:
+        homes = {each: block for block in function.blocks for each in block.instructions if each.op == ops.ATOMIC}
+        graph, looks = Graph(function.blocks[0]), [each for each in homes if each in used]
+        for atomic, block in homes.items():
+            if atomic.detail == "store":
+                before = postorder(block, graph.predecessors.__getitem__) if looks else []
+                is_informed = any(homes[each] in before and may_alias(each, atomic) for each in looks)
+                atomic.flags += ("blind",) * (function is module.kernel and not is_informed)
+            elif atomic.detail != "load" and not (atomic.detail in _SIGNALS and isinstance(atomic.value, Constant)):
+                atomic.flags += ("accumulates",)
+    if context.watch.races and any(each.op == ops.FENCE or "release" in each.flags for each in module.instructions()):
+        additions = Additions(module.kernel)
+        start = additions.before(module.kernel.blocks[0].instructions[0])
+        context.event(start, Action.MAY_RELEASE, Probe("start", None), TRUE)
+        additions.apply()
 
 
 def _check_member(builder: Builder, access: Instruction, context: Context) -> None:

@@ -23,7 +23,8 @@ def watch_barriers(function: Function, context: Context, has_slots: bool) -> Non
             for witness in witnesses if slot < BARRIER_SLOTS else ():
                 preceding[witness] |= 1 << slot
             payload = (barrier.operands[0], constant(I32, slot))
-            context.event(additions.before(barrier), Action.BARRIER, Probe("barrier", barrier.site), TRUE, *payload)
+            probe = Probe("barrier", barrier.site, is_in_loop=loops.innermost[block] is not None)
+            context.event(additions.before(barrier), Action.BARRIER, probe, TRUE, *payload)
     for write, bits in preceding.items():
         context.event(additions.before(write), Action.BEYOND_BARRIER, Probe("beyond", None), TRUE, constant(I32, bits))
     additions.apply()

@@ -5,6 +5,7 @@ from metalloid.check.passes.context import Context
 from metalloid.check.probes import Action, Probe
 from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
+from metalloid.ir.cfg import Graph, Loops
 from metalloid.ir.model import TRUE, Block, Function, Instruction, Value, constant
 from metalloid.ir.types import I32, I64, VOID
 from metalloid.passes.lower_pointers import unpack
@@ -18,13 +19,14 @@ _MATRIX_FUNCTIONS = (ops.NEEDS_ALL_LANES, ops.TILE_MULTIPLY)
 
 def watch_operations(function: Function, context: Context) -> None:
     """Accesses must be flagged already."""
+    loops = Loops(Graph(function.blocks[0])).innermost
     synchronised: Block | None = None
     """The block, if no access has been observed in it since its last SIMD-group function."""
 
     def rule(builder: Builder, instruction: Instruction) -> Value | None:
         nonlocal synchronised
         op, operands = instruction.op, instruction.operands
-        probe = Probe(op.removeprefix("mtl."), instruction.site)
+        probe = Probe(op.removeprefix("mtl."), instruction.site, is_in_loop=loops.get(builder.block) is not None)
         if "observed" in instruction.flags or op == ops.ENTER:
             synchronised = None
         if op in _SYNCHRONISING:

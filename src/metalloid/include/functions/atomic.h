@@ -10,7 +10,9 @@ template <class T> concept atomic_value = one_of<T, int, uint, float, bool>;
 
 // Gives what the memory held before.
 template <__mtl_atomic Operation, class T>
-__MTL_INLINE T update(const volatile void* place, T value, T expected, int order) {
+__MTL_INLINE T update(const volatile void* place, T value, T expected, int order,
+                      metal::mem_flags flags = metal::mem_flags(7)) {
+  order += 8 * (~int(flags) & 7);
   if constexpr (sizeof(T) == 1) {
     return __mtl_atomic_8(place, Operation, value, expected, order) != 0;
   } else if constexpr (sizeof(T) == 4) {
@@ -44,12 +46,12 @@ typedef atomic<int> atomic_int;
 typedef atomic<uint> atomic_uint;
 typedef atomic<ulong> atomic_ulong;
 
-// Every operation orders all memory as its `order` says, which includes what its flags may name.
-#define __MTL_ANY_FLAGS mem_flags = mem_flags::mem_none
+// With no flags, an operation's order holds for all memory.
+#define __MTL_ANY_FLAGS mem_flags flags = mem_flags(7)
 
 template <__mtl::atomic_value T>
 __MTL_INLINE T atomic_load_explicit(const volatile atomic<T>* object, memory_order order, __MTL_ANY_FLAGS) {
-  return __mtl::update<__mtl_load>(object, T(), T(), order);
+  return __mtl::update<__mtl_load>(object, T(), T(), order, flags);
 }
 
 template <__mtl::atomic_value T> __MTL_INLINE T atomic_load(const volatile atomic<T>* object) {
@@ -65,7 +67,7 @@ __MTL_INLINE bool atomic_compare_exchange_weak_explicit(volatile atomic<T>* obje
   bool acquires_only_on_failure = failure != memory_order_relaxed && success != failure && success < memory_order_acq_rel;
   T hoped = *expected;
   T found = __mtl::update<__mtl_compare_exchange>(object, desired, hoped,
-                                                  acquires_only_on_failure ? memory_order_acq_rel : success);
+                                                  acquires_only_on_failure ? memory_order_acq_rel : success, flags);
   *expected = found;
   return __builtin_bit_cast(Bits, found) == __builtin_bit_cast(Bits, hoped);
 }
@@ -80,7 +82,7 @@ __MTL_INLINE bool atomic_compare_exchange_weak(volatile atomic<T>* object, threa
   template <Element T>                                                                                               \
   __MTL_INLINE Result name##_explicit(volatile atomic<T>* object, __mtl::undeduced<T> value, memory_order order,     \
                                       __MTL_ANY_FLAGS) {                                                             \
-    return Result(__mtl::update<(operation)>(object, operand, T(), order));                                          \
+    return Result(__mtl::update<(operation)>(object, operand, T(), order, flags));                                   \
   }                                                                                                                  \
   template <Element T> __MTL_INLINE Result name(volatile atomic<T>* object, __mtl::undeduced<T> value) {             \
     return name##_explicit(object, value, memory_order_seq_cst);                                                     \

@@ -12,6 +12,7 @@ from metalloid.backends.cpu.emit.objects import ObjectTable
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import FALSE, Constant, Instruction, Value, constant
 from metalloid.ir.types import FLOAT, I32, I64, PTR
+from metalloid.passes.lower_pointers import UNORDERED
 
 # Every order is made the strongest, which costs an x86 nothing more for a read-modify-write.
 _ORDER = "seq_cst"
@@ -24,6 +25,16 @@ _INTRINSICS = {
     "fmax": "llvm.maxnum",
 }
 _COMBINABLE = ("add", "sub", "and", "or", "xor", "min", "max", "umin", "umax", "fadd")
+_FLAG_BITS = {
+    "acquire": abi.ACQUIRES,
+    "release": abi.RELEASES,
+    "accumulates": abi.ACCUMULATES,
+    "blind": abi.STORES_BLINDLY,
+    "awaits": abi.AWAITS,
+    **{flag: abi.FIRST_UNORDERED << bit for bit, flag in enumerate(UNORDERED)},
+}
+_READING = abi.READS_ATOMICALLY | abi.ACQUIRES
+_EXPONENT = 0x7F800000
 
 Step = Callable[[Value, Value], Value]
 """Takes a lane's number, and what the lane before it gave."""
@@ -60,7 +71,7 @@ def widen_atomic(gang: Gang, table: ObjectTable, instruction: Instruction, is_us
             gang.note_progress(builder.compare("ne", old, _updated(builder, op, old, *operands)))
         if "observed" in instruction.flags:
             payload = (lane_object, lane_offset, constant(I32, type_.size), builder.resize(lane, I32))
-            flags = _flags(builder, instruction, old, operands[1])
+            flags = _flags(builder, instruction, old, *operands)
             gang.observe(abi.Observer.atomic.offset, gang.site(instruction.site), *payload, flags)
         keep(lane, old)
         return nothing
@@ -115,13 +126,25 @@ def _at_once(gang: Gang, atomic: Instruction, address: Value, update: Step, is_u
     builder.block = done
 
 
-def _flags(builder: Builder, atomic: Instruction, old: Value, expected: Value) -> Value:
+def _flags(builder: Builder, atomic: Instruction, old: Value, value: Value, expected: Value) -> Value:
     """As `observer.h` has them."""
-    reading = abi.READS_ATOMICALLY | abi.ACQUIRES * ("acquire" in atomic.flags)
-    writing = abi.WRITES_ATOMICALLY | abi.RELEASES * ("release" in atomic.flags)
-    both = reading | writing | abi.ACCUMULATES * (atomic.detail not in ("xchg", "cmpxchg", "and", "or"))
-    flags = constant(I32, {"load": reading, "store": writing}.get(atomic.detail, both))
-    return builder.select(builder.compare("eq", old, expected), flags, reading) if atomic.detail == "cmpxchg" else flags
+    op, static = atomic.detail, sum(_FLAG_BITS.get(flag, 0) for flag in atomic.flags)
+    both = static | abi.READS_ATOMICALLY | abi.WRITES_ATOMICALLY
+    reading, writing = both & ~(abi.WRITES_ATOMICALLY | abi.RELEASES | abi.ACCUMULATES), both & ~_READING
+    flags, new = (
+        constant(I32, {"load": reading, "store": writing}.get(op, both)),
+        _updated(builder, op, old, value, expected),
+    )
+    if op == "cmpxchg":
+        return builder.select(builder.compare("eq", old, expected), flags, reading | abi.FINDS_TAKEN)
+    if op in ("xchg", "or", "and"):
+        return builder.select(builder.compare("ne", old, new), flags, both & ~abi.ACCUMULATES | abi.FINDS_TAKEN)
+    if op == "fadd":
+        was, added, now = (
+            builder.compare("ne", builder.and_(each, _EXPONENT), _EXPONENT) for each in (old, value, new)
+        )
+        return builder.select(builder.not_(builder.all((was, added, builder.not_(now)))), flags, both | abi.OVERFLOWS)
+    return flags
 
 
 def _lane_reader(gang: Gang, value: Value, scratch: int) -> Callable[[Value], Value]:

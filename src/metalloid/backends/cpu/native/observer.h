@@ -4,7 +4,19 @@
 
 #include "lanes.h"
 
-enum AtomicFlags { READS_ATOMICALLY = 1, WRITES_ATOMICALLY = 2, ACQUIRES = 4, RELEASES = 8, ACCUMULATES = 16 };
+enum AtomicFlags {
+    READS_ATOMICALLY = 1,
+    WRITES_ATOMICALLY = 2,
+    ACQUIRES = 4,
+    RELEASES = 8,
+    ACCUMULATES = 16,      // it adds data to what is there, and is no mere signal
+    ATOMIC_KIND = 31,      // those above say what it does, and those below tell more
+    STORES_BLINDLY = 32,   // its thread cannot have looked at that buffer
+    AWAITS = 64,           // a loop spins on it
+    FINDS_TAKEN = 128,     // an exchange that changed nothing, as at a lock that is held
+    OVERFLOWS = 256,       // a sum of finite floats is infinite
+    FIRST_UNORDERED = 512  // times the `mem_flags` that it does not name
+};
 
 struct Observer {
     u64 gang;  // the running one, counted within its threadgroup
