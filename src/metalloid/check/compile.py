@@ -7,11 +7,13 @@ from metalloid.check.passes.context import Context, candidates
 from metalloid.check.passes.detect_hangs import detect_hangs
 from metalloid.check.passes.mark_source import mark_source
 from metalloid.check.passes.shadow_memory import ShadowMemory
+from metalloid.check.passes.track_overflows import track_overflows
 from metalloid.check.passes.track_values import is_blank, track_values
 from metalloid.check.passes.track_wraps import track_wraps
 from metalloid.check.passes.watch_accesses import watch_accesses, watch_atomics
 from metalloid.check.passes.watch_barriers import watch_barriers
 from metalloid.check.passes.watch_operations import watch_operations
+from metalloid.check.passes.written import Written
 from metalloid.check.probes import CheckedBinary, Origin, Variable, Watch
 from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
@@ -36,6 +38,7 @@ class Checking(CpuCompilation):
     watch: Watch
     element_sizes: dict[tuple[str, int], int] = field(init=False)
     marks: list[Origin] = field(init=False)
+    written: Written = field(init=False)
     context: Context = field(init=False)
 
     def checked_binary(self) -> CheckedBinary:
@@ -45,7 +48,8 @@ class Checking(CpuCompilation):
 
 def _mark_source(c: Checking) -> None:
     c.element_sizes = _element_sizes(c.module)
-    c.marks = mark_source(c.module, c.translation.builtins.functions)
+    c.written = Written(c.module, c.translation.builtins.functions)
+    c.marks = mark_source(c.module, c.translation.builtins.functions, c.written)
 
 
 def _simplify(module: Module) -> Module:
@@ -55,7 +59,7 @@ def _simplify(module: Module) -> Module:
 
 def _watch(c: Checking) -> None:
     c.objects.has_shadows = True
-    c.context = Context(c.objects, c.watch, c.marks)
+    c.context = Context(c.objects, c.watch, c.marks, c.written)
     watch_atomics(c.module, c.context)
     for function in c.module.functions:
         watch_accesses(function, c.context)
@@ -125,6 +129,7 @@ CHECKED: Pipeline[Checking] = (
         on_functions(drop_needless_flushes),
         on_functions(cse_and_dce),
         only_if(lambda c: c.watch.wraps, on_functions(track_wraps, lambda c, _: (c.context,))),
+        only_if(lambda c: c.watch.values, on_functions(track_overflows, lambda c, _: (c.context,))),
         on_module(detect_hangs, lambda c: (c.context,)),
     ),
     *VECTORISE,

@@ -25,7 +25,7 @@ KINDS = {
     "inactive-lane": Kind(
         "A SIMD-group or matrix function uses a lane that does not take part.", "barriers undefined", "values"
     ),
-    "index-overflow": Kind("Arithmetic that makes an index wraps around.", "overruns wraps", "wraps"),
+    "index-overflow": Kind("Arithmetic that makes an index or a loop's bound wraps around.", "overruns wraps", "wraps"),
     "out-of-bounds": Kind(
         "An access lies outside its buffer, array or variable, or goes through a null pointer.", "overruns"
     ),
@@ -41,15 +41,17 @@ KINDS = {
         "A value that nothing has written decides a branch, an address or an output.", "undefined", "values"
     ),
     "oversized-shift": Kind("A shift's count is negative, or no less than its operand's width.", "undefined", "values"),
-    "undefined-behavior": Kind("The kernel does something else that the language leaves undefined.", "undefined stops"),
-    "non-finite": Kind(
-        "An operation makes a NaN or an infinity from finite values, and it reaches an output.", "non_finite", "values"
+    "undefined-behavior": Kind(
+        "The kernel does something else that the language leaves undefined.",
+        "undefined stops arguments wraps",
+        "values",
     ),
+    "non-finite": Kind("An operation makes a NaN or an infinity, and it spoils an output.", "non_finite", "values"),
     "assertion": Kind("An assertion fails.", "stops"),
     "stack-overflow": Kind("Calls nest deeper than the pipeline allows.", "stops", voids_outputs=True),
     "deadlock": Kind(
         "A loop does not end, or a thread waits for another that is not certain to run.",
-        "stops",
+        "stops arguments",
         "races",
         voids_outputs=True,
     ),

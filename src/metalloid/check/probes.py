@@ -45,13 +45,23 @@ ACTIONS = 16
 BARRIER_SLOTS = 8
 
 # A taint tag is a byte that says where a bad value came from. Each byte of a value has one, and 0 is a good byte.
-GIVEN_NON_FINITE = 1
-"""A NaN or an infinity that the kernel did not make."""
-NON_FINITE_TAGS = range(2, 0x80)
-UNDEFINED_TAGS = range(0x80, 0xFF)
+GIVEN_INFINITY, GIVEN_NAN = 1, 2
+"""Those that the kernel did not make."""
+FROM_INFINITY_TAGS = range(4, 0x20)
+"""A NaN that it made from infinities which it was given, or wrote as constants."""
+DOMAIN_TAGS = range(0x20, 0x40)
+"""What a division or a function made of finite values."""
+OVERFLOW_TAGS = range(0x40, 0x80)
+NON_FINITE_TAGS = range(FROM_INFINITY_TAGS.start, OVERFLOW_TAGS.stop)
+"""These go when the value becomes finite again. The rest stay with all that is computed from it."""
+SUSPECT_TAGS = range(0x80, 0xA0)
+"""Of what is only a warning, and so must not hide an undefined value."""
+UNDEFINED_TAGS = range(0xA0, 0xFF)
 NEVER_WRITTEN = 0xFF
 """Stands in memory. A load replaces it by a tag of its own."""
 WRAP_ORIGINS = range(0x100, 0x8000)
+VALUE_ORIGINS = range(0x8000, 0x8000 + 13)
+"""They stand for values that should all be one, by the remainder after a prime."""
 
 
 class Probe(NamedTuple):
@@ -62,7 +72,7 @@ class Probe(NamedTuple):
     """A size, length or alignment."""
     name: str = ""
     is_in_loop: bool = False
-    """Known of barriers."""
+    """Known of barriers and of inspected arguments."""
 
 
 class Origin(NamedTuple):

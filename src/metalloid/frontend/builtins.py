@@ -9,7 +9,6 @@ from metalloid.options import Options
 
 _TEXTURE_METHOD = re.compile(r"_ZNK?5__mtl7textureI.*?E\d+((?:sample|gather)(?:_compare)?|read|write)[EI]")
 _SUBSCRIPT = re.compile(r"_ZNH5__mtl6vectorI\w+?Lb[01]EEix")
-_SHIFT = re.compile(r"_ZN5__mtl\d+shift_(left|right)I")
 
 
 def find_builtins(module: ModuleText, options: Options) -> Builtins:
@@ -28,6 +27,4 @@ def _builtin(symbol: str, is_precise_by_default: bool) -> Builtin | None:
         return Builtin("function", name, namespace == "precise" if namespace else is_precise_by_default)
     if method := _TEXTURE_METHOD.match(symbol):
         return Builtin("texture", method[1])
-    if _SUBSCRIPT.match(symbol):
-        return Builtin("subscript")
-    return Builtin("operator") if _SHIFT.match(symbol) else None
+    return Builtin("subscript") if _SUBSCRIPT.match(symbol) else None

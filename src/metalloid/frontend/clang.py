@@ -25,7 +25,8 @@ _LANGUAGE = (
 )
 _SEMANTICS = (
     *("-fdeclspec", "-fno-rtti", "-fno-threadsafe-statics", "-fno-builtin", "-fconvergent-functions"),
-    *("-fwrapv", "-fno-strict-return", "-fno-finite-loops", "-relaxed-aliasing", "-fno-strict-float-cast-overflow"),
+    # With no -fwrapv, Clang says which sums are signed. `define_poison` makes them wrap.
+    *("-fno-strict-return", "-fno-finite-loops", "-relaxed-aliasing", "-fno-strict-float-cast-overflow"),
     *("-ffloat16-excess-precision=none", "-fbfloat16-excess-precision=none"),
     *("-O1", "-funroll-loops", "-disable-llvm-passes", "-disable-lifetime-markers", "-mconstructor-aliases"),
     *("-Wno-c++11-narrowing", "-Wno-invalid-constexpr", "-Wno-unused-value", "-Wno-deprecated"),

@@ -52,6 +52,7 @@ ARITHMETIC_INTRINSICS = _llvm(
     prefix="llvm.",
 )
 """Those that work on each lane by itself."""
+FLOAT_TO_INTEGER = frozenset({"fptosi", "fptoui", "llvm.fptosi.sat", "llvm.fptoui.sat"})
 FLUSHING = {"fadd", "fsub", "fmul", "fdiv", "frem", "fcmp"} | {
     f"llvm.{name}" for name in ("fma", "fmuladd", "sqrt", "floor", "ceil", "trunc", "minnum", "maxnum", "canonicalize")
 }
@@ -194,6 +195,8 @@ POISON = Operation("mtl.poison", "value condition mark *payload", levels=_EARLY)
 """The value, which is undefined where the condition holds."""
 CLEAN = Operation("mtl.clean", "value", levels=_EARLY)
 """The value, whatever its taint."""
+INSPECT = Operation("mtl.inspect", "value mark", Effect.MARKER, _EARLY)
+"""An argument on which a function of the library makes a demand."""
 SUBSCRIPT = Operation("mtl.subscript", "index length may_be_end", Effect.MARKER, _EARLY)
 """Of an array inside something larger."""
 MEMBER = Operation("mtl.member", "element_size length bytes_before bytes_after", levels=_EARLY)

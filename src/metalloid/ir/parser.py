@@ -51,7 +51,10 @@ _MISREADINGS = (LookupError, ValueError, ArithmeticError, AttributeError, Assert
 
 
 def parse(text: str, kernel: str, locate: Locate, declares: bool = False, vector_types: Container[str] = ()) -> Module:
-    """If it `declares`, `mtl.declare` stands where a variable is. Members of `vector_types` are flagged `component`."""
+    """If it `declares`, `mtl.declare` stands where a variable is, and a copy's detail has both its alignments.
+
+    Members of `vector_types` are flagged `component`.
+    """
     parser = _ModuleParser(ModuleText(text), locate, declares, vector_types)
     try:
         return parser.parse(kernel)
@@ -453,6 +456,8 @@ class _FunctionParser:
             alignments += [alignment] * isinstance(type_, types.Pointer)
         if instruction.op.startswith("llvm."):
             instruction.alignment = min(alignments, default=0)
+            if self.parser.declares and instruction.op == "llvm.memcpy":
+                instruction.detail = tuple(alignments)
         return None
 
     def more_operands(self, tokens: _Tokens) -> list[Value]:

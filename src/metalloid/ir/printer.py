@@ -210,7 +210,7 @@ class _Printer:
         name = '@"{}:{}"'.format(op, re.sub(r"[^\w ,=+-]", "", f"{result} {parameters}".strip() + detail))
         if name not in self.declarations:
             known_range = f"range(i32 0, {_RANGES[op]}) " if op in _RANGES else ""
-            self.declarations[name] = (
-                f"declare {known_range}{result} {name}({parameters}) nounwind {_ATTRIBUTES[op.effect]}"
-            )
+            # LLVM deletes all before an `unreachable` that is sure to get there.
+            attributes = _ATTRIBUTES[op.effect].removesuffix(" willreturn" * (op == ops.UNDEFINED_BEHAVIOR))
+            self.declarations[name] = f"declare {known_range}{result} {name}({parameters}) nounwind {attributes}"
         return name

@@ -122,8 +122,8 @@ class MissingConstants(DispatchError):
 class Builtin(NamedTuple):
     """What a function without lines stands for in Metal."""
 
-    kind: Literal["function", "texture", "subscript", "operator"]
-    """One of the standard library; a texture's method; a vector's `[]`; or an operator that the source wrote."""
+    kind: Literal["function", "texture", "subscript"]
+    """One of the standard library; a texture's method; or a vector's `[]`."""
     name: str = ""
     """As a message gives it: `fast::exp`, `sample`."""
     is_precise: bool = False

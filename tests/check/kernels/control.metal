@@ -281,3 +281,113 @@ kernel void a_lane_past_the_simdgroup(device float* out, uint t [[thread_index_i
 kernel void a_butterfly_for_simdgroups_of_64(device float* out, uint t [[thread_index_in_threadgroup]]) {
     out[t] = t + simd_shuffle_xor(float(t), 32);  // error: inactive-lane "does not exist"
 }
+
+// check(u32(1), threadgroups=4, threadgroup=1)
+kernel void acquires_the_previous_groups_flag(device atomic_uint* turn, uint group [[threadgroup_position_in_grid]]) {
+    while (atomic_load_explicit(turn, memory_order_acquire) != group) {}  // warning: deadlock "threadgroup"
+    atomic_store_explicit(turn, group + 1, memory_order_release);
+}
+
+// check(u32(4), threadgroups=4, threadgroup=1)
+kernel void polls_by_adding_zero(device atomic_uint* ready, uint group [[threadgroup_position_in_grid]]) {
+    if (group) while (!atomic_fetch_add_explicit(ready + group - 1, 0, relaxed)) {}  // warning: deadlock "threadgroup"
+    atomic_store_explicit(ready + group, 1, relaxed);
+}
+
+// check(u32(4), threadgroups=4, threadgroup=1)
+kernel void polls_a_volatile_flag(volatile device uint* ready, uint group [[threadgroup_position_in_grid]]) {
+    ready[group] = 1;  // error: data-race
+    if (group) while (!ready[group - 1]) {}  // warning: deadlock "threadgroup"
+}
+
+// check(u32(1), u32(1), threadgroups=4, threadgroup=1)
+// expect: total[0] == 4
+kernel void looks_at_a_lock_before_taking_it(device atomic_uint* lock, device uint* total) {
+    do {
+        while (atomic_load_explicit(lock, memory_order_acquire)) {}
+    } while (atomic_exchange_explicit(lock, 1, memory_order_acquire));
+    *total += 1;
+    atomic_store_explicit(lock, 0, memory_order_release);
+}
+
+// check(u32(1), u32(64, 1), threadgroups=4, threadgroup=1)
+kernel void gives_up_when_another_group_has_found_it(device atomic_uint* found, device const uint* in) {
+    uint k = 0;
+    while (k < 64 && !atomic_load_explicit(found, relaxed) && in[k] != 50) ++k;
+    atomic_store_explicit(found, 1, relaxed);
+}
+
+// check(u32(1), threadgroups=2, threadgroup=64)
+kernel void spins_around_a_barrier(device atomic_uint* arrived, uint t [[thread_index_in_threadgroup]]) {
+    threadgroup uint seen;
+    if (t == 0) atomic_fetch_add_explicit(arrived, 1, relaxed);
+    while (true) {
+        if (t == 0) seen = atomic_load_explicit(arrived, relaxed);  // error: deadlock "has not started"
+        threadgroup_barrier(mem_flags::mem_threadgroup);
+        if (seen == 2) break;
+        threadgroup_barrier(mem_flags::mem_threadgroup);
+    }
+}
+
+// check(u32(1), threadgroups=2, threadgroup=64)
+// expect: next[0] == 102
+kernel void takes_work_around_a_barrier(device atomic_uint* next, uint t [[thread_index_in_threadgroup]]) {
+    threadgroup bool is_done;
+    while (true) {
+        if (t == 0) is_done = atomic_fetch_add_explicit(next, 1, relaxed) >= 100;
+        threadgroup_barrier(mem_flags::mem_threadgroup);
+        if (is_done) break;
+        threadgroup_barrier(mem_flags::mem_threadgroup);
+    }
+}
+
+// check(np.float32([np.nan]), grid=1)
+kernel void swaps_a_float_that_is_a_nan(device atomic_float* product) {
+    float seen = atomic_load_explicit(product, relaxed);
+    while (!atomic_compare_exchange_weak_explicit(product, &seen, 2 * seen, relaxed, relaxed)) {}  // warning: deadlock "NaN"
+}
+
+// check(np.uint32([300] + [0] * 256), grid=1)
+kernel void a_bound_in_the_buffer_that_it_writes(device uint* data) {
+    for (uchar k = 0; k < data[0]; ++k) data[1 + k] += k;  // error: deadlock "never ends"
+}
+
+// check(np.uint32([6]), grid=1)
+kernel void a_cycle_through_memory(device uint* x) {
+    while (*x != 0) *x = *x % 2 ? 3 * *x + 1 : *x / 2;  // error: deadlock "never ends"
+}
+
+// check(u32(2), grid=1)
+// expect: data[0] == 3
+kernel void a_bound_that_changes_only_now_and_then(device uint* data) {
+    while (data[0] < 3) {
+        if (++data[1] % 100 == 0) ++data[0];
+    }
+}
+
+// check(u32(32), grid=32)
+kernel void broadcast_from_different_lanes(device uint* out, uint t [[thread_index_in_simdgroup]]) {
+    out[t] = simd_broadcast(t, t / 16);  // error: undefined-behavior "simd_shuffle"
+}
+
+// check(u32(64), grid=64, threadgroup=64)
+kernel void lane_arguments_that_agree_where_they_must(device uint* out, uint t [[thread_index_in_threadgroup]]) {
+    out[t] = simd_shuffle_xor(t, 1 + t / 32) + quad_broadcast(t, t / 4 % 4) + simd_shuffle(t, t % 7);
+}
+
+// check(u32(32), grid=32)
+kernel void a_position_made_uniform(device uint* out, uint i [[thread_position_in_grid]]) {
+    out[i] = make_uniform(i);  // error: undefined-behavior "make_uniform"
+}
+
+// check(u32(64), 3, grid=64, threadgroup=32)
+kernel void a_threadgroup_made_uniform(device uint* out, constant uint& n, uint i [[thread_position_in_grid]]) {
+    for (uniform<uint> k = make_uniform(0u); k < make_uniform(n); ++k) out[i] += make_uniform(uint(k));
+    out[i] += make_uniform(i / 32);  // warning: undefined-behavior "between SIMD-groups"
+}
+
+// check(i32(8, 1), grid=8)
+kernel void reaches_the_unreachable(device int* x, uint i [[thread_position_in_grid]]) {
+    if (x[i] > 5) __builtin_unreachable();  // error: undefined-behavior
+    x[i] += 1;
+}

@@ -244,3 +244,27 @@ kernel void from_a_member_to_that_of_the_next_struct(device const Packed* rows, 
 kernel void a_length_given_in_elements(device float* out, uint i [[thread_position_in_grid]]) {
     out[i] = i;  // error: out-of-bounds "multiply that by 4"
 }
+
+struct Quantised { half scale; uchar codes[12]; };
+
+// check(np.zeros(28, np.uint8), u32(2), grid=2)
+kernel void a_member_cast_to_a_word(device const Quantised* blocks, device uint* out, uint i [[thread_position_in_grid]]) {
+    out[i] = *(device const uint*)blocks[i].codes;  // error: misaligned-access
+}
+
+// check(f32(32), grid=8, threadgroup=8)
+kernel void a_padded_tile_cast_to_vectors(device float4* x, uint t [[thread_index_in_threadgroup]]) {
+    threadgroup float tile[8][5];
+    *(threadgroup float4*)&tile[t][0] = x[t];  // error: misaligned-access
+}
+
+struct __attribute__((packed)) Record { uchar tag; uint count; uint low : 12, high : 20; };
+
+// check(f32(32), np.zeros(72, np.uint8), grid=8, threadgroup=8)
+kernel void packed_types_lie_anywhere(device packed_float4* x, device Record* records, uint t [[thread_index_in_threadgroup]]) {
+    threadgroup float tile[8][5];
+    *(threadgroup packed_float4*)&tile[t][0] = x[t];
+    float4 row = *(threadgroup packed_float4*)&tile[t][0];
+    *(threadgroup packed_float4*)&tile[t][1] = row;
+    records[t].count += records[t].high + uint(tile[t][4]);
+}

@@ -413,3 +413,103 @@ kernel void slabs_of_an_axis_aligned_ray(device const packed_float3* directions,
     float entry = max3(min(near.x, far.x), min(near.y, far.y), min(near.z, far.z));
     out[i] = isfinite(inverse.y) ? 0 : entry + clamp(inverse.z, 0.0f, 1.0f) + atan(inverse.y);
 }
+
+// check(np.float32([-np.inf] * 8), grid=8)
+kernel void softmax_of_a_row_that_is_all_masked(device float* x, uint i [[thread_position_in_grid]]) {
+    float weight = exp(x[i] - simd_max(x[i]));  // warning: non-finite "from infinities"
+    x[i] = weight / simd_sum(weight);
+}
+
+// check(np.float32([-np.inf, 1, np.inf, 2]), np.float32([np.nan] * 4), grid=4)
+kernel void a_given_nan_meets_an_infinity(device float* x, device const float* y, uint i [[thread_position_in_grid]]) {
+    x[i] = (x[i] - x[i]) * y[i] + exp(y[i] * x[i]);
+}
+
+// check(np.full(8, 300, np.float16), grid=8)
+kernel void a_norm_in_half(device half* x, uint i [[thread_position_in_grid]]) {
+    half energy = simd_sum(x[i] * x[i]);  // warning: non-finite "finite wrong value"
+    x[i] /= sqrt(energy) + 0.001h;
+}
+
+// check(np.float16([-20, -300, 300, 5]), grid=4)
+kernel void overflows_that_saturate_rightly(device half* x, uint i [[thread_position_in_grid]]) {
+    half v = x[i];
+    x[i] = v / (1 + exp(-v)) + 1 / (1 + v * v) + precise::tanh(v * v * v) + min(v * v, 9.0h);
+}
+
+// check(f32(8), i32(8), grid=8)
+kernel void a_nan_that_ends_as_an_integer(device const float* x, device int* codes, uint i [[thread_position_in_grid]]) {
+    float scaled = x[i] / simd_max(x[i]);  // warning: non-finite "an integer"
+    codes[i] = int(127 * scaled);
+}
+
+// check(f32(1), grid=8)
+kernel void an_atomic_sum_overflows(device atomic_float* total) {
+    atomic_fetch_add_explicit(total, 1e38f, memory_order_relaxed);  // error: non-finite "atomic"
+}
+
+// check(f32(8, -1), u32(8), grid=4)
+kernel void negative_floats_to_unsigned(device const float2* x, device uint2* out, uint i [[thread_position_in_grid]]) {
+    out[i] = uint2(x[i]);  // warning: undefined-behavior "-2 is out of range"
+}
+
+// check(np.float32([-0.9, 255.9, np.nan, 1e30]), u32(4), textures=[image()], grid=4)
+kernel void conversions_that_are_defined(device const float* x, device uint* out, texture2d<float> in, uint i [[thread_position_in_grid]]) {
+    uint byte = uchar(x[i]);
+    out[i] = (i < 3 ? byte : 0) + pack_float_to_unorm4x8(x[i]) + int(clamp(x[i], 0.0f, 9.0f));
+    if (i == 3) out[i] += uint(in.sample(sampler(filter::linear), x[i]).x);
+}
+
+// check(np.int32([2**30] * 8), grid=8)
+kernel void the_middle_of_two_large_ints(device int* x, uint i [[thread_position_in_grid]]) {
+    x[i] = (x[i] + (1 << 30)) / 2;  // warning: undefined-behavior "reaches an output"
+}
+
+// check(np.int32([70000] * 8), f32(4), grid=4)
+kernel void an_overflow_decides_a_branch(device const int2* at, device float* out, uint i [[thread_position_in_grid]]) {
+    int2 squares = at[i] * at[i];  // warning: undefined-behavior "decides a branch"
+    if (squares.x < 1000000000) out[i] = 1;
+}
+
+// check(i32(8, 100000), grid=8)
+kernel void hashes_overflow_on_purpose(device int* x, uint i [[thread_position_in_grid]]) {
+    x[i] = ((x[i] * 73856093) ^ (x[i] * 19349663)) ^ int(uint(x[i]) * 2654435761u);
+}
+
+// check(np.int32([-2**31, -1]), grid=1)
+kernel void the_lowest_int_over_minus_one(device int* x) {
+    x[0] /= x[1];  // error: undefined-behavior "divided by -1"
+}
+
+// check(f32(1), 65540, grid=1)
+kernel void a_count_cut_to_a_short(device float* out, constant uint& count) {
+    ushort n = count;  // warning: index-overflow "65540 becomes 4"
+    for (uint k = 0; k < n; ++k) *out += 1;
+}
+
+// check(f32(8), np.int64([2**31]), grid=1)
+kernel void an_offset_cut_to_an_int(device float* out, constant long& start) {
+    int offset = start;  // error: index-overflow "becomes -2147483648"
+    out[offset] = 1;
+}
+
+// check(f32(8), np.uint64([7 << 32 | 3]), grid=1)
+// expect: out[3] == 1
+kernel void an_index_packed_with_its_key(device float* out, constant ulong& best) {
+    out[uint(best)] = 1;
+}
+
+// check(np.uint32([1, 2, 3, 32]), grid=1)
+kernel void an_oversized_shift_of_a_vector(device uint4* x) {
+    *x = (uint4(1) << *x) - 1;  // warning: oversized-shift "shifts by 32"
+}
+
+thread const float& larger(float a, float b) {
+    float result = max(a, b);
+    return result;
+}
+
+// check(f32(8), grid=8)
+kernel void a_reference_to_a_dead_local(device float* x, uint i [[thread_position_in_grid]]) {
+    x[i] = larger(x[i], 1);  // error: undefined-behavior "'result'"
+}

@@ -1,5 +1,6 @@
 """The ways of bad values, from the operation that made each to the places where it came to matter."""
 
+import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ from metalloid.check.engine.state import UNKNOWN_GROUP, Record
 from metalloid.check.explain.trace_context import TraceContext, line_of
 from metalloid.check.explain.words import first_of_each, grouped
 from metalloid.check.finding import Finding, Remark, Severity
-from metalloid.check.probes import NON_FINITE_TAGS, Origin, Probe
+from metalloid.check.probes import NON_FINITE_TAGS, SUSPECT_TAGS, Origin, Probe
 from metalloid.ir.program import Site
 
 _MOST_SINKS = 2
@@ -27,6 +28,16 @@ class Flow:
         """What the origin noted, if it noted anything."""
         record = self.sinks[0][1]
         return [] if record.other_group == UNKNOWN_GROUP else list(record.origin_payload)
+
+    @property
+    def tag(self) -> int:
+        return int(self.sinks[0][1].other)
+
+    @property
+    def source(self) -> Origin | None:
+        """Of the NaN or the infinity that a suspect value was made from."""
+        tag = self.payload[0] & 0xFF if self.payload and self.tag in SUSPECT_TAGS else 0
+        return self.context.checked.origins.get(tag) if tag in NON_FINITE_TAGS else None
 
     @property
     def maker(self) -> str:
@@ -67,6 +78,14 @@ class Flow:
                 f"{thread} writes the result to {self.context.memory_object(record.payload[0]).part(record.payload[1])}"
             )
         return f"in {thread}, the result decides {'a branch' if probe.subject == 'branch' else 'an address'}"
+
+
+def as_float(bits: int) -> float:
+    return float(struct.unpack("<f", struct.pack("<I", bits % 2**32))[0])
+
+
+def spelled(number: float) -> str:
+    return f"{number:g}".replace("nan", "NaN").replace("inf", "infinity")
 
 
 def flows(context: TraceContext) -> list[Flow]:

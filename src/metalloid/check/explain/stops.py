@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from metalloid.backends.outcome import Stop
-from metalloid.check.engine.state import Record, RecordType
+from metalloid.check.engine.state import Race, Record, RecordType
 from metalloid.check.explain.trace_context import TraceContext
 from metalloid.check.explain.words import first_of_each, lanes
 from metalloid.check.finding import Finding, Remark
@@ -12,6 +12,8 @@ from metalloid.dispatch.faults import TRAP, late, too_deep
 from metalloid.ir.program import Site
 from metalloid.wording import counted
 
+_NOT_STARTED = "a threadgroup waits for another that has not started"
+_NO_CHANGE = "threads wait for a change that no running thread can make"
 _NO_PROGRESS = "Metal does not promise that threadgroups run at the same time, nor in any order"
 _TWO_DISPATCHES = "end the dispatch there and start another, or let the threadgroup that finishes last do the rest"
 
@@ -27,6 +29,8 @@ def explain(context: TraceContext) -> Iterator[Finding]:
     stop = context.trace.stop
     if endless := context.probed("loop"):
         yield _endless(context, *endless[0])
+    elif spins := context.probed("spin"):
+        yield _spin(context, spins[0][0])
     elif stop is None:
         yield from _lucky_waits(context)
     elif stop.reason == "stack-overflow":
@@ -50,6 +54,17 @@ def _endless(context: TraceContext, probe: Probe, record: Record) -> Finding:
         hint += f": {bits} bits may be too few for the bound" * (1 < bits < 32)
     label = f"in {context.culprit(record)}, {why}"
     return context.finding("deadlock", probe.site, "a loop never ends", label=label, hint=hint)
+
+
+def _spin(context: TraceContext, probe: Probe) -> Finding:
+    trace = context.trace
+    is_external = any(context.memory_object(each.atomic_object).memory == "device" for each in trace.gangs)
+    label = f"all threads of {context.group(trace.group)} go round this loop and its barrier, and none changes anything"
+    if is_external and trace.group + 1 < context.dispatch.group_count:
+        return context.finding(
+            "deadlock", probe.site, _NOT_STARTED, label=label, notes=[_NO_PROGRESS], hint=_TWO_DISPATCHES
+        )
+    return context.finding("deadlock", probe.site, _NO_CHANGE, label=label)
 
 
 def _standing(context: TraceContext) -> list[Remark]:
@@ -102,9 +117,9 @@ def _deadlock(context: TraceContext, stopped_at: Site | None, note: str = "") ->
         reason = "lanes run in lock step, so the one that holds a lock cannot release it while the others spin"
         hint = "use an atomic operation instead of the lock, or move the critical section and the release into the loop"
     elif is_external and has_later_groups and not any(each.arrived for each in trace.gangs):
-        message, reason, hint = "a threadgroup waits for another that has not started", _NO_PROGRESS, _TWO_DISPATCHES
+        message, reason, hint = _NOT_STARTED, _NO_PROGRESS, _TWO_DISPATCHES
     else:
-        message = "threads wait for a change that no running thread can make"
+        message = _NO_CHANGE
     others = [remark for remark in standing if remark[0] != site]
     return context.finding("deadlock", site, message, label=label, others=others, notes=[reason, note], hint=hint)
 
@@ -112,7 +127,13 @@ def _deadlock(context: TraceContext, stopped_at: Site | None, note: str = "") ->
 def _lucky_waits(context: TraceContext) -> Iterator[Finding]:
     """Here threadgroups run in order, so a wait for an earlier one ends at once."""
     spins = {probe.site for probe in context.checked.probes if probe.subject == "wait" and probe.number}
-    waits = (each for each in context.records(RecordType.SAW_OTHER_GROUP) if context.site(each.site) in spins)
+    # A volatile flag shows as a race.
+    raced = (
+        each for each in context.records(RecordType.RACED) if not each.detail & (Race.SAME_GROUP | Race.LATER_WRITES)
+    )
+    waits = (
+        each for each in (*context.records(RecordType.SAW_OTHER_GROUP), *raced) if context.site(each.site) in spins
+    )
     for record in first_of_each(waits, context.line):
         waiter, setter = context.group(record.group), context.group(record.other_group)
         yield context.finding(

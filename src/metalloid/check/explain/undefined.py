@@ -2,19 +2,25 @@
 
 from collections.abc import Iterator
 
-from metalloid.check.explain.flows import Flow, flows
+from metalloid.check.explain.flows import Flow, as_float, flows, spelled
 from metalloid.check.explain.races import racing_lines
 from metalloid.check.explain.trace_context import Line, TraceContext, line_of
 from metalloid.check.explain.words import lanes
 from metalloid.check.finding import Finding
+from metalloid.check.probes import SUSPECT_TAGS
 from metalloid.ir.model import to_signed
+
+_INTEGERS = {8: "char", 16: "short", 64: "long"}
 
 
 def explain(context: TraceContext) -> Iterator[Finding]:
     raced = racing_lines(context)
     for flow in flows(context):
+        if flow.tag in SUSPECT_TAGS:
+            if flow.origin.cause == "conversion" and not flow.source:
+                yield _conversion(flow)
         # A read that comes before the write with which it races has that race for its cause.
-        if not flow.is_non_finite and (flow.origin.cause != "memory" or line_of(flow.origin.site) not in raced):
+        elif not flow.is_non_finite and (flow.origin.cause != "memory" or line_of(flow.origin.site) not in raced):
             yield _BY_CAUSE.get(flow.origin.cause, _unknown)(flow)
 
 
@@ -75,7 +81,34 @@ def _lane(flow: Flow) -> Finding:
     )
 
 
+def _conversion(flow: Flow) -> Finding:
+    name = "u" * ("fptoui" in flow.origin.name) + _INTEGERS.get(flow.origin.number, "int")
+    value = spelled(as_float(flow.payload[1])) if flow.payload else "the value"
+    return flow.finding(
+        "undefined-behavior",
+        f"a float is converted to {name}, which cannot hold it",
+        severity="warning",
+        label=f"in {flow.maker}, {value} is out of range, and GPUs differ in what they make of it",
+        hint="clamp the float first, or go through an integer type that holds it if the low bits are meant",
+    )
+
+
+def _dead_variable(flow: Flow) -> Finding:
+    name = f"'{flow.origin.name}'"
+    return flow.finding(
+        "undefined-behavior",
+        f"{name} is read through a pointer after its function has returned",
+        label=f"{name} lives only until this function returns",
+        hint="return the value itself, or let the caller own the variable",
+    )
+
+
 def _division(flow: Flow) -> Finding:
+    if flow.payload and flow.payload[0]:
+        label = f"in {flow.maker}, the lowest integer is divided by -1"
+        return flow.finding(
+            "undefined-behavior", "a signed division overflows", label=label, hint="divide in a wider type"
+        )
     label = f"the divisor is 0 in {flow.maker}, so the result is unspecified"
     return flow.finding("division-by-zero", "integer division by zero", label=label, hint="test the divisor first")
 
@@ -111,4 +144,5 @@ _BY_CAUSE = {
     "division": _division,
     "shift": _shift,
     "result": _result,
+    "dead variable": _dead_variable,
 }

@@ -2,19 +2,22 @@
 
 from collections import defaultdict
 
+from metalloid.check.passes.written import Written
 from metalloid.check.probes import ACTIONS, Action, Origin, Probe, Watch
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
-from metalloid.ir.model import FALSE, Block, Constant, Function, Instruction, Value, constant
-from metalloid.ir.types import I32, THREADGROUP, VOID, Float, integer
+from metalloid.ir.model import FALSE, Block, Constant, Function, Instruction, Value, constant, is_constant
+from metalloid.ir.operations import COMBINERS, SCANS
+from metalloid.ir.types import I1, I32, THREADGROUP, VOID, Float, integer
 from metalloid.passes.lower_pointers import Objects
 
 
 class Context:
-    def __init__(self, objects: Objects, watch: Watch, marks: list[Origin]) -> None:
+    def __init__(self, objects: Objects, watch: Watch, marks: list[Origin], written: Written) -> None:
         self.objects = objects
         self.watch = watch
         self.marks = marks
+        self.written = written
         self.probes: dict[Probe, int] = {}
         self.origins: dict[int, Origin] = {}
         self._numbers: dict[Origin, int] = {}
@@ -50,6 +53,18 @@ class Context:
 
 def as_bits(builder: Builder, value: Value) -> Value:
     return builder.bitcast(value, integer(value.type.bits)) if isinstance(value.type, Float) else value
+
+
+def combined(builder: Builder, word: Value, combiner: str, scan: str = "reduce", in_quads: bool = False) -> Value:
+    """Across the active lanes."""
+    choices = constant(I32, COMBINERS.index(combiner)), constant(I32, SCANS.index(scan)), constant(I1, in_quads)
+    return builder.append(ops.COMBINE, I32, word, *choices)
+
+
+def changes_nothing(write: Instruction) -> bool:
+    """Kernels also read an atomic by adding zero, or by swapping a value for itself."""
+    adds_zero = write.detail in ("add", "sub", "or", "xor", "umax") and is_constant(write.value, 0)
+    return write.detail == "load" or adds_zero or (write.detail == "cmpxchg" and write.value is write.expected)
 
 
 def candidates(object_: Value) -> set[int | Instruction] | None:

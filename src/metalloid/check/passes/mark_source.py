@@ -4,16 +4,21 @@ A mark is an index into a list of Origins, whose sites lack the calls that inlin
 """
 
 import math
+import re
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
 from metalloid.analysis.call_graph import through_calls
+from metalloid.check.passes.written import Written
 from metalloid.check.probes import Origin
 from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
-from metalloid.ir.model import FALSE, Constant, Function, Global, Instruction, Module, Value, constant
+from metalloid.ir.model import FALSE, TRUE, Constant, Function, Global, Instruction, Module, Value, constant
 from metalloid.ir.signature import Builtin
 from metalloid.ir.types import (
     DEVICE,
+    FLOAT,
+    GENERIC,
     I1,
     I8,
     I32,
@@ -29,9 +34,12 @@ from metalloid.ir.types import (
     member,
     members,
 )
+from metalloid.ir.types import pointer as pointer_to
 from metalloid.passes.pin_variables import holds_array
 
 _MAX_PADDED_BYTES = 4096
+_MAX_DEAD_SCALARS = 256
+_TAKES_UNIFORM_LANE = re.compile(r"(simd|quad)_(broadcast|shuffle_\w+)")
 
 # These only pick or round their arguments, so following their instructions is exact and cheaper.
 _TRANSPARENT = frozenset(
@@ -39,8 +47,8 @@ _TRANSPARENT = frozenset(
 )
 
 
-def mark_source(module: Module, builtins: Mapping[str, Builtin]) -> list[Origin]:
-    marker = _Marker(module, builtins)
+def mark_source(module: Module, builtins: Mapping[str, Builtin], written: Written) -> list[Origin]:
+    marker = _Marker(module, builtins, written)
     for function in module.functions:
         if function.blocks and function not in marker.operations:
             marker.run(function)
@@ -48,9 +56,9 @@ def mark_source(module: Module, builtins: Mapping[str, Builtin]) -> list[Origin]
 
 
 class _Marker:
-    def __init__(self, module: Module, builtins: Mapping[str, Builtin]) -> None:
+    def __init__(self, module: Module, builtins: Mapping[str, Builtin], written: Written) -> None:
         self.marks: list[Origin] = []
-        self.library = {each for each in module.functions if not any(i.site for i in each.instructions())}
+        self.library, self.operators = written.library, written.operators
         self.builtins = builtins
         known = {each: builtins[each.name] for each in self.library if each.name in builtins}
         sees_lanes = through_calls(module, lambda each: each.op.crosses_lanes)
@@ -73,7 +81,8 @@ class _Marker:
 
     def run(self, function: Function) -> None:
         self.is_library = function in self.library
-        self.is_as_written = not self.is_library or self.builtins.get(function.name) == Builtin("operator")
+        self.is_as_written = not self.is_library or function in self.operators
+        self.leaked = [] if self.is_library else _leaked_variables(function)
         self.end = function.blocks[-1].terminator
         self.initialised = set(_initialised_variables(function))
         # The library's compound assignments go component by component, but write the whole vector.
@@ -89,13 +98,20 @@ class _Marker:
             may_be_end = op == "call" and instruction.callee not in self.library
             for pointer in operands[op == "store" :] if op != "ret" or self.is_library else ():
                 _mark_subscripts(builder, pointer, may_be_end)
+        if op in ("load", "store") and not self.is_library:
+            _restore_alignment(instruction)
+        if op == "ret":
+            for variable in self.leaked:
+                self.bury(builder, variable)
+        if op == "call" and not self.is_library and (builtin := self.builtins.get(instruction.callee.name)):
+            self.inspect_arguments(builder, instruction, builtin.name)
         if op == "getelementptr" and not self.is_library and (payload := _decayed_member(instruction)):
             zero = builder.append(ops.MEMBER, I64, *(constant(I64, each) for each in payload))
             return builder.offset(instruction.pointer, zero)
         if op == ops.DECLARE:
             if instruction not in self.initialised:
-                variable = instruction.pointer
-                self.leave_unset(builder, variable, self.mark("variable", instruction, variable.name))
+                declared = instruction.pointer
+                self.leave_unset(builder, declared, self.mark("variable", instruction, declared.name))
             return DROP
         if (
             op == "alloca"
@@ -111,6 +127,7 @@ class _Marker:
             builder.append(ops.COMPONENT, VOID, vector[0], constant(I32, vector[1]))
             return DROP
         if op == "llvm.memcpy":
+            _restore_copy_alignment(instruction)
             return _copy_around_padding(builder, instruction)
         if op == "call" and instruction.callee in self.operations:
             callee, *arguments = operands
@@ -119,21 +136,48 @@ class _Marker:
             mark = self.mark("function", instruction, self.builtins[callee.name].name)
             return builder.append(ops.DERIVED, instruction.type, result, mark, *arguments)
         if op in ops.DIVISIONS:
-            is_by_zero = builder.compare("eq", instruction.right, 0)
-            return self.poison(builder, instruction, is_by_zero, "division", instruction.left)
+            is_undefined = builder.compare("eq", instruction.right, 0)
+            if op in ("sdiv", "srem") and (is_negation := builder.compare("eq", instruction.right, -1)) is not FALSE:
+                is_lowest = builder.compare("eq", instruction.left, 1 << (instruction.type.bits - 1))
+                is_undefined = builder.or_(is_undefined, builder.and_(is_negation, is_lowest))
+            return self.poison(builder, instruction, is_undefined, "division", instruction.right)
         if op in ops.SHIFTS and self.is_as_written:
-            is_oversized = builder.compare("uge", instruction.right, instruction.type.bits)
-            return self.poison(builder, instruction, is_oversized, "shift", instruction.right)
+            count, bits = _shift_count(instruction) if self.is_library else (instruction.right, instruction.type.bits)
+            return self.poison(builder, instruction, builder.compare("uge", count, bits), "shift", count, bits)
+        if op in ops.FLOAT_TO_INTEGER and self.is_as_written:
+            return self.poison(builder, instruction, TRUE, "conversion", instruction.value)
         return KEEP
 
     def poison(
-        self, builder: Builder, instruction: Instruction, condition: Value, cause: str, word: Value
+        self, builder: Builder, instruction: Instruction, condition: Value, cause: str, word: Value, bits: int = 0
     ) -> Value | None:
         if condition is FALSE:
             return KEEP
         builder.block.instructions.append(result := instruction.copy(instruction.operands))
-        mark = self.mark(cause, instruction, number=instruction.type.bits)
+        mark = self.mark(cause, instruction, str(instruction.op), bits or instruction.type.bits)
         return builder.append(ops.POISON, result.type, result, condition, mark, word)
+
+    def inspect_arguments(self, builder: Builder, call: Instruction, name: str) -> None:
+        arguments = call.arguments
+        if _TAKES_UNIFORM_LANE.fullmatch(name):
+            has_modulo = "fill" in name and len(arguments) == 4
+            cause, values = "lane argument", arguments[-1 - has_modulo :]
+        elif name == "make_uniform":
+            cause, values = "uniform", [each for each in arguments if each.type is not pointer_to(GENERIC)]
+        elif name.startswith("atomic_compare_exchange") and arguments[2].type is FLOAT:
+            cause, values = "float exchange", [builder.load(FLOAT, arguments[1])]
+        else:
+            return
+        for value in (each for each in values if not isinstance(each, Constant)):
+            builder.append(ops.INSPECT, VOID, value, self.mark(cause, call, name))
+
+    def bury(self, builder: Builder, variable: Instruction) -> None:
+        """It keeps its contents, as in a plain run, but they count as undefined."""
+        mark = self.mark("dead variable", variable, variable.name)
+        for offset, leaf in islice(_data(variable.detail), _MAX_DEAD_SCALARS):
+            if not isinstance(leaf, Pointer):
+                held = builder.load(leaf, place := builder.offset(variable, offset), 1)
+                builder.store(builder.append(ops.POISON, leaf, held, TRUE, mark), place, 1)
 
     def leave_unset(self, builder: Builder, variable: Value, mark: Value) -> None:
         assert isinstance(variable, Instruction)
@@ -164,6 +208,65 @@ def _is_maths(function: Function, builtin: Builtin) -> bool:
         return False
     takes_numbers = not any(type_ is I1 or isinstance(type_, Pointer) for type_ in types)
     return isinstance(function.result, Float) and takes_numbers and any(isinstance(each, Float) for each in types)
+
+
+def _shift_count(shift: Instruction) -> tuple[Value, int]:
+    """With the width of what is shifted. A vector's operator has masked the count already."""
+    count = shift.right
+    masked = count.value if isinstance(count, Instruction) and count.op in ("zext", "sext") else count
+    if isinstance(masked, Instruction) and masked.op == "and" and isinstance(masked.right, Constant):
+        return masked.left, masked.right.bits + 1
+    return count, shift.type.bits
+
+
+def _leaked_variables(function: Function) -> list[Instruction]:
+    """Those whose address is taken, if the function has a way to hand an address to its caller."""
+
+    def base(pointer: Value) -> Value:
+        is_derived = isinstance(pointer, Instruction) and pointer.op == "getelementptr"
+        return base(pointer.pointer) if isinstance(pointer, Instruction) and is_derived else pointer
+
+    def holds_address(type_: Type) -> bool:
+        return any(leaf is pointer_to(GENERIC) for _, leaf in islice(_data(type_), _MAX_DEAD_SCALARS))
+
+    variables = [each for each in function.blocks[0].instructions if each.op == "alloca"]
+    stores = (each for each in function.instructions() if each.op == "store" and holds_address(each.value.type))
+    if not holds_address(function.result) and all(base(each.pointer) in variables for each in stores):
+        return []
+    handed = (
+        each.operands[:1] if each.op == "store" else each.operands
+        for each in function.instructions()
+        if each.op in ("store", "ret", "call", "phi", "select")
+    )
+    taken = {base(operand) for operands in handed for operand in operands}
+    return [each for each in variables if each.site and each in taken]
+
+
+def _restore_alignment(access: Instruction) -> None:
+    """After a cast of a member's or an element's address, Clang asks only for the alignment that it knows of."""
+    type_, pointee = access.accessed_type, _pointee(access.pointer)
+    if pointee and not isinstance(type_, Array | Struct) and type_.bits == 8 * type_.size:
+        first = next(_data(pointee), (0, type_))[1]
+        is_cast = pointee.size < type_.size or (pointee.alignment > 1 and first.size < type_.size)
+        access.alignment = max(access.alignment, type_.alignment * is_cast)
+
+
+def _restore_copy_alignment(copy: Instruction) -> None:
+    """Likewise. The type's own alignment shows on the other side, if that is a whole object and no part of one."""
+    alignments, copy.detail = copy.detail or (), None
+    for pointer, alignment in zip(copy.operands, alignments, strict=False):
+        while isinstance(pointer, Instruction) and (
+            pointer.op == "addrspacecast" or (pointer.op == "getelementptr" and _steps_whole(pointer, copy.length))
+        ):
+            pointer = pointer.operands[0]
+        is_variable = isinstance(pointer, Instruction) and pointer.op == "alloca"
+        if isinstance(pointer, Instruction) and (is_variable or pointer.op in ("load", "call")):
+            is_whole = not is_variable or copy.length is constant(I64, pointer.detail.size)
+            copy.alignment = max(copy.alignment, alignment * is_whole)
+
+
+def _steps_whole(address: Instruction, length: Value) -> bool:
+    return len(address.indices) == 1 and length is constant(I64, address.detail.size)
 
 
 def _initialised_variables(function: Function) -> Iterator[Instruction]:

@@ -3,8 +3,10 @@
 Where several meet, the highest wins, so an undefined value is never mistaken for one that is only non-finite.
 """
 
+from collections.abc import Sequence
 from functools import reduce
 
+from metalloid.check.probes import GIVEN_INFINITY, GIVEN_NAN
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import Constant, Value, constant, is_constant
 from metalloid.ir.types import BFLOAT, HALF, Type, integer
@@ -47,8 +49,24 @@ def only_undefined(builder: Builder, taints: Value) -> Value:
     return builder.select(are_undefined(builder, taints), taints, 0)
 
 
-def is_non_finite(builder: Builder, number: Value) -> Value:
+def _bits(builder: Builder, number: Value) -> Value:
     type_ = type_for(number.type)
+    return constant(type_, number.bits) if isinstance(number, Constant) else builder.bitcast(number, type_)
+
+
+def of_given(builder: Builder, numbers: Sequence[Value], type_: Type) -> Value:
+    """The taints that floats of one type give a result, just by being NaNs or infinities."""
+    exponent, sign = _EXPONENTS.get(numbers[0].type, 0x7F800000), 1 << (numbers[0].type.bits - 1)
+    largest = highest(builder, *(builder.and_(_bits(builder, each), sign - 1) for each in numbers))
+    infinite = builder.select(builder.compare("eq", largest, exponent), repeated(type_, GIVEN_INFINITY), 0)
+    return builder.select(builder.compare("ugt", largest, exponent), repeated(type_, GIVEN_NAN), infinite)
+
+
+def are_from(builder: Builder, taints: Value, tags: range) -> Value:
+    """Whether a float's tag is one of these, which end where those that stay begin."""
+    return builder.compare("sge", taints, tags.start << (taints.type.bits - 8))
+
+
+def is_non_finite(builder: Builder, number: Value) -> Value:
     exponent = _EXPONENTS.get(number.type, 0x7F800000)
-    bits = constant(type_, number.bits) if isinstance(number, Constant) else builder.bitcast(number, type_)
-    return builder.compare("eq", builder.and_(bits, exponent), exponent)
+    return builder.compare("eq", builder.and_(_bits(builder, number), exponent), exponent)

@@ -5,17 +5,23 @@ reported when it decides a branch or an address, and either kind when it is writ
 Taints are built on demand, from those sinks backwards, and only for values that can be bad at all.
 """
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from metalloid.check.passes import taint
-from metalloid.check.passes.context import Additions, Context
+from metalloid.check.passes.context import Additions, Context, combined
 from metalloid.check.passes.shadow_memory import ShadowMemory
 from metalloid.check.passes.taint import are_clean, highest, is_non_finite, repeated, spread
 from metalloid.check.probes import (
-    GIVEN_NON_FINITE,
+    DOMAIN_TAGS,
+    FROM_INFINITY_TAGS,
+    GIVEN_INFINITY,
+    GIVEN_NAN,
     NEVER_WRITTEN,
     NON_FINITE_TAGS,
+    OVERFLOW_TAGS,
+    SUSPECT_TAGS,
     UNDEFINED_TAGS,
     Action,
     Origin,
@@ -23,8 +29,7 @@ from metalloid.check.probes import (
 )
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
-from metalloid.ir.model import TRUE, Constant, Function, Instruction, Value, constant
-from metalloid.ir.operations import COMBINERS, SCANS
+from metalloid.ir.model import TRUE, Constant, Function, Instruction, Value, constant, float_constant
 from metalloid.ir.program import Site
 from metalloid.ir.types import FLOAT, I1, I32, I64, VOID, Float, Type
 
@@ -36,6 +41,10 @@ _MAKE_NON_FINITE |= {ops.DERIVED, ops.TILE_MULTIPLY}
 _COPIES = frozenset({"phi", "select", "bitcast", "llvm.canonicalize", "llvm.arithmetic.fence"})
 _FORGET_NON_FINITE = frozenset({"icmp", "fcmp", "llvm.fptosi.sat", "llvm.fptoui.sat", "llvm.is.fpclass", ops.BALLOT})
 _MAX_USES = 3
+_OVERFLOWING = ("arithmetic", "lanes", "fptrunc", "sitofp", "uitofp")
+_INVERSES = ("rsqrt", "pow", "powr")
+_LEAST_DIVIDEND = 64
+"""A smaller number over a sum that overflowed a half is nearly zero anyway."""
 
 
 def track_values(function: Function, context: Context, shadows: ShadowMemory, width: int) -> None:
@@ -66,13 +75,23 @@ class _Tracker:
         self.additions = Additions(function)
         self.known: dict[Value, Value] = {}
         self.tiles: dict[Value, list[Value]] = {}
-        self.users: dict[Value, list[Instruction]] = defaultdict(list)
-        for instruction in function.instructions():
-            for operand in instruction.operands:
-                self.users[operand].append(instruction)
-        self.maybe_undefined = self.reached_from(filter(self.makes_undefined, function.instructions()), ())
-        makers = filter(_makes_non_finite, function.instructions())
-        self.maybe_bad = self.maybe_undefined | self.reached_from(makers, _FORGET_NON_FINITE)
+        self.users = function.users()
+        self.arithmetic_of_lines: dict[object, Origin] = {}
+        undefined = self.reached_from(filter(self.makes_undefined, function.instructions()), ())
+        non_finite = self.reached_from(filter(_makes_non_finite, function.instructions()), _FORGET_NON_FINITE)
+        inverted = ((each, self.inverted(each)) for each in function.instructions())
+        self.absorbers = {each: value for each, value in inverted if value in non_finite or value in undefined}
+        """The operations that may turn an overflow into a zero, with the operand that would be infinite."""
+        self.maybe_undefined = undefined | self.reached_from(self.absorbers, ())
+        self.maybe_bad = self.maybe_undefined | non_finite
+
+    def inverted(self, instruction: Instruction) -> Value | None:
+        if instruction.op == "fdiv":
+            return instruction.right
+        return instruction.arguments[0] if self.function_name(instruction) in _INVERSES else None
+
+    def function_name(self, instruction: Instruction) -> str:
+        return self.context.marks[instruction.mark].name.rpartition(":")[2] if instruction.op == ops.DERIVED else ""
 
     def makes_undefined(self, instruction: Instruction) -> bool:
         if instruction.op in (ops.LOAD, ops.ATOMIC):
@@ -126,7 +145,7 @@ class _Tracker:
             self.taints(store)  # which must be read before they are replaced
         builder, object_, offset = self.additions.after(store), store.object, store.offset
         is_output = self.shadows.is_output(builder, store)
-        is_bad = builder.compare("ne", builder.and_(own, repeated(own.type, 0xFF ^ GIVEN_NON_FINITE)), 0)
+        is_bad = builder.compare("ne", builder.and_(own, repeated(own.type, 0xFF ^ GIVEN_INFINITY ^ GIVEN_NAN)), 0)
         probe = Probe("output", store.site, own.type.size, store.value.type.text)
         self.context.event(
             builder, Action.TAINT_SINK, probe, builder.and_(is_bad, is_output), own, object_, offset, store.value
@@ -176,6 +195,10 @@ class _Tracker:
                 return repeated(type_, self.context.number(origin, UNDEFINED_TAGS))
             case ops.POISON:
                 own, origin = self.taints(instruction.value), self.context.marked(instruction)
+                if origin.cause in ("shift", "conversion") and not self.is_written(instruction, origin):
+                    return own
+                if origin.cause == "conversion":
+                    return self.as_integer(builder, own, origin, *instruction.payload)
                 return self.poisoned(builder, own, instruction.condition, origin, *instruction.payload)
             case ops.SHUFFLE:
                 return self.shuffled(builder, instruction)
@@ -202,6 +225,47 @@ class _Tracker:
         self.context.note(builder, tag, is_unwritten, load.object, load.offset, constant(I32, held.type.size))
         return builder.select(is_unwritten, builder.and_(held, repeated(held.type, tag)), held)
 
+    def is_written(self, marker: Instruction, origin: Origin) -> bool:
+        """The library uses the operators of vectors too, and knows what they do at their edges."""
+        return not marker.site or self.context.written.has(marker, origin.name)
+
+    def as_integer(self, builder: Builder, own: Value, origin: Origin, *payload: Value) -> Value:
+        """Metal turns a NaN into 0, so that is suspect only if the kernel made it."""
+        number, source = _as_float(builder, payload[0]), self.taints(payload[0])
+        is_signed = "fptosi" in origin.name
+        low, end = -(is_signed << origin.number - 1), 1 << origin.number - is_signed
+        below = ("ole", low - 1) if low > -(1 << 24) else ("olt", low)
+        is_suspect = taint.are_from(builder, source, NON_FINITE_TAGS)
+        for predicate, bound in below, ("oge", end):
+            is_suspect = builder.or_(
+                is_suspect, builder.compare_floats(predicate, number, float_constant(FLOAT, bound))
+            )
+        return self.poisoned(builder, own, is_suspect, origin, source, number, tags=SUSPECT_TAGS)
+
+    def absorbed(self, builder: Builder, own: Value, absorber: Instruction) -> Value:
+        """An overflow that is inverted gives a zero, where the true result may be far from that."""
+        infinite = self.absorbers[absorber]
+        assert infinite is not None
+        source = self.taints(infinite)
+        is_suspect = builder.and_(taint.are_from(builder, source, OVERFLOW_TAGS), builder.compare("eq", own, 0))
+        size: Value = float_constant(FLOAT, math.inf)
+        if absorber.op == "fdiv" and not self.is_root(infinite):
+            size = builder.append("llvm.fabs", FLOAT, _as_float(builder, absorber.left))
+            is_suspect = builder.and_(
+                is_suspect, builder.compare_floats("oge", size, float_constant(FLOAT, _LEAST_DIVIDEND))
+            )
+        origin = Origin("absorption", absorber.site, self.function_name(absorber) or "a division")
+        return self.poisoned(builder, own, is_suspect, origin, source, size, tags=SUSPECT_TAGS)
+
+    def is_root(self, value: Value, depth: int = 4) -> bool:
+        """Whether it is a square root, perhaps kept away from zero."""
+        if not isinstance(value, Instruction) or not depth:
+            return False
+        if value.op == "llvm.sqrt" or self.function_name(value) == "sqrt":
+            return True
+        is_nearly_copy = value.op in ("fpext", "fptrunc", "fadd", "llvm.maxnum", "llvm.canonicalize", "select")
+        return is_nearly_copy and any(self.is_root(each, depth - 1) for each in value.operands)
+
     def first_uses(self, blank: Instruction) -> tuple[Site, ...]:
         unvisited, seen, sites = [blank], {blank}, set()
         while unvisited:
@@ -214,10 +278,18 @@ class _Tracker:
         ordered = sorted(filter(None, sites), key=lambda site: (*site.callers[::-1], site.place), reverse=True)
         return tuple({site.place.line: site for site in ordered}.values())[::-1][:_MAX_USES]
 
-    def poisoned(self, builder: Builder, own: Value, condition: Value, origin: Origin, *payload: Value) -> Value:
+    def poisoned(
+        self,
+        builder: Builder,
+        own: Value,
+        condition: Value,
+        origin: Origin,
+        *payload: Value,
+        tags: range = UNDEFINED_TAGS,
+    ) -> Value:
         if isinstance(condition, Constant) and not condition.bits:
             return own
-        tag = self.context.number(origin, UNDEFINED_TAGS)
+        tag = self.context.number(origin, tags)
         is_new = builder.and_(condition, builder.not_(taint.are_undefined(builder, own)))
         self.context.note(builder, tag, is_new, *payload)
         return builder.select(is_new, repeated(own.type, tag), own)
@@ -242,8 +314,7 @@ class _Tracker:
         if are_clean(own):
             return own
         scan, in_quads = (function.scan, function.in_quads) if function.op == ops.COMBINE else ("reduce", False)
-        choices = constant(I32, COMBINERS.index("umax")), constant(I32, SCANS.index(scan)), constant(I1, in_quads)
-        return builder.append(ops.COMBINE, I32, own, *choices)
+        return combined(builder, own, "umax", scan, bool(in_quads))
 
     def of_integer(self, builder: Builder, instruction: Instruction) -> Value:
         """Bytes that are only moved or masked keep their own taints, so a value may be built up part by part."""
@@ -276,15 +347,17 @@ class _Tracker:
         absorbs = builder.and_(builder.compare("eq", other, absorbing), builder.compare("eq", others, 0))
         return builder.select(builder.not_(absorbs), own, 0)
 
-    def as_operand(self, builder: Builder, value: Value, type_: Type) -> Value:
-        """Its taints for a result of that type, where a NaN that came from outside has one too."""
-        if not isinstance(value.type, Float):
-            return self.undefined(builder, value, type_)
-        own = self.taints(value)
-        if not _makes_non_finite(value):
-            given = builder.select(is_non_finite(builder, value), repeated(value.type, GIVEN_NON_FINITE), 0)
-            own = highest(builder, own, given)
-        return self.converted(builder, own, type_)
+    def inherited(self, builder: Builder, operands: Sequence[Value], type_: Type) -> Value:
+        """Their taints for a result of that type, where a NaN or an infinity that came from outside has one too."""
+        taints, unknown = list[Value](), defaultdict[Type, list[Value]](list)
+        for each in operands:
+            if not isinstance(each.type, Float):
+                taints.append(self.undefined(builder, each, type_))
+                continue
+            taints.append(self.converted(builder, self.taints(each), type_))
+            if not _makes_non_finite(each):
+                unknown[each.type].append(each)
+        return highest(builder, *taints, *(taint.of_given(builder, each, type_) for each in unknown.values()))
 
     def terms(self, root: Instruction) -> list[Value]:
         """The operands of the largest sticky expression on one line that ends in `root`."""
@@ -307,9 +380,9 @@ class _Tracker:
         op, type_ = instruction.op, instruction.type
         operands = instruction.arguments if op == ops.DERIVED else self.terms(instruction)
         if op.crosses_lanes:
-            inherited = self.across_lanes(builder, instruction, self.as_operand(builder, instruction.value, type_))
+            inherited = self.across_lanes(builder, instruction, self.inherited(builder, [instruction.value], type_))
         else:
-            inherited = highest(builder, *(self.as_operand(builder, each, type_) for each in operands))
+            inherited = self.inherited(builder, operands, type_)
         if not _makes_non_finite(instruction):
             return self.result(builder, instruction, inherited, None)
         if op == ops.DERIVED:
@@ -318,21 +391,35 @@ class _Tracker:
             cause = "arithmetic" if op in _STICKY else "lanes" if op.crosses_lanes else str(op)
             origin = Origin(cause, instruction.site, type_.text, len(operands) * (op not in _STICKY))
         has_payload = op not in _STICKY and not op.crosses_lanes
-        return self.result(builder, instruction, inherited, origin, operands[:2] if has_payload else [])
+        own = self.result(builder, instruction, inherited, origin, operands[:2] if has_payload else [])
+        return self.absorbed(builder, own, instruction) if instruction in self.absorbers else own
 
     def result(
         self, builder: Builder, number: Value, inherited: Value, origin: Origin | None, payload: Iterable[Value] = ()
     ) -> Value:
         is_bad, own = is_non_finite(builder, number), inherited
         if origin:
-            tag, is_first = self.context.number(origin, NON_FINITE_TAGS), builder.compare("eq", inherited, 0)
+            tag = self.context.number(origin, OVERFLOW_TAGS if origin.cause in _OVERFLOWING else DOMAIN_TAGS)
+            is_first = builder.compare("eq", inherited, 0)
             own = builder.select(is_first, repeated(number.type, tag), inherited)
+            if origin.cause not in ("fptrunc", "sitofp", "uitofp"):
+                own = self.from_infinities(builder, number, own, origin)
             if payload:
                 floats = (_as_float(builder, each) for each in (number, *payload))
                 self.context.note(builder, tag, builder.and_(is_bad, is_first), *floats)
         if number in self.maybe_undefined:
             is_bad = builder.or_(is_bad, taint.are_undefined(builder, inherited))
         return builder.select(is_bad, own, 0)
+
+    def from_infinities(self, builder: Builder, number: Value, own: Value, origin: Origin) -> Value:
+        """These have few tags, so the operations of a line share one."""
+        line = origin.site and (origin.site.place.file, origin.site.place.line)
+        shared = self.arithmetic_of_lines.setdefault(line, Origin("infinities", origin.site))
+        tag = repeated(number.type, self.context.number(shared, FROM_INFINITY_TAGS))
+        has_only_infinities = builder.compare("eq", own, repeated(number.type, GIVEN_INFINITY))
+        return builder.select(
+            builder.and_(has_only_infinities, builder.compare_floats("uno", number, number)), tag, own
+        )
 
     def tile_element(self, builder: Builder, element: Instruction) -> Value:
         product = element.aggregate
@@ -345,7 +432,7 @@ class _Tracker:
     def tile_inputs(self, builder: Builder, product: Instruction) -> list[Value]:
         """An element depends on a row of a, a column of b, and itself in c."""
         elements = product.left_factor + product.right_factor + product.addend
-        a0, a1, b0, b1, c0, c1 = (self.as_operand(builder, each, FLOAT) for each in elements)
+        a0, a1, b0, b1, c0, c1 = (self.inherited(builder, [each], FLOAT) for each in elements)
 
         def across(own: Value, lane_bits: tuple[int, ...]) -> Value:
             for bit in lane_bits:

@@ -1,14 +1,17 @@
-"""Finds the arithmetic that wraps around on its way into an address.
+"""Finds the arithmetic that wraps around on its way into an address or a loop's bound.
 
 LLVM's integers have no sign, so each expression takes that of the extension which makes it an offset. Wrapping is
 what hashes are for, so a remainder, a mask or a large right shift ends the search.
 """
+
+from collections.abc import Iterator
 
 from metalloid.check.passes.context import Additions, Context
 from metalloid.check.passes.taint import are_clean, highest
 from metalloid.check.probes import WRAP_ORIGINS, Action, Origin, Probe
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
+from metalloid.ir.cfg import Graph, Loop, Loops, postorder
 from metalloid.ir.model import Constant, Function, Instruction, Value, constant
 from metalloid.ir.types import I16, I32, I64
 
@@ -34,7 +37,26 @@ def track_wraps(function: Function, context: Context) -> None:
                 context.event(
                     builder, Action.ORIGIN_SINK, probe, builder.compare("ne", origin, 0), origin, object_, offset
                 )
+    for loop in Loops(Graph(function.blocks[0])).all:
+        for test, bound in _bounds(loop):
+            builder, origin = tracker.additions.before(test), tracker.origin(bound, test.detail.startswith("s"))
+            if origin is not _CLEAN:
+                has_wrapped = builder.compare("ne", origin, 0)
+                context.event(builder, Action.ORIGIN_SINK, Probe("bound", test.site), has_wrapped, origin)
     tracker.additions.apply()
+
+
+def _bounds(loop: Loop) -> Iterator[tuple[Instruction, Value]]:
+    """Each comparison that ends it, with the side that stays while the other counts."""
+    body, counters = {each for block in loop.blocks for each in block.instructions}, set(loop.header.phis)
+
+    def counts(value: Value) -> bool:
+        sources = postorder(value, lambda each: each.operands if isinstance(each, Instruction) and each in body else ())
+        return not counters.isdisjoint(sources)
+
+    for test in (each for source, _ in loop.exits for each in source.terminator.operands):
+        if isinstance(test, Instruction) and test.op == "icmp" and counts(test.left) != counts(test.right):
+            yield test, test.right if counts(test.left) else test.left
 
 
 class _Tracker:
@@ -42,7 +64,8 @@ class _Tracker:
         self.context = context
         self.additions = Additions(function)
         self.known: dict[tuple[Value, bool], Value] = {}
-        self.magnitudes: dict[Value, int] = {}
+        self.magnitude = Magnitudes()
+        self.users = function.users()
 
     def origin(self, value: Value, signed: bool) -> Value:
         """The number of an operation that wrapped, or 0."""
@@ -76,7 +99,7 @@ class _Tracker:
         if instruction.type is not I32 or self.magnitude(instruction) < 32 or (op == "sub" and not signed):
             return inherited
         # An unsigned operand may be a negative int in disguise, so there both readings must fail.
-        wraps = builder.all(_overflows(builder, instruction, reading) for reading in {True, signed})
+        wraps = builder.all(overflows(builder, instruction, reading) for reading in {True, signed})
         return self.wrapped(
             builder, Origin(str(op), instruction.site, _type_name(32, signed)), wraps, inherited, *operands
         )
@@ -85,12 +108,22 @@ class _Tracker:
         (wide,), bits = trunc.operands, trunc.type.bits
         inherited = self.origin(wide, signed) if bits == 32 else _CLEAN
         is_sum = isinstance(wide, Instruction) and wide.op in (*_ARITHMETIC, "phi")
-        if bits not in _TYPE_NAMES or not is_sum or self.magnitude(wide) < bits:
+        is_unpacked = any(each.op in ("lshr", "ashr") for each in self.users[wide])
+        is_given = (
+            not is_sum and not is_unpacked and self.is_loaded(wide) and self.context.written.is_surely(trunc, "trunc")
+        )
+        if bits not in _TYPE_NAMES or not (is_sum or is_given) or self.magnitude(wide) < bits:
             return inherited
         readings = {signed, True} if bits == 32 else {signed}
         is_lossy = builder.all(builder.compare("ne", builder.resize(trunc, wide.type, each), wide) for each in readings)
-        origin = Origin("narrowing", trunc.site, _type_name(bits, signed), bits)
+        origin = Origin("narrowing" if is_sum else "cut", trunc.site, _type_name(bits, signed), bits)
         return self.wrapped(builder, origin, is_lossy, inherited, builder.resize(wide, I64, signed=True))
+
+    def is_loaded(self, value: Value) -> bool:
+        """Whether it is the host's number, or a quotient of that."""
+        if isinstance(value, Instruction) and value.op in ("udiv", "sdiv", "llvm.umin", "llvm.smin", "select"):
+            return any(map(self.is_loaded, value.operands))
+        return isinstance(value, Instruction) and value.op in (ops.LOAD, ops.GRID_SIZE, ops.GROUP_ID, ops.GROUP_COUNT)
 
     def wrapped(self, builder: Builder, origin: Origin, wraps: Value, inherited: Value, *payload: Value) -> Value:
         number = self.context.number(origin, WRAP_ORIGINS)
@@ -99,8 +132,14 @@ class _Tracker:
         own = builder.select(wraps, constant(I16, number), 0)
         return own if are_clean(inherited) else builder.select(builder.compare("ne", inherited, 0), inherited, own)
 
-    def magnitude(self, value: Value, depth: int = 0) -> int:
-        """How many bits its absolute value needs, at most."""
+
+class Magnitudes:
+    """How many bits the absolute value of an integer needs, at most."""
+
+    def __init__(self) -> None:
+        self.magnitudes: dict[Value, int] = {}
+
+    def __call__(self, value: Value, depth: int = 0) -> int:
         if isinstance(value, Constant):
             return abs(value.signed).bit_length()
         if not isinstance(value, Instruction) or value.op == "phi" or depth > _MAX_DEPTH:
@@ -115,8 +154,8 @@ class _Tracker:
             return _THREAD_BITS
         if op not in (*_ARITHMETIC, "zext", "sext", "trunc", "and", "lshr", "udiv", "sdiv", "urem", "srem"):
             return bits
-        left, last = self.magnitude(value.operands[0], depth), value.operands[-1]
-        right = self.magnitude(last, depth)
+        left, last = self(value.operands[0], depth), value.operands[-1]
+        right = self(last, depth)
         if op in ("add", "sub"):
             return max(left, right) + 1
         if op == "mul":
@@ -128,7 +167,7 @@ class _Tracker:
         return min(left, bits, value.operands[0].type.bits)
 
 
-def _overflows(builder: Builder, instruction: Instruction, signed: bool) -> Value:
+def overflows(builder: Builder, instruction: Instruction, signed: bool) -> Value:
     op, (left, right) = instruction.op, instruction.operands
     if op == "shl":
         return builder.compare("ne", builder.binary("ashr" if signed else "lshr", instruction, right), left)

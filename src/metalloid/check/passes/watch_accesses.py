@@ -1,7 +1,7 @@
 """Flags the accesses that could race, and tests all for their alignment and for leaving a struct's array."""
 
 from metalloid.analysis.alignment import Alignment
-from metalloid.check.passes.context import Additions, Context, candidates, may_alias
+from metalloid.check.passes.context import Additions, Context, candidates, changes_nothing, may_alias
 from metalloid.check.probes import Action, Probe
 from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
@@ -55,7 +55,7 @@ def watch_atomics(module: Module, context: Context) -> None:
                 before = postorder(block, graph.predecessors.__getitem__) if looks else []
                 is_informed = any(homes[each] in before and may_alias(each, atomic) for each in looks)
                 atomic.flags += ("blind",) * (function is module.kernel and not is_informed)
-            elif atomic.detail != "load" and not (atomic.detail in _SIGNALS and isinstance(atomic.value, Constant)):
+            elif not changes_nothing(atomic) and not (atomic.detail in _SIGNALS and isinstance(atomic.value, Constant)):
                 atomic.flags += ("accumulates",)
     if context.watch.races and any(each.op == ops.FENCE or "release" in each.flags for each in module.instructions()):
         additions = Additions(module.kernel)

@@ -1,12 +1,12 @@
 """Tells the checker of fences and SIMD-group functions, and of the faults that need no analysis."""
 
 from metalloid.backends.faults import FAULT_KINDS
-from metalloid.check.passes.context import Context
-from metalloid.check.probes import Action, Probe
+from metalloid.check.passes.context import Context, as_bits, combined
+from metalloid.check.probes import VALUE_ORIGINS, Action, Probe
 from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.cfg import Graph, Loops
-from metalloid.ir.model import TRUE, Block, Function, Instruction, Value, constant
+from metalloid.ir.model import TRUE, Block, Constant, Function, Instruction, Value, constant
 from metalloid.ir.types import I32, I64, VOID
 from metalloid.passes.lower_pointers import unpack
 
@@ -48,6 +48,26 @@ def watch_operations(function: Function, context: Context) -> None:
             context.event(
                 builder, Action.COMPONENT, probe, TRUE, *unpack(builder, instruction.pointer), instruction.length
             )
-        return DROP if op in (*FAULT_KINDS, ops.SUBSCRIPT, ops.COMPONENT, ops.NEEDS_ALL_LANES) else KEEP
+        elif op == ops.INSPECT and not isinstance(instruction.value, Constant):
+            origin = context.marks[instruction.mark]
+            _inspect(builder, instruction.value, probe._replace(subject=origin.cause, name=origin.name), context)
+        return DROP if op in (*FAULT_KINDS, ops.INSPECT, ops.SUBSCRIPT, ops.COMPONENT, ops.NEEDS_ALL_LANES) else KEEP
 
     rewrite(function, rule)
+
+
+def _inspect(builder: Builder, value: Value, probe: Probe, context: Context) -> None:
+    if probe.subject == "float exchange":
+        if probe.is_in_loop:
+            context.event(builder, Action.REPORT, probe, builder.compare_floats("uno", value, value))
+        return
+    bits = as_bits(builder, value)
+    word = builder.resize(builder.add(bits, builder.binary("lshr", bits, 32)) if bits.type is I64 else bits, I32)
+    least = combined(builder, word, "umin", in_quads=probe.name.startswith("quad"))
+    context.event(builder, Action.REPORT, probe, builder.compare("ne", word, least), word, least)
+    if probe.subject == "uniform" and not probe.is_in_loop:
+        # Each value has a record of its own, so a second record shows that SIMD-groups disagree.
+        digest = builder.binary("urem", word, len(VALUE_ORIGINS))
+        is_first = builder.compare("eq", combined(builder, constant(I32, 1), "sum", "exclusive"), 0)
+        origin = builder.add(digest, VALUE_ORIGINS.start)
+        context.event(builder, Action.ORIGIN_SINK, probe._replace(subject="uniform value"), is_first, origin)
