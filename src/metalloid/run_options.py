@@ -30,6 +30,7 @@ CHECKER_OPTIONS: dict[str, dict[str, Any]] = {
     "checks": {"action": "append", "metavar": "KIND,...", "help": "look only for these kinds of finding"},
     "skip": {"action": "append", "metavar": "KIND,...", "help": "do not look for these kinds of finding"},
     "warnings_as_errors": {"action": "store_const", "const": True, "help": "let warnings count as errors"},
+    "thorough": {"action": "store_const", "const": True, "help": "add the checks that cost further runs"},
     "sample": {"type": read_count, "metavar": "N", "help": "check at most N threadgroups of each dispatch"},
     "suppressions": {"metavar": "FILE", "help": "accept the findings that this TOML file describes"},
 }

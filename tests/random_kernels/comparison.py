@@ -154,7 +154,9 @@ def _hold_to(expected: Contents, actual: Contents, program: s.Program, kind: str
 
 
 def _is_provoked(finding: Any, events: set[str]) -> bool:
-    """The generator also means to return before barriers and to let indices wrap, which is defined but suspect."""
+    """The generator also means to return before barriers and to let integers wrap, which is defined but suspect."""
+    if finding.kind == "undefined-behavior":
+        return "overflows" in finding.message or "cannot hold it" in finding.message
     if finding.kind in _PROVOKED:
         return bool(events & _PROVOKED[finding.kind])
     return finding.kind == "index-overflow" or (finding.kind, finding.severity) == ("divergent-barrier", "warning")

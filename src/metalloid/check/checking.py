@@ -19,18 +19,22 @@ def checking(
     warnings_as_errors: bool = False,
     sample: int | None = None,
     suppressions: str | os.PathLike[str] | None = None,
+    thorough: bool = False,
     subprocesses: bool = False,
 ) -> Iterator[Report]:
     """Checks every dispatch inside the block, of any thread, and gathers the findings in one report.
 
     `checks` and `skip` choose kinds of finding. `sample` is the most threadgroups of a dispatch to check.
-    `suppressions` is the path of a suppressions file. The dispatches of children that `fork` or `multiprocessing`
-    starts inside the block join the report when the block ends, and with `subprocesses` those of other programs too.
+    `suppressions` is the path of a suppressions file. `thorough` adds the checks that cost further runs. The dispatches
+    of children that `fork` or `multiprocessing` starts inside the block join the report when the block ends, and with
+    `subprocesses` those of other programs too.
     """
-    options = read_options(checks, skip, warnings_as_errors, sample, suppressions)
+    options = read_options(checks, skip, warnings_as_errors, sample, suppressions, thorough)
     report = Report(options)
     try:
-        with gathering(CheckInstrument(options.checks, options.sample), report._gather, bool(subprocesses)):
+        with gathering(
+            CheckInstrument(options.checks, options.sample, options.thorough), report._gather, bool(subprocesses)
+        ):
             yield report
     except LimitError as error:
         # Metal refuses such a pipeline with an error, so it counts only if the program does not handle it.

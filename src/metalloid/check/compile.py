@@ -22,15 +22,12 @@ from metalloid.ir.operations import Level
 from metalloid.ir.types import THREADGROUP, innermost
 from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.flush_denormals import drop_needless_flushes
-from metalloid.passes.llvm import simplify
+from metalloid.passes.llvm import AS_WRITTEN, simplify
 from metalloid.passes.lower_pointers import Objects
 from metalloid.passes.make_reducible import make_reducible
 from metalloid.passes.pin_variables import unpin_variables
 from metalloid.passes.pipeline import Pass, Pipeline, Stage, on_functions, on_module, only_if, step
 from metalloid.passes.stages import CLANG, DECIDED, DEFINED, INLINED, UNPIN, read
-
-# These keep every access, operation and type as the source has it. Nothing is combined or unrolled.
-_CLEAN_UP = ("sroa", "sccp", "simplify_cfg")
 
 
 @dataclass
@@ -54,7 +51,7 @@ def _mark_source(c: Checking) -> None:
 
 def _simplify(module: Module) -> Module:
     unpin_variables(module)
-    return simplify(module, (*_CLEAN_UP, *_CLEAN_UP, "aggressive_dce", "lower_switch", "global_dead_code_eliminate"))
+    return simplify(module, AS_WRITTEN)
 
 
 def _watch(c: Checking) -> None:

@@ -1,6 +1,7 @@
 """The checker as an instrument: compiles a kernel with its checks, runs a dispatch, and explains what went wrong."""
 
-from collections.abc import Container
+import time
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,6 +18,7 @@ from metalloid.check.engine.run import run_checked
 from metalloid.check.explain import explain
 from metalloid.check.explain.hazards import explain_launch_races, explain_races
 from metalloid.check.explain.trace_context import TraceContext
+from metalloid.check.finding import Finding
 from metalloid.check.jobs import CompileChecked
 from metalloid.check.kinds import KINDS
 from metalloid.check.limits import missing_features, over_pipeline_limit, refusal
@@ -27,11 +29,16 @@ from metalloid.driver.specialisation import Specialisation
 from metalloid.errors import LimitError
 from metalloid.ir.job import Job
 
+_UNREPEATABLE = ("data-race", "texture-hazard", "uninitialized-read", "divergent-barrier")
+_PATIENCE = 5
+"""A switch may make a loop endless. A rerun gets so many times what the checked run took, and as many seconds."""
+
 
 @dataclass(frozen=True)
 class CheckInstrument(Instrument):
     checks: frozenset[str]
     sample: int | None
+    thorough: bool = False
 
     role = Role.JUDGES
 
@@ -42,7 +49,8 @@ class CheckInstrument(Instrument):
         return code, CompileChecked(variant, machine, watch)
 
     def joined(self, other: Self) -> Self:
-        return type(self)(self.checks | other.checks, self.sample and other.sample and max(self.sample, other.sample))
+        sample = self.sample and other.sample and max(self.sample, other.sample)
+        return type(self)(self.checks | other.checks, sample, self.thorough or other.thorough)
 
     def refuse(self, dispatch: Dispatch, error: LimitError) -> Observation:
         refused = refusal(error, dispatch.program.signature, dispatch.code.module)
@@ -62,6 +70,7 @@ class CheckInstrument(Instrument):
             return dispatch.load(_load_plain, dispatch.variant(observed=False))
 
         unwritten, has_changed = memory.count_unwritten(), history and history.watch_writes(memory)
+        copy, start = dispatch.on_copies() if self.thorough else None, time.monotonic()
         trace = run_checked(checked, launcher, plain_launcher, dispatch, memory, self.sample)
         if is_sampled := self.sample is not None and dispatch.group_count > self.sample:
             memory.notice_plain_writes()
@@ -70,8 +79,21 @@ class CheckInstrument(Instrument):
             races += explain_races(history.add([Side(each, context) for each in trace.footprints]), has_changed)
         before = *missing_features(dispatch), *doubted_arguments(dispatch)
         findings = *before, *explain(context), *over_pipeline_limit(dispatch)
+        if copy and not trace.stop:
+            findings += self._experiment(context, copy, findings, time.monotonic() - start)
         verdict = races + with_sources(findings, dispatch.name, dispatch.code.module.lines, is_sampled)
         return Observation(with_origin(verdict, dispatch.origin), outcome=Outcome((), trace.stop))
+
+    def _experiment(
+        self, context: TraceContext, copy: Dispatch, found: Sequence[Finding], seconds: float
+    ) -> tuple[Finding, ...]:
+        """Outputs that differ by themselves would show in every experiment."""
+        from metalloid.check.thorough.experiments import experiment
+
+        if any(each.kind in _UNREPEATABLE and each.severity == "error" for each in found):
+            return ()
+        kinds = self.checks - ({"precision-loss"} if any(each.kind == "non-finite" for each in found) else set())
+        return tuple(experiment(context, copy, kinds, _PATIENCE * (seconds + 1)))
 
 
 def _launch_races(dispatch: Dispatch) -> Verdict:

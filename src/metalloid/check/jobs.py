@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from metalloid.backends.cpu.jobs import CpuJob
 from metalloid.check.probes import CheckedBinary, Watch
+from metalloid.check.thorough.switches import Experiments
 from metalloid.ir.job import Input
 
 
@@ -15,3 +16,10 @@ class CompileChecked(CpuJob[CheckedBinary]):
         from metalloid.check.compile import CHECKED, Checking
 
         return Checking(given, self.variant, self.machine, self.watch).run(CHECKED).checked_binary()
+
+
+class CompileExperiments(CpuJob[Experiments]):
+    def run(self, given: Input) -> Experiments:
+        from metalloid.check.thorough.compile import Switching
+
+        return Switching(given, self.variant, self.machine).experiments()

@@ -7,8 +7,11 @@ class Kind(NamedTuple):
     meaning: str
     explainers: str
     """The modules of `explain/` whose `explain` gives such findings."""
-    needs: Literal["races", "values", "wraps", ""] = ""
-    """What the kernel must be compiled to follow, which is left out unless a chosen kind needs it."""
+    needs: Literal["races", "values", "wraps", "reruns", ""] = ""
+    """What the kernel must be compiled to follow, which is left out unless a chosen kind needs it.
+
+    The kinds that need reruns come from `thorough/`, and are looked for only on request.
+    """
     voids_outputs: bool = False
     """Whether an error means that the dispatch did not run to its end. That is reported whatever was chosen."""
 
@@ -56,6 +59,10 @@ KINDS = {
         voids_outputs=True,
     ),
     "unwritten-output": Kind("A kernel writes only part of an uninitialised buffer.", "outputs", "values"),
+    "discarded-work": Kind("Results are computed, and thrown away.", "", "reruns"),
+    "precision-loss": Kind("An output would be far different if it were computed more precisely.", "", "reruns"),
+    "fast-math": Kind("An output depends on something that fast maths may fold away.", "", "reruns"),
+    "nondeterminism": Kind("An output depends on the order of threadgroups or SIMD-groups.", "", "reruns"),
 }
 """A fault of one kind often leads to those after it, so reports have this order.
 

@@ -20,6 +20,7 @@ class Options:
     sample: int | None = None
     """The most threadgroups of a dispatch to check."""
     rules: tuple[Rule, ...] = ()
+    thorough: bool = False
 
     def wants(self, finding: Finding) -> bool:
         """A dispatch that did not run to its end must not pass for a clean one, whatever checks were chosen."""
@@ -32,14 +33,18 @@ def read_options(
     warnings_as_errors: bool,
     sample: int | None,
     suppressions: str | os.PathLike[str] | None,
+    thorough: bool = False,
 ) -> Options:
-    chosen = (frozenset(KINDS) if checks is None else _read_kinds(checks)) - _read_kinds(skip)
+    """To name a kind that needs reruns is to ask for them."""
+    usual = frozenset(name for name, kind in KINDS.items() if thorough or kind.needs != "reruns")
+    chosen = (usual if checks is None else _read_kinds(checks)) - _read_kinds(skip)
+    reruns = bool(thorough) or not chosen <= usual
     if not chosen:
         raise Error("no check is left to run")
     if sample is not None and (isinstance(sample, bool) or not isinstance(sample, numbers.Integral) or sample < 1):
         raise Error(f"a sample is a number of threadgroups, 1 or more, not {sample!r:.80}")
     rules = () if suppressions is None else read_rules(suppressions)
-    return Options(chosen, bool(warnings_as_errors), None if sample is None else int(sample), rules)
+    return Options(chosen, bool(warnings_as_errors), None if sample is None else int(sample), rules, reruns)
 
 
 def _read_kinds(kinds: Kinds) -> frozenset[str]:

@@ -18,6 +18,7 @@ def find_builtins(module: ModuleText, options: Options) -> Builtins:
         {symbol: builtin for symbol in symbols if (builtin := _builtin(symbol, is_precise))},
         frozenset(name for name in module.types if name.startswith('%"struct.__mtl::components')),
         is_precise,
+        options.math_mode,
     )
 
 

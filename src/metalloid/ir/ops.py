@@ -187,7 +187,9 @@ DERIVED = Operation("mtl.derived", "value mark *arguments", levels=_EARLY)
 DECLARE = Operation("mtl.declare", "pointer", Effect.MARKER, Level.SOURCE)
 NOTE = Operation("mtl.note", "mark *payload", Effect.MARKER, _EARLY)
 """Shows the debugger a line that is reached, or the values of a variable."""
-ONLOOKERS = frozenset({DECLARE, NOTE})
+INSPECT = Operation("mtl.inspect", "value mark", Effect.MARKER, _EARLY)
+"""An argument on which a function of the library makes a demand."""
+ONLOOKERS = frozenset({DECLARE, NOTE, INSPECT})
 """They decide nothing: they have no size when calls are inlined, and are no use of a product that could be fused."""
 UNDEFINED = Operation("mtl.undefined", "mark", levels=_EARLY)
 """The value of a variable that has just been declared."""
@@ -195,8 +197,6 @@ POISON = Operation("mtl.poison", "value condition mark *payload", levels=_EARLY)
 """The value, which is undefined where the condition holds."""
 CLEAN = Operation("mtl.clean", "value", levels=_EARLY)
 """The value, whatever its taint."""
-INSPECT = Operation("mtl.inspect", "value mark", Effect.MARKER, _EARLY)
-"""An argument on which a function of the library makes a demand."""
 SUBSCRIPT = Operation("mtl.subscript", "index length may_be_end", Effect.MARKER, _EARLY)
 """Of an array inside something larger."""
 MEMBER = Operation("mtl.member", "element_size length bytes_before bytes_after", levels=_EARLY)

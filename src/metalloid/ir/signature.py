@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from metalloid.errors import DispatchError
+from metalloid.options import MathMode
 
 ConstantValue = int | float | tuple[int | float, ...]
 """What a function constant can be given."""
@@ -138,6 +139,8 @@ class Builtins:
     vector_types: frozenset[str] = frozenset()
     """The named structs whose members are the components of a vector that is not packed."""
     divides_precisely: bool = False
+    math_mode: MathMode = "safe"
+    """What a Mac's compiler may assume of floats, unless a pragma says otherwise."""
 
 
 @dataclass(frozen=True)

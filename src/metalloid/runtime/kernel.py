@@ -152,21 +152,22 @@ class Kernel:
         warnings_as_errors: bool = False,
         sample: int | None = None,
         suppressions: str | os.PathLike[str] | None = None,
+        thorough: bool = False,
     ) -> "Report":
         """Runs the kernel as a call does, and reports what is wrong with it.
 
-        What a call would raise as `LimitError` or `KernelError` is a finding. The last five options are those of
+        What a call would raise as `LimitError` or `KernelError` is a finding. The last six options are those of
         `metalloid.checking`.
         """
         from metalloid.check.instrument import CheckInstrument
         from metalloid.check.options import read_options
         from metalloid.check.report import Report
 
-        report = Report(options := read_options(checks, skip, warnings_as_errors, sample, suppressions))
+        report = Report(options := read_options(checks, skip, warnings_as_errors, sample, suppressions, thorough))
         bound = self._bind(
             arguments, grid, threadgroups, threadgroup, buffers, textures, samplers, threadgroup_memory, timeout
         )
-        own = Gathering(CheckInstrument(options.checks, options.sample), report._gather)
+        own = Gathering(CheckInstrument(options.checks, options.sample, options.thorough), report._gather)
         self._observe([own, *listening()], *bound, timeout)
         return report
 

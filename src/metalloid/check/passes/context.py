@@ -22,10 +22,7 @@ class Context:
         self.origins: dict[int, Origin] = {}
         self._numbers: dict[Origin, int] = {}
         self._used: dict[range, int] = defaultdict(int)
-        parameters = enumerate(objects.signature.parameters, 1)
-        self.threadgroup = {number for number, each in parameters if each.role == "threadgroup"}
-        variables = enumerate(objects.globals, objects.first_global)
-        self.threadgroup |= {number for number, each in variables if each.space == THREADGROUP}
+        self.threadgroup = threadgroup_objects(objects)
 
     def event(self, builder: Builder, action: Action, probe: Probe, condition: Value, *payload: Value) -> None:
         if condition is not FALSE:
@@ -49,6 +46,12 @@ class Context:
         origin = self.marks[marker.mark]
         has_own_site = marker.site and (not origin.site or marker.site.place == origin.site.place)
         return origin._replace(site=marker.site) if has_own_site else origin
+
+
+def threadgroup_objects(objects: Objects) -> set[int]:
+    parameters, variables = enumerate(objects.signature.parameters, 1), enumerate(objects.globals, objects.first_global)
+    numbers = {number for number, each in parameters if each.role == "threadgroup"}
+    return numbers | {number for number, each in variables if each.space == THREADGROUP}
 
 
 def as_bits(builder: Builder, value: Value) -> Value:

@@ -1,0 +1,195 @@
+"""Tries each kind of switch, and words what changes. All of it is legal, so each finding is a warning."""
+
+import random
+import re
+from collections.abc import Callable, Container, Iterator
+from typing import Any
+
+from metalloid.backends.cpu.launch import Launcher
+from metalloid.backends.cpu.machine import host_machine
+from metalloid.backends.cpu.variant import Variant
+from metalloid.check.explain.trace_context import TraceContext, line_of
+from metalloid.check.finding import Finding
+from metalloid.check.jobs import CompileExperiments
+from metalloid.check.thorough.bench import Bench, Change, Run
+from metalloid.check.thorough.switches import FIRST_GANG, LATER_GANGS, Cause, Experiments, Switch
+from metalloid.dispatch.model import Dispatch
+from metalloid.wording import counted
+
+_TOLERANCES = {"float": 1 / 256, "half": 1 / 32, "bfloat": 1 / 8}
+"""Far above what rounding each step costs a sound algorithm in that type."""
+_LAST_BITS = 2.0**-22
+_WIDESPREAD = 1 / 16
+"""Rounding may tip a comparison for a few elements of any kernel."""
+_SHUFFLED_ORDERS = 3
+_MOST_FINDINGS = 4
+_PRAGMA = re.compile(r"\s*#\s*pragma\s+METAL\s+fp\s+math_mode\s*\(\s*(\w+)")
+
+
+def experiment(context: TraceContext, copy: Dispatch, kinds: Container[str], seconds: float) -> Iterator[Finding]:
+    """`copy` has the outputs as they were before the checked run. Each further run may take that many `seconds`."""
+    if not (loaded := copy.load(_load, copy.variant()._replace(observed=False))):
+        return
+    bench = Bench(copy, *loaded, seconds)
+    if baseline := bench.run():
+        trials = _Trials(context, bench, baseline)
+        for kind, trial in (
+            ("inactive-lane", trials.short_groups),
+            ("discarded-work", trials.discarded_work),
+            ("precision-loss", trials.precision),
+            ("fast-math", trials.fast_maths),
+            ("nondeterminism", trials.order),
+        ):
+            yield from trial() if kind in kinds else ()
+
+
+def _load(dispatch: Dispatch, variant: Variant) -> tuple[Experiments, Launcher] | None:
+    experiments = dispatch.code.compile(CompileExperiments(variant, host_machine()))
+    return (experiments, Launcher(experiments.binary)) if experiments.binary else None
+
+
+class _Trials:
+    def __init__(self, context: TraceContext, bench: Bench, baseline: Run) -> None:
+        self.context, self.bench, self.baseline, self.switches = context, bench, baseline, bench.switches
+
+    def numbers(self, *causes: Cause) -> list[int]:
+        return [number for number, each in enumerate(self.switches) if each.cause in causes]
+
+    def change(self, numbers: list[int], tolerance: float = 0, only_floats: bool = False) -> Change | None:
+        return self.bench.change(self.baseline, self.bench.run(numbers), tolerance, only_floats) if numbers else None
+
+    def culprits(self, numbers: list[int], test: Callable[[list[int]], Change | None]) -> list[tuple[Switch, Change]]:
+        """The switches that change an output by themselves. Where it takes several, the first of the fewest."""
+        if not (change := test(numbers)):
+            return []
+        middle = len(numbers) // 2
+        found = self.culprits(numbers[:middle], test) if middle else []
+        if middle and len(found) < _MOST_FINDINGS:
+            found += self.culprits(numbers[middle:], test)
+        return found or [(self.switches[numbers[0]], change)]
+
+    def finding(
+        self, kind: str, switch: Switch, message: str, change: Change, otherwise: str, **details: Any
+    ) -> Finding:
+        output = self.context.memory_object(change.object)
+        label = f"{output.part(change.offset)} is {change.before!s}, but {change.after!s} {otherwise}"
+        notes = [*details.pop("notes", ()), f"{counted(change.elements, 'value')} of {output} would change"]
+        return self.context.finding(kind, switch.site, message, severity="warning", label=label, notes=notes, **details)
+
+    def precision(self) -> Iterator[Finding]:
+        narrow = self.numbers("narrow sum", "narrow")
+        tolerance = max((_TOLERANCES[self.switches[each].name] for each in narrow), default=0)
+
+        def widespread(numbers: list[int]) -> Change | None:
+            change = self.change(numbers, tolerance, only_floats=True)
+            return change if change and change.share >= _WIDESPREAD else None
+
+        stalled = [each for each in self.numbers("float sum") if self.baseline.evidence[each]]
+        found = self.culprits(stalled, lambda numbers: self.change(numbers, _TOLERANCES["float"], only_floats=True))
+        found += self.culprits(
+            self.numbers("narrow sum"), lambda numbers: self.change(numbers, tolerance, only_floats=True)
+        ) or self.culprits(narrow, widespread)
+        for switch, change in found:
+            is_sum, is_float = switch.cause != "narrow", switch.name == "float"
+            yield self.finding(
+                "precision-loss",
+                switch,
+                f"{'a running sum' if is_sum else 'rounding'} in {switch.name} loses so much that an output is wrong",
+                change,
+                f"if this is kept in {'double' if is_float else 'float'}",
+                notes=["once a sum is large, a small term changes it too little, too much or not at all" * is_sum],
+                hint="sum in blocks, and then add the blocks' sums"
+                if is_float
+                else "compute this in float, and convert only the result",
+            )
+        for switch, change in self.culprits(self.numbers("integer"), lambda numbers: self.change(numbers, _LAST_BITS)):
+            message = f"an integer loses its low bits on its way through a {switch.name}"
+            yield self.finding(
+                "precision-loss", switch, message, change, "if it keeps them", hint="compute this in integers"
+            )
+
+    def fast_maths(self) -> Iterator[Finding]:
+        numbers = [each for each in self.numbers("test", "identity") if self.may_fold(self.switches[each])]
+        for switch, change in self.culprits(numbers, lambda numbers: self.change(numbers, _LAST_BITS)):
+            if switch.cause == "test":
+                message = "fast maths may assume that no value is a NaN or an infinity, and drop this test"
+                hint = "test the bits, with as_type<uint>(x), or compile with relaxed or safe maths"
+            else:
+                message = "fast maths may reorder this sum, so that two of its terms cancel"
+                hint = "put #pragma METAL fp math_mode(safe) before it, or compile with safe maths"
+            yield self.finding("fast-math", switch, message, change, "if it does", hint=hint)
+
+    def may_fold(self, switch: Switch) -> bool:
+        """By the nearest pragma above it, if there is one."""
+        file, line = line_of(switch.site)
+        above = reversed(self.context.dispatch.code.module.lines(file)[:line]) if line else ()
+        mode = next((match[1] for match in map(_PRAGMA.match, above) if match), "fast")
+        return mode == "fast" or (mode == "relaxed" and switch.cause == "identity")
+
+    def order(self) -> Iterator[Finding]:
+        atomics, groups = (
+            [self.switches[each] for each in self.numbers("atomic")],
+            range(self.bench.dispatch.group_count),
+        )
+        # A sum of floats often rounds alike in two orders.
+        shuffles = _SHUFFLED_ORDERS * any(each.name in ("fadd", "cmpxchg") for each in atomics) * (len(groups) > 2)
+        orders = [groups[::-1], *(random.Random(seed).sample(groups, len(groups)) for seed in range(shuffles))]
+        runs = (
+            self.bench.run(self.numbers("order"), turn % 2, order) for turn, order in enumerate(orders, 1) if atomics
+        )
+        if change := next(filter(None, (self.bench.change(self.baseline, each) for each in runs)), None):
+            ranks = {"fadd": 0, "load": 2}
+            first = min(atomics, key=lambda each: (change.object not in each.objects, ranks.get(each.name, 1)))
+            is_rounding = first.name in ("fadd", "cmpxchg") and abs(
+                float(change.after) - float(change.before)
+            ) < 1e-2 * abs(float(change.before))
+            yield self.finding(
+                "nondeterminism",
+                first,
+                "an output depends on the order in which threadgroups and SIMD-groups run",
+                change,
+                "in another order",
+                notes=["a sum of floats rounds differently in each order" * is_rounding],
+                hint="if runs must agree, give each threadgroup a place of its own, and combine them in a fixed order",
+            )
+
+    def short_groups(self) -> Iterator[Finding]:
+        width = self.context.width
+        for switch, change in self.culprits(self.numbers("short"), self.change):
+            yield self.finding(
+                "inactive-lane",
+                switch,
+                "a reduction drops data, because the threadgroup's last SIMD-group lacks the lanes that would load it",
+                change,
+                "with all lanes",
+                hint=f"make each threadgroup a multiple of {width} threads, or let the first SIMD-group reduce for all",
+            )
+
+    def discarded_work(self) -> Iterator[Finding]:
+        context, bench = self.context, self.bench
+        for number in (each for each in self.numbers("vote") if self.baseline.evidence[each]):
+            yield context.finding(
+                "discarded-work",
+                self.switches[number].site,
+                f"a vote of {context.width} lanes is cut to 32 bits",
+                severity="warning",
+                label="lanes from 32 on vote here, and nothing reads their bits",
+                hint="keep the vote in a ulong",
+            )
+        x, y, z = bench.dispatch.threadgroup
+        # Of two SIMD-groups that scan, the second's total is rightly left over.
+        if x * y * z <= context.width * (1 + context.program.traits.has_barriers):
+            return
+        for number in self.numbers("unused"):
+            later = bench.run([number], LATER_GANGS)
+            is_lost = later and later.evidence[number] and not bench.change(self.baseline, later)
+            if is_lost and (change := bench.change(self.baseline, bench.run([number], FIRST_GANG))):
+                yield context.finding(
+                    "discarded-work",
+                    self.switches[number].site,
+                    "only the first SIMD-group's result is used, and those of the others are thrown away",
+                    severity="warning",
+                    label=f"this covers {context.width} lanes, of a threadgroup of {x * y * z}",
+                    notes=[f"{context.memory_object(change.object)} changes with the first result, and with no other"],
+                    hint="put each SIMD-group's result in threadgroup memory, and combine them after a barrier",
+                )

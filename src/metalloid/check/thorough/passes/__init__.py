@@ -1,0 +1,1 @@
+"""Each puts switches into a kernel."""

@@ -1,0 +1,100 @@
+"""Folds what fast maths allows: tests for NaNs and infinities, and sums that cancel on paper."""
+
+from metalloid.check.passes.taint import is_non_finite
+from metalloid.check.thorough.passes.board import Board
+from metalloid.check.thorough.switches import Switch
+from metalloid.ir import ops
+from metalloid.ir.builder import KEEP, Builder, rewrite
+from metalloid.ir.model import FALSE, TRUE, Block, Constant, Function, Instruction, Value, constant
+from metalloid.options import MathMode
+
+_NON_FINITE_CLASSES = 0b10_0000_0111
+_ALL_CLASSES = 0b11_1111_1111
+_TESTS = ("isnan", "isinf", "isfinite", "isunordered", "isordered")
+
+Term = tuple[Value, bool]
+"""With whether it is subtracted."""
+
+
+def fold_maths(function: Function, board: Board, mode: MathMode) -> None:
+    def is_sum(value: Value) -> bool:
+        is_one = isinstance(value, Instruction) and value.op in ("fadd", "fsub")
+        return isinstance(value, Instruction) and is_one and board.written.is_surely(value, "fadd", "fsub")
+
+    def rule(builder: Builder, each: Instruction) -> Value | None:
+        folded: Value | None = None
+        is_test = each.op in ("fcmp", "llvm.is.fpclass")
+        if is_test and mode == "fast" and (board.written.is_surely(each, "fcmp") or board.written.has(each, *_TESTS)):
+            folded = _if_finite(each)
+        elif is_sum(each):
+            folded = _cancelled(builder, [(inner, term) for inner, term in _pairings(each) if is_sum(inner[0])])
+            if mode == "fast" and each.op == "fsub" and _are_same(each.left, each.right):
+                folded, is_test = constant(each.type, 0), True
+        if folded is None:
+            return KEEP
+        builder.block.instructions.append(original := each.copy(each.operands))
+        return builder.select(
+            board.is_on(builder, Switch("test" if is_test else "identity", each.site)), folded, original
+        )
+
+    if mode != "safe":
+        rewrite(function, rule)
+
+
+def _plain(value: Value) -> Value:
+    return value.value if isinstance(value, Instruction) and value.op == "llvm.canonicalize" else value
+
+
+def _are_same(first: Value, second: Value, depth: int = 4) -> bool:
+    """We keep each load that the source has, but a Mac's compiler would share those of one line."""
+    left, right = _plain(first), _plain(second)
+    if left is right or not (depth and isinstance(left, Instruction) and isinstance(right, Instruction)):
+        return left is right
+    lines = {each.site and each.site.place.line for each in (left, right)}
+    is_repeatable = left.op.is_pure or (left.op == ops.LOAD and "volatile" not in left.flags and len(lines) == 1)
+    if not is_repeatable or (left.op, left.type, left.detail) != (right.op, right.type, right.detail):
+        return False
+    return all(_are_same(*pair, depth - 1) for pair in zip(left.operands, right.operands, strict=True))
+
+
+def _if_finite(test: Instruction) -> Value | None:
+    """Its result, if that is the same for all finite operands, and it can only be about the others."""
+    if test.op != "fcmp":
+        finite = test.fixed(1) & ~_NON_FINITE_CLASSES
+        return {0: FALSE, _ALL_CLASSES ^ _NON_FINITE_CLASSES: TRUE}.get(finite)
+    relation, right = test.detail[1:], test.right
+    if test.detail in ("ord", "uno"):
+        return TRUE if test.detail == "ord" else FALSE
+    if relation not in ("eq", "ne"):
+        return None
+    if _are_same(test.left, right):
+        return TRUE if relation == "eq" else FALSE
+    if isinstance(right, Constant) and is_non_finite(Builder(Block()), right) is TRUE:
+        return FALSE if relation == "eq" else TRUE
+    return None
+
+
+def _terms(sum_: Instruction, is_subtracted: bool = False) -> tuple[Term, Term]:
+    return (_plain(sum_.left), is_subtracted), (_plain(sum_.right), is_subtracted != (sum_.op == "fsub"))
+
+
+def _pairings(sum_: Instruction) -> tuple[tuple[Term, Term], ...]:
+    first, second = _terms(sum_)
+    return (first, second), (second, first)
+
+
+def _cancelled(builder: Builder, pairings: list[tuple[Term, Term]]) -> Value | None:
+    """What is left of a sum of three terms, if two of them cancel."""
+    for (inner, is_subtracted), outer in pairings:
+        assert isinstance(inner, Instruction)
+        for partner, (rest, is_negated) in _terms(inner, is_subtracted), _terms(inner, is_subtracted)[::-1]:
+            if _cancel(partner, outer):
+                return builder.append("fneg", rest.type, rest) if is_negated else rest
+    return None
+
+
+def _cancel(first: Term, second: Term) -> bool:
+    (left, left_sign), (right, right_sign) = first, second
+    if isinstance(left, Constant) and isinstance(right, Constant):
+        return left.bits ^ right.bits == (left_sign == right_sign) << (left.type.bits - 1)
+    return _are_same(left, right) and left_sign != right_sign
