@@ -1,5 +1,8 @@
 """The public names, one on each line. `__init__.py` reads this list, and imports each on first use."""
 
+from metalloid.capture.instrument import capturing as capturing
+from metalloid.capture.reading import Capture as Capture
+from metalloid.capture.reading import load_capture as load_capture
 from metalloid.check.checking import checking as checking
 from metalloid.check.finding import Finding as Finding
 from metalloid.check.finding import Related as Related
@@ -14,6 +17,7 @@ from metalloid.debug.origin import Origin as Origin
 from metalloid.debug.steps import Step as Step
 from metalloid.debug.trace import Trace as Trace
 from metalloid.debug.values import Pointer as Pointer
+from metalloid.errors import CaptureError as CaptureError
 from metalloid.errors import CompileError as CompileError
 from metalloid.errors import Diagnostic as Diagnostic
 from metalloid.errors import DispatchError as DispatchError

@@ -9,6 +9,10 @@ class Error(Exception):
     """The base of every exception that metalloid raises on purpose."""
 
 
+class CaptureError(Error):
+    """A capture cannot be written, or cannot be read."""
+
+
 class TraceError(Error):
     """A trace was asked about something that it does not have, or that is too large to replay."""
 

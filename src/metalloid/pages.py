@@ -1,8 +1,10 @@
-"""What the checker's and the profiler's HTML pages share. A page has no script, and loads nothing."""
+"""What our HTML pages share. A page loads nothing, and runs no script but the one that it is given."""
 
 import re
 import zlib
 from abc import ABC, abstractmethod
+from base64 import b64encode
+from hashlib import sha256
 from html import escape
 from typing import NamedTuple
 
@@ -43,14 +45,19 @@ class Page(NamedTuple):
     """HTML, which the title is not."""
     style: str = ""
     """Rules with plain selectors."""
+    script: str = ""
 
     def document(self) -> str:
+        policy, script = "default-src 'none'; style-src 'unsafe-inline'", ""
+        if self.script:
+            policy += f"; script-src 'sha256-{b64encode(sha256(self.script.encode()).digest()).decode()}'"
+            script = f"<script>{self.script}</script>\n"
         return (
             '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
             '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-            """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">\n"""
+            f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
             f"<title>{text(self.title)}</title>\n<style>{_colors(':root')}{_STYLE}{self.style}</style>\n</head>\n"
-            f"<body>\n{self.body}\n</body>\n</html>"
+            f"<body>\n{self.body}\n{script}</body>\n</html>"
         )
 
     def fragment(self) -> str:

@@ -38,6 +38,7 @@ CHECKER_OPTIONS: dict[str, dict[str, Any]] = {
 FORMATS = {
     "check": {".txt": "text", ".json": "json", ".sarif": "sarif", ".html": "html"},
     "profile": {".txt": "text", ".json": "json", ".html": "html"},
+    "debug": {".txt": "text", ".json": "json", ".html": "html"},
     "coverage": {".lcov": "lcov", ".info": "lcov", ".xml": "cobertura", ".txt": "text"},
 }
 """By a file's ending. The result of such a run has a method `to_FORMAT` for each."""

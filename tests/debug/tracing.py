@@ -1,9 +1,13 @@
 """What the debugger's tests share."""
 
+import subprocess
+import sys
+
 import metalloid
 from metalloid.debug.log import Log
 from metalloid.debug.values import bytes_at
 
+COMMAND = sys.executable, "-m", "metalloid"
 HEADER = "#include <metal_stdlib>\nusing namespace metal;\n"
 
 
@@ -35,3 +39,7 @@ def replayed(trace, name):
     assert not Log(replay.code, dispatch, range(dispatch.group_count), gang=255, room=1 << 24).is_cut
     binding = dispatch.bindings[trace._number(name) - 1]
     return bytes_at(binding.address, binding.length).tobytes()
+
+
+def command(*arguments, folder=None):
+    return subprocess.run([*COMMAND, *map(str, arguments)], cwd=folder, capture_output=True, text=True, timeout=300)

@@ -13,6 +13,7 @@ LEAVES = {"errors", "cache", "toolchain", "pages", "options", "outputs", "text_o
 COMPILER = LEAVES | {"ir", "targets", "analysis", "passes", "backends"}
 DISPATCHING = COMPILER | {"frontend", "driver", "dispatch"}
 INSTRUMENTS = {"check", "profile", "coverage", "debug"}
+DEBUGGING = {"dispatch", "debug", "capture"}
 MAY_IMPORT = {
     "errors": set(),
     "outputs": {"errors"},
@@ -36,14 +37,15 @@ MAY_IMPORT = {
     "coverage": DISPATCHING,
     "debug": DISPATCHING | {"check"},
     "runtime": DISPATCHING | INSTRUMENTS,
-    "__init__": INSTRUMENTS | {"errors", "ir", "targets", "runtime"},
+    "capture": DISPATCHING | {"check", "debug", "runtime"},
+    "__init__": INSTRUMENTS | {"capture", "errors", "ir", "targets", "runtime"},
     "kernels": {"__init__"},
     "api": {"__init__", "errors", "outputs", "ir", "backends", "dispatch", "runtime"},
     "compat": {"__init__", "api", "cache", "dispatch", "toolchain", "outputs", "origins"},
     "native": {"__init__", "errors", "cache", "toolchain", "origins", "dispatch", "api"},
     "run_options": {"__init__"},
-    "pytest_plugin": {"__init__", "compat", "dispatch", "outputs", "run_options"},
-    "cli": {"__init__", "wording", "kernels", "compat", "native", "outputs", "run_options"},
+    "pytest_plugin": {"__init__", "capture", "compat", "dispatch", "outputs", "run_options"},
+    "cli": {"__init__", "wording", "kernels", "compat", "native", "outputs", "run_options"} | DEBUGGING,
     "__main__": {"cli"},
 }
 

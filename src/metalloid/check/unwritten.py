@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from metalloid.check.probes import NEVER_WRITTEN
 from metalloid.dispatch.gathering import listening
+from metalloid.dispatch.instrument import Role
 from metalloid.errors import DispatchError
 
 _POISON = np.frombuffer((0x7FF77FE9).to_bytes(4, "little"), np.uint8)
@@ -39,7 +40,7 @@ def mark_uninitialized(array: NDArray[Any]) -> None:
     """Inside `checking`, makes an array as one from `empty` is, while this object lives. Otherwise it does nothing."""
     if not (isinstance(array, np.ndarray) and array.flags.c_contiguous and array.flags.writeable):
         raise DispatchError("mark_uninitialized takes a NumPy array that is writable and C-contiguous")
-    if listening():
+    if any(each.instrument and each.instrument.role is Role.JUDGES for each in listening()):
         track(array)
 
 

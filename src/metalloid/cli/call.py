@@ -9,8 +9,17 @@ from typing import Any, TypeVar
 import numpy as np
 
 import metalloid
-from metalloid.cli.common import Status, UsageError, add_kernel_arguments, make_kernel, read_assignments, read_size
-from metalloid.cli.flags import add_compiler_arguments, load_library
+from metalloid.cli.common import (
+    Status,
+    UsageError,
+    add_capture_argument,
+    add_kernel_arguments,
+    captured,
+    make_kernel,
+    read_assignments,
+    read_size,
+)
+from metalloid.cli.flags import add_compiler_arguments, load_library, read_settings
 from metalloid.cli.values import FORMS, array_file, read_value
 from metalloid.outputs import Output, identity
 
@@ -18,7 +27,7 @@ T = TypeVar("T")
 
 
 def add_call_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="a .metal file or a saved library")
+    parser.add_argument("file", metavar="FILE", help="a .metal file, a saved library, or a capture")
     parser.add_argument("kernel", metavar="KERNEL", nargs="?", help="may be left out if the file has only one")
     extent = parser.add_mutually_exclusive_group()
     extent.add_argument("--grid", type=read_size, metavar="X[,Y[,Z]]", help="the number of threads")
@@ -42,6 +51,7 @@ def add_call_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--timeout", type=float, metavar="SECONDS", help="stop a kernel that runs for longer")
     parser.add_argument("--seed", type=int, default=0, help="for random: values (default: %(default)s)")
     parser.add_argument("--max-call-stack-depth", type=int, metavar="N", help="how deep recursion may go")
+    add_capture_argument(parser)
     add_kernel_arguments(parser)
     add_compiler_arguments(parser)
 
@@ -54,21 +64,33 @@ def claim_saves(options: argparse.Namespace) -> dict[str | int, Output]:
 class Call:
     def __init__(self, options: argparse.Namespace, saves: Mapping[str | int, Output]) -> None:
         self._options = options
-        library = load_library(options.file, options)
-        name = options.kernel or _only_kernel(library, options.file)
-        self._kernel = make_kernel(library, name, options, max_call_stack_depth=options.max_call_stack_depth)
-        if options.grid is None and options.threadgroups is None:
+        self._kernel, recorded = _open_capture(options) if _is_capture(options.file) else (_compile(options), {})
+        sizes = {key: getattr(options, key) for key in ("grid", "threadgroups", "threadgroup")}
+        sizes["threadgroup_memory"] = _read_lengths(options.threadgroup_memory) or None
+        if options.grid or options.threadgroups:
+            recorded |= {"grid": None, "threadgroups": None}
+        self._sizes = {key: value or recorded.get(key) for key, value in sizes.items()}
+        if self._sizes["grid"] is None and self._sizes["threadgroups"] is None:
             raise UsageError("pass --grid, the number of threads, or --threadgroups with --threadgroup")
         texts = read_assignments("--arg", options.arg)
         _refuse_threadgroup_values(self._kernel.parameters, texts)
         parameters = [parameter for parameter in self._kernel.parameters if parameter.role != "threadgroup"]
         arguments = _by_parameter(parameters, "--arg", texts)
-        self.values = _read_values(parameters, arguments, options.seed)
+        self._bound = {
+            each: held.get(each.name, held.get(each.index))
+            for each in parameters
+            if (held := recorded.get(f"{each.role}s"))
+        }
+        unknown = [each for each in parameters if each in arguments or each not in self._bound]
+        self._bound |= _read_values(unknown, arguments, options.seed)
+        self.values = {each: _array_of(self._bound[each]) for each in parameters}
+        self.array_names: dict[str | int, str] = {each.name: each.name for each in parameters if each.role != "sampler"}
+        self.array_names |= {each.index: each.name for each in parameters if each.role == "buffer"}
         self.saves = _by_parameter(parameters, "--save", saves)
         for parameter, output in self.saves.items():
             if not isinstance(self.values[parameter], np.ndarray):
                 raise UsageError(f"--save {parameter.name}: it is not an array")
-            if (source := array_file(arguments[parameter], _is_npy(output))) and identity(source) == identity(
+            if (source := array_file(arguments.get(parameter, ""), _is_npy(output))) and identity(source) == identity(
                 output.path
             ):
                 options.outputs.allow_update(output)
@@ -76,7 +98,7 @@ class Call:
     def dispatch(self) -> Status:
         """Prints the faults that the guards have caught."""
         self._options.outputs.check()
-        with warnings.catch_warnings(record=True) as caught:
+        with warnings.catch_warnings(record=True) as caught, captured(self._options):
             warnings.simplefilter("always", metalloid.FaultWarning)
             self._launch()
         for warning in caught:
@@ -84,20 +106,16 @@ class Call:
         return Status.FAILED if any(each.category is metalloid.FaultWarning for each in caught) else Status.CLEAN
 
     def _launch(self) -> None:
-        options = self._options
         self._kernel(
             buffers=self._named("buffer"),
             textures=self._named("texture"),
             samplers=self._named("sampler"),
-            grid=options.grid,
-            threadgroups=options.threadgroups,
-            threadgroup=options.threadgroup,
-            threadgroup_memory=_read_lengths(options.threadgroup_memory),
-            timeout=options.timeout,
+            timeout=self._options.timeout,
+            **self._sizes,
         )
 
     def _named(self, role: str) -> dict[int, Any]:
-        return {parameter.index: value for parameter, value in self.values.items() if parameter.role == role}
+        return {parameter.index: value for parameter, value in self._bound.items() if parameter.role == role}
 
     def save(self) -> None:
         for parameter, output in self.saves.items():
@@ -107,6 +125,32 @@ class Call:
                     np.save(file, array)
                 else:
                     file.write(array.reshape(-1).view(np.uint8).data)
+
+
+def _is_capture(file: str) -> bool:
+    return file.lower().endswith(".mtldispatch")
+
+
+def _compile(options: argparse.Namespace) -> metalloid.Kernel:
+    library = load_library(options.file, options)
+    name = options.kernel or _only_kernel(library, options.file)
+    return make_kernel(library, name, options, max_call_stack_depth=options.max_call_stack_depth)
+
+
+def _open_capture(options: argparse.Namespace) -> tuple[metalloid.Kernel, dict[str, Any]]:
+    """With the keywords of its call."""
+    capture = metalloid.load_capture(options.file)
+    if options.kernel not in (None, capture.name):
+        raise UsageError(f"{options.file} is a dispatch of {capture.name}, and not of {options.kernel}")
+    if options.constant or options.max_call_stack_depth or any(read_settings(options).values()):
+        raise UsageError(f"{options.file} has its own compiler flags and constants: leave those out")
+    return capture.kernel(device=options.device, target=options.target), capture.arguments()
+
+
+def _array_of(value: Any) -> Any:
+    if isinstance(value, metalloid.Region):
+        return value.array[: value.length // value.array.itemsize]
+    return value.array if isinstance(value, metalloid.Texture) else value
 
 
 def _is_npy(output: Output) -> bool:

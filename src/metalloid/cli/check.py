@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, suppress
 import metalloid
 from metalloid.cli.call import Call, add_call_arguments, claim_saves
 from metalloid.cli.common import Status, add_options
+from metalloid.cli.expect import Expectations, add_expect_arguments
 from metalloid.cli.output import Presenter, add_output_arguments
 from metalloid.cli.script import observe_script
 from metalloid.run_options import CHECKER_OPTIONS
@@ -17,6 +18,7 @@ _STOPS = ("deadlock", "stack-overflow", "limit-exceeded")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_call_arguments(parser)
+    add_expect_arguments(parser)
     add_script_arguments(parser)
 
 
@@ -29,14 +31,19 @@ def execute(options: argparse.Namespace) -> Status:
     presenter, saves, call = Presenter(options), claim_saves(options), None
     with suppress(metalloid.LimitError), _checking(options, subprocesses=False) as report:  # It becomes a finding.
         call = Call(options, saves)
-        call.dispatch()
+        with (expected := Expectations(options, call.array_names)).watching():
+            call.dispatch()
     presenter.present(report)
     if call and not any(
         each.kind in _STOPS and each.severity == "error" for each in report.findings + report.suppressed
     ):
         call.save()
-    elif saves:
-        print("error: the kernel did not finish, so no buffer was saved", file=sys.stderr)
+        if expected.report(sys.stdout if presenter.is_plain else sys.stderr):
+            return Status.FAILED
+    elif saves or options.expect:
+        print(
+            "error: the kernel did not finish, so no buffer was " + ("saved" if saves else "compared"), file=sys.stderr
+        )
         return Status.FAILED
     return Status.CLEAN if report.ok else Status.FAILED
 

@@ -1,4 +1,4 @@
-"""Reads the command line, runs its command, and words what went wrong. The commands use only the public API."""
+"""Reads the command line, runs its command, and words what went wrong."""
 
 import argparse
 import io
@@ -7,7 +7,7 @@ import signal
 import sys
 
 import metalloid
-from metalloid.cli import cc, check, info, kernels, profile, run, swiftc, targets, xcrun
+from metalloid.cli import cc, check, dap, debug, info, kernels, profile, run, swiftc, targets, xcrun
 from metalloid.cli import compile as compile_command
 from metalloid.cli.common import Status, UsageError
 from metalloid.cli.flags import translate_flags
@@ -18,6 +18,8 @@ _COMMANDS = {
     "run": run,
     "check": check,
     "profile": profile,
+    "debug": debug,
+    "dap": dap,
     "compile": compile_command,
     "info": info,
     "targets": targets,
@@ -58,7 +60,7 @@ def run_command(arguments: list[str]) -> int:
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="metalloid",
-        description="Runs, checks and profiles Apple Metal compute kernels on any machine.",
+        description="Runs, checks, profiles and debugs Apple Metal compute kernels on any machine.",
         epilog="Exit status: 0 clean, 1 errors found or a failed kernel, 2 a wrong call or a compile error.",
     )
     parser.add_argument("--version", action="version", version=f"metalloid {metalloid.__version__}")

@@ -4,11 +4,12 @@ import argparse
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from enum import IntEnum
 from typing import Any
 
 import metalloid
+from metalloid.outputs import read_path
 from metalloid.run_options import GPU_OPTIONS
 from metalloid.wording import table
 
@@ -33,6 +34,14 @@ def add_kernel_arguments(parser: argparse.ArgumentParser) -> None:
         "--constant", action="append", default=[], metavar="NAME=VALUE", help="a function constant, by name or index"
     )
     add_options(parser.add_argument, GPU_OPTIONS)
+
+
+def add_capture_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--capture", metavar="FOLDER", help="save each dispatch there, to be run again anywhere")
+
+
+def captured(options: argparse.Namespace) -> AbstractContextManager[object]:
+    return metalloid.capturing(read_path(options.capture)) if options.capture else nullcontext()
 
 
 def make_kernel(library: metalloid.Library, name: str, options: argparse.Namespace, **more: Any) -> metalloid.Kernel:

@@ -8,6 +8,7 @@ from metalloid.run_options import FORMATS
 
 if TYPE_CHECKING:
     from metalloid import Comparison, Profile, Report
+    from metalloid.debug.presenting import Answers
 
 
 def add_output_arguments(parser: argparse.ArgumentParser, mode: str) -> None:
@@ -27,7 +28,7 @@ class Presenter:
         """Where a program must print, so that its lines do not mix with JSON or HTML."""
         return sys.__stderr__ if self._output.is_standard and not self.is_plain else None
 
-    def present(self, result: "Report | Profile | Comparison") -> None:
+    def present(self, result: "Report | Profile | Comparison | Answers") -> None:
         try:
             if not self.is_plain:
                 self._output.write(f"{getattr(result, f'to_{self._format}')()}\n")

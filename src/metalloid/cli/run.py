@@ -1,6 +1,7 @@
 """Runs one kernel, and prints or saves what it wrote. Or runs a Python program."""
 
 import argparse
+import sys
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ import metalloid
 from metalloid.cli.bfloats import bfloat_fields, to_numbers
 from metalloid.cli.call import Call, add_call_arguments, claim_saves
 from metalloid.cli.common import Status
+from metalloid.cli.expect import Expectations, add_expect_arguments
 from metalloid.cli.script import run_script
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_call_arguments(parser)
+    add_expect_arguments(parser)
 
 
 def add_script_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,12 +30,19 @@ def execute_script(options: argparse.Namespace) -> int:
 
 def execute(options: argparse.Namespace) -> Status:
     call = Call(options, claim_saves(options))
-    status = call.dispatch()
+    expected = Expectations(options, call.array_names)
+    with expected.watching():
+        status = call.dispatch()
     call.save()
     for parameter, value in call.values.items():
-        if parameter.may_write and parameter not in call.saves and value is not None:
+        if (
+            parameter.may_write
+            and parameter not in call.saves
+            and parameter.name not in expected.arrays
+            and value is not None
+        ):
             _print(parameter, value)
-    return status
+    return max(status, expected.report(sys.stdout))
 
 
 def _print(parameter: metalloid.Parameter, array: NDArray[Any]) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TextIO
 
 import metalloid
-from metalloid.cli.common import Status, UsageError, add_options
+from metalloid.cli.common import Status, UsageError, add_capture_argument, add_options, captured
 from metalloid.cli.coverage import add_coverage_arguments, covered
 from metalloid.cli.output import Presenter
 from metalloid.compat.inheritance import child_variables
@@ -23,7 +23,9 @@ _KERNEL_FILES = (".metal", ".mtllib", ".metallib", ".air", ".mtldispatch")
 
 
 def parse_script(
-    arguments: list[str], add_arguments: Callable[[argparse.ArgumentParser], None]
+    arguments: list[str],
+    add_arguments: Callable[[argparse.ArgumentParser], None],
+    kind: type[argparse.ArgumentParser] = argparse.ArgumentParser,
 ) -> argparse.Namespace | None:
     """Reads `COMMAND [OPTIONS] SCRIPT.py [ARGS]`, or gives None if the arguments name no program."""
     command, *rest = arguments
@@ -34,10 +36,11 @@ def parse_script(
     program = rest[start + (rest[start] == "--") :]
     if program and program[0].lower().endswith(_KERNEL_FILES):
         return None
-    parser = argparse.ArgumentParser(f"metalloid {command}", f"%(prog)s {PROGRAM_USAGE}", allow_abbrev=False)
+    parser = kind(f"metalloid {command}", f"%(prog)s {PROGRAM_USAGE}", allow_abbrev=False)
     add_options(parser.add_argument, PROGRAM_OPTIONS)
     add_arguments(parser)
     add_coverage_arguments(parser)
+    add_capture_argument(parser)
     options = parser.parse_args(rest[:start])
     options.program = program
     if program in ([], ["-m"]):
@@ -78,7 +81,7 @@ def observe_script(
 
 def run_script(options: argparse.Namespace, output: TextIO | None = None) -> int:
     """Its exit status, as a shell would give it. `output` takes the place of its standard output."""
-    with covered(options):
+    with covered(options), captured(options):
         return _run(options, output)
 
 

@@ -48,6 +48,15 @@ def read_value(text: str, parameter: metalloid.Parameter, seed: int) -> Any:
     return _packed(read_literal(text, subject), parameter)
 
 
+def read_array(name: str, subject: str) -> NDArray[Any]:
+    try:
+        return _read_npy(read_path(name))
+    except OSError as error:
+        raise UsageError(f"{subject}: cannot read {name}: {error.strerror}") from None
+    except (ValueError, MemoryError, OverflowError, RecursionError) as error:
+        raise UsageError(f"{subject}: {name} is not an array in NumPy's format: {error}") from None
+
+
 def array_file(text: str, is_npy: bool) -> Path | None:
     """The file that a value comes from, if it is of that format: NumPy's, or else raw bytes."""
     if text.startswith("@"):

@@ -135,13 +135,15 @@ class Origin:
     def to_text(self, depth: int = _MOST_EARLIER_SHOWN) -> str:
         return "\n".join(self._lines(depth))
 
-    def _lines(self, depth: int) -> Iterator[str]:
+    def _summary(self) -> list[str]:
         element = f"{self.name}[{self.index}] = {show(self.value)}"
-        yield printable(f"{element} was written by thread {self.thread} at {self.file}:{self.line}")
-        yield f"  {self.source}"
-        yield "It was computed from " + (summarise(self.inputs) or "no element of any buffer") + "."
-        if self.indexed_by:
-            yield f"Its indices and choices came from {summarise(self.indexed_by)}."
+        lines = [f"{element} was written by thread {self.thread} at {self.file}:{self.line}"]
+        lines.append(f"It was computed from {summarise(self.inputs) or 'no element of any buffer'}.")
+        lines += [f"Its indices and choices came from {summarise(self.indexed_by)}."] * bool(self.indexed_by)
+        return list(map(printable, lines))
+
+    def _lines(self, depth: int) -> Iterator[str]:
+        yield from self._summary()
         yield "On the way, from the last value to the first:"
         yield from table([self._row(link) for link in self.chain[:_MOST_LINKS_SHOWN]], range(4))
         if (more := len(self.chain) - _MOST_LINKS_SHOWN) > 0:

@@ -109,8 +109,8 @@ class Replay:
     def seat_of(self, position: Dim3) -> Seat:
         dispatch = self.before
         group, inside = zip(*map(divmod, position, dispatch.threadgroup), strict=True)
-        number = _flatten(group, dispatch.groups)
-        return Seat(number, *divmod(_flatten(inside, self._group_at(number)[1]), self.width))
+        number = flatten(group, dispatch.groups)
+        return Seat(number, *divmod(flatten(inside, self._group_at(number)[1]), self.width))
 
     def position_of(self, seat: Seat) -> Dim3:
         start, size = self._group_at(seat.group)
@@ -289,7 +289,7 @@ def _overlap(one: Binding, other: Binding) -> bool:
     return one.address < other.address + other.readable and other.address < one.address + one.readable
 
 
-def _flatten(position: Sequence[int], size: Dim3) -> int:
+def flatten(position: Sequence[int], size: Dim3) -> int:
     return position[0] + size[0] * (position[1] + size[1] * position[2])
 
 

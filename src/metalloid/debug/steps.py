@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
@@ -67,6 +67,25 @@ class _Frozen(NamedTuple):
         return decode(data, self.lanes, self.own, 0, replay.follow)
 
 
+class _Scope(Mapping[str, Any]):
+    """Decodes only what is asked for."""
+
+    def __init__(self, replay: Replay, held: dict[str, _Frozen]) -> None:
+        self._replay, self._held = replay, held
+
+    def __getitem__(self, name: str) -> Any:
+        return self._held[name].value(self._replay)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._held)
+
+    def __len__(self) -> int:
+        return len(self._held)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
 class Step:
     """One visit of a thread to a line. A line that calls a function has one before the call, and may have one after."""
 
@@ -75,6 +94,9 @@ class Step:
         self._replay, self._seat, self._place, self._mask = replay, seat, frame.place, mask
         self._assigned: dict[str, Any] = {}
         self._earlier = frame.step
+        self._scope: dict[str, _Frozen] = frame.step._scope if frame.step else {}
+        self._resumes = False
+        """Whether it is the rest of a line, after a call."""
         self.file, self.line, self.function = frame.place.file, frame.place.line, frame.function
         self.caller = frame.caller
         """The step that called its function."""
@@ -89,14 +111,13 @@ class Step:
         return {name: self._value(each) for name, each in self._assigned.items()}
 
     @property
-    def variables(self) -> dict[str, Any]:
+    def variables(self) -> Mapping[str, Any]:
         """All that this call of the function has assigned so far, as they are after the line."""
-        found: dict[str, _Frozen] = {}
-        step: Step | None = self
-        while step:
-            found = {name: each for name, each in step._assigned.items() if isinstance(each, _Frozen)} | found
-            step = step._earlier
-        return {name: self._value(each) for name, each in found.items()}
+        return _Scope(self._replay, self._scope)
+
+    @property
+    def variables_before(self) -> Mapping[str, Any]:
+        return _Scope(self._replay, self._earlier._scope if self._earlier else {})
 
     @property
     def source(self) -> str:
@@ -182,7 +203,7 @@ class _Walk:
                     continue
                 yield from self.close()
                 frame.place = probe.place
-                self.open(mask)
+                self.open(mask, resumes=False)
             elif probe.kind is Kind.ENTER:
                 yield from self.close()
                 self.frames.append(_Frame(probe.name, frame.step))
@@ -198,11 +219,12 @@ class _Walk:
     def is_jump(self, place: Place) -> bool:
         return bool(_JUMPS.match(self.replay.source_line(place), place.column - 1))
 
-    def open(self, mask: int) -> dict[str, Any]:
+    def open(self, mask: int, resumes: bool = True) -> dict[str, Any]:
         """Gives what the step has assigned. Before any line, that goes nowhere."""
         frame = self.frames[-1]
         if not self.step and frame.place:
             self.step = frame.step = Step(self.replay, self.seat, frame, mask)
+            self.step._resumes = resumes
         return self.step._assigned if self.step else {}
 
     def close(self) -> Iterator[Step]:
@@ -220,6 +242,8 @@ class _Walk:
                 for name, each in step._assigned.items()
                 if name not in hidden
             }
+            if changed := {name: each for name, each in step._assigned.items() if isinstance(each, _Frozen)}:
+                step._scope = step._scope | changed
             yield step
 
     def assign(self, probe: Probe, regular: int, start: int, mask: int) -> None:

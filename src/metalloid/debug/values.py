@@ -3,7 +3,7 @@
 import ctypes
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -176,7 +176,7 @@ def for_json(value: Any) -> Any:
         value = _plain(value) if isinstance(value, np.void) else value.tolist()
     if isinstance(value, Pointer):
         value = value._asdict()
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {name: for_json(each) for name, each in value.items()}
     if isinstance(value, list | tuple):
         return list(map(for_json, value))

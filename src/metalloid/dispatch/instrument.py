@@ -47,6 +47,7 @@ class Instrument(Protocol):
         code: "Specialisation", variant: "Variant", machine: "Machine"
     ) -> "tuple[Specialisation, Job[object]]":
         """What it compiles for typical arguments, and of which code, so that the stages can be shown."""
+        raise TypeError("it compiles nothing")
 
     def joined(self, other: Self) -> Self:
         """One run serves all the blocks of an instrument, so it must see what any of them asks for."""

@@ -40,6 +40,14 @@ _REWORDINGS = (
     (rf"{_UNKNOWN} '({_RAY_TRACING})'.*", r"ray tracing is not supported, so there is no '\1'"),
     (rf"{_UNKNOWN} '({_TENSORS})'.*", r"tensors are not supported, so there is no '\1'"),
     (rf"{_UNKNOWN} '({_RENDERING})'.*", r"rendering and indirect commands are not supported, so there is no '\1'"),
+    (
+        rf"{_UNKNOWN} '(f?printf|puts|cout)'.*",
+        rf"Metal has no '\1': use {_NAMESPACE}os_log_default.log(...), or see any variable with `metalloid debug`",
+    ),
+    (
+        rf"{_UNKNOWN} '(memcpy|memmove)'.*",
+        r"Metal has no '\1': assign in a loop, or use staging.h, from `metalloid kernels export`",
+    ),
     (r"(?:call to|no matching) member function (?:for call to )?'apply'.*", "these are not options of this sampling"),
     (r"use of undeclared identifier '__mtl_index_of_(\w+)'.*", r"'\1' is not a function constant"),
     (r"static assertion failed due to requirement '.*(?:__mtl|sizeof\((?:To|V)\)).*': (.*)", r"\1"),

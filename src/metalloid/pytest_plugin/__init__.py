@@ -49,6 +49,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="FILE",
         help="write the coverage as LCOV (.lcov, .info), Cobertura (.xml) or text (.txt); may be repeated",
     )
+    about = "where a failing test leaves its dispatches (default: metalloid-captures); 0 saves none"
+    group.addoption("--metalloid-capture", metavar="FOLDER", help=about)
+    parser.addini("metalloid_capture", about)
     group.addoption("--metalloid-cov-fail-under", type=float, metavar="PERCENT", help="fail if the coverage is lower")
 
 
@@ -77,7 +80,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def _start_if_asked(config: pytest.Config, options: Namespace) -> None:
     if options.metalloid not in (None, *_MODES):
         raise pytest.UsageError(f"--metalloid: invalid choice: {options.metalloid!r} (choose from {', '.join(_MODES)})")
-    names = (*PROGRAM_OPTIONS, *CHECKER_OPTIONS, "report", "cov", "cov_report", "cov_fail_under")
+    names = (*PROGRAM_OPTIONS, *CHECKER_OPTIONS, "report", "capture", "cov", "cov_report", "cov_fail_under")
     if options.metalloid or any(getattr(options, f"metalloid_{name}") is not None for name in names):
         from metalloid.pytest_plugin.run import start
 

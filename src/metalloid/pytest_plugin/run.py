@@ -15,6 +15,7 @@ import metalloid
 from metalloid import compat
 from metalloid.compat.inheritance import HOSTS_VARIABLE
 from metalloid.outputs import Output, Outputs
+from metalloid.pytest_plugin.captures import Captures
 from metalloid.pytest_plugin.checks import Checks
 from metalloid.pytest_plugin.settings import Settings, read_settings
 from metalloid.pytest_plugin.silence import Silence
@@ -60,6 +61,8 @@ class Run:
             config.pluginmanager.register(self._checks, "metalloid-checks")
         elif settings.mode == "profile":
             self._profile = self._blocks.enter_context(metalloid.profiling(subprocesses=True))
+        if settings.captures:
+            config.pluginmanager.register(Captures(config, settings.captures), "metalloid-captures")
         if settings.covered:
             self._coverage = self._blocks.enter_context(metalloid.covering(settings.covered))
 

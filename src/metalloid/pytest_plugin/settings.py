@@ -22,6 +22,7 @@ class Settings:
     covered: list[Path]
     coverage_reports: dict[Output, str]
     least_coverage: float | None
+    captures: Path | None
 
 
 def read_settings(config: pytest.Config, options: Namespace, outputs: Outputs) -> Settings:
@@ -57,6 +58,7 @@ def read_settings(config: pytest.Config, options: Namespace, outputs: Outputs) -
     if least is not None and not 0 <= least <= 100:
         raise pytest.UsageError(f"--metalloid-cov-fail-under takes a number from 0 to 100, not {least:g}")
     sources = options.metalloid_cov or [""] * bool(options.metalloid_cov_report or least is not None)
+    captures = value("capture") or "metalloid-captures"
     return Settings(
         mode,
         {name: value(name) for name in PROGRAM_OPTIONS},
@@ -65,4 +67,5 @@ def read_settings(config: pytest.Config, options: Namespace, outputs: Outputs) -
         [here / read_path(each) if each else config.rootpath for each in sources],
         claim("--metalloid-cov-report", options.metalloid_cov_report, FORMATS["coverage"]),
         least,
+        None if captures == "0" else (here if options.metalloid_capture else config.rootpath) / read_path(captures),
     )

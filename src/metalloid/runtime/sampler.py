@@ -119,6 +119,23 @@ def _lod_bits(lod_clamp: Any, bias: Any) -> int:
     )
 
 
+def sampler_options(state: bytes) -> dict[str, object]:
+    """Those of a Sampler that has this state."""
+    bits = int.from_bytes(state, "little")
+
+    def field(first: int, width: int) -> int:
+        return bits >> first & (1 << width) - 1
+
+    modes = {name: each[field(first, (len(each) - 1).bit_length())] for name, (first, each) in _FIELDS.items()}
+    lowest, headroom = (field(first, _BIAS_BIT - _LOD_HEADROOM_BIT) for first in (_LOWEST_LOD_BIT, _LOD_HEADROOM_BIT))
+    bias = field(_BIAS_BIT, _BIAS_WIDTH) - (field(_BIAS_BIT + _BIAS_WIDTH - 1, 1) << _BIAS_WIDTH)
+    return {
+        **modes,
+        "lod_clamp": (lowest / _LOD_STEPS, _LARGEST_LOD - headroom / _LOD_STEPS),
+        "bias": bias / _LOD_STEPS,
+    }
+
+
 def sampler_state(value: object) -> bytes:
     if not isinstance(value, Sampler):
         problem = "the argument is missing" if value is MISSING else f"{shown(value)} is no sampler"

@@ -201,7 +201,7 @@ class _FunctionNoter:
             for each in instructions:
                 if each.site and each.op != ops.NOTE and not self.is_at(each.site.place):
                     self.note_assigned()
-                if each.site and ((each in parameters and not self.place) or _is_work(each)):
+                if each.site and (each in parameters or _is_work(each)):
                     self.reach(each.site.place, flag or JUMP * _is_jump(each))
                     flag = ""
                 if each.op in ops.TERMINATORS or (each.op == "call" and each.callee in self.noter.users):

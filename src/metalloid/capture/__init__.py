@@ -1,0 +1,1 @@
+"""Captures: one dispatch in a file, with all that it takes to run it elsewhere. See `docs/captures.md`."""
