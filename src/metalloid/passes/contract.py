@@ -6,13 +6,13 @@ fused, as most processors have no instruction for halves. What keeps the flag `c
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 
 from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.cfg import postorder
 from metalloid.ir.model import Block, Function, Instruction, Module, Value
-from metalloid.ir.signature import Place
+from metalloid.ir.signature import Builtin, Place
 from metalloid.ir.types import FLOAT, Float, Pointer
 from metalloid.passes.cse_and_dce import find_live, remove_unused
 
@@ -25,9 +25,9 @@ def find_runs(module: Module) -> Runs:
     return {each.site.place: block for block in blocks for each in block.instructions if each.site}
 
 
-def seal_library(module: Module) -> None:
+def seal_library(module: Module, builtins: Mapping[str, Builtin]) -> None:
     """A function such as `exp` gives the same result wherever it is called, and instruments take it for a whole."""
-    roots = [each for each in module.functions if _is_maths(each)]
+    roots = [each for each in module.functions if each.name in builtins and _is_maths(each, builtins[each.name])]
     for function in filter(None, postorder(None, lambda caller: caller.callees() if caller else roots)):
         _fuse(function, lambda _: None)
         for instruction in function.instructions():
@@ -43,9 +43,9 @@ def contract(function: Function, runs: Runs) -> None:
     _fuse(function, run_of)
 
 
-def _is_maths(function: Function) -> bool:
+def _is_maths(function: Function, builtin: Builtin) -> bool:
     takes_numbers = not any(isinstance(argument.type, Pointer) for argument in function.arguments)
-    return function.name.startswith("_ZN5metal") and isinstance(function.result, Float) and takes_numbers
+    return builtin.kind == "function" and isinstance(function.result, Float) and takes_numbers
 
 
 def _fuse(function: Function, run_of: Callable[[Instruction], Hashable]) -> None:

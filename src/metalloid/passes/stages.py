@@ -70,7 +70,12 @@ LOWER_POINTERS = step(_lower_pointers)
 
 CLANG: Stage[Compilation] = Stage("clang", None, step(read), show=lambda c: c.translation.llvm)
 DECIDED: Stage[Compilation] = Stage(
-    "decided", Level.SOURCE, on_module(choose_inlining), on_module(seal_library), step(_find_runs), show=None
+    "decided",
+    Level.SOURCE,
+    on_module(choose_inlining),
+    on_module(seal_library, lambda c: (c.translation.builtins.functions,)),
+    step(_find_runs),
+    show=None,
 )
 """What must not depend on an instrument's marks, which come next."""
 DEFINED: Stage[Compilation] = Stage(
