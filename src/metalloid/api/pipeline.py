@@ -119,8 +119,6 @@ class Pipeline(DeviceObject):
             "textures": [each and each.image for each in textures] or None,
             "samplers": [self._sampler(each, bound.samplers.get(each.index)) for each in sampler_slots] or None,
             "threadgroup_memory": lengths,
-            "buffers": None,
-            "timeout": None,
         }
         call = Call(self.kernel, memories, options)
         is_within_limits = not (size[0] or size[1]) or call.is_within_limits()

@@ -17,7 +17,7 @@ class Call(NamedTuple):
     """What reading the arguments gave, if that need not be done again."""
 
     def prepared(self, may_move: bool) -> Self:
-        """Reads the arguments, for good unless its arrays `may_move`. `options` must have all of a call's."""
+        """Reads the arguments, for good unless its arrays `may_move`."""
         bound = self.kernel._bind(self.arguments, **self.options)
         return self._replace(bound=bound) if self.can_stay_bound and not may_move else self
 
@@ -63,6 +63,6 @@ class Call(NamedTuple):
         kernel, arguments, options, bound = self
         if open_gatherings or bound is None:
             return kernel(*arguments, **options)
-        (request, objects, owners), timeout = bound, options["timeout"]
+        (request, objects, owners), timeout = bound, options.get("timeout")
         if (outcome := (kernel._plans.get(request) or kernel._plan(request))(objects, owners, timeout)) is not None:
             kernel._report(outcome, timeout, stacklevel=4)

@@ -6,7 +6,7 @@ import numbers
 import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from metalloid.backends import Dim3
 from metalloid.backends.device import DeviceOptions, Launch
@@ -37,6 +37,19 @@ if TYPE_CHECKING:
 
 _MOST_PLANS = 256
 _LARGE_GRID = (1 << 20, 1, 1)
+
+
+class CallOptions(TypedDict, total=False):
+    """The keywords of `Kernel.__call__`, for the methods that take them too."""
+
+    grid: Size | None
+    threadgroups: Size | None
+    threadgroup: Size | None
+    buffers: Mapping[Any, Any] | None
+    textures: Sequence[Any] | Mapping[Any, Any] | None
+    samplers: Sequence[Sampler] | Mapping[Any, Sampler] | None
+    threadgroup_memory: Size | Mapping[Any, int] | None
+    timeout: float | None
 
 
 class Kernel:
@@ -139,51 +152,29 @@ class Kernel:
     def check(
         self,
         *arguments: Any,
-        grid: Size | None = None,
-        threadgroups: Size | None = None,
-        threadgroup: Size | None = None,
-        buffers: Mapping[Any, Any] | None = None,
-        textures: Sequence[Any] | Mapping[Any, Any] | None = None,
-        samplers: Sequence[Sampler] | Mapping[Any, Sampler] | None = None,
-        threadgroup_memory: Size | Mapping[Any, int] | None = None,
-        timeout: float | None = None,
         checks: str | Iterable[str] | None = None,
         skip: str | Iterable[str] = (),
         warnings_as_errors: bool = False,
         sample: int | None = None,
         suppressions: str | os.PathLike[str] | None = None,
         thorough: bool = False,
+        **options: Unpack[CallOptions],
     ) -> "Report":
         """Runs the kernel as a call does, and reports what is wrong with it.
 
-        What a call would raise as `LimitError` or `KernelError` is a finding. The last six options are those of
+        What a call would raise as `LimitError` or `KernelError` is a finding. The named options are those of
         `metalloid.checking`.
         """
         from metalloid.check.instrument import CheckInstrument
         from metalloid.check.options import read_options
         from metalloid.check.report import Report
 
-        report = Report(options := read_options(checks, skip, warnings_as_errors, sample, suppressions, thorough))
-        bound = self._bind(
-            arguments, grid, threadgroups, threadgroup, buffers, textures, samplers, threadgroup_memory, timeout
-        )
-        own = Gathering(CheckInstrument(options.checks, options.sample, options.thorough), report._gather)
-        self._observe([own, *listening()], *bound, timeout)
+        report = Report(chosen := read_options(checks, skip, warnings_as_errors, sample, suppressions, thorough))
+        own = Gathering(CheckInstrument(chosen.checks, chosen.sample, chosen.thorough), report._gather)
+        self._watch(own, arguments, options)
         return report
 
-    def profile(
-        self,
-        *arguments: Any,
-        grid: Size | None = None,
-        threadgroups: Size | None = None,
-        threadgroup: Size | None = None,
-        buffers: Mapping[Any, Any] | None = None,
-        textures: Sequence[Any] | Mapping[Any, Any] | None = None,
-        samplers: Sequence[Sampler] | Mapping[Any, Sampler] | None = None,
-        threadgroup_memory: Size | Mapping[Any, int] | None = None,
-        timeout: float | None = None,
-        exact: bool = False,
-    ) -> "Profile":
+    def profile(self, *arguments: Any, exact: bool = False, **options: Unpack[CallOptions]) -> "Profile":
         """Runs the kernel as a call does, counts what it does, and estimates what that would cost on its target.
 
         With `exact`, the addresses of all accesses are looked at, and not only those of a sample of threadgroups.
@@ -192,35 +183,16 @@ class Kernel:
         from metalloid.profile.report import Profile
 
         profile = Profile()
-        bound = self._bind(
-            arguments, grid, threadgroups, threadgroup, buffers, textures, samplers, threadgroup_memory, timeout
-        )
         own = Gathering(ProfileInstrument(bool(exact)), profile._gather)
-        if outcome := self._observe([own, *listening()], *bound, timeout):
-            self._report(outcome, timeout)
+        self._watch(own, arguments, options)
         return profile
 
-    def trace(
-        self,
-        *arguments: Any,
-        grid: Size | None = None,
-        threadgroups: Size | None = None,
-        threadgroup: Size | None = None,
-        buffers: Mapping[Any, Any] | None = None,
-        textures: Sequence[Any] | Mapping[Any, Any] | None = None,
-        samplers: Sequence[Sampler] | Mapping[Any, Sampler] | None = None,
-        threadgroup_memory: Size | Mapping[Any, int] | None = None,
-        timeout: float | None = None,
-    ) -> "Trace":
+    def trace(self, *arguments: Any, **options: Unpack[CallOptions]) -> "Trace":
         """Runs the kernel as a call does, and keeps a copy of its inputs, so that any thread can be replayed."""
         from metalloid.debug.instrument import own_block
 
-        bound = self._bind(
-            arguments, grid, threadgroups, threadgroup, buffers, textures, samplers, threadgroup_memory, timeout
-        )
         own, traces = own_block()
-        if outcome := self._observe([own, *listening()], *bound, timeout):
-            self._report(outcome, timeout)
+        self._watch(own, arguments, options)
         return traces[0]
 
     def occupancy(
@@ -273,14 +245,14 @@ class Kernel:
     def _bind(
         self,
         arguments: Sequence[Any],
-        grid: Size | None,
-        threadgroups: Size | None,
-        threadgroup: Size | None,
-        buffers: Mapping[Any, Any] | None,
-        textures: object,
-        samplers: object,
-        threadgroup_memory: object,
-        timeout: float | None,
+        grid: Size | None = None,
+        threadgroups: Size | None = None,
+        threadgroup: Size | None = None,
+        buffers: Mapping[Any, Any] | None = None,
+        textures: object = None,
+        samplers: object = None,
+        threadgroup_memory: object = None,
+        timeout: float | None = None,
     ) -> tuple[Request, list[int], list[object]]:
         """Reads a call's arguments: its sizes, the words of its objects, and the owners that keep those alive."""
         objects = [0] * self._object_words
@@ -312,6 +284,12 @@ class Kernel:
         if self._is_indirect:
             indirect.finish(owners)
         return outcome
+
+    def _watch(self, own: Gathering, arguments: Sequence[Any], options: CallOptions) -> None:
+        """A call inside a block of its own."""
+        bound, timeout = self._bind(arguments, **options), options.get("timeout")
+        if outcome := self._observe([own, *listening()], *bound, timeout):
+            self._report(outcome, timeout, stacklevel=4)
 
     def _observe(
         self,

@@ -1,15 +1,13 @@
 """A sequence of dispatches whose arguments are read once, and which then runs any number of times."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Unpack
 
 import numpy as np
 
 from metalloid.errors import DispatchError
 from metalloid.runtime.call import Call
-from metalloid.runtime.geometry import Size
-from metalloid.runtime.kernel import Kernel
-from metalloid.runtime.sampler import Sampler
+from metalloid.runtime.kernel import CallOptions, Kernel
 from metalloid.wording import shown
 
 
@@ -29,27 +27,13 @@ class Recording:
     def __repr__(self) -> str:
         return f"<metalloid.Recording of length {len(self)}>"
 
-    def add(
-        self,
-        kernel: Kernel,
-        *arguments: Any,
-        grid: Size | None = None,
-        threadgroups: Size | None = None,
-        threadgroup: Size | None = None,
-        buffers: Mapping[Any, Any] | None = None,
-        textures: Sequence[Any] | Mapping[Any, Any] | None = None,
-        samplers: Sequence[Sampler] | Mapping[Any, Sampler] | None = None,
-        threadgroup_memory: Size | Mapping[Any, int] | None = None,
-        timeout: float | None = None,
-    ) -> None:
+    def add(self, kernel: Kernel, *arguments: Any, **options: Unpack[CallOptions]) -> None:
         """Appends a dispatch, without running it. The arguments are those of a call of `kernel`."""
         if not isinstance(kernel, Kernel):
             raise DispatchError(f"a recording takes a kernel and then its arguments, not {shown(kernel)}")
-        options: dict[str, Any] = {"grid": grid, "threadgroups": threadgroups, "threadgroup": threadgroup}
-        options |= {"buffers": buffers, "textures": textures, "samplers": samplers}
-        options |= {"threadgroup_memory": threadgroup_memory, "timeout": timeout}
+        buffers = options.get("buffers")
         may_move = any(map(_may_move, (*arguments, *(buffers.values() if isinstance(buffers, Mapping) else ()))))
-        (call := Call(kernel, arguments, options).prepared(may_move)).plan()
+        (call := Call(kernel, arguments, dict(options)).prepared(may_move)).plan()
         self._dispatches.append(call)
 
     def replay(self) -> None:
