@@ -8,6 +8,11 @@ from sources import refusal
 # The source, what the message must say, and the text at which the caret must stand.
 CASES = [
     ("double g(float p) { return p; }", "'double' is not supported", "double"),
+    ("void g(uint n) { const uint half = n / 2; }", "'half' is a keyword", "half"),
+    ("void g() { bfloat sum = 0.0; }", "only by a cast", ""),
+    ("void g(device bfloat* p) { p[0] = -1.0f; }", "only by a cast", ""),
+    ("bfloat g() { return 0.5; }", "only by a cast", ""),
+    ("void g(atomic_uint* p);", "needs an address space", "* p"),
     ("long long g();", "'long long' is not supported", "long long"),
     ("float g() { return 1.0L; }", "invalid suffix 'L'", "1.0L"),
     ("float g(float x) { return __builtin_fabs(x); }", "'double' is not supported", ""),
@@ -113,11 +118,15 @@ CASES = [
     ("constant float2x2 a [[function_constant(0)]];", "scalar or a vector, not 'float2x2'", ""),
     ("constant int a = 1; bool g() { return is_function_constant_defined(a); }", "'a' is not a function const", "a)"),
     # Not supported
-    ("using namespace raytracing; void g() { intersector<triangle_data> i; }", "ray tracing is not", ""),
+    ("using namespace raytracing; kernel void k() { intersector<triangle_data> i; }", "ray tracing is not", ""),
     ("kernel void k(raytracing::instance_acceleration_structure s) {}", "ray tracing is not supported", "instance_"),
     ("kernel void k(tensor<device half, dextents<int, 2>> t) {}", "tensors are not supported", ""),
     ("struct S { float a [[attribute(0)]]; }; kernel void k(S s [[stage_in]]) {}", "stage_in.. is not supp", "s [["),
-    ("struct Commands { command_buffer buffer; };", "indirect commands are not supported", "command_buffer"),
+    (
+        "struct C { command_buffer buffer; }; kernel void k(device C* c) {}",
+        "indirect commands are not supported",
+        "command_buffer",
+    ),
     ("typedef float f4 __attribute__((ext_vector_type(4)));", "use vec<T, N>", "ext_vector_type"),
     # Ways around the guards
     ('kernel void k() { asm("nop"); }', "assembly", "asm"),

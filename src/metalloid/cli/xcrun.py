@@ -117,7 +117,7 @@ def _metal(arguments: list[str], system: str, outputs: Outputs) -> None:
         for path in options.files:
             _compile(path, options)
     elif "-c" not in arguments:
-        _build([(options.files, options.output or "default.metallib")], options, outputs)
+        _build([(options.files, options.output or "default.metallib")], options, outputs, is_whole=True)
     elif options.output and len(options.files) > 1:
         raise UsageError("-c writes one file for each source, so -o takes only one source")
     else:
@@ -129,7 +129,7 @@ def _metallib(arguments: list[str], outputs: Outputs) -> None:
     parser.add_argument("files", metavar="FILE", nargs="+", help="an .air file, or - for standard input")
     parser.add_argument("-o", dest="output", default="default.metallib", metavar="FILE", help="- is standard output")
     options = parser.parse_intermixed_args(translate_flags(arguments))
-    _save(outputs.claim(options.output, "-o"), list(map(_open, options.files)))
+    _save(outputs.claim(options.output, "-o"), list(map(_open, options.files)), is_whole=True)
 
 
 def _metal_ar(arguments: list[str], outputs: Outputs) -> None:
@@ -164,6 +164,7 @@ def _compile(path: str, options: argparse.Namespace) -> metalloid.Library:
     if options.shows_includes:
         _preprocess(path, options)
     library = load_library(path, options)
+    sys.stderr.writelines(f"{warning}\n" for warning in library.warnings)
     library.validate()
     return library
 
@@ -177,7 +178,9 @@ def _preprocess(path: str, options: argparse.Namespace) -> str:
     return metalloid.preprocess(source, path=path, on_include=on_include, **read_settings(options))
 
 
-def _build(jobs: Sequence[tuple[Sequence[str], str]], options: argparse.Namespace, outputs: Outputs) -> None:
+def _build(
+    jobs: Sequence[tuple[Sequence[str], str]], options: argparse.Namespace, outputs: Outputs, is_whole: bool = False
+) -> None:
     """Each job makes one file of some sources. All are read before any is written."""
     claimed = [outputs.claim(name, "-o") for _, name in jobs]
     rule_files = [options.rule_file or str(Path(name).with_suffix(".d")) for _, name in jobs if options.lists_includes]
@@ -185,7 +188,7 @@ def _build(jobs: Sequence[tuple[Sequence[str], str]], options: argparse.Namespac
     built = [[_compile(path, options) for path in paths] for paths, _ in jobs]
     texts = dict.fromkeys(rules, "")
     for output, libraries, rule_file in zip_longest(claimed, built, rule_files):
-        _save(output, libraries)
+        _save(output, libraries, is_whole)
         if rule_file:
             texts[rule_file] += _rule(options.rule_target or _for_make(output.name), libraries, options)
     for name, rule in rules.items():
@@ -202,9 +205,12 @@ def _for_make(path: str) -> str:
     return re.sub(r"[ #]", r"\\\g<0>", path).replace("$", "$$")
 
 
-def _save(output: Output, libraries: Sequence[metalloid.Library]) -> None:
+def _save(output: Output, libraries: Sequence[metalloid.Library], is_whole: bool = False) -> None:
     """With no machine code, which for a large project would take far longer than its build on a Mac."""
+    library = metalloid.link(libraries)
+    if is_whole:
+        library.check_links()
     with output.open() as file:
-        metalloid.link(libraries).save(file, kernels=())
+        library.save(file, kernels=())
     name = "this output" if output.is_standard else output.name
     print(f"metalloid: note: {name} is for metalloid only, and not for Apple's GPUs", file=sys.stderr)

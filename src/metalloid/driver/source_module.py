@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -12,13 +13,20 @@ from metalloid import cache
 from metalloid.driver.jobs import start_compile_process
 from metalloid.driver.producer import Memo, Producer
 from metalloid.driver.source import Includes, Source, record_includes
-from metalloid.errors import LibraryError
+from metalloid.errors import Diagnostic, LibraryError
 from metalloid.ir.signature import ConstantValue, FunctionConstant, Translation
 
 if TYPE_CHECKING:
     from metalloid.frontend import Files, Unit
     from metalloid.frontend.unit import Use
     from metalloid.frontend.versions import Language
+
+
+class Linkage(NamedTuple):
+    """As `Contents` has them."""
+
+    exports: frozenset[str]
+    imports: frozenset[str] | None
 
 
 class _Index(NamedTuple):
@@ -30,12 +38,17 @@ class _Index(NamedTuple):
     constants: tuple[FunctionConstant, ...]
     graphics: tuple[str, ...]
     visible: tuple[str, ...]
+    linkage: Linkage
+    warnings: tuple[Diagnostic, ...]
 
 
 class SourceModule(Producer):
     """A source with its includes, as they were when it was loaded."""
 
     _unit: Unit | None = None
+    _alone: SourceModule | None = None
+    partners: tuple[SourceModule, ...] = ()
+    """The sources whose functions and variables it uses."""
 
     def __init__(self, source: Source) -> None:
         super().__init__(Memo())
@@ -46,7 +59,23 @@ class SourceModule(Producer):
         if index is None or not index.includes.are_unchanged():
             index = self._survey()
             cache.store(source_key, index)
-        self.key, self._includes, self.names, self.constants, self.graphics, self.visible = index
+        self.key, self._includes, self.names, self.constants, self.graphics, self.visible = index[:6]
+        self.linkage, self.warnings = index.linkage, index.warnings
+
+    @property
+    def alone(self) -> SourceModule:
+        return self._alone or self
+
+    def linked_to(self, partners: Sequence[SourceModule], memo: Memo | None = None) -> SourceModule:
+        """`memo` is the code that was made with just these partners."""
+        if tuple(partners) == self.partners:
+            return self
+        linked = copy.copy(alone := self.alone)
+        Producer.__init__(linked, memo or Memo())
+        linked._alone, linked.partners = alone, tuple(partners)
+        linked.key = cache.key("linked", alone.key, *(each.key for each in partners))
+        linked.constants = tuple(dict.fromkeys(each for part in (alone, *partners) for each in part.constants))
+        return linked
 
     @cached_property
     def language(self) -> Language:
@@ -83,16 +112,24 @@ class SourceModule(Producer):
 
         frontend.survey(self._load_unit(), thorough=True)
 
+    def check_links(self) -> None:
+        from metalloid import frontend
+
+        if self.linkage.imports != frozenset():
+            frontend.check_links(self._load_unit(), [each._load_unit() for each in self.partners])
+
     def translate(self, name: str, constants: Mapping[int, ConstantValue]) -> Translation:
         from metalloid import frontend
 
-        return frontend.translate(self._load_unit(), name, constants)
+        return frontend.translate(self._load_unit(), name, constants, [each._load_unit() for each in self.partners])
 
     def _read_lines(self, file: str) -> list[str]:
         from metalloid.frontend.source_map import split_lines
         from metalloid.frontend.tokens import as_text
 
         is_main = file == self.source.path
+        if not is_main and self.partners and file not in self._load_unit().sources:
+            return next((each.lines(file) for each in self.partners if file in each._load_unit().sources), [])
         text = self.source.text.decode("latin-1") if is_main else self._load_unit().sources.get(file, "")
         return list(map(as_text, split_lines(text)))
 
@@ -105,7 +142,8 @@ class SourceModule(Producer):
         contents = frontend.survey(unit)
         cache.store(key, unit)
         self._unit = unit
-        return _Index(key, includes, contents.names, contents.constants, contents.graphics, contents.visible)
+        found = contents.names, contents.constants, contents.graphics, contents.visible
+        return _Index(key, includes, *found, Linkage(contents.exports, contents.imports), contents.warnings)
 
     def _preprocess(self, files: Files | None = None) -> tuple[str, Unit]:
         from metalloid import frontend
@@ -117,7 +155,7 @@ class SourceModule(Producer):
 
     def _load_unit(self) -> Unit:
         if self._unit is None:
-            self._unit = cache.fetch(self.key, self._preprocess_again)
+            self._unit = cache.fetch(self.alone.key, self.alone._preprocess_again)
         return self._unit
 
     def _preprocess_again(self) -> Unit:

@@ -14,7 +14,7 @@ from metalloid.frontend.unit import Constants, Contents, Files, Unit, Use
 from metalloid.ir.signature import Translation
 from metalloid.options import Options
 
-__all__ = ["Contents", "Files", "Options", "Unit", "find_uses", "preprocess", "survey", "translate"]
+__all__ = ["Contents", "Files", "Options", "Unit", "check_links", "find_uses", "preprocess", "survey", "translate"]
 
 
 def preprocess(source: bytes, path: str, options: Options, files: Files | None = None) -> Unit:
@@ -34,11 +34,18 @@ def survey(unit: Unit, thorough: bool = False) -> Contents:
     return stages.survey(unit, thorough)
 
 
-def translate(unit: Unit, name: str, constants: Constants) -> Translation:
-    """One kernel and what it reaches, with the values of function constants, by index, in place."""
+def translate(unit: Unit, name: str, constants: Constants, partners: Sequence[Unit] = ()) -> Translation:
+    """One kernel and what it reaches, in `partners` too, with the values of function constants, by index, in place."""
     from metalloid.frontend import stages
 
-    return stages.translate(unit, name, constants)
+    return stages.translate(unit, name, constants, partners)
+
+
+def check_links(unit: Unit, partners: Sequence[Unit]) -> None:
+    """Raises `CompileError` if a kernel reaches something that none of these sources defines, or several do."""
+    from metalloid.frontend import stages
+
+    stages.check_links(unit, partners)
 
 
 def find_uses(unit: Unit, names: Sequence[str]) -> dict[str, tuple[Use, ...]]:

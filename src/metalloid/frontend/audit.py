@@ -25,10 +25,7 @@ _REFUSED_INSTRUCTIONS = (
     (re.compile(r"%fpext\d* = fpext (?:contract )?(?:bfloat|half) .*"), "half and bfloat do not mix without a cast"),
     (re.compile(r"= alloca i8, i\d+ .*"), "this built-in function is not supported"),
 )
-_UNDEFINED = (
-    "'{}' is declared, but not defined for kernels in this source. "
-    "If another source defines it, #include that: linked sources cannot use each other's definitions"
-)
+_UNDEFINED = "'{}' is declared, but not defined for kernels. If another source defines it, link the two, or #include it"
 _POISONED = "a constant here shifts by the width or more, or divides by zero: put an operand in a variable"
 # Whatever else LLVM has could see or change the state of the machine.
 _HARMLESS_INTRINSIC = re.compile(
@@ -58,13 +55,20 @@ def audit_kernel(module: ClangOutput) -> Iterator[Finding]:
         yield from ((module.position_of(line), _POISONED) for line in poisoned_lines(text))
         is_undefined = text.startswith("declare ") or re.match(rf"{SYMBOL} = external ", text)
         if is_undefined and not symbol.startswith("@__mtl_") and not _HARMLESS_INTRINSIC.match(symbol):
-            mention = re.compile(rf"{re.escape(symbol)}(?![-\w$.]).*!dbg.*")
-            uses = (mention.search(user) for other, user in module.items.items() if other != symbol)
-            use = next((match[0] for match in uses if match), "")
-            if symbol.startswith("@llvm."):
-                yield module.position_of(use), "this built-in function is not supported"
-            else:
-                yield module.position_of(use), _UNDEFINED.format(unmangled(bare(symbol)).rpartition("::")[2])
+            yield undefined(module, symbol)
+
+
+def undefined(module: ClangOutput, symbol: str) -> Finding:
+    problem = "this built-in function is not supported" if symbol.startswith("@llvm.") else _UNDEFINED
+    return about_symbol(module, symbol, problem)
+
+
+def about_symbol(module: ClangOutput, symbol: str, problem: str) -> Finding:
+    """At its first use, and with its name in place of the first `{}`."""
+    mention = re.compile(rf"{re.escape(symbol)}(?![-\w$.]).*!dbg.*")
+    uses = (mention.search(user) for other, user in module.items.items() if other != symbol)
+    use = next((match[0] for match in uses if match), "")
+    return module.position_of(use), problem.replace("{}", unmangled(bare(symbol)).rpartition("::")[2], 1)
 
 
 def users_functions(module: ClangOutput) -> dict[str, str]:

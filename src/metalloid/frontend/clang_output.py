@@ -11,6 +11,7 @@ from metalloid.ir.search import reachable
 from metalloid.ir.text import SYMBOL, ModuleText
 
 LOCATION = re.compile(r"!dbg (!\d+)")
+CONSTRUCTORS = "@llvm.global_ctors"
 
 _SYMBOL = re.compile(SYMBOL)
 _ANNOTATION = re.compile(
@@ -59,8 +60,8 @@ class ClangOutput(ModuleText):
         node = self.metadata[LOCATION.findall(self.items[symbol].partition("\n")[0])[-1]]
         return self.metadata[node.fields["var"]] if "var" in node.fields else node
 
-    def reached(self, root: str) -> set[str]:
-        return self.items.keys() & reachable([root], lambda symbol: _SYMBOL.findall(self.items.get(symbol, "")))
+    def reached(self, *roots: str) -> set[str]:
+        return self.items.keys() & reachable(roots, lambda symbol: _SYMBOL.findall(self.items.get(symbol, "")))
 
     def define_table(self, symbol: str, functions: list[str]) -> None:
         """Turns a declared array of function pointers into null and then these."""
@@ -68,10 +69,10 @@ class ClangOutput(ModuleText):
             pointers = ", ".join(f"ptr {function}" for function in ("null", *functions))
             self.items[symbol] = f"{symbol} = addrspace(4) constant [{1 + len(functions)} x ptr] [{pointers}], align 8"
 
-    def extract(self, kernel: str) -> "ClangOutput":
-        """The kernel, what it reaches, and the initialisers of the variables among that."""
+    def extract(self, *roots: str) -> "ClangOutput":
+        """Those symbols, what they reach, and the initialisers of the variables among that."""
         items = ChainMap({}, self.items)
-        reached = self.reached(kernel)
+        reached = self.reached(*roots)
         for runner in self._runners:
             # An initialiser uses only variables that are initialised before it.
             for initialiser, variable in reversed(self._initialisers(runner)):
@@ -80,7 +81,7 @@ class ClangOutput(ModuleText):
                 else:
                     items[runner] = re.sub(rf".*call void {re.escape(initialiser)}\(\).*\n", "", items[runner])
             if "call void" in items[runner]:
-                reached |= {runner, "@llvm.global_ctors"}
+                reached |= {runner, CONSTRUCTORS}
         kept = [items[symbol] for symbol in sorted(reached, key=self._order.__getitem__)]
         tail = self._tail_for(kept)
         # Debug information names the functions that are template arguments.

@@ -71,6 +71,10 @@ _TEXTURE_NEEDS = {
 _INTERNAL = re.compile(r"__mtl|__MTL_|\b__[gs]et_|expanded from macro|\b__(?:element|resized|column|row|place)\b")
 
 
+def needs_unsupported(error: Message) -> bool:
+    return re.match(rf"{_UNKNOWN} '({_RAY_TRACING}|{_TENSORS}|{_RENDERING})'", error.text) is not None
+
+
 def errors_among(messages: Iterable[Message]) -> list[Message]:
     errors = []
     for message in messages:
@@ -102,6 +106,8 @@ def _restate(
     in_source = [message for message in (error, *error.notes) if message.file == STDIN]
     text = _cause(error, language) or _reworded(error.text, _REWORDINGS)
     text = text or _reworded(_plain(error.text), _REWORDINGS) or _plain(error.text)
+    if re.match(rf"{_UNKNOWN} '(\w+)'; did you mean '{_NAMESPACE}\1'", text):
+        text += " Or add 'using namespace metal;' after the includes"
     if not in_source:
         yield Diagnostic(path, 0, 0, text)
         return

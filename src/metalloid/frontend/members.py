@@ -39,6 +39,8 @@ def rewrite_qualified_methods(draft: Draft, qualifiers: list[int]) -> None:
             # A constructor has no object parameter, so its versions for several address spaces must be one.
             key = scope, " ".join(texts[extent.start : close])
             definition = " ".join(texts[following : extent.stop])
+            if key not in constructors and (plain := _plain_twin(tokens, scope, texts[extent.start : close + 1])):
+                constructors[key] = plain
             if key not in constructors:
                 constructors[key] = definition
             elif constructors[key] == definition:
@@ -58,6 +60,15 @@ def rewrite_qualified_methods(draft: Draft, qualifiers: list[int]) -> None:
                 if texts[token] == "this":
                     is_capture = texts[tokens.parent[token]] == "[" and texts[token + 1] in (",", "]")
                     draft.replace(token, f"&{SELF}" if is_capture else f"__builtin_addressof({SELF})")
+
+
+def _plain_twin(tokens: Tokens, scope: int, head: list[str]) -> str | None:
+    """The definition of the constructor that starts with the same tokens, and has no address space."""
+    for each in declarations(tokens, scope + 1, tokens.partner.get(scope, tokens.end)):
+        words = tokens.texts[_without_access_label(tokens, each).start : each.stop]
+        if words[: len(head)] == head and words[len(head)] in _AFTER_QUALIFIERS:
+            return " ".join(words[len(head) :])
+    return None
 
 
 def _define_assignment(draft: Draft, extent: range, close: int, equals: int) -> None:

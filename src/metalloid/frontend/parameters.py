@@ -7,7 +7,7 @@ from itertools import count
 from typing import NamedTuple
 
 from metalloid.frontend.data_types import TypeReader
-from metalloid.frontend.roles import COORDINATES, COUNTS, ROLES, SLOT_COUNTS, UNKNOWN_NUMBER
+from metalloid.frontend.roles import COORDINATES, COUNTS, GRAPHICS_ROLES, ROLES, SLOT_COUNTS, UNKNOWN_NUMBER
 from metalloid.ir.signature import DataType, Home, Parameter, Place
 
 Marks = Mapping[str, tuple[int, ...]]
@@ -117,7 +117,7 @@ def _role(written: list[str], fitting: str | None, spelling: str, place: Place) 
     roles = [name for name in written if name in ROLES]
     if len(roles) > 1:
         raise DeclarationError(place, f"a parameter cannot be both [[{roles[0]}]] and [[{roles[1]}]]")
-    if unknown := [name for name in written if name not in ROLES and name != "raster_order_group"]:
+    if unknown := [name for name in written if name in GRAPHICS_ROLES or not (roles or fitting)]:
         raise DeclarationError(place, f"[[{unknown[0]}]] is not an attribute of a kernel's parameter")
     if not roles:
         if fitting:

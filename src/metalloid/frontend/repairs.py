@@ -13,7 +13,7 @@ from metalloid.frontend.clang import INCLUDE_DIR, STDIN, Message
 from metalloid.frontend.draft import Rendering, Repair
 from metalloid.frontend.members import SELF
 from metalloid.frontend.rewriter import RENAMED
-from metalloid.frontend.tokens import Tokens
+from metalloid.frontend.tokens import FLOATING, Tokens
 
 _SWIZZLE = re.compile(r"[xyzw]{1,4}|[rgba]{1,4}")
 _YIELDING_HEADERS = frozenset(
@@ -64,6 +64,20 @@ def foresee(tokens: Tokens) -> Iterator[Repair]:
     for at in shifts if any(texts[at - 1] == "operator" for at in shifts) else ():
         if texts[at - 1] in ("r", "g", "b", "a") and texts[at - 2] in (".", "->"):
             yield folding.count_of_assignment(tokens, at)
+    yield from _expose_literals(tokens)
+
+
+def _expose_literals(tokens: Tokens) -> Iterator[Repair]:
+    """Clang does not warn where a constant `float` is exact as a `bfloat`, so near that type none stays constant."""
+    texts = tokens.texts
+    named = [at for at, text in enumerate(texts) if text == "bfloat" and texts[at + 1] != "("]
+    openers = {at + 2 if texts[at + 2] == "(" else tokens.parent[at] for at in named}
+    bodies = {tokens.after(at) if texts[at] == "(" else at for at in openers}
+    for at in sorted({at for body in bodies if texts[body] == "{" for at in range(body, tokens.partner[body])}):
+        before = at - 1 - (texts[at - 1] == "-")
+        is_assigned = texts[before] == "=" and (tokens.is_name(before - 1) or texts[before - 1] == "]")
+        if (is_assigned or texts[before] == "return") and texts[at + 1] == ";" and FLOATING.fullmatch(texts[at]):
+            yield from _wrap(at, at, "unfolded")
 
 
 def _wrap(first: int, last: int, function: str) -> Iterator[Repair]:

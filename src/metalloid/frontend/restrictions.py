@@ -1,9 +1,10 @@
 """Refuses what Clang would accept, but Metal does not or the guards could not contain."""
 
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator
 
-from metalloid.frontend.outline import GRAPHICS_KEYWORDS, Outline, declarations
+from metalloid.frontend.outline import GRAPHICS_KEYWORDS, Outline, attributes, declarations
+from metalloid.frontend.roles import GRAPHICS_ROLES, OTHER_ATTRIBUTES, ROLES
 from metalloid.frontend.tokens import SourceError, Tokens
 
 _NOT_IN_METAL = frozenset(
@@ -18,6 +19,9 @@ _REFUSED_ATTRIBUTES = frozenset(
     | {"mode", "musttail", "naked", "nodebug", "section", "target", "target_clones", "weak", "weakref"}
 )
 _BUILT_IN_TYPE = re.compile(r"void|(packed_)?(bool|u?char|u?short|u?int|u?long|half|bfloat|float)([234](x[234])?)?")
+_POINTEE = re.compile(rf"{_BUILT_IN_TYPE.pattern}|atomic_(bool|u?int|ulong|float)")
+_DECLARING_TYPE = re.compile(rf"{_BUILT_IN_TYPE.pattern}|u?int\d+_t|size_t|auto|unsigned")
+CPP_ATTRIBUTES = frozenset({"maybe_unused", "nodiscard", "fallthrough", "deprecated", "noreturn", "clang", "gnu"})
 _SPECIFIERS = frozenset(
     {"const", "volatile", "signed", "unsigned", "short", "long", "int", "coherent", "struct", "class", "typename"}
     | {"static", "extern", "inline", "constexpr", "typedef", "__restrict", "__restrict__"}
@@ -27,7 +31,7 @@ _BEFORE_A_TYPE = _SPECIFIERS | {"using", "return", "explicit", "friend", "operat
 ADDRESS_SPACES = frozenset({"device", "constant", "threadgroup", "thread"})
 GRAPHICS_SPACES = frozenset({"threadgroup_imageblock", "object_data", "ray_data"})
 
-WATCHED = _NOT_IN_METAL | _ASSEMBLY | GRAPHICS_KEYWORDS | {"delete", "long", "__attribute__", "*", "&"}
+WATCHED = _NOT_IN_METAL | _ASSEMBLY | GRAPHICS_KEYWORDS | {"delete", "long", "half", "__attribute__", "*", "&"}
 
 
 def check(tokens: Tokens, index: int) -> None:
@@ -35,7 +39,9 @@ def check(tokens: Tokens, index: int) -> None:
     texts = tokens.texts
     text = texts[index]
     if text in ("*", "&"):
-        _check_address_space(tokens, index, _BUILT_IN_TYPE.fullmatch)
+        _check_address_space(tokens, index, _POINTEE.fullmatch)
+    elif text == "half" and (texts[index - 1] == "." or _DECLARING_TYPE.fullmatch(texts[index - 1])):
+        raise SourceError(index, "'half' is a keyword in Metal, and cannot be a name")
     elif text in _NOT_IN_METAL:
         raise SourceError(index, f"'{text}' is not supported in Metal")
     elif text in _ASSEMBLY:
@@ -57,6 +63,16 @@ def check_attribute(tokens: Tokens, index: int) -> None:
         raise SourceError(index, f"the attribute '{name}' is not supported: use vec<T, N>")
     if name in _REFUSED_ATTRIBUTES:
         raise SourceError(index, f"the attribute '{name}' is not supported")
+
+
+def unknown_attributes(tokens: Tokens, outline: Outline) -> Iterator[tuple[int, str]]:
+    """Those on kernels' parameters."""
+    known = ROLES | GRAPHICS_ROLES | OTHER_ATTRIBUTES | CPP_ATTRIBUTES
+    for entry in outline.entries:
+        for index in range(entry.function, entry.body or entry.function):
+            if tokens.is_attribute(index) and tokens.texts[tokens.parent[index]] == "(":
+                unknown = (item for item in attributes(tokens, index) if item.name not in known)
+                yield from ((item.start, f"unknown attribute '{item.name}' ignored") for item in unknown)
 
 
 def check_declarations(tokens: Tokens, outline: Outline, skipped: Container[int]) -> None:

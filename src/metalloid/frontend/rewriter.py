@@ -6,7 +6,7 @@ from functools import partial
 from metalloid.frontend import bindings, declarators, features, members, overloads, restrictions
 from metalloid.frontend.draft import Draft
 from metalloid.frontend.outline import Attribute, Outline, attributes
-from metalloid.frontend.restrictions import ADDRESS_SPACES, GRAPHICS_SPACES
+from metalloid.frontend.restrictions import ADDRESS_SPACES, CPP_ATTRIBUTES, GRAPHICS_SPACES
 from metalloid.frontend.roles import ROLES, SLOT_COUNTS
 from metalloid.frontend.tokens import FLOATING, SourceError, Tokens
 from metalloid.frontend.versions import Language
@@ -17,7 +17,6 @@ RENAMED = "__mtl_renamed"
 _TAKEN_NAMES = frozenset(
     {"std", "concept", "requires", "consteval", "constinit", "co_await", "co_return", "co_yield", "import", "module"}
 )
-_CPP_ATTRIBUTES = frozenset({"maybe_unused", "nodiscard", "fallthrough", "deprecated", "noreturn", "clang", "gnu"})
 _NUMBERED_ATTRIBUTES = frozenset(
     {*SLOT_COUNTS, "max_total_threads_per_threadgroup", "required_threads_per_threadgroup"}
 )
@@ -203,7 +202,7 @@ class _Rewriter:
         for item in items:
             if item.name in ("clang", "gnu"):
                 restrictions.check_attribute(tokens, item.start + 2)
-        if all(item.name in _CPP_ATTRIBUTES for item in items):
+        if all(item.name in CPP_ATTRIBUTES for item in items):
             return
         close = tokens.partner[index]
         punctuation = {index, index + 1, close - 1, close, *(item.end for item in items)}
@@ -237,7 +236,7 @@ class _Rewriter:
             self.draft.replace(item.start + 1, " ")
         else:
             spelling = " "
-            if (is_parameter and item.name not in _CPP_ATTRIBUTES) or (is_global and item.name in ROLES):
+            if (is_parameter and item.name not in CPP_ATTRIBUTES) or (is_global and item.name in ROLES):
                 spelling = f'__attribute__((annotate("{item.name}")))'
             elif is_global and item.name in ("visible", "stitchable"):
                 has_body = self.texts[bindings.declaration_around(self.tokens, opener).stop] == "{"

@@ -13,5 +13,12 @@ COUNTS = frozenset(
 )
 ROLES = frozenset(SLOT_COUNTS) | COORDINATES | COUNTS | {"grid_origin", "grid_size"}
 
+GRAPHICS_ROLES = frozenset(
+    {"vertex_id", "instance_id", "base_vertex", "base_instance", "position", "color", "front_facing", "point_coord"}
+    | {"sample_id", "sample_mask", "primitive_id", "patch_id", "position_in_patch", "payload", "attribute"}
+)
+"""Attributes that Metal knows, and refuses on a kernel's parameter. One that it does not know is only a warning."""
+OTHER_ATTRIBUTES = frozenset({"function_constant", "raster_order_group", "stage_in", "user"})
+
 UNKNOWN_NUMBER = -(1 << 62)
 """An attribute's argument that is no constant, or not yet. `__metalloid_language.h` mirrors it."""

@@ -6,14 +6,17 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import chain
 
 from metalloid import cache
 from metalloid.errors import CompileError, Diagnostic, LibraryError
-from metalloid.frontend import audit, clang, diagnostics, folding, uses
+from metalloid.frontend import audit, clang, diagnostics, folding, generic_methods, linking, restrictions, uses
 from metalloid.frontend.builtins import find_builtins
 from metalloid.frontend.clang_output import ClangOutput
 from metalloid.frontend.draft import Draft, Rendering, Repair
+from metalloid.frontend.features import GENERIC_METHODS
 from metalloid.frontend.floating_point import Fusion, narrow_toward_zero
+from metalloid.frontend.omissions import Omission, omit
 from metalloid.frontend.outline import Outline
 from metalloid.frontend.packing import PACKS, allow_unaligned_vectors
 from metalloid.frontend.parameters import DeclarationError, UnknownNumber, UnsupportedDeclaration
@@ -34,11 +37,13 @@ _MANY_INSTANTIATIONS = 16
 _REUSED_MODULE_SIZE = 8_000_000
 _REPAIR_ROUNDS = 8
 
+_Edits = tuple[Repair | Omission, ...]
+
 
 @dataclass(frozen=True)
 class _Survey:
     contents: Contents
-    repairs: tuple[Repair, ...]
+    repairs: _Edits
     llvm: str | None
     """The module, if it is not too large and holds every kernel."""
 
@@ -47,19 +52,30 @@ def survey(unit: Unit, thorough: bool) -> Contents:
     return _survey(unit, thorough).contents
 
 
-def translate(unit: Unit, name: str, constants: Constants) -> Translation:
+def translate(unit: Unit, name: str, constants: Constants, partners: Sequence[Unit]) -> Translation:
     surveyed, source = _survey(unit, thorough=False), _source(unit)
     number = source.number_of(name)
     compiled = _compile(source, surveyed, [number], constants)
     with source.reporting():
-        module = compiled.module.extract(compiled.symbol(number))
-        signature = compiled.signature(number, module)
-    source.fusion.apply(module, compiled.token)
-    if source.packs_structs:
-        allow_unaligned_vectors(module)
-    compiled.refuse(audit.audit_kernel(module), signature.place)
-    places = {position: compiled.place(position) for position in module.positions()}
-    return Translation(str(module), signature, places, surveyed.contents.constants, find_builtins(module, unit.options))
+        linked = linking.Linked(compiled, [compiled.symbol(number)], _parts(partners, constants))
+        signature = compiled.signature(number, module := linked.module)
+    linked.refuse(audit.audit_kernel(module), signature.place)
+    places = {position: linked.place(position) for position in module.positions()}
+    declared = surveyed.contents.constants + tuple(each for part in partners for each in survey(part, False).constants)
+    return Translation(str(module), signature, places, declared, find_builtins(module, unit.options))
+
+
+def check_links(unit: Unit, partners: Sequence[Unit]) -> None:
+    surveyed, source = _survey(unit, thorough=True), _source(unit)
+    if surveyed.contents.imports:
+        compiled = source.compile(source.kernels, surveyed.repairs)
+        linked = linking.Linked(compiled, compiled.kernel_symbols.values(), _parts(partners, {}))
+        undefined = (audit.undefined(linked.module, symbol) for symbol in linking.imports(linked.module))
+        linked.refuse(undefined, Place(unit.path, 0, 0))
+
+
+def _parts(partners: Sequence[Unit], constants: Constants) -> Iterator["_Compiled"]:
+    return (_compile(_source(each), _survey(each, thorough=False), (), constants) for each in partners)
 
 
 def find_uses(unit: Unit, names: Sequence[str]) -> dict[str, tuple[Use, ...]]:
@@ -84,13 +100,15 @@ def find_uses(unit: Unit, names: Sequence[str]) -> dict[str, tuple[Use, ...]]:
 
 
 def _compile(source: "_Source", surveyed: _Survey, numbers: Collection[int], constants: Constants) -> "_Compiled":
+    if causes := [cause for number in numbers if (cause := source.why_omitted(number, surveyed.repairs))]:
+        raise CompileError(dict.fromkeys(causes))
     if surveyed.llvm is not None and not constants:
         return _reused(source, surveyed.repairs, surveyed.llvm)
     return source.compile(numbers, surveyed.repairs, _constant_values(constants))
 
 
 @lru_cache(maxsize=2)
-def _reused(source: "_Source", repairs: tuple[Repair, ...], llvm: str) -> "_Compiled":
+def _reused(source: "_Source", repairs: _Edits, llvm: str) -> "_Compiled":
     return _Compiled(source, source.render(source.kernels, repairs), repairs, llvm)
 
 
@@ -104,12 +122,14 @@ def _survey(unit: Unit, thorough: bool) -> _Survey:
         compiled = source.compile(chosen, (), keep_templates=True)
         with source.reporting():
             constants = compiled.reflection.constants()
-            for number in chosen:
+            for number in (each for each in chosen if not source.why_omitted(each, compiled.repairs)):
                 with suppress(UnsupportedDeclaration, *[UnknownNumber] * bool(constants)):
                     compiled.signature(number)
         is_reused = is_whole and not thorough and len(compiled.llvm) <= _REUSED_MODULE_SIZE
         graphics, visible = tuple(sorted(source.outline.graphics_functions)), tuple(source.outline.visible_functions)
-        contents = Contents(tuple(source.kernels.values()), constants, graphics, visible)
+        names, imports = tuple(source.kernels.values()), frozenset(linking.imports(compiled.module))
+        linkage = compiled.exports, imports if is_whole else None
+        contents = Contents(names, constants, graphics, visible, *linkage, source.warnings())
         return _Survey(contents, compiled.repairs, compiled.llvm if is_reused else None)
 
     return cache.fetch(cache.key("front end survey", unit.digest, str(thorough)), build)
@@ -147,6 +167,14 @@ class _Source:
             raise LibraryError(f"{self.unit.path} has no kernel named {name!r}")
         return number
 
+    def why_omitted(self, number: int, edits: _Edits) -> Diagnostic | None:
+        token = self.outline.entries[number].function
+        return next((each.cause for each in edits if isinstance(each, Omission) and token in each.extent), None)
+
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        found = restrictions.unknown_attributes(self.tokens, self.outline)
+        return tuple(self.map.diagnostic(self.tokens.starts[token], text, "warning") for token, text in found)
+
     def place(self, token: int) -> Place:
         return self.map.place(self.tokens.starts[token])
 
@@ -160,15 +188,16 @@ class _Source:
             raise CompileError([self.map.diagnostic_at(error.place, error.message)]) from None
 
     def compile(
-        self, chosen: Collection[int], repairs: tuple[Repair, ...], preamble: str = "", keep_templates: bool = False
+        self, chosen: Collection[int], repairs: _Edits, preamble: str = "", keep_templates: bool = False
     ) -> "_Compiled":
         repairs = repairs or self._foreseen
         for _ in range(_REPAIR_ROUNDS):
             rendering = self.render(chosen, repairs, preamble, keep_templates)
             result = clang.run_compiler(rendering.text, self.unit.path, self.unit.options, len(chosen))
             llvm = result.output.decode().replace(RENAMED, "")
-            mends = [propose(message, rendering, self.tokens) for message in result.messages]
+            mends: list[_Edits] = [propose(message, rendering, self.tokens) for message in result.messages]
             mends += [(repair,) for repair in folding.after_the_fact(self.tokens, self.outline, llvm)]
+            mends += [(omission,) for omission in self._omissions(result.messages, rendering)]
             made = set(repairs)
             fresh = [mend for mend in dict.fromkeys(mends) if not made.issuperset(mend)]
             if not fresh:
@@ -180,18 +209,31 @@ class _Source:
             raise CompileError([Diagnostic(self.unit.path, 0, 0, "metalloid cannot translate all of this source")])
         compiled = _Compiled(self, rendering, repairs, llvm)
         findings = audit.audit_source(compiled.module, compiled.reflection.bound_variables, self.language.version)
-        compiled.refuse([*findings, *compiled.later_features()], Place(self.unit.path, 0, 0))
+        findings = chain(findings, compiled.later_features(), compiled.generic_results())
+        if errors_found := dict.fromkeys(compiled.diagnostic(*finding) for finding in sorted(findings)):
+            raise CompileError(errors_found)
         return compiled
 
+    def _omissions(self, messages: Iterable[clang.Message], rendering: Rendering) -> list[Omission]:
+        causes = [
+            (rendering.token(each.position), diagnostics.explain([each], rendering, self.map, "", self.language)[0])
+            for each in messages
+            if each.file == clang.STDIN and diagnostics.needs_unsupported(each)
+        ]
+        return omit(self.tokens, self.outline, causes) if causes else []
+
     def render(
-        self, chosen: Collection[int], repairs: Iterable[Repair], preamble: str = "", keep_templates: bool = True
+        self, chosen: Collection[int], repairs: _Edits, preamble: str = "", keep_templates: bool = True
     ) -> Rendering:
         draft = self._draft.copy()
         for repair in repairs:
-            repair.apply(draft)
+            if isinstance(repair, Repair):
+                repair.apply(draft)
         for number in chosen:
             draft.append(self.outline.entries[number].marker, f" __MTL_KERNEL({number}) ")
         self._leave_out_others(draft, set(chosen), keep_templates)
+        for extent in (each.extent for each in repairs if isinstance(each, Omission)):
+            draft.erase(extent.start, extent.stop)
         return Rendering(draft, preamble)
 
     def _leave_out_others(self, draft: Draft, chosen: set[int], keep_templates: bool) -> None:
@@ -217,15 +259,20 @@ class _Source:
 
 
 class _Compiled:
-    def __init__(self, source: _Source, rendering: Rendering, repairs: tuple[Repair, ...], llvm: str) -> None:
-        self._source, self._rendering = source, rendering
+    def __init__(self, source: _Source, rendering: Rendering, repairs: _Edits, llvm: str) -> None:
+        self._source, self._rendering, self.path = source, rendering, source.unit.path
         self.repairs, self.llvm = repairs, llvm
         self.module = ClangOutput(llvm)
         self.reflection = Reflection(self.module, self.place)
         self.module.define_table(FUNCTION_TABLE, self.reflection.visible_functions)
         if source.unit.options.conversion_rounding == "rtz":
             narrow_toward_zero(self.module)
-        self._symbols = self.reflection.kernel_symbols()
+        self.kernel_symbols = self.reflection.kernel_symbols()
+        self.bindings = (*self.reflection.bound_variables, FUNCTION_TABLE)
+
+    @cached_property
+    def exports(self) -> frozenset[str]:
+        return linking.exports(self.module) - set(self.kernel_symbols.values())
 
     def place(self, position: clang.Position) -> Place:
         return self._source.map.place(self._rendering.offset(position))
@@ -243,11 +290,24 @@ class _Compiled:
             if not language.has(feature):
                 yield position, language.needs(what, feature)
 
+    def generic_results(self) -> Iterator[audit.Finding]:
+        """Only for a source that asks for the version, since most are built where an older one is the newest."""
+        source = self._source
+        if source.unit.options.std is not None and source.language.has(GENERIC_METHODS):
+            yield from generic_methods.thread_results(self.module, source.tokens, self.token)
+
+    def extract(self, roots: Iterable[str]) -> ClangOutput:
+        module = self.module.extract(*roots)
+        self._source.fusion.apply(module, self.token)
+        if self._source.packs_structs:
+            allow_unaligned_vectors(module)
+        return module
+
     def symbol(self, number: int) -> str:
-        if not self.module.defines(self._symbols.get(number, "")):
+        if not self.module.defines(self.kernel_symbols.get(number, "")):
             function, name = self._source.outline.entries[number].function, self._source.kernels[number]
             raise SourceError(function, f"kernel '{name}' is not a function with a definition")
-        return self._symbols[number]
+        return self.kernel_symbols[number]
 
     def signature(self, number: int, reached: ClangOutput | None = None) -> Signature:
         source = self._source
@@ -259,12 +319,9 @@ class _Compiled:
         limit = signature.max_total_threads or source.unit.options.max_total_threads_per_threadgroup
         return replace(signature, max_total_threads=limit)
 
-    def refuse(self, findings: Iterable[audit.Finding], fallback: Place) -> None:
-        found: dict[Diagnostic, None] = {}
-        for position, text in sorted(findings):
-            found[self._source.map.diagnostic_at(self.place(position) if position[0] else fallback, text)] = None
-        if found:
-            raise CompileError(found)
+    def diagnostic(self, position: clang.Position, text: str, fallback: Place | None = None) -> Diagnostic:
+        place = self.place(position) if position[0] else fallback or Place(self.path, 0, 0)
+        return self._source.map.diagnostic_at(place, text)
 
 
 @lru_cache(maxsize=2)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from metalloid.errors import Diagnostic
 from metalloid.ir.signature import FunctionConstant, Place
 from metalloid.options import Options
 
@@ -47,6 +48,11 @@ class Contents:
     """The functions for rendering, which are left out."""
     visible: tuple[str, ...]
     """The functions that a table can hold."""
+    exports: frozenset[str]
+    """The symbols of the functions and variables that other sources may use."""
+    imports: frozenset[str] | None
+    """Those that it needs of them, or None if not all its kernels were compiled."""
+    warnings: tuple[Diagnostic, ...]
 
 
 class Feature(NamedTuple):

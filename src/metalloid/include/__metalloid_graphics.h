@@ -78,3 +78,8 @@ struct MTLDrawPatchIndirectArguments {
 namespace raytracing {}
 
 }  // namespace metal
+
+// Sources name it without <simd/simd.h>.
+namespace simd {
+using namespace metal;
+}

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from metalloid.dispatch.gathering import open_gatherings
 from metalloid.driver.flags import Defines, StrPath, one_or_many, read_macros
+from metalloid.driver.linking import link_modules
 from metalloid.driver.source_module import SourceModule
 from metalloid.driver.specialisation import Specialisation
-from metalloid.errors import DispatchError, LibraryError, LimitError
+from metalloid.errors import Diagnostic, DispatchError, LibraryError, LimitError
 from metalloid.ir.program import Settings
 from metalloid.ir.signature import ConstantValue, FunctionConstant
 from metalloid.outputs import identity, is_source, write_file
@@ -137,6 +138,16 @@ class Library:
             found |= self._requirements(module, [name for name in module.names if self._variants[name][0] is module])
         return {name: found[name] for name in self._variants}
 
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        """What the compiler has ignored, such as an attribute that it does not know."""
+        return list(dict.fromkeys(warning for module in self._modules for warning in module.warnings))
+
+    def check_links(self) -> None:
+        """Raises `CompileError` if any kernel uses a function or variable that no source defines, or several do."""
+        for module in self._modules:
+            module.check_links()
+
     def validate(self) -> None:
         """Raises `CompileError` for faults in any kernel. Loading leaves some to be found by `kernel`."""
         for module in self._modules:
@@ -190,7 +201,7 @@ class Library:
             raise LibraryError(f"the macros of {self._name} were fixed when it was saved: load its source instead")
         more, sources = dict(read_macros(defines)), [module.source for module in self._modules]
         changed = (source.changed(defines=tuple((dict(source.options.defines) | more).items())) for source in sources)
-        return Library(list(map(SourceModule, changed)), self._name)
+        return Library(link_modules(list(map(SourceModule, changed))), self._name)
 
     def _variants_of(self, name: str) -> list[SourceModule]:
         if isinstance(name, str) and name in self._variants:

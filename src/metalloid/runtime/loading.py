@@ -6,6 +6,7 @@ from typing import Unpack
 
 from metalloid.driver.file_kinds import is_saved_library, read_file
 from metalloid.driver.flags import Defines, Flags, Folders, Standards, StrPath, read_choices, read_macros, read_path
+from metalloid.driver.linking import link_modules
 from metalloid.driver.source_module import SourceModule
 from metalloid.errors import LibraryError
 from metalloid.options import MoreFlags
@@ -61,12 +62,15 @@ def compile(
 
 
 def link(libraries: Iterable[Library]) -> Library:
-    """One library with the kernels of all. A name may come again only as a variant for another language version."""
+    """One library with the kernels of all, whose sources can use each other's functions and variables.
+
+    A kernel's name may come again only as a variant for another language version.
+    """
     parts = list(libraries) if isinstance(libraries, Iterable) else []
     if not parts or not all(isinstance(part, Library) for part in parts):
         raise LibraryError(f"link() takes a list of libraries, not {shown(libraries)}")
-    modules = dict.fromkeys(module for part in parts for module in part._modules)
-    return Library(list(modules), listing(list(dict.fromkeys(part._name for part in parts))))
+    modules = {module.alone: module for part in parts for module in part._modules}
+    return Library(link_modules(list(modules.values())), listing(list(dict.fromkeys(part._name for part in parts))))
 
 
 def preprocess(

@@ -1,15 +1,15 @@
 """The modules of a saved library. Opening one reads its manifest, and all else is read when it is needed."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
-from metalloid import cache
+from metalloid import cache, frontend
 from metalloid.driver.flags import read_choices
 from metalloid.driver.producer import Memo, Producer
 from metalloid.driver.source import Source
-from metalloid.driver.source_module import SourceModule
+from metalloid.driver.source_module import Linkage, SourceModule
 from metalloid.driver.specialisation import Specialisation
 from metalloid.errors import CompileError, Error
 from metalloid.frontend import Files, Unit
@@ -32,7 +32,7 @@ def unpack(data: bytes, path: str, use_code: bool = True) -> tuple[SourceModule,
         modules = tuple(SavedModule(reader, entry, is_fresh) for entry in expect(reader.manifest["modules"], list))
         if not modules:
             raise ValueError("it has no modules")
-    return modules
+        return tuple(module.with_partners(modules) for module in modules)
 
 
 @lru_cache(maxsize=16)
@@ -83,6 +83,21 @@ class SavedModule(SourceModule):
         self.constants = tuple(map(reflection.read_constant, expect(entry["constants"], list)))
         self.graphics = tuple(map(_text, expect(entry["graphics"], list)))
         self.visible = tuple(map(_text, expect(entry.get("visible", []), list)))
+        self.warnings = ()
+
+    def with_partners(self, modules: Sequence[SourceModule]) -> SourceModule:
+        numbers = list(map(count, expect(self._entry.get("partners", []), list)))
+        if not numbers:
+            return self
+        if max(numbers) >= len(modules):
+            raise ValueError("it links a module that it does not have")
+        memo, self.memo = self.memo, Memo()
+        return self.linked_to([modules[number] for number in numbers], memo)
+
+    @cached_property
+    def linkage(self) -> Linkage:  # type: ignore[override]
+        contents = frontend.survey(self._load_unit())
+        return Linkage(contents.exports, contents.imports)
 
     @cached_property
     def source(self) -> Source:  # type: ignore[override]

@@ -16,7 +16,14 @@ from metalloid.runtime.mtllib.container import Writer
 def pack(modules: Sequence[SourceModule], with_code: Container[str] | None = None) -> bytes:
     """With all the code that the modules have made, or only that of some kernels. Equal modules give equal bytes."""
     writer = Writer()
-    entries = [_module(writer, module, module.names if with_code is None else with_code) for module in modules]
+    sources = {each: each for module in modules for each in module.partners} | {each.alone: each for each in modules}
+    order = list(dict.fromkeys([*(module.alone for module in modules), *sources]))
+    modules = [sources[each] for each in order]
+    entries: list[dict[str, Any]] = [
+        _module(writer, module, module.names if with_code is None else with_code)
+        | ({"partners": list(map(order.index, module.partners))} if module.partners else {})
+        for module in modules
+    ]
     labels = [label for entry in entries for kernel in entry["kernels"] for label in kernel.get("code", ())]
     pools = {}
     for name, machine in MACHINES.items():
@@ -44,7 +51,7 @@ def _module(writer: Writer, module: SourceModule, with_code: Container[str]) -> 
         "system": "ios" if module.language.is_ios else "macos",
         "fast_math": fast_math,
         **({"options": more} if implied._replace(**more) != implied else {}),
-        "constants": list(map(reflection.write_constant, module.constants)),
+        "constants": list(map(reflection.write_constant, module.alone.constants)),
         "graphics": module.graphics,
         **({"visible": module.visible} if module.visible else {}),
         "kernels": [_kernel(writer, module, name) if name in with_code else {"name": name} for name in module.names],

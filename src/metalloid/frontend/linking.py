@@ -1,0 +1,151 @@
+"""Joins the code of several sources, each as Clang compiled it alone."""
+
+import re
+from collections.abc import Container, Iterable, Iterator
+from typing import Protocol
+
+from metalloid.errors import CompileError, Diagnostic
+from metalloid.frontend.audit import Finding, about_symbol
+from metalloid.frontend.clang import Position
+from metalloid.frontend.clang_output import CONSTRUCTORS, ClangOutput
+from metalloid.ir.signature import Place
+from metalloid.ir.text import NAME, SYMBOL
+
+# Ours: operations, and the functions for rendering, which no source can define.
+_NOT_LINKED = ("@llvm.", "@__mtl_", "@_ZN5metal", "@_ZNK5metal", "@_ZN5__mtl")
+_UNDEFINED = re.compile(rf"declare |{SYMBOL} = external ")
+_PRIVATE = re.compile(rf"(?:define|{SYMBOL} =) (?:private|internal|linkonce_odr|weak_odr|available_externally) ")
+_RENAMED = re.compile(rf'([@%]{NAME})|([!#])(\d+)|(\bline: )(\d+)|"[^"\n]*"')
+_TYPE = re.compile(rf"[@%]{NAME}|\b(?:void|i\d+|half|bfloat|float|ptr|addrspace\(\d\)|\d+ x)(?!\w)")
+_CONSTRUCTOR = re.compile(r"\{ i32, ptr, ptr \} \{[^}]*\}")
+_LINES_OF_A_SOURCE = 1 << 25
+"""No preprocessed text has more, so a line of linked code tells its source."""
+_BOUND = "a function in another source than its kernel's cannot use program-scope bindings or function tables"
+
+
+class Part(Protocol):
+    """A compiled source."""
+
+    path: str
+    module: ClangOutput
+    bindings: tuple[str, ...]
+    """The symbols that the host fills."""
+
+    @property
+    def exports(self) -> frozenset[str]: ...
+    def extract(self, roots: Iterable[str]) -> ClangOutput: ...
+    def place(self, position: Position) -> Place: ...
+    def diagnostic(self, position: Position, text: str, fallback: Place | None = None) -> Diagnostic: ...
+
+
+class Linked:
+    """Some kernels of a source, with all that they reach there and in its partners."""
+
+    def __init__(self, own: Part, kernels: Iterable[str], partners: Iterable[Part]) -> None:
+        wanted = {0: list(kernels)}
+        pieces = {0: own.extract(wanted[0])}
+        self._parts = [own, *(partners if imports(pieces[0]) else ())]
+        sought: set[str] = set()
+        while needs := [(user, each) for user in pieces for each in imports(pieces[user]) if each not in sought]:
+            found = [(self._owner(symbol, self._parts[user], pieces[user]), symbol) for user, symbol in needs]
+            for owner, symbol in found:
+                sought.add(symbol)
+                if owner is not None:
+                    wanted.setdefault(owner, []).append(symbol)
+            pieces |= {owner: self._parts[owner].extract(wanted[owner]) for owner in dict(found) if owner is not None}
+        self.module = pieces.pop(0)
+        for number, piece in pieces.items():
+            part = self._parts[number]
+            if bound := [symbol for symbol in part.bindings if symbol in piece.items]:
+                raise CompileError([part.diagnostic(*about_symbol(piece, bound[0], _BOUND))])
+            self.module = _join(self.module, piece, wanted[number], number * _LINES_OF_A_SOURCE)
+
+    def place(self, position: Position) -> Place:
+        part, position = self._locate(position)
+        return part.place(position)
+
+    def refuse(self, findings: Iterable[Finding], fallback: Place) -> None:
+        located = ((*self._locate(position), text) for position, text in sorted(findings))
+        if found := dict.fromkeys(part.diagnostic(position, text, fallback) for part, position, text in located):
+            raise CompileError(found)
+
+    def _locate(self, position: Position) -> tuple[Part, Position]:
+        number, line = divmod(position[0], _LINES_OF_A_SOURCE)
+        return self._parts[number], (line, position[1])
+
+    def _owner(self, symbol: str, user: Part, piece: ClangOutput) -> int | None:
+        owners = [part for part in self._parts if symbol in part.exports]
+        if len(owners) > 1:
+            problem = f"'{{}}' is defined both in {owners[0].path} and in {owners[1].path}: make one of them static"
+        elif owners and not _have_one_type(symbol, piece, owners[0].module):
+            problem = f"'{{}}' is declared with other types than those of its definition in {owners[0].path}"
+        else:
+            return self._parts.index(owners[0]) if owners else None
+        raise CompileError([user.diagnostic(*about_symbol(piece, symbol, problem))])
+
+
+def imports(module: ClangOutput) -> list[str]:
+    """The functions and variables that it uses, and that another source would have to define."""
+    return [symbol for symbol, text in module.items.items() if _UNDEFINED.match(text) and _is_linked(symbol)]
+
+
+def exports(module: ClangOutput) -> frozenset[str]:
+    defined = (symbol for symbol, text in module.items.items() if not (_UNDEFINED.match(text) or _PRIVATE.match(text)))
+    return frozenset(filter(_is_linked, defined))
+
+
+def _is_linked(symbol: str) -> bool:
+    return not symbol.startswith(_NOT_LINKED)
+
+
+def _have_one_type(symbol: str, user: ClangOutput, owner: ClangOutput) -> bool:
+    """A symbol says nothing of a function's result, or of the members of a struct."""
+    declared, defined = (list(_types(each.items[symbol].partition("\n")[0], each)) for each in (user, owner))
+    return not owner.defines(symbol) or declared == defined
+
+
+def _types(text: str, module: ClangOutput) -> Iterator[str]:
+    for word in _TYPE.findall(text):
+        if word in module.types:
+            yield from _types(module.types[word], module)
+        elif word[0] not in "@%":
+            yield word
+
+
+def _join(module: ClangOutput, other: ClangOutput, shared: Container[str], lines_before: int) -> ClangOutput:
+    """Of what `other` defines, only `shared` keeps its name. Its lines are counted on from `lines_before`."""
+    suffix = f".{lines_before}"
+    offsets = {"!": _next_number(module.tail, "!"), "#": _next_number(module.tail, "attributes #")}
+    own = set(other.types) | {
+        symbol
+        for symbol, text in other.items.items()
+        if not (symbol in shared or _UNDEFINED.match(text) or symbol.startswith(("@llvm.", "@__mtl_")))
+    }
+
+    def renamed(match: re.Match[str]) -> str:
+        name, sign, number, label, line = match.groups()
+        if name in own:
+            return f'{name[:-1]}{suffix}"' if name.endswith('"') else name + suffix
+        if sign:
+            return f"{sign}{int(number) + offsets[sign]}"
+        return f"{label}{int(line) + lines_before}" if label and int(line) else match[0]
+
+    other = ClangOutput(_RENAMED.sub(renamed, str(other)))
+    items = dict(module.items)
+    for symbol, text in other.items.items():
+        if symbol not in items or (_UNDEFINED.match(items[symbol]) and not _UNDEFINED.match(text)):
+            items[symbol] = text
+    if constructors := _CONSTRUCTOR.findall("".join(each.items.get(CONSTRUCTORS, "") for each in (other, module))):
+        table = f"[{len(constructors)} x {{ i32, ptr, ptr }}] [{', '.join(constructors)}]"
+        items[CONSTRUCTORS] = f"{CONSTRUCTORS} = appending global {table}"
+    types = (f"{name} = type {members}" for name, members in other.types.items())
+    return ClangOutput("\n".join([module.head, *types, *items.values(), *_attributes_first([module, other]), ""]))
+
+
+def _next_number(tail: str, prefix: str) -> int:
+    return 1 + max(map(int, re.findall(rf"^{prefix}(\d+) = ", tail, re.MULTILINE)), default=0)
+
+
+def _attributes_first(modules: Iterable[ClangOutput]) -> list[str]:
+    lines = (line for module in modules for line in module.tail.split("\n") if line)
+    return sorted(lines, key=lambda line: not line.startswith("attributes "))
