@@ -41,7 +41,7 @@ MAY_IMPORT = {
     "__init__": INSTRUMENTS | {"capture", "errors", "ir", "targets", "runtime"},
     "kernels": {"__init__"},
     "api": {"__init__", "errors", "outputs", "ir", "backends", "dispatch", "runtime"},
-    "compat": {"__init__", "api", "cache", "dispatch", "toolchain", "outputs", "origins"},
+    "compat": {"__init__", "api", "cache", "dispatch", "native", "toolchain", "outputs", "origins"},
     "native": {"__init__", "errors", "cache", "toolchain", "origins", "dispatch", "api"},
     "run_options": {"__init__"},
     "pytest_plugin": {"__init__", "capture", "compat", "dispatch", "outputs", "run_options"},

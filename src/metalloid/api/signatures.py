@@ -177,4 +177,4 @@ _BY_MODEL = {each.model: each for each in INTERFACES.values()}
 
 
 def interface_of(model: object) -> Interface:
-    return _BY_MODEL[type(model)]
+    return _BY_MODEL.get(type(model)) or _BY_MODEL[type(model).__mro__[1]]  # A drop-in may subclass a model.

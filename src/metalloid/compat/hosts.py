@@ -6,6 +6,7 @@ PATCHED = {
     "platform": "metalloid.compat.platform",
     "mlx.core": "metalloid.compat.mlx.patching",
     "torch": "metalloid.compat.torch.patching",
+    "torch.utils.cpp_extension": "metalloid.compat.torch.cpp_extension",
 }
 """Once the host's module is imported, our module's `patch(patches)` changes it."""
 

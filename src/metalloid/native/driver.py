@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from metalloid.native import sdk, sysroot
+from metalloid.native import pytorch, sdk, sysroot
 from metalloid.native.building import write
 from metalloid.native.embedding import check_default_library, created_sections, stand_in
 from metalloid.native.environment import AS_MAC_VARIABLE
@@ -36,14 +36,16 @@ def compile_and_link(arguments: Sequence[str], is_cxx: bool) -> int:
         if command.sections and command.links:
             write(scratch / "sections.s", created_sections(command))
             words += _assembled(scratch / "sections.s", "none")
-        first = _quietly([*sdk.compiler_flags(), *_FIRST, *sdk.module_flags() * ("-fmodules" in arguments)])
+        ours = pytorch.compiler_flags(command, sdk.compiler_flags())
+        first = _quietly([*ours, *_FIRST, *sdk.module_flags() * ("-fmodules" in arguments)])
         last = _quietly([*_LAST, *(_linker_flags(command, is_cxx) if command.links else ())])
         return subprocess.call([zig_path(), "clang", *["--driver-mode=g++"] * is_cxx, *first, *words, *last])
 
 
 def _linker_flags(command: Command, is_cxx: bool) -> list[str]:
-    libraries = []
-    if is_cxx or "c++" in command.values("-l") or any(path.endswith(_CXX_SUFFIXES) for path in command.inputs):
+    libraries = pytorch.cxx_libraries(command)
+    has_cxx = is_cxx or "c++" in command.values("-l") or any(path.endswith(_CXX_SUFFIXES) for path in command.inputs)
+    if has_cxx and not libraries:
         sysroot.provide_cxx()
         libraries.append("-lc++")
     sdk.provide_libraries()

@@ -38,6 +38,7 @@ def _build(library: Path) -> None:
             "ld.lld",
             "-shared",
             "--eh-frame-hdr",
+            "-soname=libmetalloid_mps.so",
             code,
             f"-L{_TORCH / 'lib'}",
             "-lc10",

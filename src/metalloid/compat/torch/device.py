@@ -1,5 +1,6 @@
 """Plugs the device "mps" into PyTorch's dispatcher. The device itself is in `native/`."""
 
+import _thread
 import ctypes
 import gc
 import os
@@ -21,6 +22,8 @@ from metalloid.dispatch.gathering import open_gatherings
 HAS_CUDA = torch.cuda.device_count() > 0
 
 is_plugged_in = False
+stream: Any = None
+"""That of extensions, once one has used it."""
 _parked: "weakref.WeakSet[Any]" = weakref.WeakSet()
 """The storages that were on "mps" when the device was unplugged."""
 
@@ -35,6 +38,27 @@ def _on_allocation(address: int) -> None:
         metalloid.mark_uninitialized(storage._metalloids_view)
 
 
+@ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_size_t)  # type: ignore[untyped-decorator]
+def _on_request(request: bytes, front: int, real: int) -> int | None:
+    """An error waits, as a GPU's does, until the program waits for the GPU."""
+    global stream
+    if stream is None:
+        from metalloid.compat.torch.extensions import Stream  # It loads all of Metal's API, which few programs need.
+
+        stream = Stream()
+    answer: int | None = None
+    try:
+        answer = getattr(stream, request.decode())(*(front, real) if front else ())
+    except BaseException as error:
+        stream.errors.append(error)
+    while stream.errors:
+        problem = stream.errors.pop(0)
+        if isinstance(problem, KeyboardInterrupt):
+            _thread.interrupt_main()
+        native().report_error(f"{type(problem).__name__}: {problem}".encode(errors="replace"))
+    return answer
+
+
 @cache
 def native() -> ctypes.PyDLL:
     library = load_device()
@@ -43,7 +67,7 @@ def native() -> ctypes.PyDLL:
     # It reads the length of the list in place, so that allocations cost nothing while no block is open.
     length = ctypes.c_void_p(id(open_gatherings) + object.__basicsize__)
     ask = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_bool)(traits_of)
-    library.register_device(HAS_CUDA, length, _on_allocation, ask)
+    library.register_device(HAS_CUDA, length, _on_allocation, _on_request, ask)
     ledger.meters.append(lambda: ledger.HostWork(library.count_operations(), library.count_bytes()))
     return library
 
@@ -63,6 +87,8 @@ def behind(tensor: Any) -> Any:
     """The same memory as a tensor of the real device."""
     if not tensor.is_mps:
         return tensor
+    if stream:
+        stream.catch_up()
     with torch.inference_mode(tensor.is_inference()):
         twin = tensor.data
     native().look_behind(ctypes.c_void_p(twin._cdata))

@@ -15,7 +15,7 @@ import torch
 import metalloid
 from metalloid.compat.chosen_gpu import chosen_gpu
 from metalloid.compat.host_errors import as_host_error
-from metalloid.compat.torch import arguments, reported_errors
+from metalloid.compat.torch import arguments, device, reported_errors
 from metalloid.compat.torch.device import HAS_CUDA, behind
 from metalloid.compat.torch.doubts import find_doubts
 from metalloid.dispatch import ledger
@@ -122,6 +122,8 @@ class MetalKernel:
         """Binds argument i to buffer i, and runs the kernel on the device of its tensors."""
         grid, group = arguments.read_size(threads), arguments.read_size(group_size)
         casts = arguments.read_casts(arg_casts, len(args))
+        if device.stream:
+            device.stream.catch_up()
         with torch._C.DisableTorchFunction():
             kernel, parameters, misread, most_threads = self._on(_gpu_of(args) if HAS_CUDA else None)
             buffers, may_mix = {}, False
@@ -166,10 +168,10 @@ class MetalKernel:
         slip = f"'{parameter.name}' is a {parameter.type}, but PyTorch passes the bits of {kind}"
         warnings.warn(f"kernel '{self._name}': {slip}", RuntimeWarning, stacklevel=3)
 
-    def _on(self, device: str | None) -> _Pipeline:
-        if (key := (device, chosen_gpu())) not in self._pipelines:
+    def _on(self, gpu: str | None) -> _Pipeline:
+        if (key := (gpu, chosen_gpu())) not in self._pipelines:
             with _host_errors(), ledger.building_for(self._entry):
-                kernel = self._library.kernel(self._name, device=device)
+                kernel = self._library.kernel(self._name, device=gpu)
             parameters = {each.index: each for each in kernel.parameters if each.role == "buffer"}
             scalars = {index: each.dtype.base for index, each in parameters.items() if each.dtype.base.itemsize > 1}
             misread = {at: int if each.kind == "f" else float for at, each in scalars.items() if each.kind in "fiu"}

@@ -8,7 +8,7 @@
 
 #include <chrono>
 
-#include "memory.h"
+#include "stream.h"
 
 namespace metalloid {
 
@@ -31,6 +31,7 @@ public:
 };
 
 inline void finish_work() {
+    tell("commit");
     if (Device device = backing_device(); !device.is_cpu())
         c10::impl::getDeviceGuardImpl(device.type())->synchronizeDevice(device.index());
 }
@@ -104,7 +105,9 @@ struct Hooks final : at::MPSHooksInterface {
     c10::Allocator* getPinnedMemoryAllocator() const override { return c10::GetAllocator(c10::kCPU); }
     size_t getCurrentAllocatedMemory() const override { return Memory::bytes().current; }
     void deviceSynchronize() const override { synchronize(); }
-    void commitStream() const override {}
+    void commitStream() const override { tell("commit"); }
+    void* getCommandBuffer() const override { return ask("command_buffer"); }
+    void* getDispatchQueue() const override { return ask("dispatch_queue"); }
     void emptyCache() const override {}
 
     const at::Generator& getDefaultGenerator(c10::DeviceIndex) const override {

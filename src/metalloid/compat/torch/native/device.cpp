@@ -10,8 +10,8 @@ static auto& registrations = *new std::vector<c10::RegistrationHandleRAII>;
 
 // `traits_of` is asked about each operator of PyTorch's own. It gives -1 for one that needs no kernel.
 EXPORTED void register_device(bool with_cuda, const ssize_t* blocks, void (*allocated)(c10::StorageImpl*),
-                              int (*traits_of)(const char* name, bool has_cpu_kernel)) {
-    has_cuda = with_cuda, open_blocks = blocks, on_allocation = allocated;
+                              decltype(on_request) requested, int (*traits_of)(const char* name, bool has_cpu_kernel)) {
+    has_cuda = with_cuda, open_blocks = blocks, on_allocation = allocated, on_request = requested;
     c10::impl::registerDeviceGuard(c10::kMPS, new Guard);
     c10::SetAllocator(c10::kMPS, memory);
     c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
@@ -61,6 +61,9 @@ EXPORTED void relabel(TensorImpl* tensor, bool to_mps) {
     }
     move_to(tensor, storage);
 }
+
+// Extensions call this one.
+EXPORTED void* ask_stream(const char* request, c10::StorageImpl* storage) { return ask(request, storage); }
 
 EXPORTED void report_error(const char* message) { ReportedError::keep(message); }
 EXPORTED int64_t allocated_bytes() { return Memory::bytes().current; }

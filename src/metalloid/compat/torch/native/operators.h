@@ -163,6 +163,7 @@ public:
         TORCH_CHECK(is_plugged_in, "PyTorch is not linked with support for mps devices");
         // A view only changes sizes and strides, which is the same on every device.
         if (traits_ & VIEWS) return op.redispatchBoxed(DispatchKeySet(DispatchKey::CPU), stack);
+        if (!(traits_ & ALLOCATES)) tell("catch_up");
         const c10::FunctionSchema& schema = op.schema();
         size_t first = stack->size() - schema.arguments().size();
         Twins twins;
