@@ -216,6 +216,17 @@ def test_compile_runs_the_metal_that_inductor_writes(tmp_path, monkeypatch):
     torch.testing.assert_close(result.cpu(), ((2 * x.cpu()).T.sin() + 1).softmax(-1))
 
 
+def test_a_kernel_that_a_trace_would_leave_out_warns():
+    def function(x):
+        torch.mps.compile_shader(TWICE).twice(y := torch.zeros_like(x), x)
+        return y
+
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    with pytest.warns(RuntimeWarning, match="kernel 'twice': it is called while PyTorch traces"):
+        make_fx(function, tracing_mode="fake")(on_mps(2))
+
+
 DOUBTS = """
 kernel void floats(device float* y, const device float* x, constant long& n, uint i [[thread_position_in_grid]]) {
     y[i] = x[i];

@@ -11,6 +11,8 @@ from traceback import walk_stack
 from typing import Any, NamedTuple, TypeVar
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
 
 import metalloid
 from metalloid.compat.chosen_gpu import chosen_gpu
@@ -23,6 +25,8 @@ from metalloid.dispatch.gathering import open_gatherings
 from metalloid.origins import Place, find_callers, with_origins
 
 _INCLUDE_DIR = Path(torch.__file__).with_name("include")
+_TRACED = (FakeTensor, FunctionalTensor)
+"""They have no memory, so on a Mac a kernel gets null buffers, and nothing tells the tracer of it."""
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -128,13 +132,17 @@ class MetalKernel:
             kernel, parameters, misread, most_threads = self._on(_gpu_of(args) if HAS_CUDA else None)
             buffers, may_mix = {}, False
             for index, value in enumerate(args):
+                if isinstance(value, _TRACED):
+                    return self._warn(
+                        "it is called while PyTorch traces, so the compiled code lacks it: wrap it in a custom_op"
+                    )
                 buffers[index] = arguments.bind(value, casts[index], parameters.get(index))
                 if isinstance(value, torch.Tensor):
                     grid, may_mix = grid or [value.numel()], may_mix or not value.is_mps
                 elif isinstance(value, (list, tuple)):
                     may_mix = may_mix or isinstance(value[0], torch.Tensor)
                 elif value and not casts[index] and isinstance(value, misread.get(index, ())):
-                    self._warn_of_number(value, parameters[index])
+                    self._warn(_misreading(value, parameters[index]))
             if may_mix:
                 arguments.check_devices(args)
             doubts = list(find_doubts(args, parameters, self._source)) if open_gatherings and self._is_doubted else None
@@ -163,9 +171,7 @@ class MetalKernel:
         if error_buf_idx is not None:
             reported_errors.collect(buffers[error_buf_idx])
 
-    def _warn_of_number(self, value: object, parameter: metalloid.Parameter) -> None:
-        kind = "an int64" if isinstance(value, int) else "a float32"
-        slip = f"'{parameter.name}' is a {parameter.type}, but PyTorch passes the bits of {kind}"
+    def _warn(self, slip: str) -> None:
         warnings.warn(f"kernel '{self._name}': {slip}", RuntimeWarning, stacklevel=3)
 
     def _on(self, gpu: str | None) -> _Pipeline:
@@ -178,6 +184,11 @@ class MetalKernel:
             most_threads = metalloid.find_target(None).max_threads_per_threadgroup
             self._pipelines[key] = _Pipeline(kernel, parameters, misread, most_threads)
         return self._pipelines[key]
+
+
+def _misreading(value: object, parameter: metalloid.Parameter) -> str:
+    kind = "an int64" if isinstance(value, int) else "a float32"
+    return f"'{parameter.name}' is a {parameter.type}, but PyTorch passes the bits of {kind}"
 
 
 def _is_inductor_calling() -> bool:

@@ -4,7 +4,8 @@
 #include <cstdint>
 
 // Runs a function on each of the threads among which PyTorch's operators share their work.
-extern "C" __attribute__((weak)) void GOMP_parallel(void (*function)(void*), void* data, unsigned threads, unsigned flags);
+extern "C" __attribute__((weak)) void GOMP_parallel(void (*function)(void*), void* data, unsigned threads,
+                                                    unsigned flags);
 
 namespace metalloid {
 
@@ -19,21 +20,21 @@ inline void set_float_mode(uint64_t mode) { __builtin_arm_wsr64("fpcr", mode); }
 #endif
 
 class FlushingDenormals {
-    static inline thread_local uint64_t saved_;
-    bool is_shared_;
+  static inline thread_local uint64_t saved_;
+  bool is_shared_;
 
-    void on_each_thread(void (*function)(void*)) const {
-        is_shared_ && GOMP_parallel ? GOMP_parallel(function, nullptr, 0, 0) : function(nullptr);
-    }
+  void on_each_thread(void (*function)(void*)) const {
+    is_shared_&& GOMP_parallel ? GOMP_parallel(function, nullptr, 0, 0) : function(nullptr);
+  }
 
-public:
-    explicit FlushingDenormals(bool is_shared) : is_shared_(is_shared) {
-        on_each_thread([](void*) { set_float_mode((saved_ = float_mode()) | FLUSH_TO_ZERO); });
-    }
+ public:
+  explicit FlushingDenormals(bool is_shared) : is_shared_(is_shared) {
+    on_each_thread([](void*) { set_float_mode((saved_ = float_mode()) | FLUSH_TO_ZERO); });
+  }
 
-    ~FlushingDenormals() {
-        on_each_thread([](void*) { set_float_mode(saved_); });
-    }
+  ~FlushingDenormals() {
+    on_each_thread([](void*) { set_float_mode(saved_); });
+  }
 };
 
 }  // namespace metalloid

@@ -18,102 +18,104 @@ inline bool has_cuda = false;
 
 // Where kernels run, and so where new memory lies.
 inline Device backing_device() {
-    const char* name = has_cuda ? std::getenv("METALLOID_DEVICE") : nullptr;
-    return name && std::strncmp(name, "cuda", 4) == 0 ? Device(name) : Device(c10::kCPU);
+  const char* name = has_cuda ? std::getenv("METALLOID_DEVICE") : nullptr;
+  return name && std::strncmp(name, "cuda", 4) == 0 ? Device(name) : Device(c10::kCPU);
 }
 
 inline DispatchKeySet backend_of(Device device) {
-    using enum c10::BackendComponent;
-    return DispatchKeySet(device.is_mps() ? MPSBit : device.is_cpu() ? CPUBit : CUDABit);
+  using enum c10::BackendComponent;
+  return DispatchKeySet(device.is_mps() ? MPSBit : device.is_cpu() ? CPUBit : CUDABit);
 }
 
 inline Storage make_storage(size_t bytes, c10::DataPtr data, c10::Allocator* allocator) {
-    return Storage(Storage::use_byte_size_t(), bytes, std::move(data), allocator, allocator != nullptr);
+  return Storage(Storage::use_byte_size_t(), bytes, std::move(data), allocator, allocator != nullptr);
 }
 
 inline void let_go(void* kept) { delete static_cast<Storage*>(kept); }
 
 // The bytes of a storage, which lives for as long as the result does.
 inline c10::DataPtr borrow(const Storage& owner, Device device) {
-    return {owner.mutable_data(), new Storage(owner), let_go, device};
+  return {owner.mutable_data(), new Storage(owner), let_go, device};
 }
 
 class Memory final : public c10::DeviceAllocator {
-    struct Block {
-        Storage real;
-        size_t counted;
-    };
+  struct Block {
+    Storage real;
+    size_t counted;
+  };
 
-    static inline std::mutex mutex_;
-    static inline c10::CachingAllocator::Stat bytes_, blocks_;
+  static inline std::mutex mutex_;
+  static inline c10::CachingAllocator::Stat bytes_, blocks_;
 
-    static void release(void* context) {
-        std::unique_ptr<Block> block(static_cast<Block*>(context));
-        std::lock_guard lock(mutex_);
-        bytes_.decrease(block->counted);
-        blocks_.decrease(1);
-    }
+  static void release(void* context) {
+    std::unique_ptr<Block> block(static_cast<Block*>(context));
+    std::lock_guard lock(mutex_);
+    bytes_.decrease(block->counted);
+    blocks_.decrease(1);
+  }
 
-public:
-    static c10::DataPtr front_of(const Storage& real) {
-        std::lock_guard lock(mutex_);
-        bytes_.increase(real.nbytes());
-        blocks_.increase(1);
-        return {real.mutable_data(), new Block{real, real.nbytes()}, release, MPS};
-    }
+ public:
+  static c10::DataPtr front_of(const Storage& real) {
+    std::lock_guard lock(mutex_);
+    bytes_.increase(real.nbytes());
+    blocks_.increase(1);
+    return {real.mutable_data(), new Block{real, real.nbytes()}, release, MPS};
+  }
 
-    // What an extension has made with `from_blob` has no block, and is the host's memory.
-    static Storage behind(const Storage& front) {
-        if (auto* block = front.data_ptr().cast_context<Block>(release)) return block->real;
-        return make_storage(front.nbytes(), borrow(front, c10::kCPU), nullptr);
-    }
+  // What an extension has made with `from_blob` has no block, and is the host's memory.
+  static Storage behind(const Storage& front) {
+    if (auto* block = front.data_ptr().cast_context<Block>(release)) return block->real;
+    return make_storage(front.nbytes(), borrow(front, c10::kCPU), nullptr);
+  }
 
-    static c10::CachingAllocator::Stat bytes() { return std::lock_guard(mutex_), bytes_; }
-    static c10::CachingAllocator::Stat blocks() { return std::lock_guard(mutex_), blocks_; }
+  static c10::CachingAllocator::Stat bytes() { return std::lock_guard(mutex_), bytes_; }
+  static c10::CachingAllocator::Stat blocks() { return std::lock_guard(mutex_), blocks_; }
 
-    c10::DataPtr allocate(size_t bytes) override {
-        c10::Allocator* real = c10::GetAllocator(backing_device().type());
-        return front_of(make_storage(bytes, real->allocate(bytes), real));
-    }
+  c10::DataPtr allocate(size_t bytes) override {
+    c10::Allocator* real = c10::GetAllocator(backing_device().type());
+    return front_of(make_storage(bytes, real->allocate(bytes), real));
+  }
 
-    c10::CachingDeviceAllocator::DeviceStats getDeviceStats(c10::DeviceIndex) override {
-        c10::CachingDeviceAllocator::DeviceStats stats;
-        stats.allocated_bytes[0] = stats.reserved_bytes[0] = bytes();
-        stats.allocation[0] = blocks();
-        return stats;
-    }
+  c10::CachingDeviceAllocator::DeviceStats getDeviceStats(c10::DeviceIndex) override {
+    c10::CachingDeviceAllocator::DeviceStats stats;
+    stats.allocated_bytes[0] = stats.reserved_bytes[0] = bytes();
+    stats.allocation[0] = blocks();
+    return stats;
+  }
 
-    void resetPeakStats(c10::DeviceIndex) override {
-        std::lock_guard lock(mutex_);
-        bytes_.reset_peak();
-        blocks_.reset_peak();
-    }
+  void resetPeakStats(c10::DeviceIndex) override {
+    std::lock_guard lock(mutex_);
+    bytes_.reset_peak();
+    blocks_.reset_peak();
+  }
 
-    void resetAccumulatedStats(c10::DeviceIndex) override {
-        std::lock_guard lock(mutex_);
-        bytes_.reset_accumulated();
-        blocks_.reset_accumulated();
-    }
+  void resetAccumulatedStats(c10::DeviceIndex) override {
+    std::lock_guard lock(mutex_);
+    bytes_.reset_accumulated();
+    blocks_.reset_accumulated();
+  }
 
-    void copy_data(void* to, const void* from, size_t bytes) const override { default_copy_data(to, from, bytes); }
-    bool initialized() override { return true; }
-    void emptyCache(c10::MempoolId_t) override {}
-    void recordStream(const c10::DataPtr&, c10::Stream) override {}
+  void copy_data(void* to, const void* from, size_t bytes) const override { default_copy_data(to, from, bytes); }
+  bool initialized() override { return true; }
+  void emptyCache(c10::MempoolId_t) override {}
+  void recordStream(const c10::DataPtr&, c10::Stream) override {}
 };
 
 // It is never destroyed, because tensors outlive static objects.
 inline Memory* const memory = new Memory;
 
-inline Storage storage_before(const Storage& real) { return make_storage(real.nbytes(), Memory::front_of(real), memory); }
+inline Storage storage_before(const Storage& real) {
+  return make_storage(real.nbytes(), Memory::front_of(real), memory);
+}
 
 // The same elements, seen through another storage and so on its device.
 inline c10::intrusive_ptr<TensorImpl, c10::UndefinedTensorImpl> twin_of(const TensorImpl& tensor, Storage storage) {
-    constexpr DispatchKeySet lazy({DispatchKey::Conjugate, DispatchKey::Negative, DispatchKey::ZeroTensor});
-    auto keys = DispatchKeySet(DispatchKey::Dense) | backend_of(storage.device());
-    auto twin = c10::make_intrusive<TensorImpl, c10::UndefinedTensorImpl>(
-        std::move(storage), keys | (tensor.key_set() & lazy), tensor.dtype());
-    twin->set_sizes_and_strides(tensor.sizes(), tensor.strides(), tensor.storage_offset());
-    return twin;
+  constexpr DispatchKeySet lazy({DispatchKey::Conjugate, DispatchKey::Negative, DispatchKey::ZeroTensor});
+  auto keys = DispatchKeySet(DispatchKey::Dense) | backend_of(storage.device());
+  auto twin = c10::make_intrusive<TensorImpl, c10::UndefinedTensorImpl>(
+      std::move(storage), keys | (tensor.key_set() & lazy), tensor.dtype());
+  twin->set_sizes_and_strides(tensor.sizes(), tensor.strides(), tensor.storage_offset());
+  return twin;
 }
 
 }  // namespace metalloid

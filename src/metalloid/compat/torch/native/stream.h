@@ -11,18 +11,18 @@ inline void* (*on_request)(const char* request, c10::StorageImpl* front, c10::St
 inline std::atomic<bool> has_stream = false;
 
 inline void* ask(const char* request, c10::StorageImpl* storage = nullptr) {
-    Storage real;
-    if (storage) {
-        real = Memory::behind(Storage(c10::intrusive_ptr<c10::StorageImpl>::reclaim_copy(storage)));
-        TORCH_CHECK(real.device().is_cpu(), "extensions in Objective-C++ need the memory of \"mps\" on the CPU");
-    }
-    has_stream = true;
-    return on_request(request, storage, real.unsafeGetStorageImpl());
+  Storage real;
+  if (storage) {
+    real = Memory::behind(Storage(c10::intrusive_ptr<c10::StorageImpl>::reclaim_copy(storage)));
+    TORCH_CHECK(real.device().is_cpu(), "extensions in Objective-C++ need the memory of \"mps\" on the CPU");
+  }
+  has_stream = true;
+  return on_request(request, storage, real.unsafeGetStorageImpl());
 }
 
 // For what only has to happen once there is a stream.
 inline void tell(const char* request) {
-    if (has_stream) ask(request);
+  if (has_stream) ask(request);
 }
 
 }  // namespace metalloid

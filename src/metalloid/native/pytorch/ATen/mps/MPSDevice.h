@@ -6,12 +6,12 @@
 namespace at::mps {
 
 struct MPSDevice {
-    static MPSDevice* getInstance() {
-        static MPSDevice instance;
-        return &instance;
-    }
+  static MPSDevice* getInstance() {
+    static MPSDevice instance;
+    return &instance;
+  }
 
-    id<MTLDevice> device() const { return (__bridge id)metalloid::ask("device"); }
+  id<MTLDevice> device() const { return (__bridge id)metalloid::ask("device"); }
 };
 
 inline bool is_available() { return true; }
