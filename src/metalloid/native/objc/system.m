@@ -59,10 +59,15 @@ int sysctlbyname(const char *name, void *value, size_t *size, void *new_value, s
 
 int sysctl(int *name, unsigned length, void *value, size_t *size, void *new_value, size_t new_size) {
   if (length == 4 && name[0] == CTL_KERN && name[1] == KERN_PROC && *size >= sizeof(struct kinfo_proc)) {
-    NSString *status = [NSString stringWithContentsOfFile:@"/proc/self/status" encoding:NSASCIIStringEncoding error:NULL];
+    NSString *status = [NSString stringWithContentsOfFile:@"/proc/self/status"
+                                                 encoding:NSASCIIStringEncoding
+                                                    error:NULL];
     ((struct kinfo_proc *)value)->kp_proc.p_flag = status && ![status containsString:@"TracerPid:\t0\n"] ? P_TRACED : 0;
     return 0;
   }
   int item = length == 2 && name[0] == CTL_HW ? name[1] : 0;
-  return sysctlbyname(item == HW_NCPU ? "hw.ncpu" : item == HW_MEMSIZE ? "hw.memsize" : "", value, size, new_value, new_size);
+  return sysctlbyname(item == HW_NCPU      ? "hw.ncpu"
+                      : item == HW_MEMSIZE ? "hw.memsize"
+                                           : "",
+                      value, size, new_value, new_size);
 }
