@@ -3,6 +3,7 @@
 import time
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 from metalloid.backends.cpu.jobs import CompileForCpu
@@ -23,6 +24,7 @@ from metalloid.check.jobs import CompileChecked
 from metalloid.check.kinds import KINDS
 from metalloid.check.limits import missing_features, over_pipeline_limit, refusal
 from metalloid.check.probes import CheckedBinary, Watch
+from metalloid.check.strays import with_unused_reads
 from metalloid.dispatch.instrument import Instrument, Observation, Role
 from metalloid.dispatch.model import Dispatch
 from metalloid.driver.specialisation import Specialisation
@@ -31,7 +33,7 @@ from metalloid.ir.job import Job
 
 _UNREPEATABLE = ("data-race", "texture-hazard", "uninitialized-read", "divergent-barrier")
 _PATIENCE = 5
-"""A switch may make a loop endless. A rerun gets so many times what the checked run took, and as many seconds."""
+"""A rerun may not end. It gets so many times what the checked run took, and as many seconds."""
 
 
 @dataclass(frozen=True)
@@ -78,9 +80,14 @@ class CheckInstrument(Instrument):
         if history and has_changed:
             races += explain_races(history.add([Side(each, context) for each in trace.footprints]), has_changed)
         before = *missing_features(dispatch), *doubted_arguments(dispatch)
-        findings = *before, *explain(context), *over_pipeline_limit(dispatch)
+        seconds, explained = _PATIENCE * (time.monotonic() - start + 1), explain(context)
+        if explained and "out-of-bounds" in self.checks and self.sample is None:
+            explained = with_unused_reads(
+                explained, context, partial(dispatch.load, _load, dispatch.variant()), seconds
+            )
+        findings = *before, *explained, *over_pipeline_limit(dispatch)
         if copy and not trace.stop:
-            findings += self._experiment(context, copy, findings, time.monotonic() - start)
+            findings += self._experiment(context, copy, findings, seconds)
         verdict = races + with_sources(findings, dispatch.name, dispatch.code.module.lines, is_sampled)
         return Observation(with_origin(verdict, dispatch.origin), outcome=Outcome((), trace.stop))
 
@@ -93,7 +100,7 @@ class CheckInstrument(Instrument):
         if any(each.kind in _UNREPEATABLE and each.severity == "error" for each in found):
             return ()
         kinds = self.checks - ({"precision-loss"} if any(each.kind == "non-finite" for each in found) else set())
-        return tuple(experiment(context, copy, kinds, _PATIENCE * (seconds + 1)))
+        return tuple(experiment(context, copy, kinds, seconds))
 
 
 def _launch_races(dispatch: Dispatch) -> Verdict:

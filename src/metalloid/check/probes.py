@@ -100,6 +100,8 @@ class Watch(NamedTuple):
     """Those that have bytes which were never written."""
     written: tuple[int, ...]
     """Those that the kernel may write."""
+    overrun: tuple[int, ...] = ()
+    """Those outside which a read gives an undefined value. The shadow of null then holds each object's size."""
 
 
 class Variable(NamedTuple):

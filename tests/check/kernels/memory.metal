@@ -268,3 +268,9 @@ kernel void packed_types_lie_anywhere(device packed_float4* x, device Record* re
     *(threadgroup packed_float4*)&tile[t][1] = row;
     records[t].count += records[t].high + uint(tile[t][4]);
 }
+
+// check(f32(6), f32(8), 6, grid=8)
+kernel void a_stray_read_that_is_masked(device const float* in, device float* out, constant uint& n, uint i [[thread_position_in_grid]]) {
+    float value = in[i];  // error: out-of-bounds "never used"
+    out[i] = i < n ? 2 * value : 0;
+}

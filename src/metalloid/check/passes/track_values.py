@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from metalloid.check.passes import taint
-from metalloid.check.passes.context import Additions, Context, combined
+from metalloid.check.passes.context import Additions, Context, candidates, combined
 from metalloid.check.passes.shadow_memory import ShadowMemory
 from metalloid.check.passes.taint import are_clean, highest, is_non_finite, repeated, spread
 from metalloid.check.probes import (
@@ -95,8 +95,12 @@ class _Tracker:
 
     def makes_undefined(self, instruction: Instruction) -> bool:
         if instruction.op in (ops.LOAD, ops.ATOMIC):
-            return self.shadows.covers(instruction)
+            return self.shadows.covers(instruction) or self.may_stray(instruction)
         return instruction.op in (ops.UNDEFINED, ops.POISON, ops.SHUFFLE, ops.GET)
+
+    def may_stray(self, load: Instruction) -> bool:
+        objects, overrun = candidates(load.object), self.context.watch.overrun
+        return bool(overrun) and (objects is None or not objects.isdisjoint(overrun))
 
     def reached_from(self, sources: Iterable[Instruction], stops: Iterable[str]) -> set[Value]:
         unvisited, ends = list(sources), {*stops, *ops.ACCESSES, ops.CLEAN}
@@ -189,7 +193,8 @@ class _Tracker:
             case ops.GET:
                 return builder.append(op, taint.type_for(type_), detail=instruction.detail + 1)
             case ops.LOAD | ops.ATOMIC:
-                return self.read(builder, instruction)
+                own = self.read(builder, instruction)
+                return self.strayed(builder, own, instruction) if self.may_stray(instruction) else own
             case ops.UNDEFINED:
                 origin = self.context.marked(instruction)._replace(uses=self.first_uses(instruction))
                 return repeated(type_, self.context.number(origin, UNDEFINED_TAGS))
@@ -224,6 +229,15 @@ class _Tracker:
         is_unwritten = builder.compare("uge", held, NEVER_WRITTEN << (held.type.bits - 8))
         self.context.note(builder, tag, is_unwritten, load.object, load.offset, constant(I32, held.type.size))
         return builder.select(is_unwritten, builder.and_(held, repeated(held.type, tag)), held)
+
+    def strayed(self, builder: Builder, own: Value, load: Instruction) -> Value:
+        sizes = constant(I32, self.context.objects.first_shadow)
+        size = builder.append(ops.LOAD, I64, sizes, builder.mul(builder.resize(load.object, I64), I64.size))
+        size.flags = ("silent",)
+        is_inside = builder.compare("ult", load.offset, builder.binary("llvm.usub.sat", size, load.type.size - 1))
+        return builder.select(
+            is_inside, own, repeated(own.type, self.context.number(Origin("stray", None), UNDEFINED_TAGS))
+        )
 
     def is_written(self, marker: Instruction, origin: Origin) -> bool:
         """The library uses the operators of vectors too, and knows what they do at their edges."""
