@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from metalloid.backends.cpu.codegen import FLATTENED, VECTORISE, CpuCompilation
-from metalloid.check.passes.context import Context, candidates
+from metalloid.check.passes.context import Context, candidates, inherit_sites
 from metalloid.check.passes.detect_hangs import detect_hangs
 from metalloid.check.passes.mark_source import mark_source
 from metalloid.check.passes.shadow_memory import ShadowMemory
@@ -72,13 +72,6 @@ def _track_values(c: Checking) -> None:
         track_values(function, c.context, shadows, c.variant.width)
 
 
-def _inherit_sites(function: Function) -> None:
-    """LLVM forgets the line of an instruction that it moves out of a branch. That of the one before is close."""
-    site = None
-    for instruction in function.instructions():
-        site = instruction.site = instruction.site or site
-
-
 def _drop_markers(function: Function) -> None:
     def drop(builder: Builder, instruction: Instruction) -> Value | None:
         if instruction.op in (ops.UNDEFINED, ops.MEMBER, ops.MISSING_CONSTANT):
@@ -119,7 +112,7 @@ CHECKED: Pipeline[Checking] = (
         "instrumented",
         Level.OBJECTS,
         on_functions(cse_and_dce),
-        on_functions(_inherit_sites),
+        on_functions(inherit_sites),
         step(_watch),
         only_if(lambda c: c.watch.values, step(_track_values)),
         on_functions(_drop_markers),

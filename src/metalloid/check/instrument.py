@@ -3,7 +3,6 @@
 import time
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Self
 
 from metalloid.backends.cpu.jobs import CompileForCpu
@@ -83,7 +82,7 @@ class CheckInstrument(Instrument):
         seconds, explained = _PATIENCE * (time.monotonic() - start + 1), explain(context)
         if explained and "out-of-bounds" in self.checks and self.sample is None:
             explained = with_unused_reads(
-                explained, context, partial(dispatch.load, _load, dispatch.variant()), seconds
+                explained, context, lambda watch: dispatch.load(_load, dispatch.variant(), watch), seconds
             )
         findings = *before, *explained, *over_pipeline_limit(dispatch)
         if copy and not trace.stop:

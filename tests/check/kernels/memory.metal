@@ -274,3 +274,15 @@ kernel void a_stray_read_that_is_masked(device const float* in, device float* ou
     float value = in[i];  // error: out-of-bounds "never used"
     out[i] = i < n ? 2 * value : 0;
 }
+
+// check(np.zeros(28, np.uint8), u32(2), grid=2)
+kernel void a_member_cast_to_words(device const Quantised* blocks, device uint* out, uint i [[thread_position_in_grid]]) {
+    out[i] = ((device const uint*)blocks[i].codes)[1];  // error: misaligned-access
+}
+
+// check(f32(32), grid=8, threadgroup=8)
+kernel void both_sides_cast_to_vectors(device float* x, uint t [[thread_index_in_threadgroup]]) {
+    threadgroup float tile[8][5];
+    *(threadgroup packed_float4*)&tile[t][1] = *(device packed_float4*)&x[t];
+    *(threadgroup float4*)&tile[t][0] = *(device float4*)&x[4 * t];  // error: misaligned-access "'tile'"
+}

@@ -7,7 +7,7 @@ constant auto relaxed = memory_order_relaxed;
 // expect: out[0] == 2048
 kernel void a_sum_in_half(device const half* in, device half* out, constant uint& n) {
     half sum = 0;
-    for (uint k = 0; k < n; ++k) sum += in[k] * in[k];  // warning: precision-loss "is 2.048e+03, but 3e+03"
+    for (uint k = 0; k < n; ++k) sum += in[k] * in[k];  // warning: precision-loss "is 2048.0, but 3000.0"
     *out = sum;
 }
 
@@ -36,6 +36,18 @@ kernel void a_short_product_in_half(device const half* in, device half* out, uin
 kernel void a_variance_that_cancels(device const half2* in, device half* out, uint i [[thread_position_in_grid]]) {
     half mean = (in[i].x + in[i].y) / 2;
     out[i] = (in[i].x * in[i].x + in[i].y * in[i].y) / 2 - mean * mean;  // warning: precision-loss "in half"
+}
+
+// check(np.ones(3000, np.float16), np.zeros(1, np.float16), 3000, grid=1, thorough=True)
+kernel void a_sum_kept_in_the_output(device const half* in, device half* out, constant uint& n) {
+    for (uint k = 0; k < n; ++k) *out += in[k];  // warning: precision-loss "running sum"
+}
+
+// check(i32(40) + 2**20 + 1, i32(1), grid=1, thorough=True)
+kernel void integers_added_in_a_float(device const int* in, device int* out) {
+    float sum = 0;
+    for (uint k = 0; k < 40; ++k) sum += in[k];  // warning: precision-loss "but 41943080"
+    *out = sum;
 }
 
 // check(np.int32([5, 2**24 + 1]), grid=2, thorough=True)

@@ -513,3 +513,8 @@ thread const float& larger(float a, float b) {
 kernel void a_reference_to_a_dead_local(device float* x, uint i [[thread_position_in_grid]]) {
     x[i] = larger(x[i], 1);  // error: undefined-behavior "'result'"
 }
+
+// check(f32(1), 260, grid=1)
+kernel void a_countdown_cut_to_a_char(device float* out, constant uint& count) {
+    for (uchar left = count; left > 0; --left) *out += 1;  // warning: index-overflow "260 becomes 4"
+}

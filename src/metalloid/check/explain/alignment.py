@@ -1,5 +1,6 @@
 """Explains accesses that are off their alignment."""
 
+import re
 from collections.abc import Iterator
 
 from metalloid.backends.outcome import FaultKind
@@ -7,6 +8,9 @@ from metalloid.check.engine.state import RecordType
 from metalloid.check.explain.trace_context import TraceContext, line_of
 from metalloid.check.explain.words import first_of_each
 from metalloid.check.finding import Finding
+from metalloid.check.probes import Probe
+
+_VECTOR_POINTER = re.compile(r"\b(?:u?(?:char|short|int|long)|half|b?float)[234]\s*(?:const\s*)?\*")
 
 
 def explain(context: TraceContext) -> Iterator[Finding]:
@@ -18,7 +22,8 @@ def explain(context: TraceContext) -> Iterator[Finding]:
 
 def _in_kernel(context: TraceContext) -> Iterator[Finding]:
     """The strictest alignment on a line is that of the whole type."""
-    strictest = sorted(context.probed("alignment"), key=lambda pair: -pair[0].number)
+    casts = (pair for pair in context.probed("cast") if _casts_to_vector(context, pair[0]))
+    strictest = sorted((*context.probed("alignment"), *casts), key=lambda pair: -pair[0].number)
     for probe, record in first_of_each(strictest, lambda pair: (line_of(pair[0].site), pair[1].payload[0])):
         object_, offset = context.memory_object(record.payload[0]), record.payload[1]
         if object_.memory:
@@ -31,6 +36,13 @@ def _in_kernel(context: TraceContext) -> Iterator[Finding]:
                 label=f"{thread} {probe.name}s at byte {offset}, which is no multiple of {probe.number}",
                 hint=f"use a packed vector or a narrower type, or keep offsets multiples of {probe.number} bytes",
             )
+
+
+def _casts_to_vector(context: TraceContext, copy: Probe) -> bool:
+    """The code of a copy does not have its type, but the line may."""
+    file, line = line_of(copy.site)
+    text = "".join(context.dispatch.code.module.lines(file)[line - 1 : line]) if line else ""
+    return "packed" not in text and len(_VECTOR_POINTER.findall(text)) > 1
 
 
 def _on_host(context: TraceContext) -> Iterator[Finding]:

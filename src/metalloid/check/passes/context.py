@@ -95,6 +95,13 @@ def may_alias(first: Instruction, second: Instruction) -> bool:
     return left is None or right is None or bool(left & right)
 
 
+def inherit_sites(function: Function) -> None:
+    """LLVM forgets the line of an instruction that it moves out of a branch. That of the one before is close."""
+    site = None
+    for instruction in function.instructions():
+        site = instruction.site = instruction.site or site
+
+
 class Additions:
     """Code to go around a function's instructions, which can be built in any order."""
 

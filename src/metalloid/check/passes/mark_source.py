@@ -39,6 +39,7 @@ from metalloid.passes.pin_variables import holds_array
 
 _MAX_PADDED_BYTES = 4096
 _MAX_DEAD_SCALARS = 256
+_VECTOR_SIZES = (2, 4, 8, 16, 32)
 _TAKES_UNIFORM_LANE = re.compile(r"(simd|quad)_(broadcast|shuffle_\w+)")
 
 # These only pick or round their arguments, so following their instructions is exact and cheaper.
@@ -128,6 +129,7 @@ class _Marker:
             return DROP
         if op == "llvm.memcpy":
             _restore_copy_alignment(instruction)
+            self.inspect_casts(builder, instruction)
             return _copy_around_padding(builder, instruction)
         if op == "call" and instruction.callee in self.operations:
             callee, *arguments = operands
@@ -170,6 +172,15 @@ class _Marker:
             return
         for value in (each for each in values if not isinstance(each, Constant)):
             builder.append(ops.INSPECT, VOID, value, self.mark(cause, call, name))
+
+    def inspect_casts(self, builder: Builder, copy: Instruction) -> None:
+        """If both sides are casts, nothing here says whether the vector is packed."""
+        size = copy.length.bits if isinstance(copy.length, Constant) else 0
+        if self.is_library or size not in _VECTOR_SIZES or size <= copy.alignment:
+            return
+        for name, side in ("write", copy.pointer), ("read", copy.source):
+            if isinstance(side, Instruction) and side.op == "addrspacecast":
+                builder.append(ops.INSPECT, VOID, side.value, self.mark("cast", copy, name, size))
 
     def bury(self, builder: Builder, variable: Instruction) -> None:
         """It keeps its contents, as in a plain run, but they count as undefined."""
@@ -244,7 +255,10 @@ def _leaked_variables(function: Function) -> list[Instruction]:
 
 def _restore_alignment(access: Instruction) -> None:
     """After a cast of a member's or an element's address, Clang asks only for the alignment that it knows of."""
-    type_, pointee = access.accessed_type, _pointee(access.pointer)
+    type_, pointer = access.accessed_type, access.pointer
+    while isinstance(pointer, Instruction) and pointer.op == "getelementptr" and pointer.detail is type_:
+        pointer = pointer.pointer
+    pointee = _pointee(pointer)
     if pointee and not isinstance(type_, Array | Struct) and type_.bits == 8 * type_.size:
         first = next(_data(pointee), (0, type_))[1]
         is_cast = pointee.size < type_.size or (pointee.alignment > 1 and first.size < type_.size)

@@ -12,7 +12,7 @@ from metalloid.check.probes import WRAP_ORIGINS, Action, Origin, Probe
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loop, Loops, postorder
-from metalloid.ir.model import Constant, Function, Instruction, Value, constant
+from metalloid.ir.model import Constant, Function, Instruction, Value, constant, is_constant
 from metalloid.ir.types import I16, I32, I64
 
 _ARITHMETIC = ("add", "sub", "mul", "shl")
@@ -38,16 +38,16 @@ def track_wraps(function: Function, context: Context) -> None:
                     builder, Action.ORIGIN_SINK, probe, builder.compare("ne", origin, 0), origin, object_, offset
                 )
     for loop in Loops(Graph(function.blocks[0])).all:
-        for test, bound in _bounds(loop):
-            builder, origin = tracker.additions.before(test), tracker.origin(bound, test.detail.startswith("s"))
+        for test, bound, signed in _bounds(loop):
+            builder, origin = tracker.additions.before(test), tracker.origin(bound, signed)
             if origin is not _CLEAN:
                 has_wrapped = builder.compare("ne", origin, 0)
                 context.event(builder, Action.ORIGIN_SINK, Probe("bound", test.site), has_wrapped, origin)
     tracker.additions.apply()
 
 
-def _bounds(loop: Loop) -> Iterator[tuple[Instruction, Value]]:
-    """Each comparison that ends it, with the side that stays while the other counts."""
+def _bounds(loop: Loop) -> Iterator[tuple[Instruction, Value, bool]]:
+    """Each comparison that ends it, with what says how far it counts, and whether that is signed."""
     body, counters = {each for block in loop.blocks for each in block.instructions}, set(loop.header.phis)
 
     def counts(value: Value) -> bool:
@@ -56,7 +56,20 @@ def _bounds(loop: Loop) -> Iterator[tuple[Instruction, Value]]:
 
     for test in (each for source, _ in loop.exits for each in source.terminator.operands):
         if isinstance(test, Instruction) and test.op == "icmp" and counts(test.left) != counts(test.right):
-            yield test, test.right if counts(test.left) else test.left
+            counter, bound = test.operands if counts(test.left) else test.operands[::-1]
+            yield test, bound, test.detail.startswith("s")
+            if isinstance(bound, Constant) and isinstance(counter, Instruction) and counter.op in ("zext", "sext"):
+                yield from ((test, start, counter.op == "sext") for start in _countdown_starts(counter.value, loop))
+
+
+def _countdown_starts(counter: Value, loop: Loop) -> list[Value]:
+    if not isinstance(counter, Instruction) or counter not in loop.header.phis:
+        return []
+    step = counter.incoming(loop.latches[0])
+    counts_down = (
+        isinstance(step, Instruction) and step.op == "add" and is_constant(step.right, (1 << step.type.bits) - 1)
+    )
+    return [each for each in counter.operands if each is not step] if counts_down else []
 
 
 class _Tracker:

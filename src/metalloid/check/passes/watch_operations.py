@@ -48,9 +48,14 @@ def watch_operations(function: Function, context: Context) -> None:
             context.event(
                 builder, Action.COMPONENT, probe, TRUE, *unpack(builder, instruction.pointer), instruction.length
             )
-        elif op == ops.INSPECT and not isinstance(instruction.value, Constant):
+        elif op == ops.INSPECT:
             origin = context.marks[instruction.mark]
-            _inspect(builder, instruction.value, probe._replace(subject=origin.cause, name=origin.name), context)
+            _inspect(
+                builder,
+                instruction.value,
+                probe._replace(subject=origin.cause, number=origin.number, name=origin.name),
+                context,
+            )
         return DROP if op in (*FAULT_KINDS, ops.INSPECT, ops.SUBSCRIPT, ops.COMPONENT, ops.NEEDS_ALL_LANES) else KEEP
 
     rewrite(function, rule)
@@ -60,6 +65,14 @@ def _inspect(builder: Builder, value: Value, probe: Probe, context: Context) -> 
     if probe.subject == "float exchange":
         if probe.is_in_loop:
             context.event(builder, Action.REPORT, probe, builder.compare_floats("uno", value, value))
+        return
+    if probe.subject == "cast":
+        if not context.objects.shows_addresses:
+            object_, offset = unpack(builder, value)
+            is_misaligned = builder.compare("ne", builder.and_(builder.resize(value, I32), probe.number - 1), 0)
+            context.event(builder, Action.REPORT, probe, is_misaligned, object_, offset)
+        return
+    if isinstance(value, Constant):
         return
     bits = as_bits(builder, value)
     word = builder.resize(builder.add(bits, builder.binary("lshr", bits, 32)) if bits.type is I64 else bits, I32)

@@ -96,7 +96,7 @@ def _numbers(binding: Binding, memory: NDArray[np.uint8]) -> tuple[NDArray[Any],
     numbers = memory[: len(memory) - len(memory) % dtype.itemsize].view(dtype)
     if scalar == "bfloat" and not others:
         numbers = (numbers.astype(np.uint32) << 16).view(np.float32)
-    return numbers, dtype.itemsize
+    return numbers.astype(np.float32) if dtype == np.float16 else numbers, dtype.itemsize
 
 
 def _excess(start: NDArray[Any], left: NDArray[Any], right: NDArray[Any], tolerance: float) -> tuple[NDArray[Any], int]:

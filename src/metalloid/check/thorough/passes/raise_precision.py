@@ -1,18 +1,19 @@
 """Computes some values in a wider type. Each is rounded as before, unless a switch keeps its further bits.
 
 That is done for all arithmetic in half and bfloat, for running sums of floats, and for the floats that are made from
-an integer and become one again. What is stored in memory is always rounded.
+an integer and become one again. What is stored in memory is rounded.
 """
 
 from collections.abc import Callable, Mapping
 
-from metalloid.check.passes.context import Additions
+from metalloid.check.passes.context import Additions, inherit_sites, may_alias
 from metalloid.check.thorough.passes.board import Board, closure
 from metalloid.check.thorough.switches import Cause, Switch
 from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.cfg import Graph, Loops
-from metalloid.ir.model import FALSE, Constant, Function, Instruction, Value, constant, float_constant
+from metalloid.ir.model import FALSE, Block, Constant, Function, Instruction, Value, constant, float_constant
+from metalloid.ir.operations import Effect
 from metalloid.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, I64, Float, Type
 
 _CONVERSIONS = ("fpext", "fptrunc", "llvm.canonicalize")
@@ -26,6 +27,8 @@ _EXACT = (
     *(f"llvm.{name}" for name in ("fabs", "minnum", "maxnum", "floor", "ceil", "trunc", "rint")),
 )
 _WIDENED = frozenset({*_CONVERSIONS, *_ROUNDING, *_EXACT})
+_WHOLE: dict[Type, int] = {FLOAT: 2**24, HALF: 2**11, BFLOAT: 2**8}
+"""From here on a type lacks some integers."""
 
 Keeps = Callable[[Builder, Instruction, Value], Value]
 """Whether an operation is not rounded. It is told whether any of its operands was not."""
@@ -34,11 +37,23 @@ Keeps = Callable[[Builder, Instruction, Value], Value]
 def raise_precision(function: Function, board: Board) -> None:
     function.blocks = Graph(function.blocks[0]).order
 
-    def keeps_integer(builder: Builder, each: Instruction, is_inexact: Value) -> Value:
-        is_source = each.op in _FROM_INTEGER
-        return board.is_on(builder, Switch("integer", each.site, each.type.text)) if is_source else is_inexact
+    _carry_stored_sums(function)
+    chains = _integer_chains(function, board)
+    inherit_sites(function)
 
-    _widen(function, _integer_chains(function, board), DOUBLE, keeps_integer)
+    def keeps_integer(builder: Builder, each: Instruction, is_inexact: Value) -> Value:
+        """A sum or a product of such floats may be the first to lose bits."""
+        is_whole = each.op in (*_ADDING, "fmul") and all(value in chains for value in each.operands)
+        if each.op not in _FROM_INTEGER and not is_whole:
+            return is_inexact
+        is_on = board.is_on(builder, Switch("integer", each.site, each.type.text))
+        if is_whole:
+            builder.block.instructions.append(result := each.copy(each.operands))
+            size = builder.append("llvm.fabs", FLOAT, _converted(builder, result, FLOAT))
+            is_on = builder.and_(is_on, builder.compare_floats("oge", size, float_constant(FLOAT, _WHOLE[each.type])))
+        return builder.or_(is_inexact, is_on)
+
+    _widen(function, chains, DOUBLE, keeps_integer)
     sums = _running_sums(function)
 
     def keeps(builder: Builder, each: Instruction, _: Value) -> Value:
@@ -56,6 +71,51 @@ def raise_precision(function: Function, board: Board) -> None:
     _widen(function, narrow, FLOAT, keeps)
 
 
+def _carry_stored_sums(function: Function) -> None:
+    """In `out[i] += x`, an iteration takes what the one before has stored from a variable, which can be widened."""
+    graph = Graph(function.blocks[0])
+    loops, carried = Loops(graph), dict[Instruction, tuple[Value, Value]]()
+    for loop in loops.all:
+        body = {each: block for block in graph.order if block in loop.blocks for each in block.instructions}
+        stores = [each for each in body if each.op == ops.STORE]
+        if any(each.op.effect is Effect.ORDERS for each in body):
+            continue
+        for store in (
+            each for each in stores if isinstance(each.value.type, Float) and loops.innermost[body[each]] is loop
+        ):
+            terms = closure([store.value], lambda each: each.operands if each.op in (*_ADDING, *_CONVERSIONS) else ())
+            loads = [
+                each
+                for each in body
+                if each in terms
+                and each.op == ops.LOAD
+                and each.operands == store.operands[:2]
+                and each.type is store.value.type
+            ]
+            is_alone = not any(may_alias(store, each) for each in stores if each is not store)
+            if (
+                loads
+                and is_alone
+                and isinstance(store.object, Constant)
+                and all(graph.dominates(body[store], each) for each in loop.latches)
+            ):
+                top, ways = Builder(Block()), graph.predecessors[loop.header]
+                offset, value = (
+                    top.phi([(way, each if way in loop.latches else constant(each.type, -1)) for way in ways])
+                    for each in (store.offset, store.value)
+                )
+                loop.header.instructions[:0] = top.block.instructions
+                carried[loads[0]] = offset, value
+
+    def rule(builder: Builder, load: Instruction) -> Value | None:
+        if load not in carried:
+            return KEEP
+        builder.block.instructions.append(held := load.copy(load.operands))
+        return builder.select(builder.compare("eq", carried[load][0], load.offset), carried[load][1], held)
+
+    rewrite(function, rule)
+
+
 def _integer_chains(function: Function, board: Board) -> set[Instruction]:
     """A hash that is scaled to a range loses its low bits on purpose."""
     users = function.users()
@@ -64,9 +124,19 @@ def _integer_chains(function: Function, board: Board) -> set[Instruction]:
         return isinstance(each, Instruction) and each.op in _WIDENED and isinstance(each.type, Float)
 
     converted = (each for each in function.instructions() if each.op in _FROM_INTEGER)
-    sources = [each for each in converted if board.written.is_surely(each, *_FROM_INTEGER) and not _is_hash(each.value)]
-    ends = (each.value for each in function.instructions() if each.op in ops.FLOAT_TO_INTEGER)
+    sources = [
+        each
+        for each in converted
+        if (not each.site or board.written.is_surely(each, *_FROM_INTEGER)) and not _is_hash(each.value)
+    ]
     ahead = closure(sources, lambda each: filter(is_link, users[each]))
+    ends = [each.value for each in function.instructions() if each.op in ops.FLOAT_TO_INTEGER]
+    ends += (
+        value
+        for each in function.instructions()
+        if each.op == "fcmp" and ahead.issuperset(each.operands)
+        for value in each.operands
+    )
     return ahead & closure(ends, lambda each: filter(is_link, each.operands))
 
 
@@ -160,7 +230,9 @@ def _has_more_bits(builder: Builder, value: Value, wide: Mapping[Value, Value]) 
 
 
 def _use(builder: Builder, user: Instruction, wide: Mapping[Value, Value]) -> Value | None:
-    """A conversion takes the further bits. All else gets the rounded value."""
+    """A conversion takes the further bits, and so does a comparison of two integers. All else is rounded."""
+    if user.op == "fcmp" and all(each in wide and wide[each].type is DOUBLE for each in user.operands):
+        return builder.compare_floats(user.detail, wide[user.left], wide[user.right])
     if (user.op != "fpext" and user.op not in ops.FLOAT_TO_INTEGER) or user.value not in wide:
         return KEEP
     exact = wide[user.value]
