@@ -1,6 +1,7 @@
 """`metalloid debug`, `--expect` and `--capture`."""
 
 import json
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -93,3 +94,16 @@ def test_wrong_calls(folder, arguments, words):
 def test_hints_for_what_metal_lacks(call, hint):
     with pytest.raises(metalloid.CompileError, match=hint):
         metalloid.compile(f"kernel void k(device int* x) {{ {call}; }}").kernel("k")
+
+
+@pytest.mark.parametrize("is_program", [False, True])
+def test_a_finding_opens_its_thread(folder, is_program):
+    (folder / "late one.py").write_text(PROGRAM.replace('np.zeros(4, "f")', 'np.zeros(4 - (_ == 2), "f")'))
+    call = ["late one.py"] if is_program else [*CALL[:3], "--arg=scales=1,2", CALL[4], "--save", "out=out.npy"]
+    found = json.loads(command("check", "--format=json", "--skip", "data-race", *call, folder=folder).stdout)
+    _, *words = shlex.split(found["findings"][0]["debug"])
+    shown = command(*words, folder=folder).stdout
+    assert all(
+        each in shown for each in (["Thread (3, 0, 0)", "y[3] = 0"] if is_program else ["(0, 1, 0)", "block = 2"])
+    )
+    assert words[-4:-2] == ["--dispatch", "3"] if is_program else "--save" not in words

@@ -13,7 +13,7 @@ LEAVES = {"errors", "cache", "toolchain", "pages", "options", "outputs", "text_o
 COMPILER = LEAVES | {"ir", "targets", "analysis", "passes", "backends"}
 DISPATCHING = COMPILER | {"frontend", "driver", "dispatch"}
 INSTRUMENTS = {"check", "profile", "coverage", "debug"}
-DEBUGGING = {"dispatch", "debug", "capture"}
+DEBUGGING = {"dispatch", "check", "debug", "capture"}
 MAY_IMPORT = {
     "errors": set(),
     "outputs": {"errors"},

@@ -117,7 +117,7 @@ class Stopping(Instrument):
         return self.folder / "stopped"
 
     def run(self, dispatch: Dispatch) -> Observation:
-        if self.stopped.exists():
+        if self.stopped.exists() or not all(dispatch.grid):
             return Observation(None)
         save(Draft(dispatch), self.folder)
         for old in captures_in(self.folder)[: -self.KEPT]:

@@ -48,6 +48,8 @@ class Finding:
     """Filled in, as is `kernel`, on the way into a report."""
     other_kernels: tuple[str, ...] = ()
     """Those that have the same fault in the same place, as a template's instantiations do."""
+    debug: str = ""
+    """The command that opens its thread in the debugger."""
 
     def __str__(self) -> str:
         return draw(self)
@@ -102,7 +104,7 @@ def remarks(finding: Finding) -> list[tuple[str, str]]:
     where = f"{times}in kernel '{finding.kernel}'" if finding.kernel else times.strip()
     if others := finding.other_kernels:
         where += f" and '{others[0]}'" if len(others) == 1 else f" and {len(others)} others, such as '{others[0]}'"
-    titled = *(("note", note) for note in (*finding.notes, where)), ("help", finding.hint)
+    titled = *(("note", note) for note in (*finding.notes, where)), ("help", finding.hint), ("debug", finding.debug)
     return [(title, text) for title, text in titled if text]
 
 

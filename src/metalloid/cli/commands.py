@@ -37,6 +37,7 @@ def run_command(arguments: list[str]) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         options = _parse(arguments)
+        options.words = arguments[1:]
         with Outputs() as options.outputs:
             status: int = options.execute(options)
         sys.stdout.flush()

@@ -14,7 +14,7 @@ from metalloid.debug.state import Kind
 from metalloid.debug.steps import Held
 from metalloid.debug.values import for_json, show
 from metalloid.ir.model import to_signed
-from metalloid.ir.signature import Place
+from metalloid.ir.signature import DataType, Place
 from metalloid.wording import printable, table
 
 _MOST_LINKS_SHOWN = 40
@@ -110,6 +110,8 @@ class Origin:
                 number, _, _, regular, _, start = records[each].item()
                 held.note(log, log.code.probes[number], regular, start)
             name, value = variable.name, held.frozen().value(replay)
+            if len(fresh := {probe.leaves[each.output] for each in probe.edges}) == 1:
+                name, value = _member_at(name, value, variable.type, fresh.pop().offset)
         else:
             number, offset, bits, *_ = log.words_at(at, lane)
             if replay.is_shown(number):
@@ -157,9 +159,8 @@ class Origin:
         notes += [f"by thread {link.thread}"] * (link.thread != self.thread) + [f"last of {link.times}"] * (
             link.times > 1
         )
-        where = f"{link.file.rpartition('/')[2]}:" * (link.file != self.file) + str(link.line)
         return [
-            where,
+            line_name(link.file, link.line, self.file),
             shortened(link.source),
             f"{link.name} = {show(link.value, 8)}" + f"  ({', '.join(notes)})" * bool(notes),
         ]
@@ -178,6 +179,13 @@ def _place(log: Log, at: int) -> Place:
     return place or Place("", 0, 0)
 
 
+def _member_at(name: str, value: Any, data: DataType, offset: int) -> tuple[str, Any]:
+    for member in data.fields if isinstance(value, dict) else ():
+        if 0 <= offset - member.offset < member.type.size:
+            return _member_at(f"{name}.{member.name}", value[member.name], member.type, offset - member.offset)
+    return name, value
+
+
 def _run_around(log: Log, at: int) -> list[int]:
     """A large variable takes several records."""
     probes, numbers = log.code.probes, log.records["probe"]
@@ -190,6 +198,11 @@ def _run_around(log: Log, at: int) -> list[int]:
     ):
         run.append(at)
     return run
+
+
+def line_name(file: str, line: int, usual_file: str) -> str:
+    """As `--line` takes it."""
+    return f"{file.rpartition('/')[2]}:" * (file != usual_file) + str(line)
 
 
 def shortened(source: str) -> str:

@@ -10,13 +10,13 @@ import numpy as np
 
 from metalloid.backends import Dim3
 from metalloid.debug.differences import Differences
-from metalloid.debug.origin import Origin, runs, shortened
+from metalloid.debug.origin import Origin, line_name, runs, shortened
 from metalloid.debug.page import draw_page
 from metalloid.debug.steps import Step
 from metalloid.debug.traced_run import Position, TracedRun
 from metalloid.debug.values import for_json, show
 from metalloid.errors import TraceError
-from metalloid.wording import printable, table
+from metalloid.wording import counted, printable, table
 
 _MOST_STEPS = 200
 _FIRST_VISITS = 2
@@ -72,7 +72,7 @@ class Answers:
     def _thread_lines(self, position: Dim3, steps: list[Step]) -> Iterator[str]:
         group, gang, lane = self.trace._seat(position)
         seat = f"lane {lane} of SIMD-group {gang} in threadgroup {group}"
-        yield f"Thread {position} of {printable(self.trace.kernel)}: {seat}"
+        yield printable(f"Thread {position} of {self.trace.kernel}{f' in {steps[0].file}' if steps else ''}: {seat}")
         yield from _step_lines(steps, is_whole=bool(self.line)) if steps else ["  It does not come to that line."]
         if self.line and steps:
             last = steps[-1]
@@ -96,16 +96,21 @@ def _step_lines(steps: list[Step], is_whole: bool) -> Iterator[str]:
     """Of a long run, only the first visits to each line and the last are shown."""
     totals, seen = Counter((each.file, each.line) for each in steps), Counter[tuple[str, int]]()
     rows: list[list[str]] = []
-    skipped, file, widest = 0, "", max(len(each.lanes) for each in steps)
+    skipped, widest = 0, max(len(each.lanes) for each in steps)
     for step in steps:
         seen[key := (step.file, step.line)] += 1
         if not is_whole and len(steps) > _MOST_STEPS and _FIRST_VISITS < seen[key] < totals[key]:
             skipped += 1
             continue
-        rows += [["", f"… {skipped:,} steps: --line shows all of one line's", ""]] * bool(skipped)
-        rows += [["", f"in {step.file}", ""]] * (step.file != file)
-        values = ", ".join(f"{name} = {show(value)}" for name, value in step.values.items())
+        rows += [["", f"… {counted(skipped, 'step')}: --line shows every visit to a line", ""]] * bool(skipped)
+        values = ", ".join(f"{name} = {show(value)}" for name, value in step._changes())
         lanes = f"  (lanes [{runs(step.lanes)}])" * (len(step.lanes) < widest)
-        rows.append([str(step.line), shortened("  " * step.depth + step.source), (values + lanes).strip()])
-        skipped, file = 0, step.file
+        rows.append(
+            [
+                line_name(step.file, step.line, steps[0].file),
+                shortened("  " * step.depth + step.source),
+                (values + lanes).strip(),
+            ]
+        )
+        skipped = 0
     return table(rows, (1, 2))

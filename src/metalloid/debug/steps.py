@@ -16,7 +16,7 @@ from metalloid.debug.log import Log, lanes_of
 from metalloid.debug.probes import ITERATION, JUMP, Probe, Variable
 from metalloid.debug.replay import Replay, Seat
 from metalloid.debug.state import Kind
-from metalloid.debug.values import decode, holds_tiles, show
+from metalloid.debug.values import changes, decode, holds_tiles, show
 from metalloid.ir.model import to_signed
 from metalloid.ir.signature import Place
 
@@ -154,6 +154,11 @@ class Step:
                 for step in islice(visits, self._visits[name], self._visits[name] + 1):
                     found[step.thread] = step._value(step._assigned[name])
         return found
+
+    def _changes(self) -> list[tuple[str, Any]]:
+        """Its values, for people to read."""
+        before = self.variables_before
+        return [each for name, value in self.values.items() for each in changes(name, before.get(name), value)]
 
     def _value(self, held: Any) -> Any:
         return held.value(self._replay) if isinstance(held, _Frozen) else held

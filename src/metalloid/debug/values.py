@@ -79,7 +79,7 @@ class Memory:
         """The elements in one access, of LLVM's type `type_`, by such names as `out[3]` and `points[2].x`."""
         data, at = bits.to_bytes(8, "little")[:size], 0
         while at < size:
-            path, dtype, rest = _locate(self.dtype, offset + at)
+            path, dtype, rest = _locate(self.dtype, offset + at, self.count > 1 or not self.dtype.names)
             scalar = "bfloat" if self.is_bfloat else ""
             # Memory that is declared as one type often serves as another.
             if type_ in SCALAR_DTYPES and not (dtype.kind == "f" and dtype.itemsize == size and not rest):
@@ -92,7 +92,7 @@ class Memory:
             at += dtype.itemsize
 
 
-def _locate(dtype: np.dtype[Any], offset: int, is_array: bool = True) -> tuple[str, np.dtype[Any], int]:
+def _locate(dtype: np.dtype[Any], offset: int, is_array: bool) -> tuple[str, np.dtype[Any], int]:
     """The path to the scalar at an offset in an array, its type, and how far into it that is."""
     index, offset = divmod(offset, dtype.itemsize)
     path = f"[{index}]" * is_array
@@ -168,6 +168,20 @@ def show(value: Any, most: int = _MOST_SHOWN) -> str:
             else repr(value)
         )
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def changes(name: str, old: Any, new: Any) -> Iterator[tuple[str, Any]]:
+    """Of a struct or a long array, only the parts that differ, unless most do."""
+    parts: list[tuple[str, Any, Any]] = []
+    if isinstance(new, dict) and isinstance(old, dict) and new.keys() == old.keys():
+        parts = [(f"{name}.{key}", old[key], new[key]) for key in new]
+    elif isinstance(new, list | np.ndarray) and type(old) is type(new) and len(old) == len(new) and np.size(new) > 8:
+        parts = [(f"{name}[{at}]", *pair) for at, pair in enumerate(zip(old, new, strict=True))]
+    changed = [each for each in parts if for_json(each[1]) != for_json(each[2])]
+    if not 0 < len(changed) <= max(len(parts) // 2, 1):
+        yield name, new
+    else:
+        yield from (found for each in changed for found in changes(*each))
 
 
 def for_json(value: Any) -> Any:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from importlib import import_module
 
+from metalloid.check.explain.reopening import dispatches, with_command
 from metalloid.check.explain.trace_context import Line, TraceContext
 from metalloid.check.explain.undefined import steering_lines
 from metalloid.check.explain.unsampled import explain as unsampled
@@ -16,6 +17,11 @@ _MISLED = ("out-of-bounds", "data-race")
 
 
 def explain(context: TraceContext) -> list[Finding]:
+    dispatches[context.dispatch.name] += 1
+    return [with_command(each, context.dispatch.name) for each in _findings(context)]
+
+
+def _findings(context: TraceContext) -> list[Finding]:
     trace = context.trace
     if not (trace.is_eventful or context.unwritten or context.memory.rebound_textures):
         return []

@@ -126,8 +126,8 @@ class _Recorder:
             self.sources[each] = {each: _same(each)} if is_node else self.through(_operands(each))
         for each in self.homes:
             if each.op == ops.NOTE:
-                own = (value for value in each.payload if self.named.get(value) is each)
-                edges = tuple(edge for value in own for edge in self.edges(value, _same(value)))
+                own = ((at, value) for at, value in enumerate(each.payload) if self.named.get(value) is each)
+                edges = tuple(edge for at, value in own for edge in self.edges(value, _same(value), output=at))
                 self.event(self.additions.after(each), self.flow.probes[each.mark]._replace(edges=edges), *each.payload)
             elif each.op == ops.STORE:
                 self.access(each, range(0))
