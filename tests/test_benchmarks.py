@@ -6,6 +6,8 @@ import metalloid
 from benchmarks.checker import checked
 from benchmarks.speed import ALL_WORKLOADS, on_metalloid
 from benchmarks.workloads import KERNELS, WORKLOADS
+from tests.debug.tracing import replayed
+from tests.real.sampling import cases
 
 VECTOR_REGISTERS = {"aarch64": r"\bv\d+\.4s\b", "avx512": r"\bzmm\d+\b", "x86-64-v2": r"\bxmm\d+\b"}
 
@@ -33,3 +35,14 @@ def test_compiles_and_links_for(name, machine):
     assembly = kernel.stages(threadgroup=WORKLOADS[name](small=True).threadgroup, machine=machine)["asm"]
     assert re.search(VECTOR_REGISTERS[machine], assembly)
     assert not re.search(r"\b[xw]18\b", assembly)
+
+
+@pytest.mark.parametrize("name", cases(["matmul", "softmax"], sorted(ALL_WORKLOADS.keys() - {"matmul", "softmax"})))
+def test_the_debugger_has_the_bits_of_a_plain_run(name):
+    plain, traced = (ALL_WORKLOADS[name](small=True) for _ in range(2))
+    kernel = metalloid.load(KERNELS / f"{name}.metal").kernel(name)
+    kernel(*plain.arguments, grid=plain.grid, threadgroup=plain.threadgroup)
+    trace = kernel.trace(*traced.arguments, grid=plain.grid, threadgroup=plain.threadgroup)
+    for parameter, array in zip(kernel.parameters, plain.arguments, strict=False):
+        if parameter.may_write:
+            assert replayed(trace, parameter.name) == trace.after(parameter.name).tobytes() == array.tobytes()

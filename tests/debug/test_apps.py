@@ -27,4 +27,4 @@ def test_an_app_writes_a_capture(tmp_path, compiler, arguments):
     capture = metalloid.load_capture(tmp_path / "shade.mtldispatch")
     trace = capture.kernel().trace(**capture.arguments())
     assert trace.after("in").tolist() == [0, 1, 2, 3, 143, 137, 131, 125]
-    assert trace.origin("out", 0).inputs == {"in": [7], "gain": [0], "image": [6]}
+    assert trace.origin("out", 0).inputs == {"in": [7], "gain": [0], "image": [4, 5, 6, 7]}
