@@ -104,6 +104,7 @@ def test_a_finding_opens_its_thread(folder, is_program):
     _, *words = shlex.split(found["findings"][0]["debug"])
     shown = command(*words, folder=folder).stdout
     assert all(
-        each in shown for each in (["Thread (3, 0, 0)", "y[3] = 0"] if is_program else ["(0, 1, 0)", "block = 2"])
+        each in shown
+        for each in (["Thread (3, 0, 0)", "y[3] (outside) = 0"] if is_program else ["(0, 1, 0)", "block = 2"])
     )
     assert words[-4:-2] == ["--dispatch", "3"] if is_program else "--save" not in words

@@ -4,6 +4,7 @@ import argparse
 import re
 import sys
 import tempfile
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
@@ -105,7 +106,7 @@ def trace_program(options: argparse.Namespace) -> metalloid.Trace:
             which = f"{count} dispatch{'es' * (count != 1)} of {options.kernel or 'any kernel'}"
             cure = f"; {choices(options.kernel, dict.fromkeys(names))}" * bool(names and not count)
             raise UsageError(f"the program ended with status {status} after {which}{cure}")
-        with metalloid.tracing() as traces:
+        with metalloid.tracing() as traces, warnings.catch_warnings(action="ignore", category=metalloid.FaultWarning):
             for capture in map(metalloid.load_capture, captures_in(Path(folder))):
                 with suppress(metalloid.KernelError):
                     capture.kernel(device="cpu")(**capture.arguments())

@@ -78,6 +78,7 @@ class Memory:
     def accessed(self, offset: int, size: int, bits: int, type_: str) -> Iterator[tuple[str, Any]]:
         """The elements in one access, of LLVM's type `type_`, by such names as `out[3]` and `points[2].x`."""
         data, at = bits.to_bytes(8, "little")[:size], 0
+        outside = "" if 0 <= offset <= self.size - size else " (outside)"
         while at < size:
             path, dtype, rest = _locate(self.dtype, offset + at, self.count > 1 or not self.dtype.names)
             scalar = "bfloat" if self.is_bfloat else ""
@@ -88,7 +89,10 @@ class Memory:
                 scalar, dtype = "", np.dtype(f"u{1 << (size - at).bit_length() - 1}")
             number = np.frombuffer(data, dtype, 1, at)
             is_bfloat = scalar == "bfloat" and dtype.itemsize == 2
-            yield f"{self.name}{path}" + f"+{rest}" * bool(rest), (widen_bfloat(number) if is_bfloat else number).item()
+            yield (
+                f"{self.name}{path}" + f"+{rest}" * bool(rest) + outside,
+                (widen_bfloat(number) if is_bfloat else number).item(),
+            )
             at += dtype.itemsize
 
 
