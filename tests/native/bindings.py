@@ -27,7 +27,8 @@ BINDINGS = {
     "check/engine/state.py": (
         "check/native/checker.c",
         "CHECKER_BYTES STAMP_BYTES NODE_BYTES SITE ATOMIC CHANGING TICK UNKNOWN_GROUP PLANES MEMORIES "
-        "Memory Plane RecordType Race Region Watched Key Record Gang Observer Checker",
+        "MAX_SHARERS MEMBER_BYTES OWN_SHADOW_BYTES PAGE_CELLS "
+        "Memory Plane RecordType Race Region Watched Key Record Gang Observer Checker Claims Team",
     ),
     "debug/state.py": (
         "debug/native/writers.c debug/native/slicer.h",

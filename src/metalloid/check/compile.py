@@ -7,6 +7,7 @@ from metalloid.check.passes.context import Context, candidates, inherit_sites
 from metalloid.check.passes.detect_hangs import detect_hangs
 from metalloid.check.passes.mark_source import mark_source
 from metalloid.check.passes.shadow_memory import ShadowMemory
+from metalloid.check.passes.shared_updates import shared_updates
 from metalloid.check.passes.track_overflows import track_overflows
 from metalloid.check.passes.track_values import is_blank, track_values
 from metalloid.check.passes.track_wraps import track_wraps
@@ -14,7 +15,7 @@ from metalloid.check.passes.watch_accesses import watch_accesses, watch_atomics
 from metalloid.check.passes.watch_barriers import watch_barriers
 from metalloid.check.passes.watch_operations import watch_operations
 from metalloid.check.passes.written import Written
-from metalloid.check.probes import CheckedBinary, Origin, Variable, Watch
+from metalloid.check.probes import CheckedBinary, Origin, Update, Variable, Watch
 from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
 from metalloid.ir.model import Function, Instruction, Module, Value, constant
@@ -37,10 +38,12 @@ class Checking(CpuCompilation):
     marks: list[Origin] = field(init=False)
     written: Written = field(init=False)
     context: Context = field(init=False)
+    updates: frozenset[Update] | None = field(init=False)
 
     def checked_binary(self) -> CheckedBinary:
         probes, variables = tuple(self.context.probes), _variables(self.objects, self.element_sizes)
-        return CheckedBinary(self.binary, probes, self.context.origins, variables, self.objects.first_shadow)
+        origins, first_shadow = self.context.origins, self.objects.first_shadow
+        return CheckedBinary(self.binary, probes, origins, variables, first_shadow, self.updates)
 
 
 def _mark_source(c: Checking) -> None:
@@ -57,6 +60,7 @@ def _simplify(module: Module) -> Module:
 def _watch(c: Checking) -> None:
     c.objects.has_shadows = True
     c.context = Context(c.objects, c.watch, c.marks, c.written)
+    c.updates = shared_updates(c.module, c.context) if c.watch.races else None
     watch_atomics(c.module, c.context)
     for function in c.module.functions:
         watch_accesses(function, c.context)

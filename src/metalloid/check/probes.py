@@ -113,6 +113,14 @@ class Variable(NamedTuple):
     site: Site | None = None
 
 
+class Update(NamedTuple):
+    """An atomic operation whose result is not used, and whose order among its like makes no difference."""
+
+    object: int
+    operation: str
+    size: int
+
+
 class CheckedBinary(NamedTuple):
     binary: Binary
     probes: tuple[Probe, ...]
@@ -120,3 +128,5 @@ class CheckedBinary(NamedTuple):
     variables: dict[int, Variable]
     """By object number."""
     first_shadow: int
+    updates: frozenset[Update] | None
+    """Those of buffers, or None if threadgroups cannot be checked side by side."""

@@ -42,6 +42,10 @@ class Binding(NamedTuple):
     """As it was bound. A kernel may read on past the end of a Region."""
     may_be_written: bool
 
+    def if_foreseen(self) -> "Binding":
+        """The same, but a buffer is writable only if the kernel is known to write it."""
+        return self if self.may_be_written or self.memory != "device" else self._replace(writable=0)
+
 
 def read_bindings(program: Program, words: Sequence[int], lengths: Sequence[int]) -> Iterator[Binding]:
     """From the words that a back end takes, and the lengths that were bound to buffers."""
@@ -138,7 +142,7 @@ class Dispatch:
             ctypes.memmove(memory.ctypes.data + offset, address, size)
         mirror.redirect(words, memory.ctypes.data)
         bindings = [
-            each._replace(address=address, writable=each.writable * (each.may_be_written or each.memory != "device"))
+            each.if_foreseen()._replace(address=address)
             for each, address in zip(self.bindings, words[::3], strict=True)
         ]
         return replace(

@@ -20,6 +20,11 @@ class Cluster:
     end: int
     members: list[Binding]
 
+    @property
+    def reach(self) -> int:
+        """Its bytes. A read may go past the end of a Region, but no write can follow it there."""
+        return max(each.address + each.readable for each in self.members) - self.start
+
 
 class MemoryMap:
     def __init__(self, bindings: Iterable[Binding], is_concurrent: bool) -> None:

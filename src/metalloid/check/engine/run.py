@@ -2,7 +2,7 @@
 
 import ctypes
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +12,8 @@ from metalloid.backends.outcome import Fault, Stop
 from metalloid.check.engine import state
 from metalloid.check.engine.footprints import Footprint, read_footprints
 from metalloid.check.engine.memory_map import MemoryMap
-from metalloid.check.engine.workspace import Workspace, borrow_workspace
+from metalloid.check.engine.team import attempt_in_team, suits_team
+from metalloid.check.engine.workspace import borrow_workspace
 from metalloid.check.probes import CheckedBinary
 from metalloid.dispatch.model import Dispatch
 
@@ -60,25 +61,19 @@ def run_checked(
         shadows[3 * number : 3 * number + 3] = array.ctypes.data, len(array), len(array)
 
     shapes = [(state.Memory.THREADGROUP, size) for size in on_chip.values()]
-    for cluster in memory.racing:
-        # A read may go past the end of a Region, but no write can follow it there.
-        end = max(each.address + each.readable for each in cluster.members)
-        shapes.append((state.Memory[cluster.members[0].memory.upper()], end - cluster.start))
+    shapes += [(state.Memory[cluster.members[0].memory.upper()], cluster.reach) for cluster in memory.racing]
     with borrow_workspace([length for _, length in shapes]) as workspace:
-        regions = iter(workspace.make_regions(shapes))
-        watched = (state.Watched * checked.first_shadow)()
-        for number, entry in enumerate(watched):
-            entry.length = memory.bound[number].length if number in memory.bound else 2**64 - 1
-        for number, region in zip(on_chip, regions, strict=False):
-            watched[number].region = ctypes.addressof(region)
-        clusters = list(zip(memory.racing, regions, strict=True))
-        for cluster, region in clusters:
-            for each in cluster.members:
-                watched[each.number].region, watched[each.number].start = (
-                    ctypes.addressof(region),
-                    each.address - cluster.start,
-                )
-        workspace.begin(watched, checked.binary.variant.width)
+
+        def lay_out() -> "ctypes.Array[state.Region]":
+            regions = workspace.make_regions(shapes)
+            workspace.watch(_watched(checked, memory, on_chip, iter(regions)), checked.binary.variant.width)
+            return regions
+
+        is_shared = suits_team(checked, dispatch, memory) and (sample is None or sample >= dispatch.group_count)
+        if is_shared and (ending := attempt_in_team(checked, launcher, dispatch, memory, shadows, workspace, lay_out)):
+            return _trace(ending.checker, ending.stop, [], [])
+        clusters = zip(memory.racing, lay_out()[len(on_chip) :], strict=True)
+        workspace.begin()
         start = workspace.checker.now
 
         stop, faults = None, list[Fault]()
@@ -92,7 +87,22 @@ def run_checked(
             if outcome and (stop := outcome.stop):
                 break
         footprints = [each for pair in clusters if memory.is_concurrent for each in read_footprints(*pair, start)]
-        return _trace(workspace, stop, footprints, faults)
+        return _trace(workspace.checker, stop, footprints, faults)
+
+
+def _watched(
+    checked: CheckedBinary, memory: MemoryMap, on_chip: Iterable[int], regions: Iterator[state.Region]
+) -> "ctypes.Array[state.Watched]":
+    watched = (state.Watched * checked.first_shadow)()
+    for number, entry in enumerate(watched):
+        entry.length = memory.bound[number].length if number in memory.bound else 2**64 - 1
+    for number, region in zip(on_chip, regions, strict=False):
+        watched[number].region = ctypes.addressof(region)
+    for cluster, region in zip(memory.racing, regions, strict=True):
+        for each in cluster.members:
+            entry = watched[each.number]
+            entry.region, entry.start = ctypes.addressof(region), each.address - cluster.start
+    return watched
 
 
 def _bands(total: int, sample: int | None) -> Iterator[tuple[tuple[int, int], bool]]:
@@ -112,8 +122,7 @@ def _bands(total: int, sample: int | None) -> Iterator[tuple[tuple[int, int], bo
         yield (done, total), False
 
 
-def _trace(workspace: Workspace, stop: Stop | None, footprints: list[Footprint], faults: list[Fault]) -> Trace:
-    checker = workspace.checker
+def _trace(checker: state.Checker, stop: Stop | None, footprints: list[Footprint], faults: list[Fault]) -> Trace:
     records = [state.Record.from_buffer_copy(each) for each in checker.records[: checker.record_count]]
     gangs = [state.Gang.from_buffer_copy(each) for each in checker.gangs[: checker.gang_count if stop else 0]]
     checker.now += state.TICK  # past the numbers of nodes, which shadow memory holds as times

@@ -1,7 +1,7 @@
 """Mirrors checker.c. Do not edit: `python -m tests.native.bindings` writes it."""
 
 # fmt: off
-from ctypes import Structure, c_int64, c_uint32, c_uint64, c_void_p
+from ctypes import Structure, c_int64, c_uint8, c_uint32, c_uint64, c_void_p
 from enum import IntEnum, IntFlag
 
 CHECKER_BYTES = 738787328
@@ -14,6 +14,10 @@ TICK = 16777216
 UNKNOWN_GROUP = 18446744073709551615
 PLANES = 5
 MEMORIES = 3
+MAX_SHARERS = 64
+MEMBER_BYTES = 755564544
+OWN_SHADOW_BYTES = 16777216
+PAGE_CELLS = 4096
 
 
 class Memory(IntEnum):
@@ -59,7 +63,7 @@ class Race(IntFlag):
 class Region(Structure):
     _fields_ = (("planes", c_void_p * 5), ("low", c_int64), ("high", c_int64), ("memory", c_uint32),
                 ("shift", c_uint32), ("has_atomics", c_uint32), ("has_reads", c_uint32), ("latest_write", c_int64),
-                ("log", c_void_p), ("logged", c_uint64))
+                ("log", c_void_p), ("logged", c_uint64), ("claims", c_void_p))
 
 
 class Watched(Structure):
@@ -87,12 +91,24 @@ class Gang(Structure):
 
 class Observer(Structure):
     _fields_ = (("gang", c_uint64), ("begin_group", c_void_p), ("pass_barrier", c_void_p), ("event", c_void_p),
-                ("access", c_void_p), ("atomic", c_void_p), ("fault", c_void_p))
+                ("access", c_void_p), ("atomic", c_void_p), ("fault", c_void_p), ("run_share", c_void_p))
 
 
 class Checker(Structure):
     _anonymous_ = ("observer",)
     _fields_ = (("observer", Observer), ("objects", c_void_p), ("object_count", c_uint32), ("width", c_uint32),
-                ("now", c_int64), ("group", c_uint64), ("group_count", c_uint64), ("record_count", c_uint32),
-                ("node_count", c_uint32), ("gang_count", c_uint32), ("gave_up", c_uint32), ("gangs", Gang * 32),
-                ("records", Record * 4096))
+                ("now", c_int64), ("team", c_void_p), ("group", c_uint64), ("group_count", c_uint64),
+                ("record_count", c_uint32), ("node_count", c_uint32), ("gang_count", c_uint32), ("gave_up", c_uint32),
+                ("gangs", Gang * 32), ("records", Record * 4096))
+
+
+class Claims(Structure):
+    _fields_ = (("memory", c_void_p), ("saved", c_void_p), ("cells", c_void_p), ("pages", c_void_p),
+                ("length", c_uint64), ("is_saved", c_uint32), ("needed_shift", c_uint32))
+
+
+class Team(Structure):
+    _fields_ = (("members", c_void_p), ("regions", c_void_p), ("region_count", c_uint64), ("first_taints", c_uint64),
+                ("set_jump", c_void_p), ("long_jump", c_void_p), ("finish", c_void_p),
+                ("earliest_unfinished", c_void_p), ("has_given_up", c_uint32), ("has_joined", c_uint8 * 64),
+                ("is_running", c_uint8 * 64))

@@ -3,8 +3,9 @@
 import ctypes
 import mmap
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from metalloid.backends.cpu.observer import start_observer
@@ -35,33 +36,47 @@ def _plane_bytes(length: int) -> int:
     return align_up((length + _SPARE_CELLS) * state.STAMP_BYTES, mmap.PAGESIZE) + 17 * 64
 
 
+def shadow_bytes(lengths: Iterable[int]) -> int:
+    return state.PLANES * sum(map(_plane_bytes, lengths))
+
+
 class Workspace:
-    def __init__(self, shadow_bytes: int) -> None:
-        self.shadow_bytes = max(shadow_bytes, _LEAST_SHADOW_BYTES)
+    def __init__(self, needed: int) -> None:
+        self.shadow_bytes = max(needed, _LEAST_SHADOW_BYTES)
         self.checker = state.Checker.from_buffer(_reserve(state.CHECKER_BYTES + self.shadow_bytes))
         self.address = ctypes.addressof(self.checker)
-        self._regions: list[state.Region] = []
+        self._regions = (state.Region * 0)()
         self._used: dict[tuple[int, ...], int] = {}
         """The bytes that dispatches with each layout may have touched."""
 
-    def make_regions(self, shapes: Sequence[tuple[state.Memory, int]]) -> list[state.Region]:
+    @cached_property
+    def team_memory(self) -> tuple[int, int, int]:
+        """The addresses of the members, of claims, which are all zero between dispatches, and of saved bytes."""
+        members, part = state.MAX_SHARERS * state.MEMBER_BYTES, align_up(self.shadow_bytes // 8, mmap.PAGESIZE)
+        self._team_start = ctypes.c_char.from_buffer(_reserve(members + 2 * part))
+        start = ctypes.addressof(self._team_start)
+        return start, start + members, start + members + part
+
+    def make_regions(self, shapes: Sequence[tuple[state.Memory, int]]) -> "ctypes.Array[state.Region]":
         """One for each kind and length of memory."""
-        self._regions, start = [], self.address + state.CHECKER_BYTES
-        for memory, length in shapes:
-            region = state.Region(low=length, high=0, memory=memory, shift=_WIDEST_CELL_SHIFT)
-            region.planes[:] = [start + plane * _plane_bytes(length) for plane in range(state.PLANES)]
-            start += state.PLANES * _plane_bytes(length)
-            self._regions.append(region)
+        self._regions, start = (state.Region * len(shapes))(), self.address + state.CHECKER_BYTES
+        for region, (memory, length) in zip(self._regions, shapes, strict=True):
+            region.low, region.memory, region.shift, step = length, memory, _WIDEST_CELL_SHIFT, _plane_bytes(length)
+            region.planes[:] = range(start, start := start + state.PLANES * step, step)
         return self._regions
 
-    def begin(self, objects: "ctypes.Array[state.Watched]", width: int) -> None:
-        checker = self.checker
+    def watch(self, objects: "ctypes.Array[state.Watched]", width: int) -> None:
+        checker, self._objects = self.checker, objects
         checker.objects, checker.object_count, checker.width = ctypes.addressof(objects), len(objects), width
+
+    def begin(self, team: int | None = None) -> None:
+        self.checker.team = team
         start_observer(CHECKER_SOURCE, self.address)
 
     def is_worth_keeping(self) -> bool:
         cells = sum((1 + 2 * each.has_reads) * max(each.high - each.low, 0) >> each.shift for each in self._regions)
         used = state.STAMP_BYTES * cells + state.NODE_BYTES * self.checker.node_count + 16 * self.checker.group_count
+        used += sum(max(each.high - each.low, 0) for each in self._regions if each.claims)
         layout = tuple(each.planes[1] for each in self._regions)
         self._used[layout] = max(self._used.get(layout, 0), used)
         return sum(self._used.values()) <= _MOST_KEPT_BYTES and self.checker.now < _LATEST_START
@@ -73,7 +88,7 @@ _idle: list[Workspace] = []
 @contextmanager
 def borrow_workspace(lengths: Sequence[int]) -> Iterator[Workspace]:
     """One that has room for regions of these lengths."""
-    needed = state.PLANES * sum(map(_plane_bytes, lengths))
+    needed = shadow_bytes(lengths)
     try:
         workspace: Workspace | None = _idle.pop()
     except IndexError:

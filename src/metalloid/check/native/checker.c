@@ -1,6 +1,7 @@
 // The checker's half that runs with the kernel: an observer that turns events into records.
 
 #include "plans.h"
+#include "team.h"
 
 // What an event asks for, in the low bits of its number. `probes.py` describes them.
 enum Action { REPORT, NOTE, TAINT_SINK, ORIGIN_SINK, BARRIER, SIMD_BARRIER, SIMD_FUNCTION, WHOLE_SIMD_FUNCTION, FENCE,
@@ -15,6 +16,7 @@ INLINE i64 payload(Worker *worker, u32 number, u64 lane) {
 
 static void begin_group(Worker *worker, u64 number) {
     Checker *checker = checker_of(worker);
+    if (checker->team && checker->team->has_given_up) give_up(checker);
     const Dispatch *dispatch = worker->dispatch;
     u32 threads = 1;
     for (u64 axis = 0, rest = number; axis < 3; rest /= dispatch->groups[axis++]) {
@@ -216,10 +218,15 @@ static void fault(Worker *worker, u32 site, u32 kind, u32 object, i64 offset, u6
     if (first) first->payload[0] = offset, first->payload[1] = size, first->payload[2] = limit;
 }
 
-// Readies the checker for a dispatch, once the host has set its part.
-[[gnu::section(".text.entry")]] void mtl_entry(Checker *checker) {
-    checker->observer = (Observer){0, begin_group, pass_barrier, event, access, judge_atomic, fault};
+static void ready(Checker *checker) {
+    checker->observer = (Observer){0, begin_group, pass_barrier, event, access, judge_atomic, fault, nullptr};
     checker->group_count = checker->record_count = checker->node_count = checker->gang_count = checker->gave_up = 0;
     __builtin_memset(&checker->dispatch_start, 0, (u8 *)checker->heap - (u8 *)&checker->dispatch_start);
     checker->dispatch_start = tick(checker);
+}
+
+// Readies the checker for a dispatch, once the host has set its part.
+[[gnu::section(".text.entry")]] void mtl_entry(Checker *checker) {
+    ready(checker);
+    if (checker->team) lead_team(checker);
 }

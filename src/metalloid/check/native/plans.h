@@ -6,7 +6,7 @@
 
 #include "races.h"
 
-enum { CHUNK = 8, MAX_CHUNKS = 128 };
+enum { CHUNK = WORD_CELLS, MAX_CHUNKS = 128 };
 
 typedef Stamp Stamps __attribute__((ext_vector_type(CHUNK), aligned(8)));
 
@@ -90,6 +90,9 @@ INLINE Times times_of(Checker *checker, u32 memory) {
                                         ((((earlier ^ own) & times.gang) == 0) & (earlier < times.synchronised)))))
 #define ANY(conditions) (__builtin_bit_cast(u8, __builtin_convertvector(conditions, Bits)) != 0)
 #define CELLS(plane) (*(Stamps *)(planes[plane] + first_cell + chunk->cell))
+// The others are not written at all, since they may belong to another member of a team.
+#define SET_CELLS(plane, chosen, stamps) \
+    __builtin_masked_store(__builtin_convertvector(chosen, Bits), stamps, (Stamp *)&CELLS(plane))
 #define WIDE [[clang::min_vector_width(512)]]
 
 typedef bool Bits __attribute__((ext_vector_type(CHUNK)));
@@ -123,10 +126,10 @@ WIDE static bool stamp_reads(const Region *region, const LoggedRead *read, Times
             if (plan->has_shared_cells && ANY(touched & ~ARE_ORDERED(written, newest, times))) return false;
         }
         const Stamps oldest = CELLS(FIRST_READ), is_replaced = ARE_ORDERED(oldest, own, times);
-        CELLS(FIRST_READ) = touched & is_replaced ? own : oldest;
+        SET_CELLS(FIRST_READ, touched & is_replaced, own);
         const Stamps is_last = touched & ((own != newest) | ~is_replaced);
         const Stamps is_repeated = (((oldest ^ newest) & THREAD) == 0) & ~is_replaced;
-        if (ANY(is_last)) CELLS(LAST_READ) = is_last ? (is_repeated ? own : newest) : CELLS(LAST_READ);
+        if (ANY(is_last)) SET_CELLS(LAST_READ, is_last, is_repeated ? own : newest);
     }
     return true;
 }
@@ -143,7 +146,7 @@ WIDE static bool stamp_writes(const Region *region, const Plan *plan, i64 first_
             is_fine &= ARE_ORDERED(oldest, own, times) & ARE_ORDERED(latest, own, times);
         }
         if (ANY(touched & ~is_fine)) return false;
-        CELLS(WRITE) = touched ? own : written;
+        SET_CELLS(WRITE, touched, own);
     }
     return true;
 }
@@ -152,8 +155,24 @@ WIDE static bool stamp_writes(const Region *region, const Plan *plan, i64 first_
 WIDE static bool stamp_fresh_writes(const Region *region, const Plan *plan, i64 first_cell, i64 mask, Stamp gang) {
     Stamp *const planes[] = {region->planes[WRITE]};
     for (const Chunk *chunk = plan->chunks, *end = chunk + plan->count; chunk < end; chunk++)
-        CELLS(WRITE) = (chunk->lanes & mask) != 0 ? chunk->first | gang : (Stamps)0;
+        SET_CELLS(WRITE, (chunk->lanes & mask) != 0, chunk->first | gang);
     return true;
+}
+
+// A chunk may lie across two words of claims, of which it shares the second with the next chunk.
+WIDE static void claim_chunks(Checker *checker, const Region *region, const Plan *plan, i64 first_cell, i64 mask,
+                              bool writes) {
+    const u64 skew = first_cell % WORD_CELLS * 8;
+    u64 carried = 0;
+    for (const Chunk *chunk = plan->chunks, *end = chunk + plan->count; chunk < end; chunk++) {
+        const u64 touched = __builtin_bit_cast(u64, __builtin_convertvector((chunk->lanes & mask) != 0, ClaimWord));
+        const u64 word = (u64)(first_cell + chunk->cell) / WORD_CELLS, wanted = touched << skew | carried;
+        if (wanted) claim_word(checker, region, word, wanted, writes);
+        carried = skew ? touched >> (64 - skew) : 0;
+        if (!carried || (chunk + 1 < end && chunk[1].cell == chunk->cell + CHUNK)) continue;
+        claim_word(checker, region, word + 1, carried, writes);
+        carried = 0;
+    }
 }
 
 static void stamp_logged_reads(Checker *checker, Region *region) {
@@ -196,6 +215,7 @@ INLINE bool judge_by_plan(Worker *worker, const Access *access, u64 mask, u32 ob
         return false;
     if (!plan->count) return false;
     const i64 cell = start >> region->shift;
+    if (region->claims) claim_chunks(checker, region, plan, cell, mask, writes);
     const Stamp gang = checker->now | (Stamp)thread_in(checker, 0) << THREAD_SHIFT;
     if (!writes) return judge_read(checker, region, (LoggedRead){plan, cell, mask, gang});
     if (region->logged) stamp_logged_reads(checker, region);

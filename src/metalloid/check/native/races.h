@@ -5,6 +5,7 @@
 // has releases, it remembers the reads between those two as well.
 #pragma once
 
+#include "claims.h"
 #include "ordering.h"
 
 // The detail of a race.
@@ -67,6 +68,10 @@ static void stamp_logged_reads(Checker *, Region *);
 
 // Spreads each cell over several narrower ones.
 [[gnu::noinline]] static void split_cells(Checker *checker, Region *region, u32 shift) {
+    if (region->claims) {
+        region->claims->needed_shift = shift;
+        give_up(checker);
+    }
     const i64 factor = 1 << (region->shift - shift);
     stamp_logged_reads(checker, region);
     for (u32 number = 0; number < PLANES && region->low < region->high; number++) {
@@ -179,6 +184,7 @@ static void judge_shared(Checker *checker, Region *region, const Touch *touch, i
     Region *region = watched->region;
     const i64 start = watched->start + touch->offset, end = start + touch->size;
     prepare_cells(checker, region, start, end, start | touch->size);
+    if (region->claims) claim(checker, region, start, end, touch->value);
     if (region->logged) stamp_logged_reads(checker, region);
     if (touch->value || touch->kind & CHANGING) region->latest_write = checker->now;
     region->has_reads |= !touch->value;
@@ -255,9 +261,10 @@ static void judge_atomic(Worker *worker, u32 site, u32 object, i64 offset, u32 s
     }
     Region *region = region_for(worker, object, offset, size, flags & WRITES_ATOMICALLY);
     if (!region) return;
+    const i64 start = checker->objects[object].start + offset;
+    if (region->claims) return claim_update(checker, region, start, start + size);
     region->has_atomics = true;
     checker->visit++;
-    const i64 start = checker->objects[object].start + offset;
     prepare_cells(checker, region, start, start + size, start | size);
 
     // Counters and histograms: nothing is released, and the cell has seen only other atomic writes.
@@ -322,6 +329,7 @@ static void judge_vector(Worker *worker, u32 probe, u32 lane, u32 object, i64 of
     if (!region) return;
     checker->visit++;
     const i64 start = checker->objects[object].start + offset;
+    if (region->claims) claim(checker, region, start, start + size, false);
     for (i64 cell = start >> region->shift; cell << region->shift < start + size; cell++) {
         Stamp write = region->planes[WRITE][cell];
         if (happens_before(checker, region->memory, write, thread_in(checker, lane))) continue;

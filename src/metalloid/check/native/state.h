@@ -44,6 +44,8 @@ typedef struct {
 } MiddleReads;
 
 typedef struct Plan Plan;
+typedef struct Claims Claims;
+typedef struct Team Team;
 
 // A read whose cells have not been stamped yet.
 typedef struct {
@@ -63,6 +65,7 @@ typedef struct {
     Stamp latest_write;
     LoggedRead *log;
     u64 logged;
+    Claims *claims;  // if a team shares the planes
 } Region;
 
 typedef struct {
@@ -124,6 +127,7 @@ typedef struct {
     Watched *objects;
     u32 object_count, width;
     Stamp now;
+    Team *team;  // or null, if the threadgroups run in order
     // The host reads these.
     u64 group, group_count;
     u32 record_count, node_count;
@@ -148,6 +152,8 @@ typedef struct {
     };
     u32 knowledge[KNOWLEDGES][MAX_THREADS];
     alignas(64) u8 heap[HEAP_BYTES];
+    u32 member;       // its number in the team, from 1
+    u64 way_out[64];  // a jmp_buf
     struct {
         Stamp start;
         u64 number;
@@ -171,8 +177,12 @@ static void *allocate(Checker *checker, u64 bytes, bool zeroed) {
     return zeroed ? __builtin_memset(memory, 0, bytes) : memory;
 }
 
+// Leaves the kernel, for a member of a team that has met what only a run in order can judge. See `team.h`.
+[[noreturn]] static void give_up(Checker *checker);
+
 // Counts an event. Returns its record if it is the first with that key, for the caller to fill in.
 static Record *record(Checker *checker, Key key, u32 thread, u64 count) {
+    if (checker->team) give_up(checker);
     u32 slot = (key.type + key.site * 0x9E37u + key.other * 0x85EBu + key.detail * 0xC2Bu + key.object * 0x27Du);
     for (;; slot++) {
         u16 *entry = &checker->record_slots[slot % (2 * MAX_RECORDS)];

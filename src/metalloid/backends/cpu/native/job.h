@@ -1,8 +1,8 @@
 // One dispatch while it runs: how threads share its threadgroups, and what kernels call back.
 #pragma once
 
-#include "abi.h"
 #include "fault_table.h"
+#include "observer.h"
 #include "processor.h"
 #include "system.h"
 
@@ -53,6 +53,7 @@ typedef struct {
     _Atomic bool has_news;  // whether any thread has faults or a site to report
 
     alignas(64) _Atomic u64 next_group;
+    _Atomic u32 sharers;  // threads that have come to an observed job
     _Atomic u32 working;  // threads that hold threadgroups or are about to take some
     // Any progress begins a new epoch. The bits below EPOCH count the threads that are sure to be stalled in it.
     _Atomic u64 stalls;
@@ -220,9 +221,12 @@ static bool take_chunk(Job *job, u64 *first, u64 *end) {
 static void work(Seat *seat) {
     Job *job = seat->job;
     Worker *worker = &seat->worker;
+    Entry *entry = job->request->entry;
     worker->attention = worker->stopped = false;
     worker->dispatch = (const Dispatch *)(job->request + 1);
-    worker->observer = job->request->observer;
+    const Observer *observer = worker->observer = job->request->observer;
+    const u32 sharer = observer ? job->sharers++ : 0;
+    if (sharer >= MAX_SHARERS) return;
     seat->epoch = ~0ull;
     if (is_cancelled(job->request)) stop_job(job, STOP_TIMEOUT);
 
@@ -230,7 +234,9 @@ static void work(Seat *seat) {
     for (u64 end; !job->stop && take_chunk(job, &seat->first_group, &end);) {
         if (worker->attention) attend(worker, 0);
         if (!reserve_arena(seat, job->request->arena_bytes)) stop_job(job, STOP_OUT_OF_MEMORY);
-        if (!job->stop) job->request->entry(worker, seat->first_group, end);
+        if (job->stop) break;
+        if (observer && observer->run_share) observer->run_share(worker, sharer, entry, seat->first_group, end);
+        else entry(worker, seat->first_group, end);
     }
     note_progress(job);
     job->working--;

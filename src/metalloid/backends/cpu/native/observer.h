@@ -1,5 +1,5 @@
 // What watches a dispatch from inside, as the checker does. An observed dispatch runs on one thread, in a fixed
-// order. An observer's own state follows this struct.
+// order, unless the observer has `run_share`. An observer's own state follows this struct.
 #pragma once
 
 #include "lanes.h"
@@ -18,6 +18,8 @@ enum AtomicFlags {
     FIRST_UNORDERED = 512  // times the `mem_flags` that it does not name
 };
 
+enum { MAX_SHARERS = 64 };
+
 struct Observer {
     u64 gang;  // the running one, counted within its threadgroup
 
@@ -32,4 +34,6 @@ struct Observer {
     void (*atomic)(Worker *, u32 site, u32 object, i64 offset, u32 size, u32 lane, u32 flags);
     // Takes the place of the Worker's.
     void (*fault)(Worker *, u32 site, u32 kind, u32 object, i64 offset, u64 size, u64 limit, u32 lane);
+    // If this is set, up to MAX_SHARERS threads take threadgroups. Each has a number, and calls this in place of `entry`.
+    void (*run_share)(Worker *, u32 sharer, Entry *entry, u64 first, u64 end);
 };

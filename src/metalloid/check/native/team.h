@@ -1,0 +1,118 @@
+// Checks a dispatch on several threads, in the hope that it is clean and that its threadgroups do not communicate.
+//
+// Each member of the team is a whole Checker, with a clock and threadgroup memory of its own. They share the shadow of
+// the buffers, in which `claims.h` keeps them apart. At the first record or refused claim all give up, and the host
+// restores the buffers and runs the threadgroups in order. So no finding ever comes from here.
+#pragma once
+
+#include "claims.h"
+
+enum { OWN_SHADOW_BYTES = 16 << 20, MEMBER_BYTES = CHECKER_BYTES + OWN_SHADOW_BYTES };
+
+struct Team {
+    // The host sets these.
+    u8 *members;  // each is followed by the shadow of its threadgroup memory, as the leader is
+    Region *regions;
+    u64 region_count;
+    u64 first_taints;  // where the objects' taints start among the parameters of the dispatch
+    int (*set_jump)(void *);
+    void (*long_jump)(void *, int);
+    // The host reads these.
+    void (*finish)(Checker *leader, u32 restores);
+    Checker *earliest_unfinished;  // once `finish` has been called
+    volatile u32 has_given_up;
+    u8 has_joined[MAX_SHARERS], is_running[MAX_SHARERS];
+};
+
+static void ready(Checker *checker);
+
+static Checker *member_of(const Team *team, u64 number) { return (Checker *)(team->members + number * MEMBER_BYTES); }
+
+static void give_up(Checker *checker) {
+    checker->team->has_given_up = true;
+    checker->team->long_jump(checker->way_out, 1);
+    __builtin_unreachable();
+}
+
+// The same dispatch, with taints of its own for threadgroup memory.
+static const Dispatch *own_dispatch(Checker *member, const Dispatch *shared) {
+    const u64 first = member->team->first_taints;
+    const u64 bytes = sizeof(Dispatch) + (first + member->object_count) * sizeof(Object);
+    Dispatch *own = __builtin_memcpy(allocate(member, bytes, false), shared, bytes);
+    for (u32 object = 0; object < member->object_count; object++) {
+        const Region *region = member->objects[object].region;
+        Object *taints = &own->parameters[first + object];
+        if (region && region->memory == THREADGROUP) taints->base = allocate(member, taints->writable, false);
+    }
+    return own;
+}
+
+static void join_team(Worker *worker, u32 number) {
+    const Checker *leader = checker_of(worker);
+    Team *team = leader->team;
+    Checker *member = member_of(team, number);
+    member->object_count = leader->object_count, member->width = leader->width, member->now = leader->now;
+    member->team = team, member->member = number + 1;
+    ready(member);
+    Region *regions = allocate(member, team->region_count * sizeof(Region), false);
+    for (u64 at = 0; at < team->region_count; at++) {
+        regions[at] = team->regions[at];
+        for (u32 plane = 0; plane < PLANES && !regions[at].claims; plane++)
+            regions[at].planes[plane] = (Stamp *)((u8 *)member + ((u8 *)regions[at].planes[plane] - (u8 *)leader));
+    }
+    member->objects = allocate(member, member->object_count * sizeof(Watched), false);
+    for (u32 object = 0; object < member->object_count; object++) {
+        Watched *watched = &member->objects[object];
+        *watched = leader->objects[object];
+        if (watched->region) watched->region = regions + (watched->region - team->regions);
+    }
+    worker->dispatch = own_dispatch(member, worker->dispatch);
+    team->has_joined[number] = true;
+}
+
+// Returns whether it came to the end. Nothing that this holds in registers is needed after the jump.
+[[gnu::noinline]] static bool attempt(Worker *worker, Entry *entry, u64 first, u64 end) {
+    Checker *member = checker_of(worker);
+    if (member->team->set_jump(member->way_out)) return false;
+    entry(worker, first, end);
+    return true;
+}
+
+static void run_share(Worker *worker, u32 number, Entry *entry, u64 first, u64 end) {
+    Checker *leader = checker_of(worker);
+    Team *team = leader->team;
+    if (!team->has_joined[number]) join_team(worker, number);
+    worker->observer = &member_of(team, number)->observer;
+    checker_of(worker)->group = first;
+    if (!attempt(worker, entry, first, end)) worker->overflow(worker, 0);
+    team->is_running[number] = worker->stopped;
+    worker->observer = &leader->observer;
+}
+
+// Tells the leader of the members' clocks and of how much shadow memory they have used, and releases their claims.
+static void finish(Checker *leader, u32 restores) {
+    Team *team = leader->team;
+    u64 best_rank = ~0ull;
+    for (u32 number = 0; number < MAX_SHARERS; number++) {
+        if (!team->has_joined[number]) continue;
+        Checker *member = member_of(team, number);
+        if (member->now >= leader->now) leader->now = member->now + TICK;
+        const u64 rank = team->is_running[number] ? member->group : ~member->group;  // or else the last to finish
+        if (rank <= best_rank) best_rank = rank, team->earliest_unfinished = member;
+        leader->group_count += member->group_count;
+        for (u64 at = 0; at < team->region_count; at++) {
+            const Region *own = (const Region *)member->heap + at;
+            Region *all = &team->regions[at];
+            if (own->low < all->low) all->low = own->low;
+            if (own->high > all->high) all->high = own->high;
+            all->has_reads |= own->has_reads;
+        }
+    }
+    for (u64 at = 0; at < team->region_count; at++)
+        if (team->regions[at].claims) release_claims(&team->regions[at], restores);
+}
+
+static void lead_team(Checker *leader) {
+    leader->observer.run_share = run_share;
+    leader->team->finish = finish;
+}
