@@ -131,6 +131,22 @@ def test_arithmetic_takes_denormals_for_zero_as_kernels_do(size):
     assert not (x.to("mps") * 2).cpu().any() and x.to("mps").clone().cpu().all() and (x * 2).all()
 
 
+def test_a_storage_may_be_resized():
+    storage = torch.arange(4, dtype=torch.uint8, device="mps").untyped_storage()
+    assert storage.resize_(2).nbytes() == 2 and storage.resize_(99).cpu().tolist()[:2] == [0, 1]
+
+
+@pytest.mark.filterwarnings("ignore:Sparse invariant")
+def test_sparse_tensors():
+    x, table = torch.eye(2), torch.nn.Embedding(2, 2, sparse=True).to("mps")
+    table(torch.tensor([1, 1], device="mps")).sum().backward()
+    torch.optim.SGD(table.parameters(), lr=1).step()
+    moved, made = x.to_sparse().to("mps"), x.to("mps").to_sparse()
+    results = [table.weight.grad.coalesce().to_dense(), (moved + made * made).to_dense(), made @ x.to("mps")]
+    assert [each.tolist() for each in results] == [[[0, 0], [2, 2]], (2 * x).tolist(), x.tolist()]
+    assert all(each.is_mps for each in (*results, made, made.values())) and made.cpu().to_dense().equal(x)
+
+
 def test_memory_is_counted():
     before = torch.mps.current_allocated_memory()
     x = torch.empty(1000, device="mps")

@@ -47,6 +47,7 @@ def patch_backend(patches: Patches) -> None:
     for name in "__dlpack__", "__dlpack_device__":
         patches.set(torch.Tensor, name, _of_real_device(getattr(torch.Tensor, name)))
     patches.set(torch.UntypedStorage, "__new__", _new_storage)
+    patches.set(torch.UntypedStorage, "resize_", _resize_storage)
     patches.set(torch.Tensor, "type", _type)
     if HAS_CUDA:
         _patch_accelerator(patches)
@@ -97,6 +98,14 @@ def _new_storage(cls: type, *arguments: Any, **keywords: Any) -> Any:
     content = arguments[0] if arguments else 0
     make = torch.empty if isinstance(content, int) else torch.tensor
     return make(content, dtype=torch.uint8, device="mps").untyped_storage()
+
+
+def _resize_storage(storage: Any, size: int) -> Any:
+    if storage.device.type != "mps":
+        return torch._C.StorageBase.resize_(storage, size)
+    behind(whole := torch.empty(0, dtype=torch.uint8, device="mps").set_(storage)).untyped_storage().resize_(size)
+    whole[:0].zero_()  # Any operator brings a storage up to date with the one behind it.
+    return storage
 
 
 @functools.wraps(torch.Tensor.type)

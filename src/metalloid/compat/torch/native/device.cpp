@@ -25,8 +25,12 @@ EXPORTED void register_device(bool with_cuda, const ssize_t* blocks, void (*allo
       c10::KernelFunction::makeFromBoxedFunction<copy>());
   for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
     auto op = dispatcher.findSchema(name);
-    // A project may have come first.
-    if (!op || name.getNamespace() != "aten" || op->hasKernelForDispatchKey(DispatchKey::MPS)) continue;
+    if (!op || name.getNamespace() != "aten") continue;
+    if (op->hasKernelForDispatchKey(DispatchKey::SparseCPU) && !op->hasKernelForDispatchKey(DispatchKey::SparseMPS)) {
+      auto kernel = std::make_unique<Kernel>(MIXES);
+      add(name, DispatchKey::SparseMPS, c10::KernelFunction::makeFromBoxedFunctor(std::move(kernel)));
+    }
+    if (op->hasKernelForDispatchKey(DispatchKey::MPS)) continue;  // A project has come first.
     if (int traits = traits_of(c10::toString(name).c_str(), op->hasKernelForDispatchKey(DispatchKey::CPU)); traits >= 0)
       add(name, DispatchKey::MPS, c10::KernelFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(traits)));
   }

@@ -108,6 +108,14 @@ inline Storage storage_before(const Storage& real) {
   return make_storage(real.nbytes(), Memory::front_of(real), memory);
 }
 
+// A sparse tensor has no storage. Its parts are those of the real device, and only the whole says where it is.
+struct Label : TensorImpl {
+  static void set(TensorImpl* tensor, Device device) {
+    tensor->_change_backend_component_keys(device);
+    tensor->*&Label::device_opt_ = device;
+  }
+};
+
 // The same elements, seen through another storage and so on its device.
 inline c10::intrusive_ptr<TensorImpl, c10::UndefinedTensorImpl> twin_of(const TensorImpl& tensor, Storage storage) {
   constexpr DispatchKeySet lazy({DispatchKey::Conjugate, DispatchKey::Negative, DispatchKey::ZeroTensor});

@@ -28,6 +28,8 @@ inline void (*on_allocation)(c10::StorageImpl*);
 
 inline bool is_dense(const Tensor& tensor) { return tensor.defined() && tensor.key_set().has(DispatchKey::Dense); }
 
+inline bool is_sparse(const Tensor& tensor) { return tensor.defined() && tensor.is_sparse(); }
+
 inline bool is_narrow(const Tensor& tensor) {
   return tensor.defined() && (tensor.scalar_type() == c10::kHalf || tensor.scalar_type() == c10::kBFloat16);
 }
@@ -53,6 +55,7 @@ class Twins {
 
   c10::SmallVector<Pair, 6> tensors_;
   c10::SmallVector<std::pair<Storage, Storage>, 6> storages_;
+  c10::SmallVector<Tensor, 2> sparse_;
 
   Storage front_of(const Storage& real) {
     for (auto& [front, known] : storages_)
@@ -62,6 +65,20 @@ class Twins {
 
  public:
   uint64_t bytes = 0;
+
+  ~Twins() {
+    for (Tensor& tensor : sparse_) Label::set(tensor.unsafeGetTensorImpl(), MPS);
+  }
+
+  // It is its own twin: one of the real device until the call ends, and then one of "mps".
+  Tensor lend_sparse(const Tensor& tensor) {
+    if (tensor.is_mps()) Label::set(tensor.unsafeGetTensorImpl(), device());
+    return sparse_.emplace_back(tensor);
+  }
+
+  bool has_lent(const Tensor& tensor) const {
+    return std::ranges::any_of(sparse_, [&](const Tensor& each) { return each.is_same(tensor); });
+  }
 
   Device device() const { return storages_.empty() ? backing_device() : storages_.front().second.device(); }
 
@@ -125,8 +142,10 @@ class Kernel final : public c10::OperatorKernel {
     bool is_index = traits_ & INDEXES && value.isList();
     map_tensors(value, [&](const Tensor& tensor) {
       if (is_dense(tensor) && tensor.is_mps()) return twins.real_of(tensor, is_written);
+      if (is_sparse(tensor) && tensor.is_mps()) return twins.lend_sparse(tensor);
+      if (twins.has_lent(tensor)) return tensor;
       check_stranger(tensor, is_written, is_index);
-      leaves |= is_written && is_dense(tensor);
+      leaves |= is_written && tensor.defined();
       return tensor;
     });
     if (value.isDevice() && value.toDevice().is_mps()) {
@@ -181,7 +200,7 @@ class Kernel final : public c10::OperatorKernel {
 
     for (size_t at = first; !leaves && at < stack->size(); ++at) {
       map_tensors((*stack)[at], [&](const Tensor& real) {
-        if (!is_dense(real)) return real;
+        if (!is_dense(real)) return is_sparse(real) ? twins.lend_sparse(real) : real;
         return twins.front_of(narrow && real.scalar_type() == c10::kFloat ? real.to(*narrow) : real);
       });
     }
