@@ -94,13 +94,13 @@ def test_a_feature_that_is_too_new_is_an_error_at_its_line(call, flag):
         assert errors.startswith("newer.metal:2:26: error: 'bfloat' needs Metal 3.1 or later (macOS 14, iOS 17)")
 
 
-def test_apples_library_is_described_and_refused(call):
+def test_apples_library_is_described_even_with_no_code(call):
     Path("default.metallib").write_bytes(formats.metallib([(b"add", 2, (3, 1)), (b"\x1b[2J", 0, (3, 0))]))
     status, output, _ = call("info default.metallib")
     assert (status, output.splitlines()[0]) == (0, "default.metallib: 2 functions, metal3.1, needs macOS 14.2")
     assert output.splitlines()[-2:] == ["  kernel  metal3.1  add", r"  vertex  metal3.0  '\x1b[2J'"]
     status, _, errors = call("run default.metallib add --grid 1")
-    assert status == 2 and "only Apple's GPUs can run it" in errors
+    assert status == 2 and "it has no code for 'add'" in errors
 
 
 def test_xcrun_compiles_archives_and_links(call):

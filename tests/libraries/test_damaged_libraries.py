@@ -140,7 +140,7 @@ def test_nothing_expands_past_its_limit():
     assert peak < 48 << 20
 
 
-def test_apples_header_is_read_and_its_code_is_refused(tmp_path):
+def test_apples_header_is_read_even_with_no_code(tmp_path):
     path = tmp_path / "default.metallib"
     functions = (
         metalloid.MetallibFunction("add", "kernel", "metal3.1"),
@@ -150,7 +150,7 @@ def test_apples_header_is_read_and_its_code_is_refused(tmp_path):
     for data in APPLES, universal:
         path.write_bytes(data)
         assert metalloid.read_metallib(path) == metalloid.Metallib(functions, "metal3.1", "macOS", "14.2")
-        with pytest.raises(metalloid.LibraryError, match="compiled by Apple's tools"):
+        with pytest.raises(metalloid.LibraryError, match="it has no code for 'add'"):
             metalloid.load(path)
     path.write_bytes(formats.metallib([(b"old", 2, (2, 1))], system=0, release=(0, 0)))
     assert metalloid.read_metallib(path).release == "10.14"

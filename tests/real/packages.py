@@ -22,6 +22,8 @@ class Package:
     """The files and folders to unpack, below the archive's top folder."""
     platform: str | None = None
     """That of the wheel to fetch, or None for the source package."""
+    python: str | None = None
+    """The version that the wheel is for, if there is one for each."""
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
@@ -43,7 +45,7 @@ class Package:
         requirements.write_text(f"{self.name}=={self.version} --hash=sha256:{self.sha256}\n")
         kind = ["--platform", self.platform] if self.platform else ["--no-binary", self.name]
         options = ["--quiet", "--no-deps", *kind, "--requirement", requirements, "--dest", scratch / "archive"]
-        options.append("--ignore-requires-python")
+        options += ["--ignore-requires-python", *(["--python-version", self.python] if self.python else [])]
         subprocess.run([sys.executable, "-m", "pip", "download", *options], check=True)
         return next((scratch / "archive").iterdir())
 

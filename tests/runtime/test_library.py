@@ -112,7 +112,7 @@ def test_what_is_not_a_source(tmp_path):
     for path, message in [
         (tmp_path / "absent.metal", "absent.metal: No such file"),
         (tmp_path, "Is a directory"),
-        (tmp_path / "default.metallib", "load its .metal source"),
+        (tmp_path / "default.metallib", "not a valid .metallib: it is truncated"),
         ("kernel void k() {}\n", "use metalloid.compile"),
     ]:
         with pytest.raises(LibraryError, match=message):

@@ -93,6 +93,10 @@ class FunctionDescriptor(Object):
     options = 0
 
 
+def _constants_for(library: metalloid.Library, name: str) -> list[metalloid.FunctionConstant]:
+    return library.constants_of(name) if name in library.names else library.constants
+
+
 class Function(DeviceObject):
     def __init__(self, device: Device, library: metalloid.Library, name: str, constants: dict[int, Any]) -> None:
         super().__init__(device)
@@ -105,8 +109,8 @@ class Function(DeviceObject):
 
     @property
     def unset_constants(self) -> dict[str, FunctionConstant]:
-        """Those of the whole library."""
-        return {c.name: FunctionConstant(c) for c in self.library.constants if c.index not in self.constants}
+        declared = _constants_for(self.library, self.name)
+        return {c.name: FunctionConstant(c) for c in declared if c.index not in self.constants}
 
     def complete(self) -> None:
         """Native programs that ship for Macs, such as llama.cpp, leave a flag out of the values that they give."""
@@ -209,7 +213,7 @@ class Library(DeviceObject):
         if name is None or name not in self.function_names:
             raise Failure("LibraryError", "FunctionNotFound", f"Function {name} was not found in the library")
         with as_failure():
-            constants = values.resolve(self.library.constants) if values else {}
+            constants = values.resolve(_constants_for(self.library, name)) if values else {}
             function = Function(self.device, self.library, name, constants)
             if name in self.library.names:
                 with suppress(metalloid.LimitError):  # That is for the pipeline to find.

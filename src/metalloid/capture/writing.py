@@ -14,9 +14,8 @@ from metalloid.debug.replay import describe_bindings, is_users
 from metalloid.debug.values import Memory, bytes_at, for_json
 from metalloid.dispatch.model import Binding, Dispatch
 from metalloid.driver.producer import Producer
-from metalloid.driver.source_module import SourceModule
-from metalloid.errors import CaptureError
 from metalloid.runtime.binding.memory import bytes_address
+from metalloid.runtime.modules import Module
 from metalloid.runtime.mtllib.writing import pack
 from metalloid.runtime.sampler import sampler_options
 from metalloid.runtime.texture import Image, Texture
@@ -122,6 +121,5 @@ def _texture(texture: Texture) -> dict[str, Any]:
 
 def _library(module: Producer) -> bytes:
     """With no machine code."""
-    if not isinstance(module, SourceModule):
-        raise CaptureError(f"{module.path} cannot be captured, since it has no source")
+    assert isinstance(module, Module)
     return pack([module], with_code=())

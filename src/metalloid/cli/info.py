@@ -2,13 +2,14 @@
 
 import argparse
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import metalloid
-from metalloid.cli.common import Status, UsageError, add_kernel_arguments, make_kernel, print_table, read_constants
+from metalloid.cli.common import Status, add_kernel_arguments, make_kernel, print_table, read_constants
 from metalloid.cli.flags import add_compiler_arguments, load_library
 
 _MOST_DESCRIBED = 16
@@ -24,8 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> Status:
-    if _is_apples(Path(options.file)):
-        _describe_metallib(options.file, options.kernels)
+    if _is_apples(Path(options.file)) and not options.kernels:
+        _describe_metallib(options.file)
         return Status.CLEAN
     library = load_library(options.file, options)
     count = len(library.names)
@@ -50,6 +51,8 @@ def execute(options: argparse.Namespace) -> Status:
 def _list_kernels(library: metalloid.Library) -> None:
     try:
         print_table([(name, *_summary(needs)) for name, needs in library.all_requirements().items()])
+    except metalloid.LibraryError:
+        print_table([(name,) for name in library.names])
     except metalloid.CompileError:  # The others may well run.
         print_table([(name,) for name in library.names])
         raise
@@ -75,7 +78,8 @@ def _describe_kernel(
     print(f"\nkernel {name}")
     print_table([(f"{p.role}({p.index})", p.type, p.name, "written" * p.may_write) for p in parameters])
     print_table([(fact,) for fact in facts])
-    print_table([(f"needs {label}", _reason(need)) for label, need in _labelled(library.requirements(name))])
+    with suppress(metalloid.LibraryError):  # What Apple's tools compiled has no source to tell them.
+        print_table([(f"needs {label}", _reason(need)) for label, need in _labelled(library.requirements(name))])
     return parameters
 
 
@@ -107,16 +111,14 @@ def _is_apples(path: Path) -> bool:
         return file.read(4) in _APPLE_MAGICS
 
 
-def _describe_metallib(path: str, names: Sequence[str]) -> None:
+def _describe_metallib(path: str) -> None:
     header = metalloid.read_metallib(path)
-    if unknown := set(names) - {function.name for function in header.functions}:
-        raise UsageError(f"{path} has no function {min(unknown)!r}")
     count = len(header.functions)
     facts = [f"{count} function{'s' * (count != 1)}", header.std]
     facts.append(f"needs {header.system} {header.release}" if header.release else f"for {header.system}")
     print(f"{path}: {', '.join(filter(None, facts))}")
-    print("Apple's tools compiled it, so it cannot run here.\n")
-    listed = (function for function in header.functions if not names or function.name in names)
+    print("Apple's tools compiled it. Name some kernels after the file to see their parameters.\n")
+    listed = header.functions
     print_table([(each.kind, each.std, each.name if each.name.isprintable() else ascii(each.name)) for each in listed])
 
 

@@ -27,11 +27,13 @@ from metalloid.dispatch.model import Dispatch
 from metalloid.driver.producer import Producer
 from metalloid.driver.source_module import SourceModule
 from metalloid.driver.specialisation import Specialisation
-from metalloid.errors import CompileError
+from metalloid.errors import CompileError, LibraryError
 from metalloid.frontend.statements import mark_statements
+from metalloid.ir.marks import Marks
 
 _SOURCE = Path(__file__).with_name("coverage.c")
 
+_NO_SOURCE = "it was compiled by Apple's tools, and has no source"
 _marked: WeakKeyDictionary[SourceModule, tuple[SourceModule, Subject]] = WeakKeyDictionary()
 
 
@@ -71,7 +73,9 @@ class CoverageInstrument(Instrument):
 
     def run(self, dispatch: Dispatch) -> Observation:
         """Its data are the kernel's name, the threads at each mark, and why nothing could be counted."""
-        _, subject = _mark(dispatch.code.module)
+        if not isinstance(module := dispatch.code.module, SourceModule):
+            return Observation((dispatch.name, {}, _NO_SOURCE), Subject(module.key, Marks((), (), ()), {}))
+        _, subject = _mark(module)
         twin = dispatch.load(_load, dispatch.variant()) if all(dispatch.grid) else ""
         if isinstance(twin, str):
             return Observation((dispatch.name, {}, twin), subject)
@@ -84,7 +88,8 @@ class CoverageInstrument(Instrument):
 
 
 def _mark(module: Producer) -> tuple[SourceModule, Subject]:
-    assert isinstance(module, SourceModule)
+    if not isinstance(module, SourceModule):
+        raise LibraryError(f"{module.path} has no covered code: {_NO_SOURCE}")
     if module not in _marked:
         unit, marks = mark_statements(module._load_unit())
         marked = copy.copy(module)

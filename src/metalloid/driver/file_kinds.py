@@ -20,7 +20,7 @@ def read_file(name: str) -> bytes:
     try:
         with Path(name).open("rb") as file:
             data = file.read(MAX_SOURCE_BYTES + 1)
-            has_more = len(data) > MAX_SOURCE_BYTES and data.startswith(MTLLIB_MAGIC)
+            has_more = len(data) > MAX_SOURCE_BYTES and (data.startswith(MTLLIB_MAGIC) or is_metallib(data))
             return data + file.read(MAX_LIBRARY_BYTES - MAX_SOURCE_BYTES) if has_more else data
     except (OSError, ValueError) as error:
         if "\n" in name or "kernel void" in name:
@@ -28,10 +28,12 @@ def read_file(name: str) -> bytes:
         raise LibraryError(f"cannot read {name}: {getattr(error, 'strerror', error)}") from None
 
 
+def is_metallib(data: bytes) -> bool:
+    return data.startswith((METALLIB_MAGIC, *FAT_MAGICS))
+
+
 def is_saved_library(data: bytes, name: str) -> bool:
-    """Or the remains of one, which should not be taken for a source. What Apple's tools made is refused."""
-    if data.startswith((METALLIB_MAGIC, *FAT_MAGICS, *AIR_MAGICS)):
-        raise LibraryError(
-            f"{name} was compiled by Apple's tools, and only Apple's GPUs can run it: load its .metal source instead"
-        )
+    """Or the remains of one, which should not be taken for a source."""
+    if data.startswith(AIR_MAGICS):
+        raise LibraryError(f"{name} is an .air file of Apple's tools: load its .metallib or its .metal source instead")
     return name.lower().endswith(_LIBRARY_SUFFIXES) or data[:1] == MTLLIB_MAGIC[:1] or data[1:8] == MTLLIB_MAGIC[1:]

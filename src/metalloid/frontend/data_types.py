@@ -11,8 +11,8 @@ from metalloid.frontend.spelling import metal_spelling
 from metalloid.ir.metadata import Metadata, Node
 from metalloid.ir.signature import DataType, Field
 
-_SIZES = {"bool": 1, "char": 1, "uchar": 1, "short": 2, "ushort": 2, "int": 4, "uint": 4, "long": 8, "ulong": 8}
-_SIZES |= {"half": 2, "bfloat": 2, "float": 4}
+SCALAR_SIZES = {"bool": 1, "char": 1, "uchar": 1, "short": 2, "ushort": 2, "int": 4, "uint": 4, "long": 8, "ulong": 8}
+SCALAR_SIZES |= {"half": 2, "bfloat": 2, "float": 4}
 # PTX's DWARF address classes.
 _SPACES = {4: "constant", 5: "device", 8: "threadgroup"}
 _POINTERS = {"DW_TAG_pointer_type": "*", "DW_TAG_reference_type": "&", "DW_TAG_rvalue_reference_type": "&&"}
@@ -147,19 +147,19 @@ class TypeReader:
         if node is None or node.kind == "DISubroutineType":
             return _VOID
         name, tag = self.name(reference), node.fields.get("tag")
-        if node.kind == "DIBasicType" and name in _SIZES:
-            return _scalar(name)
+        if node.kind == "DIBasicType" and name in SCALAR_SIZES:
+            return scalar_type(name)
         if tag in _POINTERS:
             if (target := self._definition(_base(node))) in self._open:
                 self._pointed_back_to.add(target)
                 return DataType(name, "pointer", 8, 8)
             return DataType(name, "pointer", 8, 8, element=self.data_type(_base(node)))
         if tag == "DW_TAG_enumeration_type":
-            return replace(self.data_type(_base(node)) if _base(node) else _scalar("int"), name=name)
+            return replace(self.data_type(_base(node)) if _base(node) else scalar_type("int"), name=name)
         if tag == "DW_TAG_array_type":
             array = self.data_type(_base(node))
             for count in reversed(self._bounds(node)):
-                array = _array(_array_name(array.name, [count]), array, count)
+                array = array_type(_array_name(array.name, [count]), array, count)
             return array
         return self._library_type(node, name) or self._struct(node, name)
 
@@ -168,12 +168,14 @@ class TypeReader:
         if not self._is_from_library(node):
             return None
         if match := re.fullmatch(r"(packed_)?(?:vec<(\w+), (\d+)>|([a-z]+)(\d))", name):
-            return _vector(name, match[2] or match[4], int(match[3] or match[5]), packed=bool(match[1]))
+            return vector_type(name, match[2] or match[4], int(match[3] or match[5]), packed=bool(match[1]))
         if match := re.fullmatch(r"(half|float)(\d)x(\d)|matrix<(bfloat), (\d), (\d)>", name):
             element, columns, rows = filter(None, match.groups())
-            return replace(_array(name, _vector(element + rows, element, int(rows)), int(columns)), kind="matrix")
-        if (match := re.fullmatch(r"atomic_(\w+)", name)) and match[1] in _SIZES:
-            return replace(_scalar(match[1]), name=name)
+            return replace(
+                array_type(name, vector_type(element + rows, element, int(rows)), int(columns)), kind="matrix"
+            )
+        if (match := re.fullmatch(r"atomic_(\w+)", name)) and match[1] in SCALAR_SIZES:
+            return replace(scalar_type(match[1]), name=name)
         if re.match(r"(texture|depth)\w+<|sampler$|visible_function_table<", name):
             return DataType(name, "pointer", 8, 8)
         if name.startswith(("array<", "uniform<")) and (fields := tuple(self._fields(node, 0))):
@@ -225,17 +227,17 @@ def _base(node: Node) -> str | None:
     return None if base == "null" else base
 
 
-def _scalar(name: str) -> DataType:
-    return DataType(name, "scalar", _SIZES[name], _SIZES[name], scalar=name)
+def scalar_type(name: str) -> DataType:
+    return DataType(name, "scalar", SCALAR_SIZES[name], SCALAR_SIZES[name], scalar=name)
 
 
-def _vector(name: str, element: str, count: int, packed: bool = False) -> DataType:
-    component = _scalar(element)
+def vector_type(name: str, element: str, count: int, packed: bool = False) -> DataType:
+    component = scalar_type(element)
     size = component.size * (count if packed else 1 << (count - 1).bit_length())
     return DataType(name, "vector", size, component.size if packed else size, element=component, count=count)
 
 
-def _array(name: str, element: DataType, count: int) -> DataType:
+def array_type(name: str, element: DataType, count: int) -> DataType:
     return DataType(name, "array", element.size * count, element.alignment, element=element, count=count)
 
 

@@ -35,7 +35,7 @@ _LABEL = re.compile(rf"({NAME}):")
 _ATTACHMENT = re.compile(r"!([\w.]+) (!\d+)")
 _DECLARATION = re.compile(rf"#dbg_declare\(ptr (%{NAME}), (!\d+), .*, (!\d+)\)")
 _OURS = re.compile(r"^(__mtl_|mtl\.)")
-_OVERLOAD = re.compile(r"(\.(i\d+|b?f\d+|p\d+))+$")
+_OVERLOAD = re.compile(r"(\.((v\d+)?(i|b?f)\d+|p\d+))+$")
 
 _SIMPLE_TYPES = {each.text: each for each in (VOID, types.HALF, types.BFLOAT, FLOAT, DOUBLE)}
 _TYPE_START = re.compile(r"[%\[{<]|(i\d+|ptr|void|half|bfloat|float|double|fp128|metadata)$")
@@ -46,7 +46,7 @@ _IGNORED_CALLS = re.compile(
     r"llvm\.(lifetime|invariant|assume|var\.annotation|experimental\.noalias|dbg|donothing|sideeffect|prefetch)"
 )
 _IDENTITY_CALLS = re.compile(r"llvm\.(ptr\.annotation|expect|launder|strip\.invariant)")
-_MISREADINGS = (LookupError, ValueError, ArithmeticError, AttributeError, AssertionError, RecursionError, StopIteration)
+MISREADINGS = (LookupError, ValueError, ArithmeticError, AttributeError, AssertionError, RecursionError, StopIteration)
 """The text comes from LLVM, so nothing checks its grammar. These are what comes of text that does not follow it."""
 
 
@@ -55,10 +55,10 @@ def parse(text: str, kernel: str, locate: Locate, declares: bool = False, vector
 
     Members of `vector_types` are flagged `component`.
     """
-    parser = _ModuleParser(ModuleText(text), locate, declares, vector_types)
+    parser = ModuleParser(ModuleText(text), locate, declares, vector_types)
     try:
         return parser.parse(kernel)
-    except _MISREADINGS as error:
+    except MISREADINGS as error:
         where = parser.line.strip()[:200] or f"no function {kernel}"
         raise Unsupported(f"cannot read LLVM's text, which is a fault in metalloid: {where}") from error
 
@@ -72,13 +72,13 @@ def _hint(name: str) -> str:
     return unescape(bare(name)).decode(errors="replace").partition(".")[0]
 
 
-class _Tokens:
+class Tokens:
     def __init__(self, line: str) -> None:
         self._reversed = ["", *reversed(_TOKEN.findall(line))]
         self.next = self._reversed.pop
 
-    def peek(self) -> str:
-        return self._reversed[-1]
+    def peek(self, ahead: int = 0) -> str:
+        return self._reversed[-1 - ahead]
 
     def accept(self, token: str) -> bool:
         found = self._reversed[-1] == token
@@ -109,7 +109,7 @@ class _Tokens:
         return int(self._reversed[self._reversed.index("align") - 1]) if "align" in self._reversed else 0
 
 
-class _ModuleParser:
+class ModuleParser:
     def __init__(self, text: ModuleText, locate: Locate, declares: bool, vector_types: Container[str]) -> None:
         self.text, self.metadata = text, text.metadata
         self.line = ""
@@ -126,10 +126,13 @@ class _ModuleParser:
         for name in re.findall(rf"ptr (@{NAME}), ptr", self.text.items.get("@llvm.global_ctors", "")):
             self.module.initialisers.append(self.function(name))
         while self.unparsed:
-            _FunctionParser(self, *self.unparsed.pop()).parse()
+            self.parse_function(*self.unparsed.pop())
         return self.module
 
-    def type(self, tokens: _Tokens) -> Type:
+    def parse_function(self, function: Function, text: str) -> None:
+        FunctionParser(self, function, text).parse()
+
+    def type(self, tokens: Tokens) -> Type:
         token = tokens.next()
         if token == "ptr":
             if not tokens.accept("addrspace"):
@@ -141,7 +144,7 @@ class _ModuleParser:
         if token[0] == "i":
             return self.named_types.setdefault(token, types.integer(int(token[1:])))
         if token[0] == "%":
-            return self.named_types.setdefault(token, self.type(_Tokens(self.text.types[token])))
+            return self.named_types.setdefault(token, self.type(Tokens(self.text.types[token])))
         if token == "[":
             count, _, element, _ = tokens.next(), tokens.next(), self.type(tokens), tokens.next()
             return types.array(element, int(count))
@@ -164,7 +167,7 @@ class _ModuleParser:
 
     def global_(self, name: str) -> Value:
         text = self.line = self.text.items[name].removeprefix(f"{name} = ")
-        tokens = _Tokens(text)
+        tokens = Tokens(text)
         space, words = 0, list[str]()
         while not {"global", "constant", "alias"} & {*words[-1:]}:
             words.append(tokens.next())
@@ -186,7 +189,7 @@ class _ModuleParser:
             raise Unsupported(f"the variable {variable.name} is declared but not defined")
         return variable
 
-    def fill(self, variable: Global, offset: int, type_: Type, tokens: _Tokens) -> None:
+    def fill(self, variable: Global, offset: int, type_: Type, tokens: Tokens) -> None:
         """Lays an initialiser out as bytes."""
         token = tokens.peek()
         if token in ("zeroinitializer", "undef", "poison", "null"):
@@ -207,7 +210,7 @@ class _ModuleParser:
         else:
             data[offset : offset + type_.size] = _literal(type_, tokens.next()).bits.to_bytes(type_.size, "little")
 
-    def address(self, tokens: _Tokens) -> tuple[Value, int]:
+    def address(self, tokens: Tokens) -> tuple[Value, int]:
         token = tokens.next()
         if token[0] == "@":
             return self.symbol(token), 0
@@ -257,8 +260,8 @@ def _literal(type_: Type, token: str) -> Constant:
     return constant(type_, int.from_bytes(struct.pack("<f", *struct.unpack("<d", double)), "little"))
 
 
-class _FunctionParser:
-    def __init__(self, parser: _ModuleParser, function: Function, text: str) -> None:
+class FunctionParser:
+    def __init__(self, parser: ModuleParser, function: Function, text: str) -> None:
         self.parser = parser
         self.type = parser.type
         self.function = function
@@ -287,7 +290,7 @@ class _FunctionParser:
         self.function.substitute(self.replacements)
 
     def parse_header(self) -> None:
-        tokens = _Tokens(re.sub(r"^declare !dbg !\d+", "", self.header))
+        tokens = Tokens(re.sub(r"^declare !dbg !\d+", "", self.header))
         tokens.words_before_type()
         self.function.result = self.type(tokens)
         tokens.next(), tokens.next()
@@ -322,7 +325,7 @@ class _FunctionParser:
         attachments = dict(_ATTACHMENT.findall("!" + rest)) if separator else {}
         debug = attachments.get("dbg")
         site = self.parser.site(debug) if debug else None
-        tokens = _Tokens(line)
+        tokens = Tokens(line)
         name = ""
         if tokens.peek()[0] == "%":
             name, _ = tokens.next(), tokens.next()
@@ -347,7 +350,7 @@ class _FunctionParser:
         ends = [item for item in metadata[reference].items if metadata[item].kind == "DILocation"]
         return [self.parser.text.position(end) for end in ends] if len(ends) == 2 else None
 
-    def instruction(self, tokens: _Tokens, site: Site | None) -> Value:
+    def instruction(self, tokens: Tokens, site: Site | None) -> Value:
         op = tokens.next()
         if op in ("tail", "musttail", "notail"):
             op = tokens.next()
@@ -373,7 +376,7 @@ class _FunctionParser:
         self.function.blocks[-1].instructions.append(instruction)
         return instruction
 
-    def fill_in(self, instruction: Instruction, tokens: _Tokens) -> None:
+    def fill_in(self, instruction: Instruction, tokens: Tokens) -> None:
         op, operands = instruction.op, instruction.operands
         type_ = instruction.type = self.type(tokens)
         if op in ops.BINARY or op in ("icmp", "fcmp"):
@@ -411,7 +414,7 @@ class _FunctionParser:
         else:
             _refuse(op)
 
-    def fill_in_terminator(self, instruction: Instruction, type_: Type, tokens: _Tokens) -> None:
+    def fill_in_terminator(self, instruction: Instruction, type_: Type, tokens: Tokens) -> None:
         instruction.type = VOID
         if type_ is not VOID:
             instruction.operands.append(self.value(type_, tokens))
@@ -423,7 +426,7 @@ class _FunctionParser:
                 tokens.next()
                 instruction.targets.append(self.label(tokens))
 
-    def call(self, instruction: Instruction, tokens: _Tokens) -> Value | None:
+    def call(self, instruction: Instruction, tokens: Tokens) -> Value | None:
         """Completes the instruction, or returns a value to use in its place."""
         instruction.type = self.type(tokens)
         tokens.skip_brackets()
@@ -435,7 +438,7 @@ class _FunctionParser:
         elif (
             _OURS.match(name)
             and is_declared(op := _OURS.sub("mtl.", name).partition(":")[0])
-            and not self.parser.text.defines(f"@{name}")
+            and not self.parser.text.defines(tokens.peek())
         ):
             instruction.op = operation(op)
         if instruction.op == "call":
@@ -460,13 +463,13 @@ class _FunctionParser:
                 instruction.detail = tuple(alignments)
         return None
 
-    def more_operands(self, tokens: _Tokens) -> list[Value]:
+    def more_operands(self, tokens: Tokens) -> list[Value]:
         operands = []
         while tokens.accept(",") and _TYPE_START.match(tokens.peek()):
             operands.append(self.value(self.type(tokens), tokens))
         return operands
 
-    def value(self, type_: Type, tokens: _Tokens) -> Value:
+    def value(self, type_: Type, tokens: Tokens) -> Value:
         token = tokens.next()
         if token[0] == "%":
             if token not in self.values:
@@ -484,7 +487,7 @@ class _FunctionParser:
             _refuse(token)
         return _literal(type_, token)
 
-    def expression(self, op: str, tokens: _Tokens) -> Value:
+    def expression(self, op: str, tokens: Tokens) -> Value:
         while not tokens.accept("("):
             tokens.next()
         instruction = Instruction(op)
@@ -498,7 +501,7 @@ class _FunctionParser:
         self.expressions.append(instruction)
         return instruction
 
-    def aggregate(self, type_: Type, opener: str, tokens: _Tokens) -> Value:
+    def aggregate(self, type_: Type, opener: str, tokens: Tokens) -> Value:
         packed = opener == "<" and tokens.accept("{")
         parts = [self.value(self.type(tokens), tokens) for _ in tokens.list_until("]" if opener == "[" else "}")]
         if packed:
@@ -512,7 +515,7 @@ class _FunctionParser:
             self.expressions.append(whole)
         return whole
 
-    def label(self, tokens: _Tokens) -> Block:
+    def label(self, tokens: Tokens) -> Block:
         tokens.next()
         return self.block(tokens.next())
 

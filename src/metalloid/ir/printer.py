@@ -4,7 +4,18 @@ import re
 import struct
 
 from metalloid.ir import ops
-from metalloid.ir.model import Block, Constant, Function, Global, Instruction, Module, Undefined, Value, VectorConstant
+from metalloid.ir.model import (
+    Argument,
+    Block,
+    Constant,
+    Function,
+    Global,
+    Instruction,
+    Module,
+    Undefined,
+    Value,
+    VectorConstant,
+)
 from metalloid.ir.operations import Effect
 from metalloid.ir.program import Site
 from metalloid.ir.types import BFLOAT, FLOAT, HALF, THREADGROUP, VOID, Int, Pointer, Vector
@@ -28,7 +39,7 @@ _RANGES = {ops.LOCAL_ID: 1024, ops.THREAD_INDEX: 1024, ops.GROUP_SIZE: 1025, ops
 
 def format_module(module: Module, sites: list[Site] | None = None) -> str:
     """With `sites`, they are collected there, and each instruction's line number is 1 + its site's index."""
-    return _Printer(sites).module(module)
+    return Printer(sites).module(module)
 
 
 def _escape(data: bytes | bytearray) -> str:
@@ -53,7 +64,7 @@ def _literal(value: Constant) -> str:
     return f"0xH{bits:04X}" if type_ is HALF else f"0xR{bits:04X}" if type_ is BFLOAT else f"0x{bits:016X}"
 
 
-class _Printer:
+class Printer:
     def __init__(self, sites: list[Site] | None) -> None:
         self.sites = sites
         self.site_numbers: dict[Site | None, int] = {None: 0}
@@ -108,7 +119,7 @@ class _Printer:
         values += [each for each in function.instructions() if each.type is not VOID]
         for number, value in enumerate(values):
             self.names[value] = f'%"{_escape(value.name.encode())}.{number}"' if value.name else f"%.{number}"
-        arguments = ", ".join(map(self.typed, function.arguments))
+        arguments = ", ".join(map(self.argument, function.arguments))
         header = f"{function.result} {self.names[function]}({arguments}) {' '.join(function.attributes)}"
         if not function.blocks:
             return f"declare {header}"
@@ -123,6 +134,9 @@ class _Printer:
                 result = "" if instruction.type is VOID else f"{self.names[instruction]} = "
                 lines.append(f"  {result}{self.instruction(instruction)}{self.location(instruction.site)}")
         return "\n".join(lines) + "\n}"
+
+    def argument(self, argument: Argument) -> str:
+        return f"{argument.type} {f'byval({argument.by_value}) ' if argument.by_value else ''}{self.name(argument)}"
 
     def location(self, site: Site | None) -> str:
         if self.sites is None:

@@ -13,7 +13,6 @@ from metalloid.backends.device import DeviceOptions, Launch
 from metalloid.backends.registry import device_for, open_device
 from metalloid.dispatch import ledger
 from metalloid.dispatch.gathering import Gathering, listening, open_gatherings
-from metalloid.driver.source_module import SourceModule
 from metalloid.driver.specialisation import Specialisation
 from metalloid.errors import DispatchError, LimitError
 from metalloid.ir.signature import Signature
@@ -369,10 +368,11 @@ def _check_indices(signature: Signature, target: Target) -> None:
 
 
 def _reduce_specialisation(code: Specialisation) -> tuple[Any, ...]:
+    from metalloid.runtime.modules import Module
     from metalloid.runtime.mtllib.reading import unpickle_specialisation
     from metalloid.runtime.mtllib.writing import pack
 
-    assert isinstance(code.module, SourceModule)
+    assert isinstance(code.module, Module)
     return unpickle_specialisation, (pack([code.module], {code.name}), code.name, code.constants, code.settings)
 
 

@@ -18,6 +18,7 @@ from metalloid.ir.signature import ConstantValue, FunctionConstant
 from metalloid.outputs import identity, is_source, write_file
 from metalloid.runtime.constants import resolve_constants
 from metalloid.runtime.kernel import Kernel
+from metalloid.runtime.modules import Module, sources_among
 from metalloid.runtime.parameters import Parameter, list_parameters
 from metalloid.targets import Target, find_target, newest_language
 from metalloid.wording import choices, counted, shown
@@ -33,10 +34,11 @@ MOST_PRECOMPILED = 256
 class Library:
     """The kernels of one or more sources. `load`, `compile` and `link` make one."""
 
-    def __init__(self, modules: Sequence[SourceModule], name: str) -> None:
+    def __init__(self, modules: Sequence[Module], name: str) -> None:
         self._modules = tuple(modules)
+        self._sources = sources_among(modules)
         self._name = name
-        self._variants: dict[str, list[SourceModule]] = {}
+        self._variants: dict[str, list[Module]] = {}
         """For each kernel, the modules that have it, from the oldest language version to the newest."""
         for module in modules:
             for kernel in module.names:
@@ -54,7 +56,7 @@ class Library:
     @property
     def visible_names(self) -> list[str]:
         """The `[[visible]]` functions, which a `visible_function_table` can hold."""
-        return list(dict.fromkeys(name for module in self._modules for name in module.visible))
+        return list(dict.fromkeys(name for module in self._sources for name in module.visible))
 
     @property
     def constants(self) -> list[FunctionConstant]:
@@ -73,7 +75,8 @@ class Library:
     @property
     def files(self) -> list[str]:
         """The sources and what they include, as messages name them."""
-        return list(dict.fromkeys(file for module in self._modules for file in (module.path, *module.included)))
+        sources = (file for module in self._sources for file in (module.path, *module.included))
+        return list(dict.fromkeys([*sources, *(module.path for module in self._modules)]))
 
     def __repr__(self) -> str:
         return f"<metalloid.Library {self._name} with {counted(len(self._variants), 'kernel')}>"
@@ -127,6 +130,10 @@ class Library:
         ]
         return list_parameters(signature, declared_writable)
 
+    def constants_of(self, name: str) -> list[FunctionConstant]:
+        """Those that a kernel can be given. In a library of several sources, an index may mean something in each."""
+        return list(self._variants_of(name)[-1].constants)
+
     def requirements(self, name: str) -> "Requirements":
         """The lowest language version, systems and GPU family that a kernel needs. Of variants, the oldest counts."""
         return self._requirements(self._variants_of(name)[0], [name])[name]
@@ -141,11 +148,11 @@ class Library:
     @property
     def warnings(self) -> list[Diagnostic]:
         """What the compiler has ignored, such as an attribute that it does not know."""
-        return list(dict.fromkeys(warning for module in self._modules for warning in module.warnings))
+        return list(dict.fromkeys(warning for module in self._sources for warning in module.warnings))
 
     def check_links(self) -> None:
         """Raises `CompileError` if any kernel uses a function or variable that no source defines, or several do."""
-        for module in self._modules:
+        for module in self._sources:
             module.check_links()
 
     def validate(self) -> None:
@@ -199,18 +206,18 @@ class Library:
         """Its sources, compiled again with these macros too."""
         if any(type(module) is not SourceModule for module in self._modules):
             raise LibraryError(f"the macros of {self._name} were fixed when it was saved: load its source instead")
-        more, sources = dict(read_macros(defines)), [module.source for module in self._modules]
+        more, sources = dict(read_macros(defines)), [module.source for module in self._sources]
         changed = (source.changed(defines=tuple((dict(source.options.defines) | more).items())) for source in sources)
         return Library(link_modules(list(map(SourceModule, changed))), self._name)
 
-    def _variants_of(self, name: str) -> list[SourceModule]:
+    def _variants_of(self, name: str) -> list[Module]:
         if isinstance(name, str) and name in self._variants:
             return self._variants[name]
         if any(name in module.graphics for module in self._modules):
             raise LibraryError(f"{name!r} is a function for rendering, which is not supported: only kernels run")
         raise LibraryError(f"{self._name} has no kernel {name!r:.200}; {choices(name, self.names)}")
 
-    def _variant(self, name: str, target: Target) -> SourceModule:
+    def _variant(self, name: str, target: Target) -> Module:
         variants, limit = self._variants_of(name), newest_language(target)
         if not self._has_variants or limit is None:
             return variants[-1]
@@ -221,7 +228,7 @@ class Library:
             f"and {target.device_name} loads at most metal{limit / 100}"
         )
 
-    def _resolve(self, module: SourceModule, constants: Mapping[Any, Any] | None) -> dict[int, ConstantValue]:
+    def _resolve(self, module: Module, constants: Mapping[Any, Any] | None) -> dict[int, ConstantValue]:
         """The names of the other modules' constants are known, and mean nothing to this one."""
         if len(self._modules) > 1 and isinstance(constants, Mapping):
             others = {each.name for each in self.constants} - {each.name for each in module.constants}
@@ -229,14 +236,18 @@ class Library:
         return resolve_constants(module.constants, constants)
 
     @staticmethod
-    def _requirements(module: SourceModule, names: Sequence[str]) -> "dict[str, Requirements]":
+    def _requirements(module: Module, names: Sequence[str]) -> "dict[str, Requirements]":
         from metalloid.runtime.requirements import requirements_of
 
+        if not isinstance(module, SourceModule):
+            raise LibraryError(f"{module.path} has no source to find requirements in: read_metallib() gives its own")
         found = module.find_uses(names) if names else {}
         return {name: requirements_of(uses, module.language.is_ios) for name, uses in found.items()}
 
 
-def _sources_of(module: SourceModule) -> list[str]:
+def _sources_of(module: Module) -> list[str]:
+    if not isinstance(module, SourceModule):
+        return [module.path]
     return [str(Path(module.files.folder, Path(module.path).name)), *module.files.contents]
 
 
@@ -248,7 +259,7 @@ def _takes_bytes(file: Any) -> bool:
     return True
 
 
-def _order_variants(kernel: str, variants: list[SourceModule]) -> None:
+def _order_variants(kernel: str, variants: list[Module]) -> None:
     variants.sort(key=lambda module: module.language.version)
     for first, second in pairwise(variants):
         if first.language.version == second.language.version:

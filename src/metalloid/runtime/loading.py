@@ -4,17 +4,19 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Unpack
 
-from metalloid.driver.file_kinds import is_saved_library, read_file
+from metalloid.air.module import read_modules
+from metalloid.driver.file_kinds import is_metallib, is_saved_library, read_file
 from metalloid.driver.flags import Defines, Flags, Folders, Standards, StrPath, read_choices, read_macros, read_path
 from metalloid.driver.linking import link_modules
 from metalloid.driver.source_module import SourceModule
 from metalloid.errors import LibraryError
 from metalloid.options import MoreFlags
 from metalloid.runtime.library import Library
+from metalloid.runtime.modules import Module, compiled_among, sources_among
 from metalloid.wording import listing, shown
 
 _STRING_SOURCE_NAME = "program_source"  # What Metal calls it.
-_FILE_NAME = re.compile(r"(?!//|#)[^\n;{]*\.(metal|mtllib)")
+_FILE_NAME = re.compile(r"(?!//|#)[^\n;{]*\.(metal|mtllib|metallib)")
 
 
 def load(
@@ -28,7 +30,7 @@ def load(
     saved_code: bool = True,
     **more: Unpack[MoreFlags],
 ) -> Library:
-    """Reads a `.metal` file, or a library that was saved.
+    """Reads a `.metal` file, a library that was saved, or Apple's `.metallib`.
 
     `defines` holds macros, as `-D` would give them. `std` is a language version such as "metal2.4", or a list of them
     for a variant of each. `deployment_target` is the oldest system that must load the library, such as "macos13".
@@ -69,8 +71,10 @@ def link(libraries: Iterable[Library]) -> Library:
     parts = list(libraries) if isinstance(libraries, Iterable) else []
     if not parts or not all(isinstance(part, Library) for part in parts):
         raise LibraryError(f"link() takes a list of libraries, not {shown(libraries)}")
-    modules = {module.alone: module for part in parts for module in part._modules}
-    return Library(link_modules(list(modules.values())), listing(list(dict.fromkeys(part._name for part in parts))))
+    modules = dict.fromkeys(module for part in parts for module in part._modules)
+    sources = {module.alone: module for module in sources_among(modules)}
+    linked: list[Module] = [*link_modules(list(sources.values())), *compiled_among(modules)]
+    return Library(linked, listing(list(dict.fromkeys(part._name for part in parts))))
 
 
 def preprocess(
@@ -110,13 +114,19 @@ def _encoded(source: object) -> bytes:
 
 
 def _open(data: bytes, name: str, flags: Flags, saved_code: bool) -> Library:
-    if not is_saved_library(data, name):
-        return Library(list(map(SourceModule, flags.sources(data, name))), name)
-    from metalloid.runtime.mtllib.reading import unpack
+    modules: tuple[Module, ...]
+    if is_metallib(data):
+        modules = tuple(read_modules(data, name))
+    elif is_saved_library(data, name):
+        from metalloid.runtime.mtllib.reading import unpack
 
-    modules = unpack(data, name, bool(saved_code))
+        modules = unpack(data, name, bool(saved_code))
+    else:
+        return Library(list(map(SourceModule, flags.sources(data, name))), name)
     macros, chosen = set(read_macros(flags.defines)), read_choices(flags.fast_math, flags.more)
     for module in modules if macros or chosen else ():
+        if not isinstance(module, SourceModule):
+            raise LibraryError(f"{name} was compiled by Apple's tools, which fixed its macros and its maths flags")
         saved = module.source.options
         if not macros <= set(saved.defines) or saved != saved._replace(**chosen):
             raise LibraryError(f"{name} was saved with other macros or other maths flags: compile {module.path} again")

@@ -54,7 +54,7 @@ def compile_shader(source: str) -> "ShaderLibrary":
 
 @_opaque
 def load_metallib(source: bytes | bytearray | str | os.PathLike[str]) -> "ShaderLibrary":
-    """Takes what `metalloid xcrun` has built. Apple's own files are refused."""
+    """Takes what Apple's tools or `metalloid xcrun` have built."""
     if not isinstance(source, bytes | bytearray | str | os.PathLike):
         raise TypeError(f"expected bytes or path, got {type(source).__name__}")
     with _host_errors(), tempfile.NamedTemporaryFile(suffix=".metallib") as file:

@@ -9,7 +9,7 @@ from metalloid.backends.cpu.generic_variants import common_machine, generic_vari
 from metalloid.backends.cpu.jobs import CompileForCpu
 from metalloid.backends.cpu.machine import MACHINES, Machine
 from metalloid.driver.flags import one_or_many
-from metalloid.driver.source_module import SourceModule
+from metalloid.driver.producer import Producer
 from metalloid.driver.specialisation import Specialisation
 from metalloid.errors import CompileError, DispatchError, Error, LimitError
 from metalloid.ir.program import Settings
@@ -17,7 +17,7 @@ from metalloid.ir.signature import ConstantValue
 from metalloid.profile.jobs import MeasureFootprint
 from metalloid.wording import shown
 
-Wanted = tuple[SourceModule, str, Mapping[int, ConstantValue]]
+Wanted = tuple[Producer, str, Mapping[int, ConstantValue]]
 
 
 def read_machines(names: Iterable[str] | str | None) -> list[Machine]:
@@ -32,7 +32,7 @@ def read_machines(names: Iterable[str] | str | None) -> list[Machine]:
 def precompile(jobs: Sequence[Wanted], settings: Settings, machines: Sequence[Machine], all_must_compile: bool) -> None:
     """Otherwise a kernel that cannot be compiled, as for want of a constant, is left to fail when it is asked for."""
 
-    def run(module: SourceModule, name: str, constants: Mapping[int, ConstantValue]) -> None:
+    def run(module: Producer, name: str, constants: Mapping[int, ConstantValue]) -> None:
         with suppress(CompileError):  # An index may depend on a function constant.
             module.signature(name, {})
         with suppress(*() if all_must_compile else (CompileError, DispatchError, LimitError)):

@@ -1,11 +1,13 @@
 """The modules of a saved library. Opening one reads its manifest, and all else is read when it is needed."""
 
+import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
 from metalloid import cache, frontend
+from metalloid.air.module import AirFunction, AirModule
 from metalloid.driver.flags import read_choices
 from metalloid.driver.producer import Memo, Producer
 from metalloid.driver.source import Source
@@ -13,10 +15,11 @@ from metalloid.driver.source_module import Linkage, SourceModule
 from metalloid.driver.specialisation import Specialisation
 from metalloid.errors import CompileError, Error
 from metalloid.frontend import Files, Unit
-from metalloid.frontend.versions import language_of
+from metalloid.frontend.versions import Language, language_of
 from metalloid.ir.program import Settings
 from metalloid.ir.signature import ConstantValue, Signature
 from metalloid.options import Options
+from metalloid.runtime.modules import Module
 from metalloid.runtime.mtllib import records, reflection
 from metalloid.runtime.mtllib.container import Reader, count, expect
 
@@ -25,18 +28,19 @@ _MAX_FILE_BYTES = 256 << 20
 """Of all the files of one module together."""
 
 
-def unpack(data: bytes, path: str, use_code: bool = True) -> tuple[SourceModule, ...]:
+def unpack(data: bytes, path: str, use_code: bool = True) -> tuple[Module, ...]:
     reader = Reader(data, path)
     is_fresh = use_code and "compiler" in reader.manifest and reader.manifest["compiler"] == cache.compiler_identity()
     with reader.parsing():
-        modules = tuple(SavedModule(reader, entry, is_fresh) for entry in expect(reader.manifest["modules"], list))
-        if not modules:
+        if not (entries := expect(reader.manifest["modules"], list)):
             raise ValueError("it has no modules")
-        return tuple(module.with_partners(modules) for module in modules)
+        sources = [SavedModule(reader, entry, is_fresh) for entry in entries if "air" not in entry]
+        compiled = (_air_module(reader, entry, is_fresh) for entry in entries if "air" in entry)
+        return (*(module.with_partners(sources) for module in sources), *compiled)
 
 
 @lru_cache(maxsize=16)
-def unpickle_modules(data: bytes) -> tuple[SourceModule, ...]:
+def unpickle_modules(data: bytes) -> tuple[Module, ...]:
     """A worker is sent the same library with every task."""
     return unpack(data, "the pickled library")
 
@@ -134,6 +138,14 @@ class SavedModule(SourceModule):
 
     def _preprocess_again(self) -> Unit:
         return self._preprocess(self.files)[1]
+
+
+def _air_module(reader: Reader, entry: dict[str, Any], is_fresh: bool) -> AirModule:
+    bitcode, language = reader.section(entry["air"]), Language(count(entry["version"]), entry["system"] == "ios")
+    constants = tuple(map(reflection.read_constant, expect(entry["constants"], list)))
+    name, kind, checksum = _text(entry["name"]), _text(entry["kind"]), hashlib.sha256(bitcode).digest()
+    memo = _SavedMemo(reader, dict(zip([name], expect(entry["kernels"], list), strict=False))) if is_fresh else None
+    return AirModule(AirFunction(name, kind, language, constants, bitcode, checksum), _text(entry["path"]), memo)
 
 
 def _choices(value: object) -> dict[str, Any]:

@@ -4,26 +4,29 @@ from collections.abc import Container, Sequence
 from typing import Any
 
 from metalloid import cache
+from metalloid.air.module import AirModule
 from metalloid.backends.cpu.machine import MACHINES
 from metalloid.backends.cpu.pool import pool_code
 from metalloid.driver.flags import read_choices
 from metalloid.driver.source_module import SourceModule
 from metalloid.options import MoreFlags, Options
+from metalloid.runtime.modules import Module, compiled_among, sources_among
 from metalloid.runtime.mtllib import records, reflection
 from metalloid.runtime.mtllib.container import Writer
 
 
-def pack(modules: Sequence[SourceModule], with_code: Container[str] | None = None) -> bytes:
+def pack(modules: Sequence[Module], with_code: Container[str] | None = None) -> bytes:
     """With all the code that the modules have made, or only that of some kernels. Equal modules give equal bytes."""
     writer = Writer()
-    sources = {each: each for module in modules for each in module.partners} | {each.alone: each for each in modules}
-    order = list(dict.fromkeys([*(module.alone for module in modules), *sources]))
-    modules = [sources[each] for each in order]
+    given = sources_among(modules)
+    sources = {each: each for module in given for each in module.partners} | {each.alone: each for each in given}
+    order = list(dict.fromkeys([*(module.alone for module in given), *sources]))
     entries: list[dict[str, Any]] = [
         _module(writer, module, module.names if with_code is None else with_code)
         | ({"partners": list(map(order.index, module.partners))} if module.partners else {})
-        for module in modules
+        for module in (sources[each] for each in order)
     ]
+    entries += [_air(writer, each, each.names if with_code is None else with_code) for each in compiled_among(modules)]
     labels = [label for entry in entries for kernel in entry["kernels"] for label in kernel.get("code", ())]
     pools = {}
     for name, machine in MACHINES.items():
@@ -32,7 +35,8 @@ def pack(modules: Sequence[SourceModule], with_code: Container[str] | None = Non
             pools[name] = writer.add(saved or pool_code(machine))
     for_code = {"compiler": cache.compiler_identity(), "pools": pools} if labels else {}
     # A reader of version 1 would ignore the options, and compute something else.
-    return writer.finish({"modules": entries, **for_code}, 2 if any("options" in entry for entry in entries) else 1)
+    is_newer = any("options" in entry or "air" in entry for entry in entries)
+    return writer.finish({"modules": entries, **for_code}, 2 if is_newer else 1)
 
 
 def _module(writer: Writer, module: SourceModule, with_code: Container[str]) -> dict[str, Any]:
@@ -58,7 +62,22 @@ def _module(writer: Writer, module: SourceModule, with_code: Container[str]) -> 
     }
 
 
-def _kernel(writer: Writer, module: SourceModule, name: str) -> dict[str, Any]:
+def _air(writer: Writer, module: AirModule, with_code: Container[str]) -> dict[str, Any]:
+    module.validate()
+    function = module.function
+    return {
+        "path": module.path,
+        "air": writer.add(bytes(function.bitcode)),
+        "name": function.name,
+        "kind": function.kind,
+        "version": function.language.version,
+        "system": "ios" if function.language.is_ios else "macos",
+        "constants": list(map(reflection.write_constant, module.constants)),
+        "kernels": [_kernel(writer, module, name) for name in module.names if name in with_code],
+    }
+
+
+def _kernel(writer: Writer, module: Module, name: str) -> dict[str, Any]:
     record: dict[str, Any] = {"name": name}
     if signature := module.known_signature(name):
         record["reflection"] = writer.add_json(reflection.write_signature(signature))
