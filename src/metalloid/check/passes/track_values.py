@@ -29,9 +29,10 @@ from metalloid.check.probes import (
 )
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
-from metalloid.ir.model import TRUE, Constant, Function, Instruction, Value, constant, float_constant
+from metalloid.ir.cfg import postorder
+from metalloid.ir.model import TRUE, Block, Constant, Function, Instruction, Value, constant, float_constant
 from metalloid.ir.program import Site
-from metalloid.ir.types import FLOAT, I1, I32, I64, VOID, Float, Type
+from metalloid.ir.types import FLOAT, HALF, I1, I32, I64, VOID, Float, Type
 
 # A result of these is not finite if any operand is not, so a whole expression of them needs only one test.
 _STICKY = frozenset({"fadd", "fsub", "fmul", "fneg", "llvm.fma", "llvm.fmuladd"})
@@ -40,8 +41,10 @@ _MAKE_NON_FINITE = (_STICKY - {"fneg"}) | {"fdiv", "frem", "fptrunc", "sitofp", 
 _MAKE_NON_FINITE |= {ops.DERIVED, ops.TILE_MULTIPLY}
 _COPIES = frozenset({"phi", "select", "bitcast", "llvm.canonicalize", "llvm.arithmetic.fence"})
 _FORGET_NON_FINITE = frozenset({"icmp", "fcmp", "llvm.fptosi.sat", "llvm.fptoui.sat", "llvm.is.fpclass", ops.BALLOT})
+_CHOICES = ("phi", "select", "llvm.canonicalize")
 _MAX_USES = 3
 _OVERFLOWING = ("arithmetic", "lanes", "fptrunc", "sitofp", "uitofp")
+_MONOTONIC = ("exp", "log", "sqrt", "rsqrt")
 _INVERSES = ("rsqrt", "pow", "powr")
 _LEAST_DIVIDEND = 64
 """A smaller number over a sum that overflowed a half is nearly zero anyway."""
@@ -55,6 +58,18 @@ def _makes_non_finite(value: Value) -> bool:
     if not isinstance(value, Instruction):
         return False
     return value.op in _MAKE_NON_FINITE or (value.op.crosses_lanes and isinstance(value.type, Float))
+
+
+def _is_tagged(value: Value) -> bool:
+    """Whether its taints show it whenever it is not finite, as those of a running sum do."""
+
+    def copied(each: Value) -> list[Value]:
+        return each.operands[each.op == "select" :] if isinstance(each, Instruction) and each.op in _CHOICES else []
+
+    def is_finite(each: Value) -> bool:
+        return isinstance(each, Constant) and is_non_finite(Builder(Block()), each) is not TRUE
+
+    return all(copied(each) or _makes_non_finite(each) or is_finite(each) for each in postorder(value, copied))
 
 
 def is_blank(value: Value) -> bool:
@@ -79,6 +94,7 @@ class _Tracker:
         self.arithmetic_of_lines: dict[object, Origin] = {}
         undefined = self.reached_from(filter(self.makes_undefined, function.instructions()), ())
         non_finite = self.reached_from(filter(_makes_non_finite, function.instructions()), _FORGET_NON_FINITE)
+        self.has_halves = any(each.type is HALF for each in non_finite)
         inverted = ((each, self.inverted(each)) for each in function.instructions())
         self.absorbers = {each: value for each, value in inverted if value in non_finite or value in undefined}
         """The operations that may turn an overflow into a zero, with the operand that would be infinite."""
@@ -86,8 +102,9 @@ class _Tracker:
         self.maybe_bad = self.maybe_undefined | non_finite
 
     def inverted(self, instruction: Instruction) -> Value | None:
+        """A float overflows so late that nearly any number over it is rightly zero, unless it is a root."""
         if instruction.op == "fdiv":
-            return instruction.right
+            return instruction.right if self.has_halves or self.is_root(instruction.right) else None
         return instruction.arguments[0] if self.function_name(instruction) in _INVERSES else None
 
     def function_name(self, instruction: Instruction) -> str:
@@ -369,7 +386,7 @@ class _Tracker:
                 taints.append(self.undefined(builder, each, type_))
                 continue
             taints.append(self.converted(builder, self.taints(each), type_))
-            if not _makes_non_finite(each):
+            if not _is_tagged(each):
                 unknown[each.type].append(each)
         return highest(builder, *taints, *(taint.of_given(builder, each, type_) for each in unknown.values()))
 
@@ -405,18 +422,38 @@ class _Tracker:
             cause = "arithmetic" if op in _STICKY else "lanes" if op.crosses_lanes else str(op)
             origin = Origin(cause, instruction.site, type_.text, len(operands) * (op not in _STICKY))
         has_payload = op not in _STICKY and not op.crosses_lanes
-        own = self.result(builder, instruction, inherited, origin, operands[:2] if has_payload else [])
+        own = self.result(
+            builder,
+            instruction,
+            inherited,
+            origin,
+            operands[:2] if has_payload else [],
+            self.may_cancel(instruction, operands),
+        )
         return self.absorbed(builder, own, instruction) if instruction in self.absorbers else own
 
+    def may_cancel(self, instruction: Instruction, operands: Sequence[Value]) -> bool:
+        """Whether it is worth testing for a NaN from infinities. One that is missed shows at the next operation."""
+        if instruction.op == ops.DERIVED:
+            return not self.function_name(instruction).startswith(_MONOTONIC)
+        unusual = [each for each in operands if not isinstance(each, Constant) or _is_zero_or_non_finite(each)]
+        return len(unusual) > 1 or instruction.op == "fsub" or instruction.op == ops.COMBINE
+
     def result(
-        self, builder: Builder, number: Value, inherited: Value, origin: Origin | None, payload: Iterable[Value] = ()
+        self,
+        builder: Builder,
+        number: Value,
+        inherited: Value,
+        origin: Origin | None,
+        payload: Iterable[Value] = (),
+        may_cancel: bool = True,
     ) -> Value:
         is_bad, own = is_non_finite(builder, number), inherited
         if origin:
             tag = self.context.number(origin, OVERFLOW_TAGS if origin.cause in _OVERFLOWING else DOMAIN_TAGS)
             is_first = builder.compare("eq", inherited, 0)
             own = builder.select(is_first, repeated(number.type, tag), inherited)
-            if origin.cause not in ("fptrunc", "sitofp", "uitofp"):
+            if may_cancel:
                 own = self.from_infinities(builder, number, own, origin)
             if payload:
                 floats = (_as_float(builder, each) for each in (number, *payload))
@@ -456,6 +493,10 @@ class _Tracker:
 
         row = across(highest(builder, a0, a1), (1, 8))
         return [highest(builder, row, across(b, (2, 4, 16)), c) for b, c in ((b0, c0), (b1, c1))]
+
+
+def _is_zero_or_non_finite(number: Constant) -> bool:
+    return not number.bits or is_non_finite(Builder(Block()), number) is TRUE
 
 
 def _line(instruction: Instruction) -> object:
