@@ -22,6 +22,7 @@ from metalloid.check.finding import Finding
 from metalloid.check.jobs import CompileChecked
 from metalloid.check.kinds import KINDS
 from metalloid.check.limits import missing_features, over_pipeline_limit, refusal
+from metalloid.check.patience import watched
 from metalloid.check.probes import CheckedBinary, Watch
 from metalloid.check.strays import with_unused_reads
 from metalloid.dispatch.instrument import Instrument, Observation, Role
@@ -72,7 +73,8 @@ class CheckInstrument(Instrument):
 
         unwritten, has_changed = memory.count_unwritten(), history and history.watch_writes(memory)
         copy, start = dispatch.on_copies() if self.thorough else None, time.monotonic()
-        trace = run_checked(checked, launcher, plain_launcher, dispatch, memory, self.sample)
+        with watched(dispatch.name, launcher):
+            trace = run_checked(checked, launcher, plain_launcher, dispatch, memory, self.sample)
         if is_sampled := self.sample is not None and dispatch.group_count > self.sample:
             memory.notice_plain_writes()
         context = TraceContext(dispatch, checked, memory, trace, unwritten)

@@ -14,8 +14,8 @@ def main(arguments: list[str] | tuple[str, ...] | None = None) -> int:
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
         return run_command(sys.argv[1:] if arguments is None else list(arguments))
-    except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
+    except KeyboardInterrupt as interrupt:
+        print("interrupted", *getattr(interrupt, "__notes__", ()), sep=": ", file=sys.stderr)
         return 130
     except (MemoryError, ImportError) as error:
         if isinstance(error, ImportError) and "failed to map segment" not in str(error):

@@ -169,7 +169,7 @@ ARGUMENT = Operation("mtl.argument", "object offset", levels=Level.LOWERED)
 # Calls and loops.
 CALL = Operation("mtl.call", "*arguments", Effect.ORDERS, detail=Function, masked=True)
 POLL = Operation("mtl.poll", "condition", Effect.MARKER, Level.LOWERED)
-"""Looks for a timeout or a signal, if the condition holds."""
+"""Looks for a timeout or a signal, if the condition holds. The detail counts the loops around its own."""
 
 # Masks: integers with a bit for each lane.
 ENTRY_MASK = Operation("mtl.entry_mask", "", Effect.LANES, Level.MASKED)

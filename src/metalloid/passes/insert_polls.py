@@ -26,7 +26,7 @@ def insert_polls(function: Function, exempt: Collection[Block], inner_period: in
             count = top.phi([(graph.dominator[header], constant(I32, 0))])
             count.add_incoming(latch, following := bottom.add(count, 1))
             is_due = bottom.compare("eq", bottom.and_(following, period - 1), 0)
-        bottom.append(ops.POLL, VOID, is_due)
+        bottom.append(ops.POLL, VOID, is_due, detail=sum(header in each.blocks for each in loops) - 1)
         header.instructions[:0] = top.block.instructions
         latch.instructions[-1:-1] = bottom.block.instructions
 

@@ -5,6 +5,7 @@ from ctypes import Structure, c_int64, c_uint8, c_uint32, c_uint64, c_void_p
 from enum import IntEnum
 
 MAX_ELEMENTS = 16
+LOOP_DEPTH = 16777216
 WORD = 4
 WRITES = 1
 SILENT = 2

@@ -1,7 +1,9 @@
 """Runs a compiled kernel on the pool."""
 
+import ctypes
 from collections.abc import Sequence
 from contextvars import ContextVar
+from dataclasses import astuple
 from functools import cache, lru_cache, partial
 from struct import Struct
 from typing import TYPE_CHECKING
@@ -12,6 +14,7 @@ from metalloid.backends.cpu.image import Image
 from metalloid.backends.cpu.pool import get_pool
 from metalloid.backends.cpu.pool_abi import Dispatch, Request, Supervision
 from metalloid.errors import DispatchError
+from metalloid.wording import located
 
 if TYPE_CHECKING:
     from metalloid.backends.outcome import Outcome
@@ -28,6 +31,7 @@ supervision = ContextVar("supervision", default=0)
 def _pack_head(
     binary: Binary,
     entry: int,
+    standing: int,
     grid: Dim3,
     threadgroup: Dim3,
     timeout: float | None,
@@ -45,7 +49,7 @@ def _pack_head(
         )
     nanoseconds = _NO_LIMIT if timeout is None else int(min(timeout, _LONGEST_TIMEOUT) * 1e9)
     request = Request(entry=entry, timeout=nanoseconds, observer=observer, arena_bytes=arena_bytes)
-    request.supervision = supervisor
+    request.supervision, request.standing = supervisor, standing
     request.first_group, request.end_group = groups
     counts = tuple(-(-threads // size) for threads, size in zip(grid, threadgroup, strict=True))
     return bytes(request) + bytes(Dispatch(grid=grid, threadgroup=threadgroup, groups=counts, max_depth=max_depth))
@@ -62,7 +66,15 @@ class Launcher:
     def __init__(self, binary: Binary) -> None:
         self.binary = binary
         self._image = Image(binary.image)
-        self._head = lru_cache(_REMEMBERED_REQUESTS)(partial(_pack_head, binary, self._image.address))
+        self._standing = ctypes.c_uint32()
+        pack = partial(_pack_head, binary, self._image.address, ctypes.addressof(self._standing))
+        self._head = lru_cache(_REMEMBERED_REQUESTS)(pack)
+
+    def whereabouts(self) -> str:
+        """The loop in which a thread was seen last, if there is one."""
+        if not self._standing.value:
+            return ""
+        return f"in the loop at {located(*astuple(self.binary.sites[self._standing.value].place))}"
 
     def __call__(
         self,
@@ -79,7 +91,12 @@ class Launcher:
         `observer` is the address of one, for an observed variant. `groups` is the range of threadgroups to run.
         """
         head = self._head(grid, threadgroup, timeout, observer, supervision.get(), groups, *threadgroup_lengths)
-        report = get_pool()(head + _words(len(objects)).pack(*objects))
+        try:
+            report = get_pool()(head + _words(len(objects)).pack(*objects))
+        except KeyboardInterrupt as interrupt:
+            if loop := self.whereabouts():
+                interrupt.add_note(f"a kernel was still {loop}")
+            raise
         if not report:
             return None
         if supervision.get() and Supervision.from_address(supervision.get()).is_cancelled:

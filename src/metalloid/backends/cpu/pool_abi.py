@@ -21,7 +21,7 @@ class Supervision(Structure):
 
 class Request(Structure):
     _fields_ = (("entry", c_void_p), ("timeout", c_uint64), ("observer", c_void_p), ("supervision", c_void_p),
-                ("first_group", c_uint64), ("end_group", c_uint64), ("arena_bytes", c_uint64))
+                ("first_group", c_uint64), ("end_group", c_uint64), ("arena_bytes", c_uint64), ("standing", c_void_p))
 
 
 class Object(Structure):

@@ -210,8 +210,9 @@ class Scheduler:
         flag.flags = ("volatile",)
         return builder.compare("eq", flag, 0)
 
-    def poll(self, site: Site | None) -> None:
-        self._ask_pool(self._is_clear(abi.Worker.attention.offset), abi.Worker.attend.offset, self.gang.site(site))
+    def poll(self, site: Site | None, depth: int = 0) -> None:
+        loop = self.gang.builder.add(self.gang.site(site), abi.LOOP_DEPTH * min(depth, 255))
+        self._ask_pool(self._is_clear(abi.Worker.attention.offset), abi.Worker.attend.offset, loop)
 
     def check_depth(self, depth: Value, site: Site | None) -> None:
         gang, builder = self.gang, self.gang.builder

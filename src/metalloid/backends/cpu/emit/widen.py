@@ -24,6 +24,9 @@ from metalloid.ir.types import I8, I32, I64, PTR, VOID, align_up
 from metalloid.ir.unsupported import Unsupported
 from metalloid.passes.lower_pointers import Objects
 
+_CALL_DEPTH = 16
+"""How many loops a call is taken to be in."""
+
 
 def widen(gang: Gang, module: Module, objects: Objects, uniformities: dict[Function, Uniformity]) -> None:
     """Fills `gang.module`."""
@@ -200,7 +203,9 @@ class _Widener:
             case ops.EVENT:
                 self.tell_observer(instruction)
             case ops.POLL:  # It costs so little that it is always due.
-                scheduler.poll(instruction.site)
+                scheduler.poll(
+                    instruction.site, instruction.detail + _CALL_DEPTH * (self.function is not self.module.kernel)
+                )
             case ops.PROGRESS:
                 gang.note_progress()
 

@@ -1,6 +1,8 @@
 // What generated code, its support routines and the thread pool agree on. `abi.py` mirrors it.
 #pragma once
 
+enum { LOOP_DEPTH = 1 << 24 };  // above all sites
+
 typedef unsigned char u8;
 typedef unsigned short u16;
 typedef unsigned int u32;

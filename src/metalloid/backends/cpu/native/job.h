@@ -13,6 +13,7 @@
 #define ROUNDS_TO_CONFIRM_STALL 2
 #define ROUNDS_BEFORE_YIELDING 32
 #define MICROSECONDS_BETWEEN_LOOKS 50
+#define GRACE_NANOSECONDS 20'000'000
 #define EPOCH (1ull << 16)
 
 enum Stop {
@@ -39,6 +40,7 @@ typedef struct {
     const Supervision *supervision;  // or null
     u64 first_group, end_group;  // the threadgroups to run, as far as the grid has them
     u64 arena_bytes;
+    volatile u32 *standing;  // gets the site of a loop that is running, now and then
     // A Dispatch follows.
 } Request;
 
@@ -68,6 +70,8 @@ typedef struct Seat {
     u64 arena_capacity;
     u64 first_group;  // of the chunk that it runs
     u32 stop_site;
+    u32 outermost;  // of the loops that have polled since it was told to stop
+    u64 grace_end;
     bool overflowed;
     u64 epoch, stalled_rounds;  // the whole rounds that it has spent stalled in that epoch
     u64 deadlocked_since;       // or zero
@@ -116,7 +120,20 @@ static bool is_cancelled(const Request *request) {
     return request->supervision && request->supervision->is_cancelled;
 }
 
-static void attend(Worker *worker, u32 site) {
+// A thread is mostly caught in an inner loop, which would end. So it goes on for a moment, polling in every iteration,
+// and the outermost loop that comes round is the one to name. Returns whether that moment is over.
+static bool find_outermost(Seat *seat, u32 loop) {
+    const u64 now = nanoseconds_now(seat->system);
+    if (!seat->grace_end) seat->grace_end = now + GRACE_NANOSECONDS, seat->outermost = loop;
+    if (loop && loop / LOOP_DEPTH < seat->outermost / LOOP_DEPTH) seat->outermost = loop;
+    if ((seat->stop_site = seat->outermost % LOOP_DEPTH)) *seat->job->request->standing = seat->stop_site;
+    seat->job->has_news = seat->worker.attention = true;
+    return loop < LOOP_DEPTH || now >= seat->grace_end;
+}
+
+// `loop` is a site, plus LOOP_DEPTH for each loop around it.
+static void attend(Worker *worker, u32 loop) {
+    u32 site = loop % LOOP_DEPTH;
     Seat *seat = (Seat *)worker;
     Job *job = seat->job;
     worker->attention = false;
@@ -126,6 +143,11 @@ static void attend(Worker *worker, u32 site) {
     }
     if (job->deadline != NO_DEADLINE && nanoseconds_now(seat->system) >= job->deadline) stop_job(job, STOP_TIMEOUT);
     if (is_cancelled(job->request)) stop_job(job, STOP_TIMEOUT);
+    if (site) *job->request->standing = site;
+    if (job->stop == STOP_TIMEOUT || job->stop == STOP_RAISED) {
+        if (worker->stopped || !find_outermost(seat, loop)) return;
+        site = seat->stop_site;
+    }
     if (job->stop) stop_worker(seat, site);
 }
 
@@ -228,6 +250,7 @@ static void work(Seat *seat) {
     const u32 sharer = observer ? job->sharers++ : 0;
     if (sharer >= MAX_SHARERS) return;
     seat->epoch = ~0ull;
+    seat->grace_end = 0;
     if (is_cancelled(job->request)) stop_job(job, STOP_TIMEOUT);
 
     job->working++;
