@@ -454,7 +454,7 @@ class _Tracker:
             is_first = builder.compare("eq", inherited, 0)
             own = builder.select(is_first, repeated(number.type, tag), inherited)
             if may_cancel:
-                own = self.from_infinities(builder, number, own, origin)
+                own = self.from_infinities(builder, number, inherited, own, origin)
             if payload:
                 floats = (_as_float(builder, each) for each in (number, *payload))
                 self.context.note(builder, tag, builder.and_(is_bad, is_first), *floats)
@@ -462,12 +462,12 @@ class _Tracker:
             is_bad = builder.or_(is_bad, taint.are_undefined(builder, inherited))
         return builder.select(is_bad, own, 0)
 
-    def from_infinities(self, builder: Builder, number: Value, own: Value, origin: Origin) -> Value:
+    def from_infinities(self, builder: Builder, number: Value, inherited: Value, own: Value, origin: Origin) -> Value:
         """These have few tags, so the operations of a line share one."""
         line = origin.site and (origin.site.place.file, origin.site.place.line)
         shared = self.arithmetic_of_lines.setdefault(line, Origin("infinities", origin.site))
         tag = repeated(number.type, self.context.number(shared, FROM_INFINITY_TAGS))
-        has_only_infinities = builder.compare("eq", own, repeated(number.type, GIVEN_INFINITY))
+        has_only_infinities = builder.compare("eq", inherited, repeated(number.type, GIVEN_INFINITY))
         return builder.select(
             builder.and_(has_only_infinities, builder.compare_floats("uno", number, number)), tag, own
         )
