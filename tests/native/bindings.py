@@ -19,8 +19,8 @@ PACKAGE = Path(metalloid.__file__).parent
 BINDINGS = {
     "backends/cpu/abi.py": (
         "backends/cpu/native/observer.h backends/cpu/native/pool.c",
-        "MAX_ELEMENTS LOOP_DEPTH WORD WRITES SILENT UPDATES READS_ATOMICALLY WRITES_ATOMICALLY ACQUIRES RELEASES ACCUMULATES "
-        "STORES_BLINDLY AWAITS FINDS_TAKEN OVERFLOWS FIRST_UNORDERED "
+        "MAX_ELEMENTS LOOP_DEPTH WORD WRITES SILENT UPDATES READS_ATOMICALLY WRITES_ATOMICALLY ACQUIRES RELEASES "
+        "ACCUMULATES STORES_BLINDLY AWAITS FINDS_TAKEN OVERFLOWS FIRST_UNORDERED "
         "Object Dispatch Worker Scratch Observer Stop FaultRecord FaultTable Report",
     ),
     "backends/cpu/pool_abi.py": ("backends/cpu/native/pool.c", "System Supervision Request Object Dispatch"),

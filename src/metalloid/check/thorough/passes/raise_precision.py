@@ -4,14 +4,14 @@ That is done for all arithmetic in half and bfloat, for running sums of floats, 
 an integer and become one again. What is stored in memory is rounded.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from metalloid.check.passes.context import Additions, inherit_sites, may_alias
 from metalloid.check.thorough.passes.board import Board, closure
 from metalloid.check.thorough.switches import Cause, Switch
 from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite
-from metalloid.ir.cfg import Graph, Loops
+from metalloid.ir.cfg import Graph, Loop, Loops
 from metalloid.ir.model import FALSE, Block, Constant, Function, Instruction, Value, constant, float_constant
 from metalloid.ir.operations import Effect
 from metalloid.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, I64, Float, Type
@@ -36,7 +36,6 @@ Keeps = Callable[[Builder, Instruction, Value], Value]
 
 def raise_precision(function: Function, board: Board) -> None:
     function.blocks = Graph(function.blocks[0]).order
-
     _carry_stored_sums(function)
     chains = _integer_chains(function, board)
     inherit_sites(function)
@@ -74,46 +73,37 @@ def raise_precision(function: Function, board: Board) -> None:
 def _carry_stored_sums(function: Function) -> None:
     """In `out[i] += x`, an iteration takes what the one before has stored from a variable, which can be widened."""
     graph = Graph(function.blocks[0])
-    loops, carried = Loops(graph), dict[Instruction, tuple[Value, Value]]()
-    for loop in loops.all:
-        body = {each: block for block in graph.order if block in loop.blocks for each in block.instructions}
-        stores = [each for each in body if each.op == ops.STORE]
-        if any(each.op.effect is Effect.ORDERS for each in body):
-            continue
-        for store in (
-            each for each in stores if isinstance(each.value.type, Float) and loops.innermost[body[each]] is loop
-        ):
-            terms = closure([store.value], lambda each: each.operands if each.op in (*_ADDING, *_CONVERSIONS) else ())
-            loads = [
-                each
-                for each in body
-                if each in terms
-                and each.op == ops.LOAD
-                and each.operands == store.operands[:2]
-                and each.type is store.value.type
+    carried = dict[Instruction, list[Instruction]]()
+    for loop in Loops(graph).all:
+        top, ways = Builder(Block()), graph.predecessors[loop.header]
+        for load, store in _updates(loop, graph):
+            carried[load] = [
+                top.phi([(way, each if way in loop.latches else constant(each.type, -1)) for way in ways])
+                for each in (store.offset, store.value)
             ]
-            is_alone = not any(may_alias(store, each) for each in stores if each is not store)
-            if (
-                loads
-                and is_alone
-                and isinstance(store.object, Constant)
-                and all(graph.dominates(body[store], each) for each in loop.latches)
-            ):
-                top, ways = Builder(Block()), graph.predecessors[loop.header]
-                offset, value = (
-                    top.phi([(way, each if way in loop.latches else constant(each.type, -1)) for way in ways])
-                    for each in (store.offset, store.value)
-                )
-                loop.header.instructions[:0] = top.block.instructions
-                carried[loads[0]] = offset, value
+        loop.header.instructions[:0] = top.block.instructions
 
     def rule(builder: Builder, load: Instruction) -> Value | None:
         if load not in carried:
             return KEEP
         builder.block.instructions.append(held := load.copy(load.operands))
-        return builder.select(builder.compare("eq", carried[load][0], load.offset), carried[load][1], held)
+        offset, stored = carried[load]
+        return builder.select(builder.compare("eq", offset, load.offset), stored, held)
 
     rewrite(function, rule)
+
+
+def _updates(loop: Loop, graph: Graph) -> Iterator[tuple[Instruction, Instruction]]:
+    """The loads and stores by which each iteration adds to a float, in an object that nothing else changes."""
+    body = {each: block for block in graph.order if block in loop.blocks for each in block.instructions}
+    stores = [each for each in body if each.op == ops.STORE]
+    for store in () if any(each.op.effect is Effect.ORDERS for each in body) else stores:
+        is_alone = isinstance(store.object, Constant) and sum(may_alias(store, each) for each in stores) == 1
+        is_always = all(graph.dominates(body[store], latch) for latch in loop.latches)
+        if is_alone and is_always and isinstance(store.value.type, Float):
+            terms = closure([store.value], lambda each: each.operands if each.op in (*_ADDING, *_CONVERSIONS) else ())
+            loads = (each for each in body if each in terms and each.op == ops.LOAD and each.type is store.value.type)
+            yield from ((each, store) for each in loads if each.operands == store.operands[:2])
 
 
 def _integer_chains(function: Function, board: Board) -> set[Instruction]:
