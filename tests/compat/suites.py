@@ -29,8 +29,11 @@ MLX_RECURRENCE = Package(
     "23ee37e6abd8d6e373c393a28444801d176fa6bbd94c2c9949e902f902e772c7",
     ("mlx_recurrence/", "tests/"),
 )
-MLX_ARSENAL = Package(
-    "mlx-arsenal", "0.17.0", "2b974578e373806c09c7e048408b165ad0861c75bc371a39db91ab0be4060747", ("src/", "tests/")
+MLX_TURBOQUANT = Package(
+    "mlx-turboquant",
+    "0.0.2",
+    "6c946786d0379e189e25722a147bc7ea5b93d18c00ba7db7abebb1df478bebac",
+    ("mlx_turboquant/", "tests/"),
 )
 # Only its Python, which gives mps-spectro's references. Its compiled parts load with just one build of PyTorch.
 TORCHAUDIO = Package(

@@ -8,9 +8,9 @@ import pytest
 
 from tests.compat.suites import (
     FP4_FP8,
-    MLX_ARSENAL,
     MLX_LM,
     MLX_RECURRENCE,
+    MLX_TURBOQUANT,
     MPS_POINTOPS,
     MPS_SPECTRO,
     TORCHAUDIO,
@@ -99,7 +99,7 @@ def test_all_of_mps_pointops(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTORCH_ENABLE_MPS_FALLBACK", "0")  # Some of its tests run only with these two.
     monkeypatch.setenv("PYTORCH_MPS_FAST_MATH", "0")
     outcomes, output, dispatches = run_checked(MPS_POINTOPS, tmp_path, "tests", "--metalloid-skip=non-finite")
-    assert not outcomes["failed"] and len(outcomes["passed"]) >= 648 and dispatches >= 1900, output
+    assert not outcomes["failed"] and len(outcomes["passed"]) >= 674 and dispatches >= 1900, output
 
 
 @pytest.mark.exhaustive
@@ -110,8 +110,8 @@ def test_all_of_mlx_recurrence(tmp_path):
 
 
 @pytest.mark.exhaustive
-def test_the_rasteriser_of_mlx_arsenal(tmp_path):
-    files = sorted(map(str, MLX_ARSENAL.folder().glob("tests/test_rasterize*.py")))
-    outcomes, output, dispatches = run_checked(MLX_ARSENAL, tmp_path, *files)
-    assert (outcomes["failed"], outcomes["skipped"]) == ([], []) and "never dispatched" not in output, output
-    assert dispatches >= 100
+def test_the_kernel_tests_of_mlx_turboquant(tmp_path):
+    files = "tests/test_kernels.py", "tests/test_qjl.py"
+    outcomes, output, dispatches = run_checked(MLX_TURBOQUANT, tmp_path, *files, "-k", "not -8]")
+    assert (outcomes["failed"], outcomes["skipped"]) == ([], []) and len(outcomes["passed"]) == 17, output
+    assert dispatches and "never dispatched" not in output

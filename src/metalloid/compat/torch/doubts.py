@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -66,10 +67,14 @@ def _may_know_strides(tensor: Any, values: tuple[Any, ...], source: str) -> bool
     plain = torch.empty(tensor.shape, device="meta").stride()
     axes = zip(tensor.shape, tensor.stride(), plain, strict=True)
     telling = {stride for size, stride, usual in axes if size > 1 and stride not in (usual, 1)}
-    subscripts = " ".join(re.findall(r"\[[^][]*\]", re.sub(r"\[\[.*?\]\]", "", source)))
-    written = {*_numbers_in(subscripts), *(number for number in _numbers_in(source) if number >= _LEAST_RARE)}
-    known = {*_integers_in(values), *written}
+    known = {*_integers_in(values), *_written_strides(source)}
     return not known.isdisjoint(telling | {stride * tensor.itemsize for stride in telling})
+
+
+@lru_cache(maxsize=64)
+def _written_strides(source: str) -> set[int]:
+    subscripts = " ".join(re.findall(r"\[[^][]*\]", re.sub(r"\[\[.*?\]\]", "", source)))
+    return {*_numbers_in(subscripts), *(number for number in _numbers_in(source) if number >= _LEAST_RARE)}
 
 
 def _numbers_in(text: str) -> Iterator[int]:
