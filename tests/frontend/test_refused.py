@@ -120,7 +120,7 @@ CASES = [
     # Not supported
     ("using namespace raytracing; kernel void k() { intersector<triangle_data> i; }", "ray tracing is not", ""),
     ("kernel void k(raytracing::instance_acceleration_structure s) {}", "ray tracing is not supported", "instance_"),
-    ("kernel void k(tensor<device half, dextents<int, 2>> t) {}", "tensors are not supported", ""),
+    ("kernel void k(tensor<device half, dextents<int, 2>, tensor_inline> t) {}", "must be a tensor_handle", ""),
     ("struct S { float a [[attribute(0)]]; }; kernel void k(S s [[stage_in]]) {}", "stage_in.. is not supp", "s [["),
     (
         "struct C { command_buffer buffer; }; kernel void k(device C* c) {}",

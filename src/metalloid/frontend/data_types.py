@@ -74,6 +74,10 @@ class TypeReader:
         spelling = "const " * (is_const and space != "constant") + f"{space} {element}{declarator}"
         return Pointer(spelling, space, sigil != "*", is_const, target)
 
+    def is_tensor(self, reference: str | None) -> bool:
+        node, _, _ = self._unwrap(reference)
+        return node is not None and node.text("name").startswith("tensor<") and self._is_from_library(node)
+
     def result_type(self, function_type: str) -> DataType:
         return self.data_type(self._function_parts(self._metadata[function_type])[0])
 

@@ -22,7 +22,7 @@ _RAY_TRACING = r"intersector|intersection_\w+|\w*acceleration_structure|ray|tria
 _RENDERING = (
     r"imageblock\w*|command_buffer|(?:render|compute)_(?:command|pipeline_state)|vertex_value|rasterization_\w+"
 )
-_TENSORS = r"tensor|cooperative_tensor|tensor_\w+|d?extents|mpp|matmul2d\w*|convolution2d\w*|execution_\w+"
+_TENSORS = r"tensor_blockwise|tensor_plane_\w+|convolution2d\w*"
 _UNKNOWN = r"(?:no template named|unknown type name|use of undeclared identifier|no (?:member|type) named)"
 
 # Clang only warns of these, and Metal refuses them.
@@ -38,7 +38,8 @@ _REFUSED_WARNINGS = (
 )
 _REWORDINGS = (
     (rf"{_UNKNOWN} '({_RAY_TRACING})'.*", r"ray tracing is not supported, so there is no '\1'"),
-    (rf"{_UNKNOWN} '({_TENSORS})'.*", r"tensors are not supported, so there is no '\1'"),
+    (rf"{_UNKNOWN} '({_TENSORS})'.*", r"convolutions and tensors' planes are not supported, so there is no '\1'"),
+    (rf"{_UNKNOWN} '(mpp)'.*", "'mpp' needs #include <MetalPerformancePrimitives/MetalPerformancePrimitives.h>"),
     (rf"{_UNKNOWN} '({_RENDERING})'.*", r"rendering and indirect commands are not supported, so there is no '\1'"),
     (
         rf"{_UNKNOWN} '(f?printf|puts|cout)'.*",

@@ -106,6 +106,7 @@ TYPES_AND_VALUES = _table(
     (_since(200), "uniform"),
     (FUNCTION_POINTER, "visible_function_table"),
     (_since(400), "packed_numeric_type"),
+    (_since(400, family=7), "dextents tensor_inline tensor_handle cooperative_tensor matmul2d matmul2d_descriptor"),
     # 6.10 and 6.16
     (Feature(120, 200), "mem_texture"),
     (Feature(210, 220), "simd_vote quad_vote"),

@@ -72,6 +72,14 @@ def _parts(types: TypeReader, declaration: Declaration) -> Iterator[_Bound]:
     written = [mark for mark in marks if mark != _CONDITION]
     if "stage_in" in written:
         raise UnsupportedDeclaration(place, "[[stage_in]] is not supported: read the values from a buffer")
+    if pointer is None and types.is_tensor(reference):
+        (storage,) = types.members(reference)
+        (handle, *is_inline) = types.members(storage.type)
+        if is_inline:
+            raise DeclarationError(place, "a kernel's tensor must be a tensor_handle with no tags")
+        for bound in _parts(types, declaration._replace(type=handle.type)):
+            yield bound._replace(parameter=replace(bound.parameter, type=spelling, is_reference=True))
+        return
     if pointer is None and data.kind == "struct" and not written:
         for member in types.members(reference):
             # A struct's condition holds for all its members.

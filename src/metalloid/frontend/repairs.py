@@ -18,6 +18,7 @@ from metalloid.frontend.tokens import FLOATING, Tokens
 _SWIZZLE = re.compile(r"[xyzw]{1,4}|[rgba]{1,4}")
 _YIELDING_HEADERS = frozenset(
     {"metal_type_traits", "metal_utility", "functions/curves.h", "functions/packed_numeric.h", "__metalloid_graphics.h"}
+    | {"tensors/tensor.h", "tensors/cooperative.h"}
 )
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
+from itertools import pairwise
+
 from metalloid.frontend import bindings, declarators, features, members, overloads, restrictions
 from metalloid.frontend.draft import Draft
 from metalloid.frontend.outline import Attribute, Outline, attributes
@@ -82,10 +84,19 @@ class _Rewriter:
         for colon in self.colons:
             members.keep_tail_padding(self.draft, colon)
         self.break_long_lines()
+        self.include_tensors()
         return self.draft
 
     def reserved(self, index: int) -> None:
         raise SourceError(index, f"the name '{self.texts[index]}' is reserved")
+
+    def include_tensors(self) -> None:
+        """Few sources need them, and in the prelude they would slow all. <metal_stdlib> alone declares the types."""
+        pairs = set(pairwise(self.texts))
+        if ("namespace", "mpp") in pairs:
+            self.draft.gaps[0] = "#include <tensors/operations.h>\n" + self.draft.gaps[0]
+        elif pairs & {("namespace", "__metal_tensors"), ("dextents", "<"), ("tensor_inline", ">")}:
+            self.draft.gaps[0] = "#include <tensors/cooperative.h>\n" + self.draft.gaps[0]
 
     def ignored(self, index: int) -> None:
         self.draft.replace(index, " ")

@@ -48,6 +48,7 @@ _RULES: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (rf"\batomic<{_SCALAR}>", r"atomic_\1"),
     (r"\*(const|constant|device|threadgroup)\b", r"* \1"),
     (r"> >", ">>"),
+    (r"\bextents<[^<>]*>", lambda match: match[0].replace(f"{2**64 - 1}", "dynamic_extent").replace("UL", "")),
     (r"(?<=[\w>]) ([*&]+)(?=['),>*&]| const|$)", r"\1"),
 )
 _COMPILED = [(re.compile(pattern), replacement) for pattern, replacement in _RULES]

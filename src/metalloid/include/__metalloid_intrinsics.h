@@ -26,8 +26,10 @@ extern "C" {
 
 unsigned __mtl_simd_lane();
 unsigned __mtl_simd_width();
-// The threadgroup's position along a fixed axis.
+// The threadgroup's position and size along a fixed axis, and the thread's index in it.
 unsigned __mtl_group_id(int axis);
+unsigned __mtl_group_size(int axis);
+unsigned __mtl_thread_index();
 
 // Flags, orders and scopes are the values of mem_flags, memory_order and thread_scope.
 void __mtl_threadgroup_barrier(int flags);

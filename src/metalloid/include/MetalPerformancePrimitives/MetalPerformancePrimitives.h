@@ -1,5 +1,7 @@
-// Not supported. The namespaces are empty, and each use of a member gets its own message.
-#include <metal_stdlib>
+// The rewriter takes this namespace as the sign to read tensors/operations.h first.
+#pragma once
+
+#include <metal_tensor>
 
 namespace mpp {
 namespace tensor_ops {}

@@ -32,6 +32,7 @@ from metalloid.runtime.binding.buffers import BufferBinder, Buffers
 from metalloid.runtime.binding.log import Log
 from metalloid.runtime.binding.memory import Region, array_address, bytes_address
 from metalloid.runtime.binding.packing import Misfit, buffer_packer, packer
+from metalloid.runtime.binding.tensors import TENSOR, describe_tensor
 from metalloid.runtime.objects import OBJECT_WORDS, set_object
 from metalloid.runtime.parameters import describe
 from metalloid.runtime.sampler import Sampler, sampler_state
@@ -160,6 +161,8 @@ class _Resolver:
     def argument(self, parameter: Parameter, value: Any) -> Any:
         if parameter.type.startswith(_TABLE):
             return None if value is None else self._function_table(parameter.type, value)
+        if parameter.type.startswith(TENSOR) and value is not None:
+            value = describe_tensor(parameter, value)
         if (
             not self._free
             or not isinstance(value, Mapping | tuple | list)
