@@ -92,13 +92,15 @@ def test_a_soft_max_between_two_products():
             auto columns = first.get_column_reduction_destination_cooperative_tensor<decltype(q), decltype(q), float>();
             scores.load(bias);
             first.run(q, keys, scores);
-            reduce_columns(scores, columns, reduction_operation::min, reduction_operation_identity<float>::min_identity);
+            float most = reduction_operation_identity<float>::min_identity;
+            reduce_columns(scores, columns, reduction_operation::min, most);
             columns.store(least);
             reduce_rows(scores, rows, reduction_operation::max, -INFINITY);
             for (auto it = scores.begin(); it != scores.end(); it++) *it = exp(*it - *rows.map_iterator(it));
             reduce_rows(scores, rows);
             for (auto it = scores.begin(); it != scores.end(); ++it) *it /= *rows.map_iterator(it);
-            if (!is_iterator_compatible(scores, rows) || !second.is_compatible_as_left_input<float, float, float>(scores))
+            if (!is_iterator_compatible(scores, rows)) return;
+            if (!second.is_compatible_as_left_input<float, float, float>(scores))
                 return;
             auto weights = second.get_left_input_cooperative_tensor<float, float, float>(scores);
             second.run(weights, v, out);

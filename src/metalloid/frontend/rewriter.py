@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-
 from itertools import pairwise
 
 from metalloid.frontend import bindings, declarators, features, members, overloads, restrictions
