@@ -50,7 +50,9 @@ def test_patterns(words):
 
 
 def test_what_was_never_written():
-    with pytest.raises(AssertionError, match=r"(?s)in the last 2 rows.*they were never written.*Nothing wrote it"):
+    with pytest.raises(
+        AssertionError, match=r"(?s)in the last 2 rows.*they were never written.*Nothing wrote it.*out\[1519\]"
+    ):
         traced(RIGHT, grid=38 * 40).expect("out", RIGHT)
 
 

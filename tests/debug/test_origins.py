@@ -70,6 +70,20 @@ def test_through_lanes_and_calls():
             assert found == [32 + each for each in lanes(lane)], (expression, lane)
 
 
+def test_pointers_and_branches_are_in_the_chain():
+    source = Source("""kernel void k(device const float* in, device const int* flags, device float* out,
+        uint id [[thread_position_in_grid]]) {
+        device const float* row = in + 2 * id;
+        bool is_set = flags[id] > 0;
+        float value;
+        if (is_set) value = row[1]; else value = row[0];
+        out[id] = value;
+    }""")
+    origin = source.kernel.trace(floats(8), np.ones(4, np.int32), floats(4), grid=4).origin("out", 3)
+    assert (origin.inputs, origin.indexed_by) == ({"in": [7]}, {"flags": [3]})
+    assert {each.name: each.value for each in origin.chain if each.is_index}["row"] == metalloid.Pointer("in", 6)
+
+
 def test_a_tiled_product():
     source = Source("""kernel void k(device const float* a, device const float* b, device float* c, constant uint& n,
                                      uint2 id [[thread_position_in_grid]],

@@ -233,3 +233,23 @@ def test_faults_are_a_plain_runs_and_an_endless_thread_shows_its_start(monkeypat
         source.kernel(np.array([1, 0], np.uint32), grid=1, timeout=0.2)
     with pytest.warns(UserWarning, match="only its first steps"):
         assert history(traces[0].thread(0), "i")[:3] == [0, 2, 4]
+
+
+def test_scopes_and_variables_outside_functions():
+    source = Source("""constant float table[3] = {7, 8, 9};
+    kernel void k(device float* out) {
+        threadgroup float shared;
+        int x = 1;
+        for (int i = 0; i < 1; i++) {
+            float x = 2.5f;
+            shared = x;  // inner
+        }
+        constant float* at = table + x;
+        auto add = [&](int more) { x += more; };
+        add(4);
+        *out = *at + x;  // outer
+    }""")
+    steps = {each.line: each for each in source.kernel.trace(np.zeros(1, np.float32), grid=1).thread(0)}
+    inner, outer = steps[source.line("inner")], steps[source.line("outer")]
+    assert inner.values == {"shared": 2.5} and (inner.variables["x"], inner.variables["i"]) == (2.5, 0)
+    assert outer.variables == {"out": Pointer("out", 0), "x": 5, "at": Pointer("table", 1)}

@@ -15,6 +15,7 @@ from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import Function, Instruction, Module, Value, constant
 from metalloid.ir.operations import Level
+from metalloid.ir.types import THREADGROUP
 from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.flush_denormals import drop_needless_flushes
 from metalloid.passes.llvm import AS_WRITTEN, simplify
@@ -35,8 +36,11 @@ class Tracing(CpuCompilation):
 
     def traced_binary(self) -> TracedBinary:
         objects, named = self.objects, self.notes.stored
-        globals_ = (Storage(each.name, each.size, each.is_constant, named.get(each.name)) for each in objects.globals)
-        locals_ = (Storage(each.name, each.size, False, named.get(each.name)) for each in objects.locals)
+        globals_ = (
+            Storage(each.name, each.size, named.get(each.name), each.is_constant, each.space == THREADGROUP)
+            for each in objects.globals
+        )
+        locals_ = (Storage(each.name, each.size, named.get(each.name)) for each in objects.locals)
         flow = self.flow
         return TracedBinary(self.binary, tuple(flow.probes), flow.nodes, flow.slots, tuple(globals_), tuple(locals_))
 

@@ -36,6 +36,8 @@ class Differences:
     value: Any
     expected: Any
     origin: Origin | None
+    neighbour: Origin | None
+    """If nothing wrote it, that of the nearest element which was written."""
 
     @property
     def count(self) -> int:
@@ -58,7 +60,10 @@ class Differences:
         ]
 
     def to_text(self) -> str:
-        return "\n".join([*self.headline(), self.origin.to_text() if self.origin else "Nothing wrote it."])
+        lines, shown = self.headline(), self.origin or self.neighbour
+        if not self.origin:
+            lines.append("Nothing wrote it." + " This is the nearest that was written:" * bool(shown))
+        return "\n".join([*lines, shown.to_text()] if shown else lines)
 
     def __repr__(self) -> str:
         return self.to_text()
@@ -187,8 +192,9 @@ def _where(wrong: Mask) -> str:
     if rows.any() and columns.any() and not plane[~rows][:, ~columns].any():
         return f"they are in {_describe(rows, 2, 0)} and in {_describe(columns, 2, 1)}"
     if wrong.sum() >= _FEWEST:
-        for words, part in ("on", np.triu(np.tril(plane))), ("above", np.triu(plane, 1)), ("below", np.tril(plane, -1)):
-            if (part == plane).all():
+        row, column = np.indices(plane.shape)
+        for words, part in ("on", row == column), ("above", row < column), ("below", row > column):
+            if not plane[~part].any() and plane[part].mean() >= _MOSTLY:
                 return f"they are {words} the diagonal"
     parts = [_describe(each, wrong.ndim, axis) for axis, each in enumerate(along) if not each.all()]
     return f"they are scattered over {', and '.join(parts)}" if parts else "they are scattered"

@@ -1,5 +1,6 @@
 """Where an element's value came from."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,11 +16,11 @@ from metalloid.debug.steps import Held
 from metalloid.debug.values import for_json, show
 from metalloid.ir.model import to_signed
 from metalloid.ir.signature import DataType, Place
-from metalloid.wording import printable, table
+from metalloid.wording import counted, printable, table
 
-_MOST_LINKS_SHOWN = 40
+_MOST_LINES_SHOWN = 50
 _MOST_RUNS_SHOWN = 8
-_MOST_SOURCE = 70
+_MOST_SOURCE = 100
 _MOST_EARLIER_SHOWN = 3
 
 
@@ -119,6 +120,12 @@ class Origin:
             elif probe.kind is Kind.LOAD or not replay.variable_of(number):
                 return None
             name, value = next(replay.memory_of(number).accessed(to_signed(offset, 64), probe.size, bits, probe.name))
+            if (
+                probe.size == 8
+                and (owner := replay.variable_of(number))
+                and (owner.type.element or owner.type).kind == "pointer"
+            ):
+                value = replay.follow(bits)
         place, thread = _place(log, at), replay.position_of(Seat(self._seat.group, int(records[at]["gang"]), lane))
         return Link(
             thread, place.file, place.line, replay.source_line(place).strip(), name, value, action, count, is_index
@@ -147,23 +154,37 @@ class Origin:
     def _lines(self, depth: int) -> Iterator[str]:
         yield from self._summary()
         yield "On the way, from the last value to the first:"
-        yield from table([self._row(link) for link in self.chain[:_MOST_LINKS_SHOWN]], range(4))
-        if (more := len(self.chain) - _MOST_LINKS_SHOWN) > 0:
-            yield f"  and {more} more, which JSON has"
+        rows = self._rows()
+        yield from table(rows[:_MOST_LINES_SHOWN], range(3))
+        if (more := len(rows) - _MOST_LINES_SHOWN) > 0:
+            yield f"  and {counted(more, 'more line')}, which JSON has"
         for name, origin in self.earlier.items() if depth else ():
             yield f"{name}[{self.inputs[name][0]}] came from an earlier dispatch, of {origin.kernel}:"
             yield from (f"    {line}" for line in origin._lines(depth - 1))
 
-    def _row(self, link: Link) -> list[str]:
-        notes = [link.action] * (link.action != "assigned") + ["as an index"] * link.is_index
-        notes += [f"by thread {link.thread}"] * (link.thread != self.thread) + [f"last of {link.times}"] * (
-            link.times > 1
-        )
+    def _rows(self) -> list[list[str]]:
+        """One for each line: its name, its source, and its values."""
+        lines: dict[tuple[str, int, str], list[Link]] = {}
+        for link in self.chain:
+            lines.setdefault((link.file, link.line, link.source), []).append(link)
         return [
-            line_name(link.file, link.line, self.file),
-            shortened(link.source),
-            f"{link.name} = {show(link.value, 8)}" + f"  ({', '.join(notes)})" * bool(notes),
+            [line_name(file, line, self.file), shortened(source), self._values(links)]
+            for (file, line, source), links in lines.items()
         ]
+
+    def _values(self, links: list[Link]) -> str:
+        first, *_ = links = sorted(links, key=lambda link: link.action == "read")
+        values = [f"{link.name} = {show(link.value, 8)}" for link in links]
+        reads = sum(link.action == "read" for link in links)
+        parts = (
+            ", ".join(values[: len(links) - reads]),
+            "reads " * bool(reads) + ", ".join(values[len(links) - reads :]),
+        )
+        notes = ["index"] * all(link.is_index for link in links)
+        notes += [f"thread {first.thread}"] * (first.thread != self.thread) + [f"last of {first.times}"] * (
+            first.times > 1
+        )
+        return "; ".join(filter(None, parts)) + f"  ({', '.join(notes)})" * bool(notes)
 
     def __repr__(self) -> str:
         return self.to_text()
@@ -206,6 +227,7 @@ def line_name(file: str, line: int, usual_file: str) -> str:
 
 
 def shortened(source: str) -> str:
+    source = re.sub(r"(?<=\S)  +", " ", source)
     return source if len(source) <= _MOST_SOURCE else f"{source[: _MOST_SOURCE - 1]}…"
 
 

@@ -166,5 +166,5 @@ def _origin(origin: Origin) -> dict[str, Any]:
     return place | {
         "inputs": inputs,
         "summary": origin._summary(),
-        "chain": [origin._row(each) for each in origin.chain[:40]],
+        "chain": origin._rows(),
     }

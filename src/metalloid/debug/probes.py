@@ -7,6 +7,9 @@ from metalloid.backends.cpu.binary import Binary
 from metalloid.debug.state import Kind, Route
 from metalloid.ir.signature import DataType, Place
 
+Scope = tuple[tuple[int, int], ...]
+"""The blocks of a function around some place, outermost first, each by where it starts."""
+
 
 @dataclass(frozen=True, eq=False)
 class Variable:
@@ -17,6 +20,7 @@ class Variable:
     is_reference: bool = False
     is_in_memory: bool = False
     """If so, its value follows from the stores in the log. Any other is noted whole after each assignment."""
+    scope: Scope = ()
 
 
 class Leaf(NamedTuple):
@@ -24,6 +28,7 @@ class Leaf(NamedTuple):
 
     offset: int
     size: int
+    is_pointer: bool
 
 
 class Edge(NamedTuple):
@@ -51,6 +56,7 @@ class Probe(NamedTuple):
     replaces: bool = False
     nodes: range = range(0)
     edges: tuple[Edge, ...] = ()
+    scope: Scope = ()
 
 
 ITERATION = "iteration"
@@ -64,8 +70,9 @@ class Storage(NamedTuple):
 
     name: str
     size: int
+    variable: Variable | None
     is_constant: bool = False
-    variable: Variable | None = None
+    is_shared: bool = False
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import ctypes
 import math
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -137,7 +138,7 @@ class Replay:
         """The objects in threadgroup memory."""
         globals_ = enumerate(self.code.compiled.globals, 1 + len(self.bound))
         dynamic = [each.number for each in self.before.bindings if each.memory == "threadgroup"]
-        return dynamic + [number for number, each in globals_ if each.variable]
+        return dynamic + [number for number, each in globals_ if each.is_shared]
 
     def is_shown(self, number: int) -> bool:
         """Whether an object that is no local variable holds the user's data."""
@@ -282,7 +283,10 @@ def describe_bindings(dispatch: Dispatch) -> list[Memory]:
 
 def _describe_own(storage: Storage) -> Memory:
     variable = storage.variable
-    return Memory.of(variable.name if variable else storage.name, storage.size, variable.type if variable else None)
+    if not variable:
+        return Memory.of(storage.name, storage.size, None)
+    memory = Memory.of(variable.name, storage.size, variable.type)
+    return replace(memory, shape=()) if variable.type.kind in ("scalar", "struct") else memory
 
 
 def _overlap(one: Binding, other: Binding) -> bool:

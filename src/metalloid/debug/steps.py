@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from metalloid.backends import Dim3
 from metalloid.debug.log import Log, lanes_of
-from metalloid.debug.probes import ITERATION, JUMP, Probe, Variable
+from metalloid.debug.probes import ITERATION, JUMP, Probe, Scope, Variable
 from metalloid.debug.replay import Replay, Seat
 from metalloid.debug.state import Kind
 from metalloid.debug.values import changes, decode, holds_tiles, show
@@ -40,7 +40,7 @@ class Held:
     def note(self, log: Log, probe: Probe, regular: int, start: int) -> None:
         for lane in self.lanes:
             for leaf, bits in zip(probe.leaves, log.words(probe.words, regular, start, lane), strict=True):
-                self.put(lane, *leaf, bits)
+                self.put(lane, leaf.offset, leaf.size, bits)
 
     def frozen(self) -> _Frozen:
         return _Frozen(
@@ -67,7 +67,7 @@ class _Frozen(NamedTuple):
         return decode(data, self.lanes, self.own, 0, replay.follow)
 
 
-class _Scope(Mapping[str, Any]):
+class _Variables(Mapping[str, Any]):
     """Decodes only what is asked for."""
 
     def __init__(self, replay: Replay, held: dict[str, _Frozen]) -> None:
@@ -94,7 +94,8 @@ class Step:
         self._replay, self._seat, self._place, self._mask = replay, seat, frame.place, mask
         self._assigned: dict[str, Any] = {}
         self._earlier = frame.step
-        self._scope: dict[str, _Frozen] = frame.step._scope if frame.step else {}
+        self._scope = frame.scope
+        self._held: dict[Variable, _Frozen] = frame.step._held if frame.step else {}
         self._resumes = False
         """Whether it is the rest of a line, after a call."""
         self.file, self.line, self.function = frame.place.file, frame.place.line, frame.function
@@ -112,12 +113,18 @@ class Step:
 
     @property
     def variables(self) -> Mapping[str, Any]:
-        """All that this call of the function has assigned so far, as they are after the line."""
-        return _Scope(self._replay, self._scope)
+        """All that are in scope and have been assigned, as they are after the line."""
+        assigned = {name: each for name, each in self._assigned.items() if isinstance(each, _Frozen)}
+        return _Variables(self._replay, self._visible(self._held) | assigned)
 
     @property
     def variables_before(self) -> Mapping[str, Any]:
-        return _Scope(self._replay, self._earlier._scope if self._earlier else {})
+        return _Variables(self._replay, self._visible(self._earlier._held if self._earlier else {}))
+
+    def _visible(self, held: dict[Variable, _Frozen]) -> dict[str, _Frozen]:
+        """One in an inner block hides its namesake."""
+        inside = (each for each in held if each.scope == self._scope[: len(each.scope)])
+        return {each.name: held[each] for each in sorted(inside, key=lambda each: len(each.scope))}
 
     @property
     def source(self) -> str:
@@ -172,6 +179,9 @@ class _Frame:
     def __init__(self, function: str, caller: Step | None) -> None:
         self.function, self.caller = function, caller
         self.place: Place | None = None
+        self.scope: Scope = ()
+        self.changed: dict[str, Held] = {}
+        """Its variables in memory that the functions which it calls have written."""
         self.step: Step | None = None
 
 
@@ -207,7 +217,7 @@ class _Walk:
                 if (is_same and probe.name != ITERATION) or (probe.name == JUMP and not self.is_jump(probe.place)):
                     continue
                 yield from self.close()
-                frame.place = probe.place
+                frame.place, frame.scope = probe.place, probe.scope
                 self.open(mask, resumes=False)
             elif probe.kind is Kind.ENTER:
                 yield from self.close()
@@ -215,6 +225,9 @@ class _Walk:
             elif probe.kind is Kind.LEAVE:
                 yield from self.close()
                 self.frames.pop()
+                if changed := self.frames[-1].changed:
+                    self.open(mask).update(changed)
+                    changed.clear()
             elif probe.kind is Kind.ASSIGN:
                 self.assign(probe, regular, start, mask)
             else:
@@ -247,8 +260,9 @@ class _Walk:
                 for name, each in step._assigned.items()
                 if name not in hidden
             }
-            if changed := {name: each for name, each in step._assigned.items() if isinstance(each, _Frozen)}:
-                step._scope = step._scope | changed
+            frozen = (each for each in step._assigned.values() if isinstance(each, _Frozen))
+            if own := {each.variable: each for each in frozen if each.variable.function == step.function}:
+                step._held = step._held | own
             yield step
 
     def assign(self, probe: Probe, regular: int, start: int, mask: int) -> None:
@@ -269,6 +283,9 @@ class _Walk:
             for lane in (each for each in held.lanes if mask >> each & 1):
                 _, offset, bits, *_ = log.words(probe.words, regular, start, lane)
                 held.put(lane, offset, probe.size, bits)
+            if variable.function != self.frames[-1].function:
+                for owner in [each for each in self.frames if each.function == variable.function][-1:]:
+                    owner.changed[variable.name] = held
             assigned = self.open(mask)
             if not isinstance(known := assigned.get(variable.name), Held) or known.variable.is_in_memory:
                 assigned[variable.name] = held

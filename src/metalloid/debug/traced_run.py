@@ -97,9 +97,14 @@ class TracedRun:
         compared = Comparison(self._replay.bound[number - 1], self.after(name), expected, rtol, atol)
         if not compared.wrong.any():
             return None
-        first, patterns = int(compared.wrong.argmax()), compared.patterns(self._replay.written(number))
+        first, written = int(compared.wrong.argmax()), self._replay.written(number)
+        neighbour = None
+        if not written[first] and len(indices := written.nonzero()[0]):
+            neighbour = self.origin(name, int(indices[np.abs(indices - first).argmin()]))
         value, wanted = compared.actual.flat[first], compared.expected.flat[first]
-        return Differences(name, compared.wrong, patterns, first, value, wanted, self.origin(name, first))
+        return Differences(
+            name, compared.wrong, compared.patterns(written), first, value, wanted, self.origin(name, first), neighbour
+        )
 
     def expect(self, name: str, expected: Any, *, rtol: float | None = None, atol: float | None = None) -> None:
         """Raises AssertionError with the `differences`, if there are any."""

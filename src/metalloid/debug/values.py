@@ -80,7 +80,9 @@ class Memory:
         data, at = bits.to_bytes(8, "little")[:size], 0
         outside = "" if 0 <= offset <= self.size - size else " (outside)"
         while at < size:
-            path, dtype, rest = _locate(self.dtype, offset + at, self.count > 1 or not self.dtype.names)
+            path, dtype, rest = _locate(
+                self.dtype, offset + at, self.count > 1 or bool(self.shape and not self.dtype.names)
+            )
             scalar = "bfloat" if self.is_bfloat else ""
             # Memory that is declared as one type often serves as another.
             if type_ in SCALAR_DTYPES and not (dtype.kind == "f" and dtype.itemsize == size and not rest):

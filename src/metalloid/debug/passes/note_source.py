@@ -9,11 +9,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
 from metalloid.analysis.call_graph import callees_first, through_calls
 from metalloid.backends.cpu.abi import MAX_ELEMENTS
-from metalloid.debug.probes import ITERATION, JUMP, Leaf, Probe, Variable
+from metalloid.debug.probes import ITERATION, JUMP, Leaf, Probe, Scope, Variable
 from metalloid.debug.state import Kind
 from metalloid.frontend.data_types import TypeReader
 from metalloid.frontend.spelling import metal_spelling
@@ -26,6 +27,7 @@ from metalloid.ir.types import I32, PTR, VOID, Float, Int, Pointer, Type
 from metalloid.passes.pin_variables import users_variables
 
 _DECLARATION = re.compile(rf"#dbg_declare\(ptr (%{NAME}), !(\d+), .*, (!\d+)\)")
+_LOCATION = re.compile(r"!DILocation\(line: (\d+), column: (\d+), scope: (!\d+)")
 _SPACES = {"device": types.DEVICE, "constant": types.CONSTANT, "threadgroup": types.THREADGROUP}
 _FLOATS: dict[str, Type] = {"half": types.HALF, "bfloat": types.BFLOAT, "float": types.FLOAT}
 _MOST_LEAVES = 256
@@ -55,7 +57,7 @@ def note_source(module: Module, translation: Translation) -> Notes:
         if function not in noter.operations:
             noter.mark_operations(function)
     for variable in module.globals:
-        if variable.space == types.THREADGROUP and (data := noter.type_of_global(variable.symbol)):
+        if not variable.name.startswith("__") and (data := noter.type_of_global(variable.symbol)):
             variable.name = noter.store(Variable(metal_spelling(variable.name), data, "", is_in_memory=True))
     return noter.notes
 
@@ -136,6 +138,7 @@ class _Noter:
         self.text = ModuleText(translation.llvm)
         self.types = TypeReader(self.text.metadata)
         self.writes = _Writes(module)
+        self.scopes = {(int(line), int(column)): scope for line, column, scope in _LOCATION.findall(self.text.tail)}
         self.users = {each for each in module.functions if any(i.site for i in each.instructions())}
         sees_others = through_calls(module, lambda each: each.op.is_convergent)
         self.operations = {
@@ -158,6 +161,11 @@ class _Noter:
                     block.instructions.append(call := each.copy(each.operands))
                     each.op, each.flags, each.operands = ops.DERIVED, (), [call, constant(I32, 0), *call.arguments]
                 block.instructions.append(each)
+
+    def scope(self, reference: str | None) -> Scope:
+        if not reference or not (node := self.text.metadata[reference]).kind.startswith("DILexicalBlock"):
+            return ()
+        return *self.scope(node.fields["scope"]), *[self.text.position(reference)] * ("line" in node.fields)
 
     def store(self, variable: Variable) -> str:
         self.notes.stored[name := f"{variable.name}#{len(self.notes.stored)}"] = variable
@@ -202,7 +210,7 @@ class _FunctionNoter:
                 if each.site and each.op != ops.NOTE and not self.is_at(each.site.place):
                     self.note_assigned()
                 if each.site and (each in parameters or _is_work(each)):
-                    self.reach(each.site.place, flag or JUMP * _is_jump(each))
+                    self.reach(each.site.place, each.position, flag or JUMP * _is_jump(each))
                     flag = ""
                 if each.op in ops.TERMINATORS or (each.op == "call" and each.callee in self.noter.users):
                     self.note_assigned()
@@ -219,18 +227,19 @@ class _FunctionNoter:
         node, reader, (home,) = self.noter.text.metadata[f"!{note.mark}"], self.noter.types, note.payload
         name, data = metal_spelling(node.text("name")), reader.data_type(node.fields.get("type"))
         pointer = reader.pointer(node.fields.get("type"))
+        named = partial(Variable, function=self.name, scope=self.noter.scope(node.fields.get("scope")))
         if not name or name.startswith("__"):
             return "arg" in node.fields
         if pointer and pointer.address_space == "thread":
             is_reference, target = pointer.is_reference or name == "this", reader.data_type(pointer.target)
             self.references.update([home] * pointer.is_reference)
             if _has_few_leaves(target, _MOST_LEAVES_OF_TARGET) and target.size:
-                self.variables[_Through(home)] = Variable(name if is_reference else f"*{name}", target, self.name, True)
+                self.variables[_Through(home)] = named(name if is_reference else f"*{name}", target, is_reference=True)
         elif home in self.pinned:
-            self.variables[home] = variable = Variable(name, data, self.name, is_in_memory=True)
+            self.variables[home] = variable = named(name, data, is_in_memory=True)
             home.name = self.noter.store(variable)
         elif _has_few_leaves(data, _MOST_LEAVES):
-            self.variables[home] = Variable(name, data, self.name, bool(pointer and pointer.is_reference))
+            self.variables[home] = named(name, data, is_reference=bool(pointer and pointer.is_reference))
         return "arg" in node.fields
 
     def follow(self, instruction: Instruction) -> None:
@@ -252,11 +261,11 @@ class _FunctionNoter:
     def is_at(self, place: Place) -> bool:
         return bool(self.place and (place.file, place.line) == (self.place.file, self.place.line))
 
-    def reach(self, place: Place, flag: str) -> None:
+    def reach(self, place: Place, position: tuple[int, int], flag: str) -> None:
         if flag == ITERATION or not self.is_at(place):
             self.note_assigned()
             self.place = None if flag == JUMP else place
-            self.note(Probe(Kind.LINE, place, flag))
+            self.note(Probe(Kind.LINE, place, flag, scope=self.noter.scope(self.noter.scopes.get(position))))
 
     def note_assigned(self) -> None:
         builder = self.builder
@@ -268,7 +277,7 @@ class _FunctionNoter:
             scalars = _scalars(variable.type)
             while some := list(islice(scalars, MAX_ELEMENTS)):
                 values = [builder.load(type_, builder.offset(home, offset), 1) for offset, type_ in some]
-                leaves = tuple(Leaf(offset, type_.size) for offset, type_ in some)
+                leaves = tuple(Leaf(offset, type_.size, isinstance(type_, Pointer)) for offset, type_ in some)
                 self.note(Probe(Kind.ASSIGN, self.place, variable=variable, leaves=leaves), *values)
         self.assigned = {}
 

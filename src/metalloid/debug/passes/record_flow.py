@@ -14,6 +14,7 @@ from metalloid.debug.probes import Edge, Probe
 from metalloid.debug.state import BYTES, Kind, Route
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
+from metalloid.ir.cfg import Graph
 from metalloid.ir.model import TRUE, Constant, Function, Instruction, Module, Value, constant
 from metalloid.ir.types import FLOAT, I1, I32, VOID
 
@@ -106,12 +107,12 @@ def _operands(instruction: Instruction) -> Iterator[tuple[Value, Bytes]]:
 class _Recorder:
     def __init__(self, function: Function, flow: Flow, width: int) -> None:
         self.function, self.flow, self.width = function, flow, width
-        self.additions = Additions(function)
+        self.additions, self.graph = Additions(function), Graph(function.blocks[0])
         self.homes = {each: block for block in function.blocks for each in block.instructions}
         self.named: dict[Value, Instruction] = {}
         """The values that variables are assigned, each with the note that follows it."""
         for note in (each for each in self.homes if each.op == ops.NOTE):
-            for value in note.payload:
+            for value in self.assigned(note):
                 if isinstance(value, Instruction) and self.homes[value] is self.homes[note]:
                     self.named.setdefault(value, note)
         self.sources: dict[Value, dict[Instruction, Bytes]] = {}
@@ -126,7 +127,7 @@ class _Recorder:
             self.sources[each] = {each: _same(each)} if is_node else self.through(_operands(each))
         for each in self.homes:
             if each.op == ops.NOTE:
-                own = ((at, value) for at, value in enumerate(each.payload) if self.named.get(value) is each)
+                own = ((at, value) for at, value in enumerate(self.assigned(each)) if self.named.get(value) is each)
                 edges = tuple(edge for at, value in own for edge in self.edges(value, _same(value), output=at))
                 self.event(self.additions.after(each), self.flow.probes[each.mark]._replace(edges=edges), *each.payload)
             elif each.op == ops.STORE:
@@ -143,6 +144,14 @@ class _Recorder:
             first = self.numbers[together[0]]
             self.record(together, range(first, first + len(together)))
         self.additions.apply()
+
+    def assigned(self, note: Instruction) -> list[Value]:
+        """For a pointer it is the offset, which accesses use, and not the word that is packed for the note."""
+        pairs = zip(note.payload, self.flow.probes[note.mark].leaves, strict=True)
+        return [
+            value.left if leaf.is_pointer and isinstance(value, Instruction) and value.op in ("add", "sub") else value
+            for value, leaf in pairs
+        ]
 
     def through(self, operands: Iterable[tuple[Value, Bytes]]) -> dict[Instruction, Bytes]:
         found: dict[Instruction, Bytes] = {}
@@ -223,6 +232,10 @@ class _Recorder:
             for choice, entry in enumerate(entries)
             for edge in self.edges(phi.incoming(entry), _same(phi), Route.CHOSEN, choice, output)
         ]
+        # The branches before a join choose its values. What ends a loop only says how often it goes round.
+        home, last = self.homes[phis[0]], self.graph.dominator[self.homes[phis[0]]].terminator
+        if last.operands and not any(self.graph.dominates(home, each) for each in entries):
+            edges += [edge for at in range(len(phis)) for edge in self.edges(last.operands[0], output=at, steers=True)]
         self.compute(phis[-1], nodes, edges, way)
 
     def access(self, access: Instruction, nodes: range) -> None:
