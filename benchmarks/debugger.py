@@ -27,7 +27,7 @@ def measure(name: str) -> str:
     kernel = metalloid.compile(SOURCE % BODIES[name]).kernel("k")
     values, out = np.ones(THREADS, np.float32), np.ones(THREADS, np.float32)
     kernel(values, out, grid=256, threadgroup=256)
-    kernel.trace(values[:256], out[:256], grid=256, threadgroup=256).thread(0)
+    kernel.trace(values, out, grid=256, threadgroup=256).thread(0)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before, times = _status_bytes("VmRSS"), [time.process_time()]
     kernel(values, out, grid=THREADS, threadgroup=256)

@@ -51,10 +51,11 @@ class Log:
         recorder = state.Recorder(record_room=room, word_room=len(words), only_gang=-1 if gang is None else gang)
         recorder.log = state.Log(code.table.ctypes.data, self.records.ctypes.data, words.ctypes.data, 0, 0, code.width)
         start_observer(NATIVE / "recorder.c", ctypes.addressof(recorder))
-        dispatch.launch(code.launcher, ctypes.addressof(recorder), (groups.start, groups.stop))
+        outcome = dispatch.launch(code.launcher, ctypes.addressof(recorder), (groups.start, groups.stop))
         self.records.resize(recorder.log.record_count, refcheck=False)
         words.resize(recorder.log.word_count + 1, refcheck=False)
-        self.native, self.is_cut, self.deepest = recorder.log, bool(recorder.is_full), recorder.deepest
+        self.native, self.deepest = recorder.log, recorder.deepest
+        self.is_cut = bool(recorder.is_full or (outcome and outcome.stop and outcome.stop.reason == "timeout"))
         self.native.records, self.native.words = self.records.ctypes.data, words.ctypes.data
         self._words = words.data
 

@@ -14,6 +14,7 @@ from metalloid.debug.slices import Slice
 from metalloid.debug.state import Kind
 from metalloid.debug.steps import Held
 from metalloid.debug.values import for_json, show
+from metalloid.errors import TraceError
 from metalloid.ir.model import to_signed
 from metalloid.ir.signature import DataType, Place
 from metalloid.wording import counted, printable, table
@@ -51,6 +52,8 @@ class Origin:
         self._question = replay, number, index * memory.dtype.itemsize, memory.dtype.itemsize, group
         self._slice = Slice(*self._question, steering=False)
         log, hits = self._slice.log, self._slice.hits
+        if not hits.any():
+            raise TraceError(f"{memory.name}[{index}] is not written when it is replayed: check the kernel for a race")
         at = int(hits.nonzero()[0][-1])
         self._seat = Seat(group, int(log.records[at]["gang"]), int(hits[at]).bit_length() - 1)
         place = _place(log, at)

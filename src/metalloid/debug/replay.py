@@ -78,6 +78,8 @@ class Replay:
         ]
         self.outcome = self._run(dispatch, range(dispatch.group_count), watches)
         self._after = dispatch.on_copies()
+        if not (self.outcome and self.outcome.stop):  # A replay is slower, but it will end too.
+            self.before = replace(self.before, timeout=None)
         self._cursor: tuple[Dispatch, int] | None = None
         self._lock = threading.Lock()
         self._logs: dict[tuple[range, int | None], Log] = {}
