@@ -1,15 +1,13 @@
 """The page, in a real browser."""
 
 import html
-import json
 import re
-import subprocess
 
 import numpy as np
 import pytest
 
 import metalloid
-from tests.profile.test_pages import BROWSER, FLAGS, HOSTILE
+from tests.profile.test_pages import BROWSER, HOSTILE, probed
 
 SOURCE = f"""using namespace metal;
 kernel void k(device const float* __proto__, device float* out, texture2d<float> image,
@@ -50,14 +48,7 @@ def trace(tmp_path_factory):
 @pytest.mark.parametrize("is_dark", [False, True], ids=["light", "dark"])
 def test_in_a_browser(trace, tmp_path, is_dark):
     frame = f'<iframe width="480" height="900" srcdoc="{html.escape(trace.to_html())}"></iframe>'
-    harness = tmp_path / "harness.html"
-    harness.write_text(
-        f'<meta charset="utf-8"><meta name="color-scheme" content="light dark"><script>{PROBE}</script>{frame}'
-    )
-    options = f"--user-data-dir={tmp_path / 'browser'}", f"--blink-settings=preferredColorScheme={int(not is_dark)}"
-    command = [BROWSER, *FLAGS, *options, "--dump-dom", harness.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=180, check=True).stdout
-    seen = json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.DOTALL)[1]))
+    seen = probed(PROBE, frame, tmp_path, is_dark)
     assert seen["unwritten"] == "out[31] = 0. Nothing wrote it." and seen["thread"] == "5,0,0"
     assert (
         "out[5] = 19 was written by thread (5, 0, 0)" in seen["origin"]

@@ -63,19 +63,24 @@ def pages(tmp_path_factory):
     return [each.to_html() for each in results]
 
 
+def probed(probe, frames, folder, is_dark):
+    """What a script in a page around the frames leaves as its body, in JSON."""
+    harness = folder / "harness.html"
+    harness.write_text(
+        f'<meta charset="utf-8"><meta name="color-scheme" content="light dark"><script>{probe}</script>{frames}'
+    )
+    options = f"--user-data-dir={folder / 'browser'}", f"--blink-settings=preferredColorScheme={int(not is_dark)}"
+    command = [BROWSER, *FLAGS, *options, "--dump-dom", harness.as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, timeout=180, check=True).stdout
+    return json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.DOTALL)[1]))
+
+
 @pytest.mark.skipif(BROWSER is None, reason="there is no chromium on PATH")
 @pytest.mark.parametrize("is_dark", [False, True], ids=["light", "dark"])
 def test_in_a_browser(pages, tmp_path, is_dark):
     bare = (re.sub("<meta http-equiv.*", "", page) for page in pages)
     frames = "".join(f'<iframe width="420" srcdoc="{html.escape(page)}"></iframe>' for page in bare)
-    harness = tmp_path / "harness.html"
-    harness.write_text(
-        f'<meta charset="utf-8"><meta name="color-scheme" content="light dark"><script>{PROBE}</script>{frames}'
-    )
-    options = f"--user-data-dir={tmp_path / 'browser'}", f"--blink-settings=preferredColorScheme={int(not is_dark)}"
-    command = [BROWSER, *FLAGS, *options, "--dump-dom", harness.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=180, check=True).stdout
-    seen = json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.DOTALL)[1]))
+    seen = probed(PROBE, frames, tmp_path, is_dark)
     assert [each["charts"] for each in seen] == [3, 6, 0]
     for each in seen:
         assert HOSTILE in each["text"] and "<img src=x> & '.metal" in each["text"] and "\u202e" not in each["text"]

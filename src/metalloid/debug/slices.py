@@ -128,7 +128,7 @@ class Slice:
 def whole_log(replay: Replay, group: int) -> Log:
     if (log := replay.log(range(group, group + 1))).is_cut:
         raise TraceError(
-            f"threadgroup {group} does too much to be followed (over {MOST_RECORDS:,} events, or too long): try a smaller problem"
+            f"threadgroup {group} has over {MOST_RECORDS:,} events, or does not end: try a smaller problem"
         )
     return log
 
