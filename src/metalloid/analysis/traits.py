@@ -60,6 +60,7 @@ def find_traits(module: Module, signature: Signature) -> Traits:
         stores_addresses=stores_addresses(module, signature),
         features=tuple(_features(module).items()),
         may_wait=may_wait,
+        used_parameters=frozenset(each.number for each in module.instructions() if each.op == ops.PARAMETER),
     )
 
 

@@ -5,6 +5,7 @@ An object lives while a face holds it, and itself holds only what Metal's would.
 """
 
 # ruff: noqa: F401
+from metalloid.api import monitor
 from metalloid.api.archives import Archive, ArchiveDescriptor
 from metalloid.api.argument_encoder import ArgumentDescriptor, ArgumentEncoder
 from metalloid.api.blit_encoder import BlitEncoder, BlitPassDescriptor
@@ -50,3 +51,12 @@ from metalloid.api.residency import ResidencySet, ResidencySetDescriptor
 from metalloid.api.resource import Allocation, Resource
 from metalloid.api.sampler import SamplerDescriptor, SamplerState
 from metalloid.api.texture import Texture, TextureDescriptor
+
+
+def _session() -> object:
+    from metalloid.api.validation.session import current  # Most programs never need it.
+
+    return current()
+
+
+monitor.load = _session

@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from metalloid.api import host
 from metalloid.api.buffer import Buffer
 from metalloid.api.command_buffer import CommandBuffer
-from metalloid.api.commands import Copy
+from metalloid.api.commands import Copy, Synchronisation
 from metalloid.api.counters import BlitAttachments, SampleBuffer
 from metalloid.api.encoder import Encoder
 from metalloid.api.indirect_commands import IndirectCommand, IndirectCommandBuffer, Rewrite
@@ -74,6 +75,9 @@ class BlitEncoder(Encoder):
         for dispatch in mipmap_dispatches(texture):
             self._encode(dispatch)
 
+    def synchronise(self, resource: Resource, *part: int) -> None:
+        self._encode(Synchronisation(resource))
+
     def resolve_counters(self, samples: SampleBuffer, which: Range, buffer: Buffer, offset: int) -> None:
         source = samples.part(which)
         self._copy(source, buffer.part(offset, len(source)), buffer)
@@ -87,4 +91,4 @@ class BlitEncoder(Encoder):
     def _copy(self, source: Bytes, destination: Bytes, *resources: Resource) -> None:
         if source.shape != destination.shape:
             raise DispatchError("a copy between textures needs pixel formats of one size")
-        self._encode(Copy(source, destination, resources))
+        self._encode(Copy(source, destination, resources, host.current.caller()))

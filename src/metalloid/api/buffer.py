@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 import metalloid
+from metalloid.api import monitor
 from metalloid.api.device import Device
 from metalloid.api.leaks import watch
 from metalloid.api.objects import Bytes, Pointer, Range
@@ -18,12 +19,14 @@ ALIGNMENT = 256
 
 
 def allocate(length: int) -> Bytes:
-    """Zeros from the start of a page, as Metal promises."""
-    memory = np.zeros(length + mmap.PAGESIZE, np.uint8)
+    """Zeros from the start of a page, as Metal promises. Nothing else lies on its pages."""
+    memory = np.zeros(length + -length % mmap.PAGESIZE + mmap.PAGESIZE, np.uint8)
     return memory[-array_address(memory) % mmap.PAGESIZE :][:length]
 
 
 class Buffer(Resource):
+    is_borrowed = False
+
     def __init__(self, device: Device, memory: Bytes, options: int) -> None:
         self.memory, self.length = memory, len(memory)
         super().__init__(device, options, self.length)
@@ -31,22 +34,25 @@ class Buffer(Resource):
 
     @classmethod
     def of_zeros(cls, device: Device, length: int, options: int) -> Self | None:
-        return cls(device, allocate(length), options) if 0 < length <= device.max_buffer_length else None
+        return cls(device, allocate(length), options)._announced() if 0 < length <= device.max_buffer_length else None
 
     @classmethod
     def copying(cls, device: Device, data: Pointer, length: int, options: int) -> Self | None:
         if buffer := cls.of_zeros(device, length, options):
             buffer.memory[:] = data(length)
-        return buffer
+        return buffer and buffer._announced()
 
     @classmethod
     def wrapping(
         cls, device: Device, data: Pointer, length: int, options: int, deallocator: Callable[..., object] | None
     ) -> Self | None:
         buffer = cls(device, data(length), options) if length else None
-        if buffer and deallocator:
+        if buffer is None:
+            return None
+        if deallocator:
             weakref.finalize(buffer, deallocator, buffer.memory, length).atexit = False
-        return buffer
+        buffer.is_borrowed = True
+        return buffer._announced()
 
     @property
     def gpu_address(self) -> int:
@@ -57,6 +63,13 @@ class Buffer(Resource):
 
     def did_modify_range(self, modified: Range) -> None:
         self.part(*modified)
+        if self.is_managed and (session := monitor.session()):
+            session.announce(self, *modified)
+
+    def _announced(self) -> Self:
+        if self.is_managed:
+            self.did_modify_range((0, self.length))
+        return self
 
     def part(self, offset: int, length: int | None = None) -> Bytes:
         """From `offset` to the end, unless a length is given."""

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, Self
 
-from metalloid.api import host, leaks
+from metalloid.api import host, leaks, monitor
 from metalloid.api.commands import Pass
 from metalloid.api.cures import reworded
 from metalloid.api.device import DeviceObject
@@ -75,6 +75,12 @@ class CommandBuffer(DeviceObject):
     def error(self) -> Failure | None:
         return self._failure if self.status == _STATUS["Error"] else None
 
+    @property
+    def polled_status(self) -> int:
+        if (status := self.status) >= _STATUS["Completed"] and (session := monitor.session()):
+            session.observe(self)
+        return status
+
     def use_residency_set(self, residents: ResidencySet) -> None:
         self._check_uncommitted("use a residency set")
 
@@ -117,6 +123,12 @@ class CommandBuffer(DeviceObject):
             self.queue.catch_up()
             self._is_awaited = False
             self._raise_misuse()
+        elif monitor.session():  # The checker must know what the work touches before the host goes on.
+            try:
+                self.queue.catch_up()
+            except KeyboardInterrupt:
+                interrupt()
+                raise
 
     def wait_until_scheduled(self) -> None:
         if self.status < _STATUS["Scheduled"]:
@@ -136,6 +148,8 @@ class CommandBuffer(DeviceObject):
         except KeyboardInterrupt:
             interrupt()
             raise
+        if session := monitor.session():
+            session.observe(self)
         self._raise_misuse()
 
     def schedule(self) -> bool:
@@ -153,6 +167,12 @@ class CommandBuffer(DeviceObject):
             if leaks.IS_REPORTED and host.current.language != "python":
                 self._spent.append(self._steps[0])  # So the report shows what a missing autorelease pool may keep.
             self._steps.popleft()
+        if session := monitor.session():
+            session.signal(self, self)
+            if self._completed_handlers:
+                self._completed_handlers.insert(
+                    0, partial(session.before_handlers, is_awaited=lambda: self._is_awaited)
+                )
         self.end_time, self.status = time.monotonic(), _STATUS["Error" if self._failure else "Completed"]
         self._handle(self._completed_handlers)
         self._finished.set()
@@ -171,12 +191,16 @@ class CommandBuffer(DeviceObject):
             if not self._failure:
                 self._attempt(step)
         elif not step.waits:
+            if session := monitor.session():
+                session.signal(self, step.event, step.value)
             step.event.raise_to(step.value)
         elif step.event.value < step.value:
             if not self._is_blocked:
                 self._is_blocked = True
                 step.event.when(step.value, self.queue.resume)
             return False
+        elif session := monitor.session():
+            session.pass_wait(self, step.event, step.value)
         self._is_blocked = False
         return True
 
@@ -188,7 +212,10 @@ class CommandBuffer(DeviceObject):
         if self._is_cancelled:
             self.cancel()
         try:
-            commands.run(None)
+            if session := monitor.session():
+                session.run(self, commands)
+            else:
+                commands.run(None)
         except KeyboardInterrupt:
             self._failure = Failure("CommandBufferError", "Timeout", "the program was interrupted")
         except BaseException as error:

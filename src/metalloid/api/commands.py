@@ -11,6 +11,7 @@ import metalloid
 from metalloid.api.buffer import Buffer
 from metalloid.api.cures import reworded
 from metalloid.api.enums import VALUES
+from metalloid.api.events import Fence
 from metalloid.api.objects import Bytes
 from metalloid.api.resource import Allocation, Resource
 from metalloid.api.texture import Texture
@@ -87,6 +88,8 @@ class Copy(NamedTuple):
     source: Bytes
     destination: Bytes
     resources: Sequence[Resource]
+    """The destination's is the last."""
+    place: HostPlace | None
 
     def run(self, block: Concurrent) -> None:
         np.copyto(self.destination, self.source)
@@ -97,4 +100,19 @@ class Use(NamedTuple):
     usage: int
 
     def run(self, block: Concurrent) -> None:
-        """All memory is resident, and the CPU and the kernels share one copy of it."""
+        """All memory is resident."""
+
+
+class Synchronisation(NamedTuple):
+    resource: Resource
+
+    def run(self, block: Concurrent) -> None:
+        """The CPU and the kernels share one copy of it."""
+
+
+class Fencing(NamedTuple):
+    fence: Fence
+    waits: bool
+
+    def run(self, block: Concurrent) -> None:
+        """A queue runs its encoders in order."""

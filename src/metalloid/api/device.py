@@ -30,7 +30,7 @@ class Device(Object):
         self._families |= {name for name, first in _FIRST_APPLE_FAMILIES.items() if apple >= first}
         if not re.match(r"Apple A\d", target.device_name):
             self._families |= _FAMILIES_OF_MACS
-        if "Vega" in target.device_name:
+        if re.search("Vega|UHD Graphics 630|Iris.* Plus|Radeon.* [56]\\d{3}", target.device_name):
             self._families.add("Metal3")
         self.name = re.sub(r" \(\d+ cores\)$", "", target.device_name)
         self.architecture = Architecture(architecture_of(target.name))
@@ -49,7 +49,10 @@ class Device(Object):
 
     @property
     def current_allocated_size(self) -> int:
-        return sum(each.allocated_size for reference in self.resources.valuerefs() if (each := reference()))
+        return sum(each.allocated_size for each in self.living_resources())
+
+    def living_resources(self) -> list[Any]:
+        return [each for reference in self.resources.valuerefs() if (each := reference())]
 
     def supports_family(self, family: int) -> bool:
         return NAMES["GPUFamily"].get(family) in self._families

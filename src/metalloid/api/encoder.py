@@ -1,9 +1,10 @@
 """What all encoders have in common."""
 
 from metalloid.api.command_buffer import CommandBuffer
-from metalloid.api.commands import Command, Pass, Use
+from metalloid.api.commands import Command, Fencing, Pass, Use
 from metalloid.api.counters import timestamps
 from metalloid.api.device import DeviceObject
+from metalloid.api.events import Fence
 from metalloid.api.objects import Slots
 from metalloid.api.resource import Allocation
 from metalloid.errors import DispatchError
@@ -26,6 +27,12 @@ class Encoder(DeviceObject):
 
     def use(self, allocation: Allocation, usage: int = 0) -> None:
         self._encode(Use(allocation, usage))
+
+    def update_fence(self, fence: Fence) -> None:
+        self._encode(Fencing(fence, waits=False))
+
+    def wait_for_fence(self, fence: Fence) -> None:
+        self._encode(Fencing(fence, waits=True))
 
     def sample_counters(self, *arguments: object) -> None:
         cure = "use its descriptor's sampleBufferAttachments"

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 
+from metalloid.api import monitor
 from metalloid.api.device import Device, DeviceObject
 from metalloid.api.objects import Object, call_soon
 
@@ -43,7 +44,7 @@ class Event(DeviceObject):
 class SharedEvent(Event):
     @property
     def signaled_value(self) -> int:
-        return self.value
+        return self._seen(self.value)
 
     @signaled_value.setter
     def signaled_value(self, value: int) -> None:
@@ -51,7 +52,16 @@ class SharedEvent(Event):
 
     def wait(self, value: int, milliseconds: int) -> bool:
         with self._change:
-            return self._change.wait_for(lambda: self.value >= value, min(milliseconds / 1000, threading.TIMEOUT_MAX))
+            has_come = self._change.wait_for(
+                lambda: self.value >= value, min(milliseconds / 1000, threading.TIMEOUT_MAX)
+            )
+        self._seen(value * has_come)
+        return has_come
 
     def notify(self, value: int, block: Callable[..., object]) -> None:
-        self.when(value, lambda: call_soon(block, self, value))
+        self.when(value, lambda: call_soon(block, self, self._seen(value)))
+
+    def _seen(self, value: int) -> int:
+        if session := monitor.session():
+            session.observe(self, value)
+        return value

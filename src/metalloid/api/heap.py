@@ -7,7 +7,7 @@ from weakref import WeakSet
 
 from metalloid.api.buffer import ALIGNMENT, Buffer, allocate
 from metalloid.api.device import Device
-from metalloid.api.enums import VALUES
+from metalloid.api.enums import NAMES, VALUES
 from metalloid.api.objects import Bytes
 from metalloid.api.resource import Allocation, Modes, Resource
 from metalloid.api.texture import Texture, TextureDescriptor
@@ -73,7 +73,14 @@ class Heap(Allocation):
         return self._memory[offset : offset + length] if 0 < length <= self.allocated_size - offset else None
 
     def _placed(self, resource: _Resource, offset: int) -> _Resource:
-        resource.heap, resource.heap_offset = self, offset
+        resource.heap_offset = offset
+        return self._adopted(resource)
+
+    def _adopted(self, resource: _Resource) -> _Resource:
+        if resource.storage_mode != self.storage_mode:
+            asked, own = (NAMES["StorageMode"].get(each.storage_mode) for each in (resource, self))
+            raise DispatchError(f"a resource must have its heap's storage mode, which is {own}, and not {asked}")
+        resource.heap, resource.hazard_tracking_mode = self, self.hazard_tracking_mode
         return resource
 
     @cached_property
@@ -83,6 +90,5 @@ class Heap(Allocation):
     def _admit(self, resource: _Resource | None) -> _Resource | None:
         if resource is None or resource.allocated_size > self.available_size():
             return None
-        resource.heap = self
-        self._resources.add(resource)
+        self._resources.add(self._adopted(resource))
         return resource

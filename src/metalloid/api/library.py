@@ -98,6 +98,8 @@ def _constants_for(library: metalloid.Library, name: str) -> list[metalloid.Func
 
 
 class Function(DeviceObject):
+    is_specialised = True
+
     def __init__(self, device: Device, library: metalloid.Library, name: str, constants: dict[int, Any]) -> None:
         super().__init__(device)
         self.library, self.name, self.constants = library, name, constants
@@ -207,7 +209,11 @@ class Library(DeviceObject):
         return True
 
     def new_function(self, name: str) -> Function | None:
-        return Function(self.device, self.library, name, {}) if name in self.function_names else None
+        if name not in self.function_names:
+            return None
+        function = Function(self.device, self.library, name, {})
+        function.is_specialised = False
+        return function
 
     def specialise(self, name: str | None, values: ConstantValues | None) -> Function:
         if name is None or name not in self.function_names:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import metalloid
+from metalloid.api import monitor
 from metalloid.api.buffer import Buffer
 from metalloid.api.commands import Dispatch
 from metalloid.api.device import Device, DeviceObject
@@ -79,9 +80,12 @@ class Pipeline(DeviceObject):
                 raise Failure("LibraryError", "Unsupported", text)
         with as_failure():
             self.kernel = descriptor.compute_function.compile(depth if depth > 1 else None)
+        if not descriptor.compute_function.is_specialised and (session := monitor.session()):
+            session.check_specialised(descriptor.compute_function, self.kernel)
         self.reflection = Reflection(self.kernel.parameters) if options else None
         self._parameters = [[each for each in self.kernel.parameters if each.role == role] for role in _ROLES]
         self._buffer_indices = [each.index for each in self._parameters[0]]
+        self._alignments = list(map(self._offset_alignment, self._parameters[0]))
         self._calls: dict[object, Call] = {}
         self.may_wait = Call(self.kernel, (), {}).may_wait
 
@@ -106,8 +110,9 @@ class Pipeline(DeviceObject):
         resources: list[Resource | None] = []
         for index in self._buffer_indices:
             memory, offset, buffer = bound.buffers.get(index) or _NULL
-            if offset % 8:  # An offset that suits every type spares the look at this one.
-                self._check_offset(buffer_slots[len(memories)], offset)
+            if offset and offset % (alignment := self._alignments[len(memories)]):
+                problem = f"its offset is {offset}, and must be a multiple of {alignment}"
+                raise self._misfit(buffer_slots[len(memories)], problem)
             memories.append(memory)
             resources.append(buffer)
         lengths = tuple([bound.lengths.get(each.index, 0) for each in memory_slots]) if memory_slots else None
@@ -142,9 +147,11 @@ class Pipeline(DeviceObject):
         if self.descriptor.thread_group_size_is_multiple_of_thread_execution_width and threads % width:
             raise LimitError(f"{subject} a multiple of {width}")
 
-    def _check_offset(self, parameter: metalloid.Parameter, offset: int) -> None:
-        if offset % (alignment := parameter.dtype.base.alignment):
-            raise self._misfit(parameter, f"its offset is {offset}, and must be a multiple of {alignment}")
+    def _offset_alignment(self, parameter: metalloid.Parameter) -> int:
+        """The type's, up to 16 bytes. The Feature Set Tables give the least for constant buffers."""
+        declared = parameter._declared
+        least = 1 if declared.address_space != "constant" else 32 if self.device.target.family == "Mac2" else 4
+        return max(min(declared.data.alignment, 16), least)
 
     def _texture(self, parameter: metalloid.Parameter, texture: Texture | None) -> Texture | None:
         if texture and not re.search(rf"(texture|depth){texture.kind}<", parameter.type):

@@ -56,7 +56,7 @@ class Queue(DeviceObject):
         super().__init__(device)
         self.residency_sets: set[ResidencySet] = set()
         self.handlers, self._runner = Worker("Metal handlers"), Worker("Metal queue")
-        self._capacity, self._lock = capacity, threading.RLock()
+        self.capacity, self._lock = capacity, threading.RLock()
         self._enqueued: deque[Work] = deque()
         self._scheduled: deque[Work] = deque()
         self.supervision = Supervision(int(WATCHDOG_SECONDS * 1e9), ctypes.addressof(_working_count))
@@ -74,7 +74,7 @@ class Queue(DeviceObject):
 
     def make_room(self) -> None:
         """Holds back a program that encodes faster than its kernels run, unless they may be waiting for it."""
-        if len(self._scheduled) >= self._capacity:
+        if len(self._scheduled) >= self.capacity:
             self.catch_up()
 
     def enqueue(self, work: Work) -> None:

@@ -1,5 +1,7 @@
 """Residency sets. All memory is resident here, so a set only keeps its members alive."""
 
+from weakref import WeakSet
+
 from metalloid.api.device import Device, DeviceObject
 from metalloid.api.objects import Object
 from metalloid.api.resource import Allocation
@@ -14,6 +16,7 @@ class ResidencySet(DeviceObject):
         super().__init__(device)
         self.label = descriptor.label
         self.members: dict[Allocation, None] = {}
+        all_sets.add(self)
 
     @property
     def allocation_count(self) -> int:
@@ -28,3 +31,6 @@ class ResidencySet(DeviceObject):
 
     def remove(self, allocation: Allocation) -> None:
         self.members.pop(allocation, None)
+
+
+all_sets: WeakSet[ResidencySet] = WeakSet()

@@ -1,5 +1,7 @@
 """What buffers, textures and heaps have in common."""
 
+from typing import Any
+
 from metalloid.api.device import Device, DeviceObject
 from metalloid.api.enums import VALUES
 from metalloid.api.objects import Object
@@ -39,6 +41,8 @@ class Allocation(DeviceObject, Modes):
 class Resource(Allocation):
     heap: Allocation | None = None
     heap_offset = 0
+    storage: Any = None
+    """Where the checker keeps what it knows of the memory."""
     _is_aliasable = False
 
     def __init__(self, device: Device, options: int, size: int) -> None:
@@ -46,6 +50,7 @@ class Resource(Allocation):
         self.given_options = self.resource_options = options
         self.hazard_tracking_mode = self.hazard_tracking_mode or VALUES["HazardTrackingMode"]["Tracked"]
         self.is_private = self.storage_mode >= VALUES["StorageMode"]["Private"]
+        self.is_managed = self.storage_mode == VALUES["StorageMode"]["Managed"]
         self.allocated_size = size
         device.resources[id(self)] = self
 

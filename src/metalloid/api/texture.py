@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 import metalloid
+from metalloid.api import monitor
 from metalloid.api.buffer import Buffer
 from metalloid.api.device import Device
 from metalloid.api.enums import NAMES, VALUES
@@ -33,6 +34,7 @@ _KINDS = {
 }
 """The end of each type's name in a kernel, and its axes."""
 _FACES = 6
+_LEAST_ROW_ALIGNMENT = 16
 
 
 @dataclass(eq=False)
@@ -138,13 +140,21 @@ class Texture(Resource):
             raise DispatchError(
                 "a buffer's texture with padded rows or mip levels is not supported: copy it with a blit encoder"
             )
+        if (session := monitor.session()) and not session.has_told_alignment:
+            row = bytes_per_row * (descriptor.kind()[0] == "2d")
+            for name, value in ("bytesPerRow", row), ("offset", offset):
+                if value % _LEAST_ROW_ALIGNMENT:
+                    problem = f"{name} of a buffer's texture is {value}, and must be a multiple of {_LEAST_ROW_ALIGNMENT} or more"
+                    session.misuse(problem, "round it up to what minimumLinearTextureAlignmentForPixelFormat gives")
         texture = cls(buffer.device, descriptor, buffer.part(offset, math.prod(shape)))
         texture.buffer, texture.buffer_offset, texture.buffer_bytes_per_row = buffer, offset, bytes_per_row
         return texture
 
     @staticmethod
     def row_alignment(device: Device, format: int) -> int:
-        """No more than a texel, so that programs do not pad their rows."""
+        """No more than a texel, so that programs do not pad their rows. Then they are not to blame for that."""
+        if session := monitor.session():
+            session.has_told_alignment = True
         return _texel_bytes(format)
 
     @cached_property
@@ -156,11 +166,11 @@ class Texture(Resource):
         return not self.descriptor.usage or bool(self.descriptor.usage & VALUES["TextureUsage"][usage])
 
     def write(self, region: Region, level: int, data: Pointer, row: int, image: int = 0, slice_: int = 0) -> None:
-        box = self._host_box(region, level, slice_)
+        box = self._host_box(region, level, slice_, writes=True)
         box[...] = laid_out(data, box, row, image)
 
     def read(self, region: Region, level: int, data: Pointer, row: int, image: int = 0, slice_: int = 0) -> None:
-        box = self._host_box(region, level, slice_)
+        box = self._host_box(region, level, slice_, writes=False)
         laid_out(data, box, row, image)[...] = box
 
     def reinterpreted(self, format: int) -> "Texture":
@@ -177,6 +187,7 @@ class Texture(Resource):
         if math.prod(wanted.level_shapes()[0]) != texels.size:
             raise DispatchError("a view must lie within its texture's slices, and have texels of their size")
         view = Texture(self.device, wanted, texels)
+        view.hazard_tracking_mode = self.hazard_tracking_mode
         view.parent_texture, view.parent_relative_level, view.parent_relative_slice = self, levels[0], slices[0]
         return view
 
@@ -200,7 +211,10 @@ class Texture(Resource):
             )
         return box[0]  # type: ignore[no-any-return]
 
-    def _host_box(self, region: Region, level: int, slice_: int) -> Bytes:
+    def _host_box(self, region: Region, level: int, slice_: int, writes: bool) -> Bytes:
         if self.is_private:
             raise DispatchError("the CPU cannot reach a private texture: copy it with a blit encoder")
-        return self.box(slice_, level, *region)
+        box = self.box(slice_, level, *region)
+        if session := monitor.session():
+            session.touch(self, box, writes)
+        return box

@@ -21,6 +21,8 @@ class Verdict:
     allowed: tuple[Finding, ...] = ()
     """Those that a comment accepts."""
     is_sampled: bool = False
+    dispatches: int = 1
+    """Zero for what the host has done between dispatches."""
 
     def __add__(self, other: "Verdict") -> "Verdict":
         return Verdict(

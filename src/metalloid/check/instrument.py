@@ -65,7 +65,9 @@ class CheckInstrument(Instrument):
             return Observation(with_origin(races, dispatch.origin))
         needs = {KINDS[kind].needs for kind in self.checks}
         history = this_thread.history if "races" in needs and not dispatch.is_copy else None
-        memory = MemoryMap(dispatch.bindings, is_concurrent=history is not None)
+        witness = None if dispatch.is_copy else this_thread.witness
+        is_witnessed = bool(witness and "races" in needs and witness.follows(dispatch))
+        memory = MemoryMap(dispatch.bindings, history is not None, is_witnessed)
         checked, launcher = dispatch.load(_load, dispatch.variant(), _choose_watch(memory, needs))
 
         def plain_launcher() -> Launcher:
@@ -80,7 +82,7 @@ class CheckInstrument(Instrument):
         context = TraceContext(dispatch, checked, memory, trace, unwritten)
         if history and has_changed:
             races += explain_races(history.add([Side(each, context) for each in trace.footprints]), has_changed)
-        before = *missing_features(dispatch), *doubted_arguments(dispatch)
+        before = *missing_features(dispatch), *doubted_arguments(dispatch), *(witness.judge(context) if witness else ())
         seconds, explained = _PATIENCE * (time.monotonic() - start + 1), explain(context)
         if explained and "out-of-bounds" in self.checks and self.sample is None:
             explained = with_unused_reads(

@@ -23,6 +23,18 @@ KINDS = {
         voids_outputs=True,
     ),
     "mismatched-tensor": Kind("A tensor of PyTorch has a type or strides that the kernel cannot mean.", ""),
+    "invalid-binding": Kind(
+        "The host binds what Metal's validation refuses, or what the kernel cannot mean.", "", "races"
+    ),
+    "host-race": Kind("The host reads or writes memory that the GPU may still be using.", "", "races"),
+    "stale-copy": Kind("One side reads a managed resource whose changes the other has not passed on.", "", "races"),
+    "missing-fence": Kind(
+        "Two encoders use an untracked resource, one writes it, and nothing orders them.", "", "races"
+    ),
+    "released-resource": Kind(
+        "A resource is freed while a command buffer that does not retain it needs it.", "", "races"
+    ),
+    "non-resident": Kind("A kernel reaches a resource through an argument buffer, with no useResource.", "", "races"),
     "divergent-barrier": Kind("Not all threads reach a barrier.", "barriers"),
     "division-by-zero": Kind("An integer is divided by zero.", "undefined", "values"),
     "inactive-lane": Kind(

@@ -110,7 +110,7 @@ class Report(Viewable):
             return Summary(self.ok, self.dispatches, self.sampled_dispatches, self.findings, self.suppressed)
 
     def _gather(self, observation: Observation) -> None:
-        self._add(observation.data)
+        self._add(observation.data, observation.data.dispatches)
 
     def _add(self, verdict: Verdict, count: int = 1) -> None:
         options = self._options

@@ -55,6 +55,8 @@ class Traits:
     """What it needs that some GPUs lack, each with its first use."""
     may_wait: bool = False
     """Whether a loop watches memory that another thread, or the host, may write."""
+    used_parameters: frozenset[int] = frozenset()
+    """The positions of those that it uses at all."""
 
 
 @dataclass(frozen=True)

@@ -25,10 +25,10 @@ _UNKNOWN = Place("?", 0, "?")
 class _Caller:
     """A place that is looked up only when it is read, since debug information is slow to read."""
 
-    __slots__ = ("_address",)
+    __slots__ = ("_stack",)
 
-    def __init__(self, address: int) -> None:
-        self._address = address
+    def __init__(self, *stack: int) -> None:
+        self._stack = stack
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._place())
@@ -40,7 +40,7 @@ class _Caller:
         return Place, tuple(self)
 
     def _place(self) -> Place:
-        return next(iter(places_at(self._address)), _UNKNOWN)
+        return next((place for address in self._stack for place in places_at(address)), _UNKNOWN)
 
 
 class NativeHost(Host):
@@ -61,6 +61,9 @@ class NativeHost(Host):
         own = image_of(runtime["class"](b"NSObject"))
         found = (place for address in addresses if image_of(address) != own for place in places_at(address))
         return list(islice(found, _MOST_PLACES))
+
+    def culprit(self, stack: Sequence[int]) -> Any:
+        return _Caller(*stack)
 
     def locate(self, source: str) -> str:
         """Only for a report, since the search takes time."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -136,9 +136,20 @@ class History:
         )
 
 
+class Witness(Protocol):
+    """Hears of the dispatches of a command buffer, to check the host's part in them."""
+
+    def follows(self, dispatch: Any) -> bool:
+        """Whether it needs the footprints."""
+
+    def judge(self, context: Any) -> list[Any]:
+        """Gives further findings, from the trace context."""
+
+
 class _Thread(threading.local):
     history: History | None = None
     """That of its open `metalloid.concurrent` block."""
+    witness: Witness | None = None
 
 
 this_thread = _Thread()

@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from metalloid.check import unwritten
 from metalloid.dispatch.model import Binding
 
+_MOST_WITNESSED_BYTES = 16 << 20
+"""Following the reads of larger buffers, such as a model's weights, would cost too much for what the host may do."""
+
 
 @dataclass
 class Cluster:
@@ -27,9 +30,11 @@ class Cluster:
 
 
 class MemoryMap:
-    def __init__(self, bindings: Iterable[Binding], is_concurrent: bool) -> None:
+    def __init__(self, bindings: Iterable[Binding], is_concurrent: bool, is_witnessed: bool = False) -> None:
         self.is_concurrent = is_concurrent
         """Whether other dispatches may run beside this one, and write what it only reads."""
+        self.needs_footprints = is_concurrent or is_witnessed
+        self._most_followed = _MOST_WITNESSED_BYTES * is_witnessed
         self.bound = {each.number: each for each in bindings if each.memory}
 
     @cached_property
@@ -46,7 +51,9 @@ class MemoryMap:
         return [
             cluster
             for cluster in clusters
-            if self.is_concurrent or any(each.may_be_written for each in cluster.members)
+            if self.is_concurrent
+            or cluster.end - cluster.start <= self._most_followed
+            or any(each.may_be_written for each in cluster.members)
         ]
 
     @cached_property

@@ -86,7 +86,7 @@ def run_checked(
                 faults += outcome.faults
             if outcome and (stop := outcome.stop):
                 break
-        footprints = [each for pair in clusters if memory.is_concurrent for each in read_footprints(*pair, start)]
+        footprints = [each for pair in clusters if memory.needs_footprints for each in read_footprints(*pair, start)]
         return _trace(workspace.checker, stop, footprints, faults)
 
 

@@ -42,7 +42,7 @@ def suits_team(checked: CheckedBinary, dispatch: Dispatch, memory: MemoryMap) ->
     if math.prod(dispatch.grid) < LEAST_THREADS or dispatch.group_count < 2 or thread_count() < 2:
         return False
     # Footprints name one of a cell's readers, and a kernel that waits may be talking to the host.
-    if checked.updates is None or memory.is_concurrent or dispatch.program.traits.may_wait:
+    if checked.updates is None or memory.needs_footprints or dispatch.program.traits.may_wait:
         return False
     for cluster in memory.racing:
         if updates := _updates_of(cluster, checked):

@@ -9,7 +9,7 @@ from metalloid.origins import find_callers, with_origins
 class PythonHost(host.Host):
     def caller(self) -> host.Place:
         frame = sys._getframe(1)
-        while frame.f_back and frame.f_globals.get("__name__", "").startswith("metalloid."):
+        while frame.f_back and frame.f_globals.get("__name__", "").startswith(("metalloid.", "numpy.")):
             frame = frame.f_back
         return host.Place(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
 

@@ -1,0 +1,186 @@
+"""Runs one pass, and notes what each of its commands touches."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from metalloid.api import commands
+from metalloid.api.buffer import Buffer
+from metalloid.api.commands import Command, Concurrent, Copy, Dispatch, IndirectDispatch, Pass, Synchronisation
+from metalloid.api.device import Device
+from metalloid.api.enums import VALUES
+from metalloid.api.indirect_commands import Execution
+from metalloid.api.objects import Bytes
+from metalloid.api.residency import all_sets
+from metalloid.api.resource import Resource
+from metalloid.api.texture import Texture
+from metalloid.api.validation.accesses import Access, Actor, Storage, root_of, runs_of, span, verdict
+from metalloid.api.validation.bindings import doubtful_bindings
+from metalloid.api.validation.flights import Flight
+from metalloid.api.validation.grids import Shortfalls
+from metalloid.api.validation.managed import Copies
+from metalloid.check.dispatch import Verdict
+from metalloid.check.engine.footprints import Footprint, Use
+from metalloid.check.engine.history import this_thread
+from metalloid.check.explain.trace_context import TraceContext
+from metalloid.check.finding import Finding
+from metalloid.dispatch import model
+from metalloid.dispatch.model import Binding
+
+_WRITE = VALUES["ResourceUsage"]["Write"]
+_FEW_THREADS, _LARGE_DISPATCHES = 1 << 14, 4
+"""Following a dispatch keeps it on one core, so of a kernel's large ones only the first are followed."""
+
+
+def storage_of(resource: Resource) -> Storage | None:
+    if not isinstance(root := root_of(resource), Buffer | Texture):
+        return None
+    storage: Storage = root.storage or Storage(root)
+    root.storage, storage.label = storage, root.label or resource.label
+    return storage
+
+
+class _Then(NamedTuple):
+    action: Callable[[Command], None]
+    command: Command
+
+    def run(self, block: Concurrent) -> None:
+        self.action(self.command)
+        self.command.run(block)
+
+
+class Recorder:
+    def __init__(
+        self, flight: Flight, device: Device, copies: Copies, shortfalls: Shortfalls, large: Counter[object]
+    ) -> None:
+        self._large = large
+        self._flight, self._device, self._copies, self._shortfalls = flight, device, copies, shortfalls
+        self._declared: dict[object, bool] = {}
+        """What is bound or given to `useResource`, and whether for writing."""
+        self.verdicts: list[Verdict] = []
+        self.raises_flag = False
+        """Whether a kernel has stored to an atomic or a volatile, which the host may be watching in place of a wait."""
+
+    def run(self, encoded: Pass) -> None:
+        for command in encoded.commands:
+            for resource, writes in _held(command):
+                root = root_of(resource) if isinstance(resource, Resource) else resource
+                self._declared[root] = writes or self._declared.get(root, False)
+                if isinstance(resource, Resource) and (storage := storage_of(resource)):
+                    self._flight.held[storage] = self._declared[root]
+        self._stale = self._copies.unannounced(self._flight.held)
+        this_thread.witness = self
+        try:
+            Pass([_Then(self._see, each) for each in encoded.commands], encoded.is_concurrent).run(None)
+        finally:
+            this_thread.witness = None
+            self._declared.clear()
+            self._copies.settle(self._stale)
+
+    def _see(self, command: Command) -> None:
+        if isinstance(command, Copy):
+            for view, use in (command.source, Use.READ), (command.destination, Use.WRITE):
+                self._see_bytes(view, use, command.resources, Actor(command.place))
+        elif isinstance(command, IndirectDispatch):
+            size, launch = command.buffer.part(command.offset, commands.INDIRECT_SIZE.size), command.dispatch
+            self._see_bytes(size, Use.READ, [command.buffer], Actor(launch.place, launch.call.kernel.name))
+        elif isinstance(command, Synchronisation) and (storage := storage_of(command.resource)):
+            self._copies.agree(span(storage.start, storage.end))
+
+    def _see_bytes(self, view: Bytes, use: Use, resources: Iterable[Resource | None], actor: Actor) -> None:
+        if view.size and (storage := _holding(int((runs := runs_of(view)).starts[0]), resources)):
+            self._add([Access(storage, use, runs, actor, reads=use is Use.READ)])
+
+    def follows(self, dispatch: model.Dispatch) -> bool:
+        if math.prod(dispatch.grid) <= _FEW_THREADS:
+            return True
+        self._large[dispatch.name] += 1
+        if self._large[dispatch.name] > _LARGE_DISPATCHES:
+            self._shortfalls.excuse(each for each, writes in self._flight.held.items() if writes)
+        return self._large[dispatch.name] <= _LARGE_DISPATCHES
+
+    def judge(self, context: TraceContext) -> list[Finding]:
+        dispatch, encoded = context.dispatch, context.dispatch.origin
+        if not isinstance(encoded, Dispatch):
+            return []
+        actor = Actor(encoded.place, dispatch.name, context.checked.binary.sites, dispatch.code.module)
+        slots = (each for each in encoded.call.kernel.parameters if each.role in ("buffer", "texture"))
+        bound = {each.name: resource for each, resource in zip(slots, encoded.resources, strict=False)}
+        pairs = [pair for each in context.trace.footprints for pair in self._split(each, bound, actor)]
+        self._shortfalls.suspect(context, pairs, self._flight.audience)
+        self._add([access for _, access in pairs])
+        for binding, access in pairs:
+            is_flag = access.use is Use.ATOMIC_STORE or (access.writes and "volatile" in binding.parameter.type)
+            self.raises_flag |= is_flag and not access.storage.is_private
+            if binding.parameter.role == "indirect":
+                self.verdicts += self._residency(access)
+        return list(doubtful_bindings(context, bound))
+
+    def _split(
+        self, footprint: Footprint, bound: dict[str, Resource | None], actor: Actor
+    ) -> Iterator[tuple[Binding, Access]]:
+        """Where several parameters lead to the same bytes, the nearest that could have made the access has them."""
+        rest, is_read = footprint.runs, footprint.use in (Use.READ, Use.ATOMIC_READ)
+        reads = is_read or footprint.use is Use.ATOMIC_UPDATE or not footprint.is_blind  # A write hides a read.
+        members = sorted(footprint.cluster.members, key=lambda each: (each.may_be_written or is_read, each.address))
+        for binding in reversed(members):
+            name, end = binding.parameter.name, binding.address + binding.length
+            is_indirect = binding.parameter.role == "indirect"
+            storage = _holding(binding.address, self._device.living_resources() if is_indirect else [bound.get(name)])
+            if storage and len((runs := rest.overlaps(span(binding.address, end))[0]).starts):
+                rest = rest.without(binding.address, end)
+                yield binding, Access(storage, footprint.use, runs, actor, name * (name[0] != "("), reads)
+
+    def _add(self, accesses: list[Access]) -> None:
+        self._flight.accesses += accesses
+        self._shortfalls.notice(accesses)
+        self.verdicts += self._copies.follow(accesses, self._stale)
+        for each in accesses:
+            self._flight.held.setdefault(each.storage, each.writes)
+
+    def _residency(self, access: Access) -> Iterator[Verdict]:
+        resource = access.storage.resource()
+        owners = [resource, resource.heap] if resource else []
+        members = {root_of(each) if isinstance(each, Resource) else each for s in list(all_sets) for each in s.members}
+        if not resource or resource.heap in self._declared or not members.isdisjoint(owners):
+            return
+        if resource not in self._declared:
+            problem = "nothing has made it resident"
+        elif access.writes and not self._declared[resource]:
+            problem = "writes it, though its usage is only MTLResourceUsageRead"
+        else:
+            return
+        usage = "MTLResourceUsageWrite" if access.writes else "MTLResourceUsageRead"
+        yield verdict(
+            "non-resident",
+            f"the kernel reaches {access.subject} through an argument buffer, and {problem}",
+            access.places(),
+            access.actor,
+            hint=f"call useResource with {usage} in this encoder, or put the resource in a residency set",
+        )
+
+
+def _holding(address: int, resources: Iterable[Resource | None]) -> Storage | None:
+    storages = (storage_of(each) for each in resources if each)
+    return next((each for each in storages if each and each.start <= address < each.end), None)
+
+
+def _held(command: Command) -> Iterator[tuple[object, bool]]:
+    """What it names to Metal, and whether it may write that."""
+    match command:
+        case Dispatch(call, resources):
+            slots = (each for each in call.kernel.parameters if each.role in ("buffer", "texture"))
+            for slot, resource in zip(slots, resources, strict=False):
+                if resource:
+                    yield resource, slot.may_write or (slot.role == "buffer" and "const" not in slot.type)
+        case IndirectDispatch(dispatch, buffer):
+            yield from (*_held(dispatch), (buffer, False))
+        case Execution():
+            yield from ((each[2], True) for each in command.buffers.values() if each and each[2])
+        case Copy(resources=resources):
+            yield from ((each, each is resources[-1]) for each in resources)
+        case commands.Use(allocation, usage):
+            yield allocation, bool(usage & _WRITE)
+        case Synchronisation(resource):
+            yield resource, False
