@@ -41,7 +41,7 @@ MAY_IMPORT = {
     "capture": DISPATCHING | {"check", "debug", "runtime"},
     "__init__": INSTRUMENTS | {"capture", "errors", "ir", "targets", "runtime"},
     "kernels": {"__init__"},
-    "api": {"__init__", "check", "driver", "errors", "outputs", "ir", "backends", "dispatch", "runtime"},
+    "api": {"__init__", "check", "driver", "targets", "errors", "outputs", "ir", "backends", "dispatch", "runtime"},
     "compat": {"__init__", "api", "cache", "dispatch", "native", "toolchain", "outputs", "origins"},
     "native": {"__init__", "errors", "cache", "toolchain", "origins", "dispatch", "api"},
     "run_options": {"__init__"},

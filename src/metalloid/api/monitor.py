@@ -6,7 +6,7 @@ from typing import Any
 from metalloid.dispatch.gathering import open_gatherings
 from metalloid.dispatch.instrument import Role
 
-load: Callable[[], Any]
+load: Callable[[], Any] = type(None)
 """Gives the `validation.session.Session`. The package sets it, since that module imports the whole model."""
 
 

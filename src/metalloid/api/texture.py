@@ -18,6 +18,7 @@ from metalloid.api.objects import Bytes, Dim3, Pointer, Range
 from metalloid.api.resource import Modes, Resource
 from metalloid.errors import DispatchError, LimitError
 from metalloid.runtime.binding.address_map import Handle
+from metalloid.targets import largest_texture
 
 Region = tuple[Dim3, Dim3]
 
@@ -81,12 +82,10 @@ class TextureDescriptor(Modes):
 
     def check_limits(self, device: Device) -> None:
         """Those of the Metal Feature Set Tables."""
-        kind, family = self.kind()[0], device.target.family
-        side = {"3d": 2048, "_buffer": (64 if family == "Apple2" else 256) << 20}.get(kind)
-        side = side or {"Apple2": 8192, "Apple10": 32768}.get(family, 16384)
+        kind = self.kind()[0]
         sizes = {"width": self.width, "height": self.height, "depth": self.depth, "arrayLength": self.array_length}
         for name, size in sizes.items():
-            if size > (most := 2048 if name == "arrayLength" else side):
+            if size > (most := largest_texture(device.target, kind, name)):
                 raise LimitError(f"a texture{kind}'s {name} is {size}, but {device.name} allows {most}")
         if self.sample_count != 1:
             raise DispatchError("multisampling is not supported")
@@ -144,7 +143,7 @@ class Texture(Resource):
             row = bytes_per_row * (descriptor.kind()[0] == "2d")
             for name, value in ("bytesPerRow", row), ("offset", offset):
                 if value % _LEAST_ROW_ALIGNMENT:
-                    problem = f"{name} of a buffer's texture is {value}, and must be a multiple of {_LEAST_ROW_ALIGNMENT} or more"
+                    problem = f"{name} of a buffer's texture is {value}, which is no multiple of {_LEAST_ROW_ALIGNMENT}"
                     session.misuse(problem, "round it up to what minimumLinearTextureAlignmentForPixelFormat gives")
         texture = cls(buffer.device, descriptor, buffer.part(offset, math.prod(shape)))
         texture.buffer, texture.buffer_offset, texture.buffer_bytes_per_row = buffer, offset, bytes_per_row

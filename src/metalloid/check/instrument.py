@@ -18,6 +18,7 @@ from metalloid.check.engine.run import run_checked
 from metalloid.check.explain import explain
 from metalloid.check.explain.hazards import explain_launch_races, explain_races
 from metalloid.check.explain.trace_context import TraceContext
+from metalloid.check.features import later_features, texture_limits
 from metalloid.check.finding import Finding
 from metalloid.check.jobs import CompileChecked
 from metalloid.check.kinds import KINDS
@@ -82,7 +83,11 @@ class CheckInstrument(Instrument):
         context = TraceContext(dispatch, checked, memory, trace, unwritten)
         if history and has_changed:
             races += explain_races(history.add([Side(each, context) for each in trace.footprints]), has_changed)
-        before = *missing_features(dispatch), *doubted_arguments(dispatch), *(witness.judge(context) if witness else ())
+        before: tuple[Finding, ...] = (
+            *(list(missing_features(dispatch)) or later_features(dispatch)),
+            *texture_limits(dispatch),
+        )
+        before += *doubted_arguments(dispatch), *(witness.judge(context) if witness else ())
         seconds, explained = _PATIENCE * (time.monotonic() - start + 1), explain(context)
         if explained and "out-of-bounds" in self.checks and self.sample is None:
             explained = with_unused_reads(

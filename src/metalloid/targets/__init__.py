@@ -65,6 +65,15 @@ def find_target(name: str | None = None) -> Target:
     return _target(found, paths)
 
 
+def largest_texture(target: Target, kind: str, axis: str) -> int:
+    """By the Feature Set Tables. `kind` is such as "2d", and `axis` is a property of a descriptor."""
+    if axis == "arrayLength" or kind == "3d":
+        return 2048
+    if kind == "_buffer":
+        return (64 if target.family == "Apple2" else 256) << 20
+    return {"Apple2": 8192, "Apple10": 32768}.get(target.family, 16384)
+
+
 def newest_language(target: Target) -> int | None:
     """The newest version of the language that it is sure to load, as `__METAL_VERSION__` gives it. None is any."""
     return _NEWEST_LANGUAGES.get(target.name) or _NEWEST_LANGUAGES.get(target.family)

@@ -48,7 +48,9 @@ def optional_constants(function: Function, kernel: metalloid.Kernel) -> str:
     program = kernel._program
     source = "\n".join(kernel._specialisation.module.lines(program.signature.place.file))
     tested = re.findall(r"is_function_constant_defined\s*\(\s*(\w+)", source)
-    values = {each.name: 1 for each in function.library.constants if each.name in tested}
+    values = {
+        each.name: True if each.type == "bool" else 3 for each in function.library.constants if each.name in tested
+    }
     with suppress(metalloid.Error):
         if (
             values

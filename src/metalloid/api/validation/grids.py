@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import combinations
 from typing import NamedTuple
 
+from metalloid.api.commands import Dispatch
 from metalloid.api.host_memory import view_bytes
 from metalloid.api.validation.accesses import Access, Storage, minus, span, union, verdict
 from metalloid.check.dispatch import Verdict
@@ -90,7 +91,8 @@ def _evidence(context: TraceContext, binding: Binding, missing_bytes: int) -> st
         return ""
     each_thread, counts = written // threads, list(_counts(context))[:_MOST_COUNTS]
     products = {math.prod(some) for many in (1, 2, 3) for some in combinations(counts, many)}
-    is_rounded = all(extent % step == 0 for extent, step in zip(grid, group, strict=True))
+    origin = context.dispatch.origin
+    is_rounded = isinstance(origin, Dispatch) and bool(origin.call.options["threadgroups"]) and grid != group
     facts = f"each thread writes {each_thread}, so nothing writes {length - written} of its {length} elements"
     if written in products or threads in products:
         return ""

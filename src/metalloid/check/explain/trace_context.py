@@ -1,7 +1,5 @@
 """One checked dispatch, and the words for the threads and places in it."""
 
-import ctypes
-import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +9,7 @@ from metalloid.check.engine.run import Trace
 from metalloid.check.engine.state import UNKNOWN_GROUP, Record, RecordType
 from metalloid.check.explain.memory_objects import MemoryObject
 from metalloid.check.explain.words import first_of_each
+from metalloid.check.features import read_image
 from metalloid.check.finding import Finding, finding_at
 from metalloid.check.probes import CheckedBinary, Probe
 from metalloid.dispatch.model import Dispatch
@@ -19,8 +18,6 @@ from metalloid.ir.signature import Parameter
 
 Line = tuple[str, int]
 
-_IMAGE = struct.Struct("=8x6IQ")
-"""The start of an `Image`: see `include/functions/texture/image.h`."""
 _TEMPORARIES = ("agg", "ref", "tmp", "retval", "coerce")
 """What Clang calls the variables that it makes itself."""
 
@@ -70,7 +67,7 @@ class TraceContext:
 
     def _image(self, texture: Parameter) -> tuple[int, int, int] | None:
         description = self.dispatch.bindings[self.program.signature.parameters.index(texture)].address
-        width, height, *planes, _, format = _IMAGE.unpack(ctypes.string_at(description, _IMAGE.size))
+        width, height, *planes, _, format = read_image(description)
         return (width, height, format >> 4 & 31) if planes == [1, 1, 1] else None
 
     @property

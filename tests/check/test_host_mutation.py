@@ -1,0 +1,75 @@
+"""Correct host programs are silent, and each is reported once a line that it needs is left out."""
+
+import inspect
+import re
+
+import numpy as np
+import pytest
+
+import metalloid
+from tests.check import host_programs
+from tests.programs.building import SOURCES, build, line_of
+from tests.programs.building import metalloid as command
+
+NEEDED = re.compile(r"(?:#|//) needed: (\S+)")
+PROGRAMS = [
+    each
+    for name, each in inspect.getmembers(host_programs, inspect.isfunction)
+    if name == "an_output_in_two_pieces" or NEEDED.search(inspect.getsource(each))
+]
+MUTANTS = [
+    pytest.param(program, line, match[1], id=f"{program.__name__}-{rank}")
+    for program in PROGRAMS
+    for rank, line in enumerate(inspect.getsource(program).splitlines())
+    if (match := NEEDED.search(line))
+]
+
+
+def findings(program):
+    with metalloid.checking() as report:
+        program()
+    return report.findings
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_a_correct_program_is_silent(program):
+    assert findings(program) == []
+
+
+@pytest.mark.parametrize(("program", "line", "kind"), MUTANTS)
+def test_a_mutant_is_reported(program, line, kind):
+    names = dict(vars(host_programs))
+    exec(inspect.getsource(program).replace(line, re.sub(r"\S.*", "pass", line)), names)
+    assert {each.kind for each in findings(names[program.__name__])} == {kind}
+
+
+@pytest.mark.parametrize(
+    ("target", "body", "texels"),
+    [
+        ("a12", "out[0] = simd_shuffle_down(t.read(uint2(0)).x, 1);", (2, 2)),
+        ("m4", "constexpr sampler s(reduction::maximum); out[0] = t.sample(s, 0.5f).x;", (2, 2)),
+        ("m1", "out[0] = t.read(uint2(0)).x;", (16385, 1)),
+    ],
+)
+def test_what_only_a_later_target_has(target, body, texels):
+    library = metalloid.compile(
+        f"using namespace metal; kernel void k(device float* out, texture2d<float> t) {{ {body} }}"
+    )
+
+    def kinds(target):
+        report = library.kernel("k", target=target).check(np.zeros(1, "f4"), grid=1, textures=[np.ones(texels, "f4")])
+        return {each.kind for each in report.findings}
+
+    assert "limit-exceeded" in kinds(target) - kinds("m5")
+
+
+def test_objective_c(tmp_path):
+    """One run leaves out each line in turn, by its number."""
+    program = build(tmp_path, "-fobjc-arc", "ordering.m")
+    lines = enumerate((SOURCES / "ordering.m").read_text().splitlines(), 1)
+    needed = {number: match[1] for number, line in lines if (match := NEEDED.search(line))}
+    clean, faulty = command("check", "--", program, 0), command("check", "--", program, *needed)
+    assert (clean.returncode, clean.stdout) == (0, "no findings in 2 dispatches\n")
+    assert set(re.findall(r"^\w+\[(\S+)\]", faulty.stdout, re.MULTILINE)) == set(needed.values())
+    for access in "memcpy(copy", "values[3] = 7":
+        assert line_of("ordering.m", access) in faulty.stdout
