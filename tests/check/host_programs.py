@@ -12,7 +12,8 @@ SOURCE = """
 kernel void twice(device const float* source, device float* result, uint i [[thread_position_in_grid]]) {
     result[i] = 2 * source[i];
 }
-kernel void fill(device float* result, constant float& value, constant uint& count, uint i [[thread_position_in_grid]]) {
+kernel void fill(device float* result, constant float& value, constant uint& count,
+                 uint i [[thread_position_in_grid]]) {
     if (i < count) result[i] = value;
 }
 struct Table { device float* result; };

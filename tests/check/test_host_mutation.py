@@ -73,3 +73,16 @@ def test_objective_c(tmp_path):
     assert set(re.findall(r"^\w+\[(\S+)\]", faulty.stdout, re.MULTILINE)) == set(needed.values())
     for access in "memcpy(copy", "values[3] = 7":
         assert line_of("ordering.m", access) in faulty.stdout
+
+
+def test_only_a_kernel_that_tests_a_constant_must_be_specialised():
+    source = """constant float gain [[function_constant(0)]];
+        kernel void plain(device float* x) { *x = 1; }
+        kernel void optional(device float* x) { *x = is_function_constant_defined(gain) ? gain : 1; }"""
+    device = host_programs.device
+    library, _ = device.newLibraryWithSource_options_error_(source, None, None)
+    with metalloid.checking() as report:
+        for name in "plain", "optional":
+            device.newComputePipelineStateWithFunction_error_(library.newFunctionWithName_(name), None)
+    assert [each.message.split(",")[0] for each in report.findings] == ["'optional' uses function constants (gain)"]
+    assert report.dispatches == 0

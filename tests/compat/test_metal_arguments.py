@@ -85,7 +85,8 @@ def test_textures_and_samplers_in_an_argument_buffer(way, is_checked):
     with metalloid.checking() if is_checked else nullcontext() as report, submitted() as encoder:
         encoder.setComputePipelineState_(state_of("shade"))
         encoder.setBuffer_offset_atIndex_(table, 0, 0)
-        encoder.useResources_count_usage_([*images, out, gain], 4, Metal.MTLResourceUsageRead)
+        encoder.useResources_count_usage_([*images, gain], 3, Metal.MTLResourceUsageRead)
+        encoder.useResource_usage_(out, Metal.MTLResourceUsageWrite)
         encoder.dispatchThreads_threadsPerThreadgroup_((2, 1, 1), (2, 1, 1))
     assert (table.length(), values_of(out)) == (40, [10, 140])
     assert not is_checked or report.findings == []

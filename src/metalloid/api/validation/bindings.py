@@ -14,6 +14,7 @@ from metalloid.check.engine.footprints import Use
 from metalloid.check.explain.trace_context import TraceContext
 from metalloid.check.finding import Finding
 from metalloid.dispatch.model import Binding
+from metalloid.driver.jobs import Prepare
 from metalloid.ir.program import Site
 from metalloid.ir.signature import DataType
 
@@ -52,11 +53,8 @@ def optional_constants(function: Function, kernel: metalloid.Kernel) -> str:
         each.name: True if each.type == "bool" else 3 for each in function.library.constants if each.name in tested
     }
     with suppress(metalloid.Error):
-        if (
-            values
-            and function.library.kernel(function.name, values, target=function.device.target.name)._program.llvm
-            != program.llvm
-        ):
+        other = function.library.kernel(function.name, values, target=function.device.target.name) if values else None
+        if other and other._specialisation.compile(Prepare()).llvm != kernel._specialisation.compile(Prepare()).llvm:
             return ", ".join(values)
     return ""
 
