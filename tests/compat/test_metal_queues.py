@@ -199,6 +199,7 @@ def test_queues_that_load_the_checker_at_once_keep_its_code(tmp_path):
     """Each waits in the loading until the other is there too."""
     meeting = (
         "import threading\nfrom metalloid.backends.cpu import observer\n"
+        "from metalloid.api import command_buffer\ncommand_buffer._SECONDS_FOR_CHECKER = 0\n"
         "together, build = threading.Barrier(2), observer.build_image\n"
         "observer.build_image = lambda *what: (together.wait(60), build(*what))[1]\n"
     )

@@ -204,7 +204,10 @@ def test_every_listed_pixel_format_makes_a_texture_and_others_are_refused():
 
 
 def test_a_heap_runs_out_and_placed_buffers_alias():
-    heap = device.newHeapWithDescriptor_(Metal.MTLHeapDescriptor(size=1024, type=Metal.MTLHeapTypePlacement))
+    shared = Metal.MTLStorageModeShared
+    heap = device.newHeapWithDescriptor_(
+        Metal.MTLHeapDescriptor(size=1024, type=Metal.MTLHeapTypePlacement, storageMode=shared)
+    )
     first = heap.newBufferWithLength_options_(1000, 0)
     assert heap.newBufferWithLength_options_(1000, 0) is None
     del first
@@ -279,8 +282,11 @@ def test_a_residency_set_holds_its_buffers_while_its_queue_holds_it(new_buffers)
 
 
 def test_an_aliasable_buffer_gives_its_room_back():
-    heap = device.newHeapWithDescriptor_(Metal.MTLHeapDescriptor(size=1024))
+    heap = device.newHeapWithDescriptor_(Metal.MTLHeapDescriptor(size=1024, storageMode=Metal.MTLStorageModeShared))
+    with pytest.raises(metalloid.DispatchError, match="its heap's storage mode, which is Shared"):
+        heap.newBufferWithLength_options_(16, Metal.MTLResourceStorageModePrivate)
     first = heap.newBufferWithLength_options_(1024, 0)
+    assert first.hazardTrackingMode() == Metal.MTLHazardTrackingModeUntracked
     assert heap.newBufferWithLength_options_(1024, 0) is None
     first.makeAliasable()
     assert first.isAliasable() and heap.newBufferWithLength_options_(1024, 0).length() == 1024

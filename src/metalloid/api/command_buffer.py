@@ -28,6 +28,8 @@ Handler = Callable[["CommandBuffer"], object]
 
 _STATUS = VALUES["CommandBufferStatus"]
 _SECONDS_BEFORE_NOTE = 10.0
+_SECONDS_FOR_CHECKER = 30.0
+"""For how long a checked `commit` waits for its work, which may depend on the host in a way that we cannot see."""
 
 
 class _EventStep(NamedTuple):
@@ -125,7 +127,7 @@ class CommandBuffer(DeviceObject):
             self._raise_misuse()
         elif monitor.session():  # The checker must know what the work touches before the host goes on.
             try:
-                self.queue.catch_up()
+                self.queue.catch_up(deadline=time.monotonic() + _SECONDS_FOR_CHECKER)
             except KeyboardInterrupt:
                 interrupt()
                 raise

@@ -61,11 +61,11 @@ class Lookout:
         slack = [span(storage.end, storage.end + -storage.end % PAGE)] * has_own_pages
         written = union(each.runs for each in accesses if each.writes)
         touched = union([*slack, *(each.runs for each in accesses)])
-        yield from ((READING, *pages) for pages in _whole_pages(touched))
-        yield from ((NOTHING, *pages) for pages in _whole_pages(written))
+        yield from ((READING, start, end) for start, end in _whole_pages(touched))
+        yield from ((NOTHING, start, end) for start, end in _whole_pages(written))
         shut = set()
         for page in _partial_pages(written) if has_own_pages else ():
-            rest = minus(span(page, page + PAGE), written)[:_MOST_RANGES]
+            rest = minus(span(page, page + PAGE), written)
             if not any(storage.part(*each).any() for each in zip(rest.starts, rest.ends, strict=True)):
                 shut.add(page)
                 yield NOTHING, page, page + PAGE
