@@ -64,7 +64,8 @@ class Graph:
         while changed:
             changed = False
             for block in self.order[1:]:
-                common, *others = (each for each in self.predecessors[block] if each in dominator)
+                # The last comes first, so that many exits from one long chain take one walk up it.
+                common, *others = (each for each in reversed(self.predecessors[block]) if each in dominator)
                 for other in others:
                     while common is not other:
                         if rank[common] > rank[other]:

@@ -93,12 +93,14 @@ FALSE, TRUE = constant(I1, 0), constant(I1, 1)
 
 
 class Argument(Value):
-    __slots__ = ("by_value",)
+    __slots__ = ("by_value", "is_unaliased")
 
     def __init__(self, type_: Type, name: str = "", by_value: Type | None = None) -> None:
         super().__init__(type_, name)
         self.by_value = by_value
         """Set where the argument points at a struct of which the callee must make its own copy."""
+        self.is_unaliased = False
+        """Whether the function reaches what this points at by no other pointer."""
 
 
 class _Named(Generic[T]):

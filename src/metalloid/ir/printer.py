@@ -136,7 +136,8 @@ class Printer:
         return "\n".join(lines) + "\n}"
 
     def argument(self, argument: Argument) -> str:
-        return f"{argument.type} {f'byval({argument.by_value}) ' if argument.by_value else ''}{self.name(argument)}"
+        attribute = f"byval({argument.by_value}) " if argument.by_value else "noalias " * argument.is_unaliased
+        return f"{argument.type} {attribute}{self.name(argument)}"
 
     def location(self, site: Site | None) -> str:
         if self.sites is None:

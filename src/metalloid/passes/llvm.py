@@ -61,17 +61,21 @@ def _cost_model() -> Any:
     return llvm.Target.from_triple("nvptx64").create_target_machine()
 
 
-def simplify(module: Module, passes: Sequence[str]) -> Module:
+def pass_manager(passes: Sequence[str]) -> Any:
     """`passes` have llvmlite's names."""
+    manager = llvm.create_new_module_pass_manager()
+    for name in passes:
+        getattr(manager, f"add_{name}_pass")()
+    return manager
+
+
+def simplify(module: Module, passes: Sequence[str]) -> Module:
     sites: list[Site] = []
     machine = _cost_model()
     for function in module.functions:
         function.attributes += (*ASSUMPTIONS, _FLUSHES_BFLOATS)
     code = llvm.parse_assembly(_HEADER + format_module(module, sites), llvm.create_context())
-    manager = llvm.create_new_module_pass_manager()
-    for name in passes:
-        getattr(manager, f"add_{name}_pass")()
-    manager.run(code, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    pass_manager(passes).run(code, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     return parse_numbered(str(code), module.kernel.name, sites)
 
 

@@ -10,6 +10,7 @@ from metalloid.backends.cpu.image import link
 from metalloid.backends.cpu.layout import Layout
 from metalloid.backends.cpu.machine import Machine
 from metalloid.backends.cpu.machine_code import optimise, target_machine
+from metalloid.backends.cpu.outline_regions import outline_regions
 from metalloid.backends.cpu.passes.fold_lanes import fold_lanes
 from metalloid.backends.cpu.passes.group_accesses import group_accesses
 from metalloid.backends.cpu.passes.hoist_pointers import hoist_pointers
@@ -69,8 +70,14 @@ def _widen(c: CpuCompilation) -> None:
     c.module = c.gang.module
 
 
+def _outline_regions(c: CpuCompilation) -> None:
+    c.gang.extend_fixed_part(outline_regions(c.module, c.gang.end_of_fixed_part))
+
+
 def _optimise(c: CpuCompilation) -> None:
-    c.code = optimise(format_module(c.module), c.machine)
+    """Long observed code takes a quarter of the time with only a clean-up, and its observer's calls hide the loss."""
+    is_long = sum(bool(function.blocks) for function in c.module.functions) > 1
+    c.code = optimise(format_module(c.module), c.machine, lightly=is_long and c.variant.observed)
 
 
 def _emit_and_link(c: CpuCompilation) -> None:
@@ -130,6 +137,7 @@ VECTORISE: Pipeline[CpuCompilation] = (
     ),
     Stage("suspended", Level.MASKED, step(_suspend)),
     Stage("widened", Level.MACHINE, step(_widen)),
+    Stage("outlined", Level.MACHINE, step(_outline_regions)),
     Stage("optimised", None, step(_optimise), show=lambda c: str(c.code)),
     # Generating code changes the module.
     Stage("asm", None, show=lambda c: target_machine(c.machine).emit_assembly(c.code.clone())),

@@ -6,7 +6,7 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from metalloid.backends.cpu.machine import Machine
-from metalloid.passes.llvm import LlvmModule, initialise
+from metalloid.passes.llvm import CLEAN_UP, LlvmModule, initialise, pass_manager
 
 
 @cache
@@ -16,7 +16,7 @@ def target_machine(machine: Machine) -> Any:
     return target.create_target_machine(machine.cpu, machine.features, opt=2, reloc="pic", codemodel="small")
 
 
-def optimise(text: str, machine: Machine) -> LlvmModule:
+def optimise(text: str, machine: Machine, lightly: bool) -> LlvmModule:
     target = target_machine(machine)
     header = f'target triple = "{machine.triple}"\ntarget datalayout = "{target.target_data}"\n'
     code = llvm.parse_assembly(header + text, llvm.create_context())
@@ -24,5 +24,5 @@ def optimise(text: str, machine: Machine) -> LlvmModule:
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = False
     passes = llvm.create_pass_builder(target, tuning)
-    passes.getModulePassManager().run(code, passes)
+    (pass_manager(CLEAN_UP) if lightly else passes.getModulePassManager()).run(code, passes)
     return code

@@ -24,7 +24,7 @@ from metalloid.ir.model import (
     constant,
 )
 from metalloid.ir.program import Site
-from metalloid.ir.types import FLOAT, GENERIC, I1, I32, I64, PTR, VOID, Type, Vector, integer, vector
+from metalloid.ir.types import FLOAT, GENERIC, I1, I8, I32, I64, PTR, VOID, Type, Vector, integer, vector
 from metalloid.passes.llvm import FLUSHES_FLOATS
 
 Action = Callable[[], object]
@@ -51,7 +51,9 @@ class Gang:
         """Runs once for a range of threadgroups. It stays open until the end."""
         self.builder = Builder(Block())
         self.builder.function = self.function
-        self.arena = self.prologue.load(PTR, self.prologue.offset(self.worker, abi.Worker.arena.offset))
+        self.arena = self._find_arena(self.prologue)
+        self.first_part = self.prologue.append("getelementptr", PTR, self.arena, self._fixed_bytes(), detail=I8)
+        """Where the gangs' parts of the arena start."""
         self.dispatch = self.prologue.load(PTR, self.prologue.offset(self.worker, abi.Worker.dispatch.offset))
         self.max_depth: Value = constant(I32, 0)
         if layout.max_depth:
@@ -74,6 +76,20 @@ class Gang:
         """Outside loops, and inside."""
         self._routines: dict[str, Function] = {}
         self._tables: dict[bytes, Global] = {}
+
+    def _find_arena(self, builder: Builder) -> Value:
+        return builder.load(PTR, builder.offset(self.worker, abi.Worker.arena.offset))
+
+    def _fixed_bytes(self) -> Value:
+        return constant(I64, self.layout.fixed_bytes)
+
+    def end_of_fixed_part(self, builder: Builder) -> Value:
+        return builder.offset(self._find_arena(builder), self._fixed_bytes())
+
+    def extend_fixed_part(self, size: int) -> None:
+        """Makes room at its end, in code that is finished."""
+        self.layout.fixed_bytes += size
+        self.first_part.operands[1] = self._fixed_bytes()
 
     def is_uniform(self, value: Value) -> bool:
         return self.uniformity[value].is_uniform

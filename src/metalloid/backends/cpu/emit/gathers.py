@@ -78,8 +78,8 @@ class Gather:
             is_near = builder.and_(is_near, builder.compare("uge", limit, WORD))
             self.last_word = builder.resize(builder.binary("llvm.umin", builder.sub(limit, WORD), _REACH), I32)
         end = builder.binary("llvm.umin", builder.binary("llvm.usub.sat", limit, access.span - 1), _REACH)
-        end = builder.resize(builder.select(is_near, end, 0), I32)
-        is_fine = builder.and_(is_exact, builder.compare("ult", self.offsets, gang.splat(end)))
+        self.end = builder.resize(builder.select(is_near, end, 0), I32)
+        is_fine = builder.and_(is_exact, builder.compare("ult", self.offsets, gang.splat(self.end)))
         if self.is_interleaved:
             is_fine = builder.and_(is_fine, builder.compare("eq", builder.and_(self.offsets, access.size - 1), 0))
         if self.writes and self.windows:
@@ -95,6 +95,19 @@ class Gather:
         return builder.compare(
             "eq", builder.and_(gang.mask_of(builder.compare("eq", self.offsets, row)), self.mask), -1
         )
+
+    def is_exchanged_row(self, distance: Value) -> tuple[Value, Value]:
+        """Whether each active lane has the element of lane `own ^ distance` in a row, and that row's offset.
+
+        The whole row is then in bounds.
+        """
+        gang, builder, size = self.gang, self.gang.builder, self.access.size
+        start = builder.sub(builder.lane(self.offsets, 0), builder.mul(distance, size))
+        partners = builder.binary("xor", gang.constants(I32, range(gang.width)), gang.splat(distance))
+        expected = builder.add(gang.splat(start), builder.mul(partners, size))
+        fits = builder.compare("ult", start, builder.binary("llvm.usub.sat", self.end, size * (gang.width - 1)))
+        others = builder.and_(gang.mask_of(builder.compare("ne", self.offsets, expected)), self.mask)
+        return builder.and_(fits, builder.compare("eq", others, 0)), start
 
     def first_address(self, memory: Value) -> Value:
         builder = self.gang.builder

@@ -16,6 +16,7 @@ from metalloid.backends.cpu.emit.gang import Gang
 from metalloid.backends.cpu.emit.gathers import Gather, afford
 from metalloid.backends.cpu.emit.lookups import look_up, table_bytes
 from metalloid.backends.cpu.emit.objects import ObjectTable
+from metalloid.backends.cpu.emit.partners import exchange, partner_distance
 from metalloid.backends.cpu.emit.runs import Run, find_runs, places_of
 from metalloid.backends.cpu.emit.slow_path import MAX_STAGED_BYTES, SlowPath
 from metalloid.backends.cpu.emit.thread_memory import MAX_SEARCHED_BYTES, ThreadMemory
@@ -151,7 +152,7 @@ class MemoryAccess:
         return self._gather(extent.base, builder.select(are_alike, extent.limit(self.writes), 0))
 
     def _gather(self, memory: Value, limit: Value, is_interleaved: bool = False) -> Sequence[Value]:
-        gang = self.gang
+        gang, builder = self.gang, self.builder
         if {"observed", "volatile"} & self.flags or (not self.writes and gang.is_uniform(self.instruction)):
             return self._lane_by_lane()
         gather = Gather(gang, self.packed, self.mask, self.writes, is_interleaved)
@@ -171,11 +172,28 @@ class MemoryAccess:
         def move_either_way() -> Sequence[Value]:
             return gang.choose(gather.is_row(), move_row, move, likely=False)
 
+        def move_partners(distance: Value) -> Sequence[Value]:
+            is_row, start = gather.is_exchanged_row(distance)
+            address = builder.offset(memory, builder.resize(start, I64))
+            return gang.choose(is_row, lambda: self._exchange(address, distance), move)
+
+        is_safe = gather.locate(self.base, self.index, limit)
+        is_word = self.access.size == self.access.span == self.access.scale == WORD
+        if is_word and not is_interleaved and (distance := partner_distance(gang, self.index)):
+            return gang.choose(is_safe, lambda: move_partners(distance), self._lane_by_lane)
         # A stride that is known only at run time is mostly 1, but an index that was loaded is seldom a row.
         may_be_row = len(self.packed.deltas) == 1 and not is_interleaved
         may_be_row &= not (gang.is_uniform(self.object) and self._is_loaded(self.index))
-        is_safe = gather.locate(self.base, self.index, limit)
         return gang.choose(is_safe, move_either_way if may_be_row else move, self._lane_by_lane)
+
+    def _exchange(self, row: Value, distance: Value) -> list[Value]:
+        gang, builder, words = self.gang, self.builder, self.gang.lanes_of(self.word)
+        if not self.writes:
+            return [exchange(gang, self._read(words, row, 0), distance)]
+        active = exchange(gang, gang.blend(self.mask, constant(words, -1), constant(words, 0)), distance)
+        mask = gang.mask_of(builder.compare("slt", active, 0))
+        self._store_row(exchange(gang, self._packed_values()[0], distance), range(gang.width), row, 0, mask)
+        return []
 
     def _is_loaded(self, value: Value, depth: int = 0) -> bool:
         if not isinstance(value, Instruction) or self.gang.uniformity[value].pattern is not None or depth > _MAX_DEPTH:
@@ -261,23 +279,23 @@ class MemoryAccess:
             for value, delta in zip(self.values, self.access.deltas, strict=True):
                 if not run.has_one_address:
                     bits = self.builder.bitcast(gang.vector(value), gang.lanes_of(self.word))
-                    self._store_row(self.builder.shuffle(bits, run.lanes), run.lanes, start, delta)
+                    self._store_row(self.builder.shuffle(bits, run.lanes), run.lanes, start, delta, self.mask)
                 elif gang.is_uniform(value):
                     self._write(gang.scalar(value), start, delta)
                 else:
                     self._write(gang.lane(value, self._last_lane()), start, delta)
 
-    def _store_row(self, row: Value, lanes: Sequence[int], start: Value, delta: int) -> None:
+    def _store_row(self, row: Value, lanes: Sequence[int], start: Value, delta: int, mask: Value) -> None:
         builder, is_unshared = self.builder, self.table.is_unshared(self.object)
 
         def store_active_lanes() -> None:
-            active = builder.shuffle(builder.bitcast(self.mask, self.gang.lanes_of(integer(1))), lanes)
+            active = builder.shuffle(builder.bitcast(mask, self.gang.lanes_of(integer(1))), lanes)
             if is_unshared:  # only this thread runs the threadgroup, so it may write back what idle lanes found
                 self._write(builder.select(active, row, self._read(row.type, start, delta)), start, delta)
             else:
                 self.gang.store_masked(row, builder.offset(start, delta), active)
 
-        all_active = builder.compare("eq", self.mask, -1) if is_unshared or self.access.size >= WORD else TRUE
+        all_active = builder.compare("eq", mask, -1) if is_unshared or self.access.size >= WORD else TRUE
         self.gang.either(all_active, lambda: self._write(row, start, delta), store_active_lanes, likely=not is_unshared)
 
     def _last_lane(self) -> Value:

@@ -28,7 +28,6 @@ class Scheduler:
             [prologue.load(I32, prologue.offset(gang.dispatch, field + 4 * axis)) for axis in _AXES]
             for field in (abi.Dispatch.grid.offset, abi.Dispatch.threadgroup.offset, abi.Dispatch.groups.offset)
         )
-        self.first_part = prologue.offset(gang.arena, gang.layout.fixed_bytes)
         self.group_id: list[Value] = []
         self.group_size: list[Value] = []
 
@@ -47,7 +46,7 @@ class Scheduler:
         """Where the gangs' parts of the arena end. `Binary.arena` counts alike."""
         builder, places = self.gang.prologue, self.gang.layout
         gangs = self._count_gangs(builder, self.full_group_size) if places.gangs_overlap else constant(I32, 1)
-        return builder.offset(self.first_part, builder.mul(builder.resize(gangs, I64), self.gang.part_bytes))
+        return builder.offset(self.gang.first_part, builder.mul(builder.resize(gangs, I64), self.gang.part_bytes))
 
     def _count_gangs(self, builder: Builder, size: Sequence[Value]) -> Value:
         def rounded_up(threads: Value, step: int) -> Value:
@@ -96,7 +95,7 @@ class Scheduler:
 
     def _begin_round(self, is_first: Value, holding: Value, progress: Value) -> None:
         for variable, value in (
-            (self.gang.own_part, self.first_part),
+            (self.gang.own_part, self.gang.first_part),
             (self._gangs_left, self._gangs),
             (self._is_first_round, is_first),
             (self.gang.progress, progress),
