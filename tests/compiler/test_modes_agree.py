@@ -201,3 +201,27 @@ def test_an_integer_is_rounded_to_a_bfloat_once(in_every_mode, name, dtype):
     numbers = np.array([tie + 1, tie, tie + step - 1, 257, sign * tie + np.sign(sign), sign * tie], dtype)
     rounded = [(1 << 25) + step, 1 << 25, (1 << 25) + step, 256, sign * ((1 << 25) + step), sign << 25]
     assert in_every_mode(source, np.zeros(6, np.float32), numbers, grid=6).tolist() == rounded
+
+
+def test_the_exponent_of_a_denormal_bfloat_is_zero(in_every_mode):
+    source = """kernel void k(device int* out, device const bfloat* x, uint i [[thread_position_in_grid]]) {
+        bfloat value = x[i];
+        if (out[i]) value -= value;
+        out[i] = (as_type<ushort>(value) & 0x7f80) != 0 ? 5 : 7;
+    }"""
+    bits = np.uint16([0, 1, 0x807F, 0x0080])
+    assert in_every_mode(source, np.zeros(4, np.int32), bits, grid=4).tolist() == [7, 7, 7, 5]
+
+
+@pytest.mark.parametrize(
+    "narrow", ["bfloat(char(i))", "bfloat(i)", "bfloat(i * 1.5f)", "half(i)", "half(i * 1.5f)"]
+)
+def test_the_bytes_of_a_converted_number(in_every_mode, narrow):
+    source = f"""kernel void k(device uchar* out, uint i [[thread_position_in_grid]]) {{
+        ushort bits = as_type<ushort>({narrow});
+        out[3 * i] = bits, out[3 * i + 1] = bits >> 8;
+    }}"""
+    numbers = np.arange(32, dtype=np.float32) * (1.5 if "1.5" in narrow else 1)
+    bits = numbers.astype(np.float16).view(np.uint16) if "half" in narrow else numbers.view(np.uint32) >> 16
+    stored = in_every_mode(source, np.zeros((32, 3), np.uint8), grid=32)
+    np.testing.assert_array_equal(stored[:, :2] @ [1, 256], bits)

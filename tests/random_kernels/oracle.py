@@ -330,6 +330,8 @@ class _Interpreter:
         if isinstance(old, s.Pointer) != isinstance(type, s.Pointer):
             return [self.as_pointer(type, each) if old == s.ULONG else self.as_integer(old, each) for each in values]
         if isinstance(type, s.Scalar | s.Vector):
+            if isinstance(s.innermost(type), s.Real):
+                self.events.add("real float")
             return _by_component(type, partial(_converted, s.innermost(old), s.innermost(type)), values)
         return values
 

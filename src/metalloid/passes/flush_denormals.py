@@ -71,8 +71,8 @@ def drop_needless_flushes(function: Function) -> None:
 @rewriting
 def fence_comparisons(builder: Builder, each: Instruction) -> None:
     """Comparisons flush too. But LLVM would test the bits for `x == 0`, and make a minimum of `x < y ? x : y`."""
-    if each.op == "fcmp" and each.left.type is FLOAT:
-        each.operands = [_fenced(builder, operand) for operand in each.operands]
+    if each.op in ("fcmp", "llvm.is.fpclass") and each.operands[0].type is FLOAT:  # LLVM makes the one of the other.
+        each.operands = [_fenced(builder, operand) if operand.type is FLOAT else operand for operand in each.operands]
 
 
 def _fenced(builder: Builder, value: Value) -> Value:

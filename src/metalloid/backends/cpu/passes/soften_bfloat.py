@@ -1,33 +1,18 @@
 """Holds a bfloat as its 16 bits. LLVM would call a function for each lane."""
 
 from metalloid.ir.builder import KEEP, Builder, rewrite
-from metalloid.ir.model import FALSE, Constant, Function, Instruction, Undefined, Value, constant
+from metalloid.ir.model import Constant, Function, Instruction, Undefined, Value, constant
 from metalloid.ir.types import BFLOAT, I16, I32
 from metalloid.passes.widen_bfloat import widen_bfloat
-
-_FLOAT_DIGITS = 24
 
 
 def soften_bfloat(function: Function) -> None:
     if not any(value.type is BFLOAT for each in function.instructions() for value in (each, *each.operands)):
         return
-    rewrite(function, _round_integer_to_odd)
-    widen_bfloat(function, also=("frem", "fneg", "sitofp", "uitofp", "fpext"))
+    widen_bfloat(function, also=("frem", "fneg", "fpext"))
     for each in function.instructions():
         each.operands = [*map(_as_bits, each.operands)]
     rewrite(function, _rule)
-
-
-def _round_integer_to_odd(builder: Builder, cast: Instruction) -> None:
-    """Cuts an integer to what a float holds, and sets the last bit if any was lost. It is then rounded only once."""
-    if cast.op in ("sitofp", "uitofp") and cast.type is BFLOAT and (number := cast.value).type.bits > _FLOAT_DIGITS:
-        size = builder.append("llvm.abs", number.type, number, FALSE) if cast.op == "sitofp" else number
-        zeros = builder.append("llvm.ctlz", number.type, size, FALSE)
-        spare = builder.binary("llvm.usub.sat", constant(number.type, number.type.bits - _FLOAT_DIGITS), zeros)
-        lost = builder.sub(builder.binary("shl", constant(number.type, 1), spare), 1)
-        cast.value = builder.and_(
-            builder.or_(number, builder.add(builder.and_(number, lost), lost)), builder.not_(lost)
-        )
 
 
 def _as_bits(value: Value) -> Value:
