@@ -213,9 +213,7 @@ def test_the_exponent_of_a_denormal_bfloat_is_zero(in_every_mode):
     assert in_every_mode(source, np.zeros(4, np.int32), bits, grid=4).tolist() == [7, 7, 7, 5]
 
 
-@pytest.mark.parametrize(
-    "narrow", ["bfloat(char(i))", "bfloat(i)", "bfloat(i * 1.5f)", "half(i)", "half(i * 1.5f)"]
-)
+@pytest.mark.parametrize("narrow", ["bfloat(char(i))", "bfloat(i)", "bfloat(i * 1.5f)", "half(i)", "half(i * 1.5f)"])
 def test_the_bytes_of_a_converted_number(in_every_mode, narrow):
     source = f"""kernel void k(device uchar* out, uint i [[thread_position_in_grid]]) {{
         ushort bits = as_type<ushort>({narrow});

@@ -60,8 +60,9 @@ class Addresses(Statements):
             statements.extend(
                 [declare(table, s.Construct(table.type, (data, data))), s.Assign(element(table, at), number)]
             )
-            statements.append(self.mix(element(table, self.op("^", at, 1))))
-            return element(table, at)
+            chosen = self.fresh("address", s.ULONG)  # The index may depend on the digest, which is about to change.
+            statements.extend([declare(chosen, element(table, at)), self.mix(element(table, self.op("^", at, 1)))])
+            return chosen
 
         def through_memory() -> s.Expression:
             cell, loaded = element(self.own_array("cells", s.ULONG), self.id), self.fresh("address", s.ULONG)
