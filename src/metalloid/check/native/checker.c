@@ -201,14 +201,20 @@ static void event(Worker *worker, u32 number, u64 mask) {
     }
 }
 
+[[gnu::noinline]] static void judge_access(Worker *worker, const Access *access, u64 mask, u32 object, i64 base) {
+    if (!judge_by_plan(worker, access, mask, object, base)) judge_lanes(worker, access, mask, object, base);
+}
+
 static void access(Worker *worker, const Access *access, u64 mask, u32 object, i64 base) {
-    const Checker *checker = checker_of(worker);
+    Checker *checker = checker_of(worker);
+    if (!mask) return;
     if (!access->objects_vary) {
         if (object >= checker->object_count) return;
         const Watched *watched = &checker->objects[object];
         if (!watched->region && watched->length >= ((const Scratch *)worker->arena)->table[object].readable) return;
+        if (watched->region && log_at_once(checker, watched->region, access, mask, base)) return;
     }
-    if (mask && !judge_by_plan(worker, access, mask, object, base)) judge_lanes(worker, access, mask, object, base);
+    judge_access(worker, access, mask, object, base);
 }
 
 static void fault(Worker *worker, u32 site, u32 kind, u32 object, i64 offset, u64 size, u64 limit, u32 lane) {

@@ -38,8 +38,8 @@ INLINE void note_page(const Claims *claims, u64 cell) {
     if (!claims->pages[cell / PAGE_CELLS]) claims->pages[cell / PAGE_CELLS] = true;
 }
 
-// `wanted` has all the bits of the byte of each cell to claim.
-INLINE void claim_word(Checker *checker, const Region *region, u64 number, u64 wanted, bool writes) {
+// `wanted` has all the bits of the byte of each cell to claim. Returns whether nothing had touched any of them.
+INLINE bool claim_word(Checker *checker, const Region *region, u64 number, u64 wanted, bool writes) {
     const Claims *claims = region->claims;
     _Atomic u64 *word = (_Atomic u64 *)claims->cells + number;
     const ClaimWord reader = (u8)checker->member, writer = reader | (u8)WRITTEN, many = (u8)READ_BY_MANY;
@@ -51,7 +51,7 @@ INLINE void claim_word(Checker *checker, const Region *region, u64 number, u64 w
         if (wanted & ~__builtin_bit_cast(u64, is_allowed)) give_up(checker);
         const ClaimWord claimed = writes ? writer : is_own ? held | reader : many;
         new = (old & ~wanted) | (__builtin_bit_cast(u64, claimed) & wanted);
-        if (new == old) return;
+        if (new == old) return false;
     } while (!__c11_atomic_compare_exchange_weak(word, &old, new, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
 
     note_page(claims, number * WORD_CELLS);
@@ -61,8 +61,9 @@ INLINE void claim_word(Checker *checker, const Region *region, u64 number, u64 w
     __builtin_prefetch(claims->memory + (ahead << region->shift), 1);
     __builtin_prefetch(claims->saved + (ahead << region->shift), 1);
     const u64 all_written = ~0ull / 0xFF * WRITTEN, newly_written = claims->is_saved ? 0 : new & ~old & all_written;
-    if (newly_written == all_written) return save_cells(region, number * WORD_CELLS, WORD_CELLS);
-    EACH_ACTIVE(bit, newly_written) save_cells(region, number * WORD_CELLS + bit / 8, 1);
+    if (newly_written == all_written) save_cells(region, number * WORD_CELLS, WORD_CELLS);
+    else EACH_ACTIVE(bit, newly_written) save_cells(region, number * WORD_CELLS + bit / 8, 1);
+    return !(old & wanted);
 }
 
 // For the bytes from `start` up to `end` of the region.

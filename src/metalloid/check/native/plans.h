@@ -90,9 +90,10 @@ INLINE Times times_of(Checker *checker, u32 memory) {
                                         ((((earlier ^ own) & times.gang) == 0) & (earlier < times.synchronised)))))
 #define ANY(conditions) (__builtin_bit_cast(u8, __builtin_convertvector(conditions, Bits)) != 0)
 #define CELLS(plane) (*(Stamps *)(planes[plane] + first_cell + chunk->cell))
-// The others are not written at all, since they may belong to another member of a team.
-#define SET_CELLS(plane, chosen, stamps) \
-    __builtin_masked_store(__builtin_convertvector(chosen, Bits), stamps, (Stamp *)&CELLS(plane))
+// A masked store is slower, but in a team the other cells may be another member's.
+#define SET_CELLS(plane, chosen, stamps, others)                                                                       \
+    (region->claims ? __builtin_masked_store(__builtin_convertvector(chosen, Bits), stamps, (Stamp *)&CELLS(plane))    \
+                    : (void)(CELLS(plane) = (chosen) ? (stamps) : (others)))
 #define WIDE [[clang::min_vector_width(512)]]
 
 typedef bool Bits __attribute__((ext_vector_type(CHUNK)));
@@ -126,10 +127,10 @@ WIDE static bool stamp_reads(const Region *region, const LoggedRead *read, Times
             if (plan->has_shared_cells && ANY(touched & ~ARE_ORDERED(written, newest, times))) return false;
         }
         const Stamps oldest = CELLS(FIRST_READ), is_replaced = ARE_ORDERED(oldest, own, times);
-        SET_CELLS(FIRST_READ, touched & is_replaced, own);
+        SET_CELLS(FIRST_READ, touched & is_replaced, own, oldest);
         const Stamps is_last = touched & ((own != newest) | ~is_replaced);
         const Stamps is_repeated = (((oldest ^ newest) & THREAD) == 0) & ~is_replaced;
-        if (ANY(is_last)) SET_CELLS(LAST_READ, is_last, is_repeated ? own : newest);
+        if (ANY(is_last)) SET_CELLS(LAST_READ, is_last, is_repeated ? own : newest, CELLS(LAST_READ));
     }
     return true;
 }
@@ -146,33 +147,36 @@ WIDE static bool stamp_writes(const Region *region, const Plan *plan, i64 first_
             is_fine &= ARE_ORDERED(oldest, own, times) & ARE_ORDERED(latest, own, times);
         }
         if (ANY(touched & ~is_fine)) return false;
-        SET_CELLS(WRITE, touched, own);
+        SET_CELLS(WRITE, touched, own, written);
     }
     return true;
 }
 
-// For cells beyond all that were touched. Reading a fresh page before writing it would cost a second fault.
+// For cells beyond all that were touched, or newly claimed. Reading a fresh page before writing it would cost a second fault.
 WIDE static bool stamp_fresh_writes(const Region *region, const Plan *plan, i64 first_cell, i64 mask, Stamp gang) {
     Stamp *const planes[] = {region->planes[WRITE]};
     for (const Chunk *chunk = plan->chunks, *end = chunk + plan->count; chunk < end; chunk++)
-        SET_CELLS(WRITE, (chunk->lanes & mask) != 0, chunk->first | gang);
+        SET_CELLS(WRITE, (chunk->lanes & mask) != 0, chunk->first | gang, (Stamps)0);
     return true;
 }
 
 // A chunk may lie across two words of claims, of which it shares the second with the next chunk.
-WIDE static void claim_chunks(Checker *checker, const Region *region, const Plan *plan, i64 first_cell, i64 mask,
+// Returns whether nothing had touched any of the cells.
+WIDE static bool claim_chunks(Checker *checker, const Region *region, const Plan *plan, i64 first_cell, i64 mask,
                               bool writes) {
     const u64 skew = first_cell % WORD_CELLS * 8;
     u64 carried = 0;
+    bool is_fresh = true;
     for (const Chunk *chunk = plan->chunks, *end = chunk + plan->count; chunk < end; chunk++) {
         const u64 touched = __builtin_bit_cast(u64, __builtin_convertvector((chunk->lanes & mask) != 0, ClaimWord));
         const u64 word = (u64)(first_cell + chunk->cell) / WORD_CELLS, wanted = touched << skew | carried;
-        if (wanted) claim_word(checker, region, word, wanted, writes);
+        if (wanted) is_fresh &= claim_word(checker, region, word, wanted, writes);
         carried = skew ? touched >> (64 - skew) : 0;
         if (!carried || (chunk + 1 < end && chunk[1].cell == chunk->cell + CHUNK)) continue;
-        claim_word(checker, region, word + 1, carried, writes);
+        is_fresh &= claim_word(checker, region, word + 1, carried, writes);
         carried = 0;
     }
+    return is_fresh;
 }
 
 static void stamp_logged_reads(Checker *checker, Region *region) {
@@ -195,6 +199,20 @@ INLINE bool judge_read(Checker *checker, Region *region, LoggedRead read) {
     return true;
 }
 
+// The commonest access of all: one more read for the log, of cells that are ready. It needs no stack frame.
+INLINE bool log_at_once(Checker *checker, Region *region, const Access *access, u64 mask, i64 base) {
+    if (region->logged - 1 >= MAX_LOGGED - 1 || access->flags & WRITES || access->number >= MAX_PLANS) return false;
+    const Stamp barrier = checker->barrier[THREADGROUP];
+    const Plan *plan = checker->plans[access->number];
+    if (!plan || region->has_atomics || region->latest_write >= barrier || region->log->gang < barrier) return false;
+    const i64 start = (u64)base + plan->low;
+    if (plan->shift != region->shift || !plan->count || start & ((1 << region->shift) - 1)) return false;
+    if (start < region->low || start > region->high - (plan->high - plan->low)) return false;
+    const Stamp gang = checker->now | (Stamp)thread_in(checker, 0) << THREAD_SHIFT;
+    region->log[region->logged++] = (LoggedRead){plan, start >> region->shift, mask, gang};
+    return true;
+}
+
 INLINE bool judge_by_plan(Worker *worker, const Access *access, u64 mask, u32 object, i64 base) {
     Checker *checker = checker_of(worker);
     if (access->index != NO_INDEX || access->objects_vary || access->number >= MAX_PLANS) return false;
@@ -209,13 +227,13 @@ INLINE bool judge_by_plan(Worker *worker, const Access *access, u64 mask, u32 ob
     if ((u64)(low + span) > watched->length) return false;
 
     const i64 start = watched->start + low;
-    const bool is_fresh = start >= region->high;
+    bool is_fresh = start >= region->high;
     prepare_cells(checker, region, start, start + span, start | plan->grain);
     if (plan->shift != region->shift && !(plan = *slot = list_chunks(checker, access, plan, region->shift)))
         return false;
     if (!plan->count) return false;
     const i64 cell = start >> region->shift;
-    if (region->claims) claim_chunks(checker, region, plan, cell, mask, writes);
+    if (region->claims) is_fresh = claim_chunks(checker, region, plan, cell, mask, writes);
     const Stamp gang = checker->now | (Stamp)thread_in(checker, 0) << THREAD_SHIFT;
     if (!writes) return judge_read(checker, region, (LoggedRead){plan, cell, mask, gang});
     if (region->logged) stamp_logged_reads(checker, region);

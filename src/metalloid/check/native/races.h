@@ -248,38 +248,12 @@ INLINE Region *region_for(Worker *worker, u32 object, i64 offset, u64 size, bool
     }
 }
 
-static void judge_atomic(Worker *worker, u32 site, u32 object, i64 offset, u32 size, u32 lane, u32 details) {
-    Checker *checker = checker_of(worker);
+[[gnu::noinline]] static void order_atomic(Checker *checker, u32 site, u32 object, i64 offset, u32 size, u32 lane,
+                                           u32 details) {
     const u32 flags = details & ATOMIC_KIND, memories = ALL_MEMORIES & ~(details / FIRST_UNORDERED);
     const u32 thread = thread_in(checker, lane);
-    running_gang(checker)->atomic_object = object;
-    checker->failed_exchanges[thread] = details & FINDS_TAKEN ? site : 0;
-    if (flags & ACCUMULATES && site <= SITE) checker->accumulates[site] = true;
-    if (details & OVERFLOWS) {
-        Record *first = record(checker, (Key){SUM_OVERFLOWED, site, .object = object}, thread, 1);
-        if (first) first->payload[0] = offset;
-    }
-    Region *region = region_for(worker, object, offset, size, flags & WRITES_ATOMICALLY);
-    if (!region) return;
+    Region *region = checker->objects[object].region;
     const i64 start = checker->objects[object].start + offset;
-    if (region->claims) return claim_update(checker, region, start, start + size);
-    region->has_atomics = true;
-    checker->visit++;
-    prepare_cells(checker, region, start, start + size, start | size);
-
-    // Counters and histograms: nothing is released, and the cell has seen only other atomic writes.
-    if (flags == (READS_ATOMICALLY | WRITES_ATOMICALLY | ACCUMULATES) && !(details & AWAITS) && !checker->node_count &&
-        size == 1u << region->shift && !region->logged) {
-        const i64 cell = start >> region->shift;
-        const Stamp oldest = horizon(checker, region->memory), first = region->planes[FIRST_READ][cell];
-        Stamp *last = &region->planes[LAST_READ][cell];
-        if (region->planes[WRITE][cell] < oldest && first >= checker->barrier[region->memory] &&
-            (first & (ATOMIC | CHANGING)) == (ATOMIC | CHANGING) && (*last & ATOMIC || *last < oldest)) {
-            const Stamp stamp = checker->now | (Stamp)thread << THREAD_SHIFT | ATOMIC | CHANGING | (site <= SITE ? site : 0);
-            if ((stamp ^ first) & THREAD) *last = stamp;
-            return;
-        }
-    }
 
     // A location's node is kept as a time, so that those of earlier dispatches count as none.
     Stamp *location = &region->planes[RELEASE][start >> region->shift];
@@ -320,6 +294,41 @@ static void judge_atomic(Worker *worker, u32 site, u32 object, i64 offset, u32 s
     u32 own =
         flags & RELEASES ? release(checker, lane, memories, DEVICE_SCOPE, 0) : checker->knowledge[FENCED][thread];
     if (checker->node_count) *location = checker->dispatch_start + join(checker, held, own);
+}
+
+static void judge_atomic(Worker *worker, u32 site, u32 object, i64 offset, u32 size, u32 lane, u32 details) {
+    Checker *checker = checker_of(worker);
+    const u32 flags = details & ATOMIC_KIND;
+    const u32 thread = thread_in(checker, lane);
+    running_gang(checker)->atomic_object = object;
+    checker->failed_exchanges[thread] = details & FINDS_TAKEN ? site : 0;
+    if (flags & ACCUMULATES && site <= SITE) checker->accumulates[site] = true;
+    if (details & OVERFLOWS) {
+        Record *first = record(checker, (Key){SUM_OVERFLOWED, site, .object = object}, thread, 1);
+        if (first) first->payload[0] = offset;
+    }
+    Region *region = region_for(worker, object, offset, size, flags & WRITES_ATOMICALLY);
+    if (!region) return;
+    const i64 start = checker->objects[object].start + offset;
+    if (region->claims) return claim_update(checker, region, start, start + size);
+    region->has_atomics = true;
+    checker->visit++;
+    prepare_cells(checker, region, start, start + size, start | size);
+
+    // Counters and histograms: nothing is released, and the cell has seen only other atomic writes.
+    if (flags == (READS_ATOMICALLY | WRITES_ATOMICALLY | ACCUMULATES) && !(details & AWAITS) && !checker->node_count &&
+        size == 1u << region->shift && !region->logged) {
+        const i64 cell = start >> region->shift;
+        const Stamp oldest = horizon(checker, region->memory), first = region->planes[FIRST_READ][cell];
+        Stamp *last = &region->planes[LAST_READ][cell];
+        if (region->planes[WRITE][cell] < oldest && first >= checker->barrier[region->memory] &&
+            (first & (ATOMIC | CHANGING)) == (ATOMIC | CHANGING) && (*last & ATOMIC || *last < oldest)) {
+            const Stamp stamp = checker->now | (Stamp)thread << THREAD_SHIFT | ATOMIC | CHANGING | (site <= SITE ? site : 0);
+            if ((stamp ^ first) & THREAD) *last = stamp;
+            return;
+        }
+    }
+    order_atomic(checker, site, object, offset, size, lane, details);
 }
 
 // Writing one component of a vector may rewrite the others, so no other thread may be writing any.
