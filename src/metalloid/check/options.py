@@ -12,6 +12,8 @@ from metalloid.errors import Error
 
 Kinds = str | Iterable[str]
 
+_WITHOUT_RERUNS = frozenset(name for name, kind in KINDS.items() if kind.needs != "reruns")
+
 
 @dataclass(frozen=True)
 class Options:
@@ -36,7 +38,7 @@ def read_options(
     thorough: bool = False,
 ) -> Options:
     """To name a kind that needs reruns is to ask for them."""
-    usual = frozenset(name for name, kind in KINDS.items() if thorough or kind.needs != "reruns")
+    usual = frozenset(KINDS) if thorough else _WITHOUT_RERUNS
     chosen = (usual if checks is None else _read_kinds(checks)) - _read_kinds(skip)
     reruns = bool(thorough) or not chosen <= usual
     if not chosen:

@@ -4,7 +4,7 @@ import ctypes
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from functools import lru_cache, partial
 from typing import Any, Literal, NamedTuple, TypeVar, TypeVarTuple
 
 import numpy as np
@@ -104,17 +104,16 @@ class Dispatch:
 
     @property
     def groups(self) -> Dim3:
-        x, y, z = (-(-threads // size) for threads, size in zip(self.grid, self.threadgroup, strict=True))
-        return x, y, z
+        (x, y, z), (width, height, depth) = self.grid, self.threadgroup
+        return -(-x // width), -(-y // height), -(-z // depth)
 
     @property
     def group_count(self) -> int:
         return math.prod(self.groups)
 
     def variant(self, observed: bool = True) -> Variant:
-        return choose_variant(
-            self.program, self.grid, self.threadgroup, whole_references=self.whole_references, observed=observed
-        )
+        choose = self.load(_variant_chooser)
+        return choose(self.grid, self.threadgroup, whole_references=self.whole_references, observed=observed)
 
     def load(self, make: "Callable[[Dispatch, *_Arguments], _Loaded]", *arguments: *_Arguments) -> _Loaded:
         """Calls `make` once for each kernel and arguments. Of the dispatch, it may use only the code and the target."""
@@ -150,4 +149,8 @@ class Dispatch:
         )
 
     def _words(self) -> list[int]:
-        return list(chain.from_iterable((each.address, each.readable, each.writable) for each in self.bindings))
+        return [word for each in self.bindings for word in (each.address, each.readable, each.writable)]
+
+
+def _variant_chooser(dispatch: Dispatch) -> Callable[..., Variant]:
+    return lru_cache(partial(choose_variant, dispatch.program))

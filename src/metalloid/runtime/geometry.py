@@ -52,6 +52,9 @@ def _spelled(size: Dim3) -> str:
     return "x".join(map(shown, size))
 
 
+Settled = tuple[Dim3, Dim3, tuple[int, ...], bool]
+
+
 class Geometry:
     """Works out the sizes of one kernel's dispatches."""
 
@@ -65,14 +68,19 @@ class Geometry:
         self.memory_positions = self._memory.positions
         self._cooperates = bool(program.traits.has_barriers or program.traits.lock_step)
         self.max_threads = min(target.max_threads_per_threadgroup, signature.max_total_threads or _MOST_THREADS)
+        self._latest: tuple[Request | None, Settled | None] = None, None
         self._check_memory(0)
 
-    def settle(self, request: Request) -> tuple[Dim3, Dim3, tuple[int, ...], bool]:
+    def settle(self, request: Request) -> Settled:
         """A request that is within the limits, with a grid in threads and a threadgroup for its three sizes."""
+        latest, settled = self._latest
+        if settled and request == latest:
+            return settled
         grid, threadgroups, threadgroup, lengths, whole_references = request
         grid, threadgroup = self.resolve(grid, threadgroups, threadgroup)
         self.check_lengths(lengths)
-        return grid, threadgroup, lengths, whole_references
+        self._latest = request, (settled := (grid, threadgroup, lengths, whole_references))
+        return settled
 
     def resolve(self, grid: Dim3 | None, threadgroups: Dim3 | None, threadgroup: Dim3 | None) -> tuple[Dim3, Dim3]:
         """The grid in threads, and the size of a threadgroup."""

@@ -1,9 +1,9 @@
 """Launches a checked binary with the native checker as its observer."""
 
-import ctypes
 import time
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,15 +13,14 @@ from metalloid.check.engine import state
 from metalloid.check.engine.footprints import Footprint, read_footprints
 from metalloid.check.engine.memory_map import MemoryMap
 from metalloid.check.engine.team import attempt_in_team, suits_team
-from metalloid.check.engine.workspace import borrow_workspace
+from metalloid.check.engine.workspace import Layout, Workspace, borrow_workspace, give_back
 from metalloid.check.probes import CheckedBinary
 from metalloid.dispatch.model import Dispatch
 
 _MOST_BANDS = 8
 
 
-@dataclass(frozen=True)
-class Trace:
+class Trace(NamedTuple):
     """What the checker saw."""
 
     records: list[state.Record]
@@ -60,49 +59,37 @@ def run_checked(
     for number, array in labels.items():
         shadows[3 * number : 3 * number + 3] = array.ctypes.data, len(array), len(array)
 
-    shapes = [(state.Memory.THREADGROUP, size) for size in on_chip.values()]
-    shapes += [(state.Memory[cluster.members[0].memory.upper()], cluster.reach) for cluster in memory.racing]
-    with borrow_workspace([length for _, length in shapes]) as workspace:
+    layout = _layout(checked, memory, on_chip)
+    workspace = borrow_workspace(layout)
+    is_shared = suits_team(checked, dispatch, memory) and (sample is None or sample >= dispatch.group_count)
+    if is_shared and (ending := attempt_in_team(checked, launcher, dispatch, memory, shadows, workspace, layout)):
+        return _finish(workspace, ending.checker, ending.stop, [], [])
+    clusters = zip(memory.racing, workspace.lay_out(layout)[len(on_chip) :], strict=True)
+    workspace.begin()
+    start = workspace.checker.now
 
-        def lay_out() -> "ctypes.Array[state.Region]":
-            regions = workspace.make_regions(shapes)
-            workspace.watch(_watched(checked, memory, on_chip, iter(regions)), checked.binary.variant.width)
-            return regions
-
-        is_shared = suits_team(checked, dispatch, memory) and (sample is None or sample >= dispatch.group_count)
-        if is_shared and (ending := attempt_in_team(checked, launcher, dispatch, memory, shadows, workspace, lay_out)):
-            return _trace(ending.checker, ending.stop, [], [])
-        clusters = zip(memory.racing, lay_out()[len(on_chip) :], strict=True)
-        workspace.begin()
-        start = workspace.checker.now
-
-        stop, faults = None, list[Fault]()
-        deadline = None if dispatch.timeout is None else time.monotonic() + dispatch.timeout
-        for groups, is_checked in _bands(dispatch.group_count, sample):
-            band = dispatch if deadline is None else replace(dispatch, timeout=max(deadline - time.monotonic(), 0))
-            if is_checked:
-                outcome = band.launch(launcher, workspace.address, groups, shadows)
-            elif outcome := band.launch(plain_launcher(), groups=groups):
-                faults += outcome.faults
-            if outcome and (stop := outcome.stop):
-                break
-        footprints = [each for pair in clusters if memory.needs_footprints for each in read_footprints(*pair, start)]
-        return _trace(workspace.checker, stop, footprints, faults)
+    stop, faults = None, list[Fault]()
+    deadline = None if dispatch.timeout is None else time.monotonic() + dispatch.timeout
+    for groups, is_checked in _bands(dispatch.group_count, sample):
+        band = dispatch if deadline is None else replace(dispatch, timeout=max(deadline - time.monotonic(), 0))
+        if is_checked:
+            outcome = band.launch(launcher, workspace.address, groups, shadows)
+        elif outcome := band.launch(plain_launcher(), groups=groups):
+            faults += outcome.faults
+        if outcome and (stop := outcome.stop):
+            break
+    footprints = [each for pair in clusters if memory.needs_footprints for each in read_footprints(*pair, start)]
+    return _finish(workspace, workspace.checker, stop, footprints, faults)
 
 
-def _watched(
-    checked: CheckedBinary, memory: MemoryMap, on_chip: Iterable[int], regions: Iterator[state.Region]
-) -> "ctypes.Array[state.Watched]":
-    watched = (state.Watched * checked.first_shadow)()
-    for number, entry in enumerate(watched):
-        entry.length = memory.bound[number].length if number in memory.bound else 2**64 - 1
-    for number, region in zip(on_chip, regions, strict=False):
-        watched[number].region = ctypes.addressof(region)
-    for cluster, region in zip(memory.racing, regions, strict=True):
-        for each in cluster.members:
-            entry = watched[each.number]
-            entry.region, entry.start = ctypes.addressof(region), each.address - cluster.start
-    return watched
+def _layout(checked: CheckedBinary, memory: MemoryMap, on_chip: dict[int, int]) -> Layout:
+    regions = [("threadgroup", size, ((number, 0),)) for number, size in on_chip.items()]
+    shared = [
+        (each.members[0].memory, each.reach, tuple([(one.number, one.address - each.start) for one in each.members]))
+        for each in memory.racing
+    ]
+    lengths = tuple([(number, each.length) for number, each in memory.bound.items()])
+    return Layout(checked.binary.variant.width, checked.first_shadow, lengths, (*regions, *shared))
 
 
 def _bands(total: int, sample: int | None) -> Iterator[tuple[tuple[int, int], bool]]:
@@ -122,9 +109,13 @@ def _bands(total: int, sample: int | None) -> Iterator[tuple[tuple[int, int], bo
         yield (done, total), False
 
 
-def _trace(checker: state.Checker, stop: Stop | None, footprints: list[Footprint], faults: list[Fault]) -> Trace:
+def _finish(
+    workspace: Workspace, checker: state.Checker, stop: Stop | None, footprints: list[Footprint], faults: list[Fault]
+) -> Trace:
     records = [state.Record.from_buffer_copy(each) for each in checker.records[: checker.record_count]]
     gangs = [state.Gang.from_buffer_copy(each) for each in checker.gangs[: checker.gang_count if stop else 0]]
     checker.now += state.TICK  # past the numbers of nodes, which shadow memory holds as times
     synchronises, gave_up = checker.node_count > 0, bool(checker.gave_up)
-    return Trace(records, stop, checker.group, checker.gang, gangs, synchronises, gave_up, footprints, faults)
+    trace = Trace(records, stop, checker.group, checker.gang, gangs, synchronises, gave_up, footprints, faults)
+    give_back(workspace)
+    return trace

@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from metalloid.backends.cpu.pool import thread_count
 from metalloid.backends.outcome import Stop
 from metalloid.check.engine import state
 from metalloid.check.engine.memory_map import Cluster, MemoryMap
-from metalloid.check.engine.workspace import Workspace, shadow_bytes
+from metalloid.check.engine.workspace import Layout, Workspace, shadow_bytes
 from metalloid.check.probes import CheckedBinary, Update
 from metalloid.dispatch.model import Dispatch
 from metalloid.errors import Error
@@ -60,12 +60,15 @@ def attempt_in_team(
     memory: MemoryMap,
     shadows: Sequence[int],
     workspace: Workspace,
-    lay_out: Callable[[], "ctypes.Array[state.Region]"],
+    layout: Layout,
 ) -> Ending | None:
     """Gives None, with all memory as it was, if the threadgroups must run in order.
 
-    `lay_out` makes fresh regions, of which the last are those of `memory.racing`.
+    The layout's last regions are those of `memory.racing`.
     """
+    own_count = len(layout.regions) - len(memory.racing)
+    if shadow_bytes(length for _, length, _ in layout.regions[:own_count]) > state.OWN_SHADOW_BYTES:
+        return None
     try:
         members, cells, saved = workspace.team_memory
     except Error:
@@ -73,12 +76,9 @@ def attempt_in_team(
     # A store that the compiler did not foresee would be neither claimed nor undone. So it becomes a fault.
     guarded = replace(dispatch, bindings=[each.if_foreseen() for each in dispatch.bindings])
     marks = [(each, each.copy()) for number, each in memory.marks.items() if memory.bound[number].may_be_written]
-    shifts, keys = dispatch.load(_known_shifts), [_layout(cluster) for cluster in memory.racing]
+    shifts, keys = dispatch.load(_known_shifts), [_alignments(cluster) for cluster in memory.racing]
     while True:
-        regions = lay_out()
-        own_count = len(regions) - len(keys)
-        if shadow_bytes(each.low for each in regions[:own_count]) > state.OWN_SHADOW_BYTES:
-            return None
+        regions = workspace.lay_out(layout)
         all_claims, offset = (state.Claims * len(keys))(), 0
         for cluster, key, region, claims in zip(memory.racing, keys, regions[own_count:], all_claims, strict=True):
             room = align_up(cluster.reach, state.PAGE_CELLS)
@@ -111,7 +111,7 @@ def _updates_of(cluster: Cluster, checked: CheckedBinary) -> list[Update]:
     return [update for update in checked.updates or () for each in cluster.members if each.number == update.object]
 
 
-def _layout(cluster: Cluster) -> tuple[tuple[int, int], ...]:
+def _alignments(cluster: Cluster) -> tuple[tuple[int, int], ...]:
     return tuple((each.number, (each.address - cluster.start) % (1 << _WIDEST_CELL_SHIFT)) for each in cluster.members)
 
 

@@ -3,10 +3,10 @@
 import ctypes
 import mmap
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from metalloid.backends.cpu.observer import start_observer
 from metalloid.check.engine import state
@@ -36,6 +36,36 @@ def _plane_bytes(length: int) -> int:
     return align_up((length + _SPARE_CELLS) * state.STAMP_BYTES, mmap.PAGESIZE) + 17 * 64
 
 
+class Layout(NamedTuple):
+    """What the checker must know of a dispatch's memory. It has no address, so dispatches that are alike share it."""
+
+    width: int
+    object_count: int
+    lengths: tuple[tuple[int, int], ...]
+    """The number of each bound object, and its bytes."""
+    regions: tuple[tuple[str, int, tuple[tuple[int, int], ...]], ...]
+    """The kind of memory, its bytes, and the number and start of each object in it."""
+
+
+def _make_regions(layout: Layout, start: int) -> "ctypes.Array[state.Region]":
+    regions = (state.Region * len(layout.regions))()
+    for region, (memory, length, _) in zip(regions, layout.regions, strict=True):
+        region.low, region.memory, region.shift = length, state.Memory[memory.upper()], _WIDEST_CELL_SHIFT
+        region.planes[:] = [start + plane * _plane_bytes(length) for plane in range(state.PLANES)]
+        start += shadow_bytes([length])
+    return regions
+
+
+def _make_objects(layout: Layout, regions: "ctypes.Array[state.Region]") -> "ctypes.Array[state.Watched]":
+    objects, lengths = (state.Watched * layout.object_count)(), dict(layout.lengths)
+    for number, entry in enumerate(objects):
+        entry.length = lengths.get(number, 2**64 - 1)
+    for region, (_, _, members) in zip(regions, layout.regions, strict=True):
+        for number, start in members:
+            objects[number].region, objects[number].start = ctypes.addressof(region), start
+    return objects
+
+
 def shadow_bytes(lengths: Iterable[int]) -> int:
     return state.PLANES * sum(map(_plane_bytes, lengths))
 
@@ -46,8 +76,10 @@ class Workspace:
         self.checker = state.Checker.from_buffer(_reserve(state.CHECKER_BYTES + self.shadow_bytes))
         self.address = ctypes.addressof(self.checker)
         self._regions = (state.Region * 0)()
+        self._layout: Layout | None = None
         self._used: dict[tuple[int, ...], int] = {}
         """The bytes that dispatches with each layout may have touched."""
+        self._all_used = 0
 
     @cached_property
     def team_memory(self) -> tuple[int, int, int]:
@@ -57,44 +89,45 @@ class Workspace:
         start = ctypes.addressof(self._team_start)
         return start, start + members, start + members + part
 
-    def make_regions(self, shapes: Sequence[tuple[state.Memory, int]]) -> "ctypes.Array[state.Region]":
-        """One for each kind and length of memory."""
-        self._regions, start = (state.Region * len(shapes))(), self.address + state.CHECKER_BYTES
-        for region, (memory, length) in zip(self._regions, shapes, strict=True):
-            region.low, region.memory, region.shift, step = length, memory, _WIDEST_CELL_SHIFT, _plane_bytes(length)
-            region.planes[:] = range(start, start := start + state.PLANES * step, step)
+    def lay_out(self, layout: Layout) -> "ctypes.Array[state.Region]":
+        """Fresh regions, one for each of the layout's."""
+        if layout != self._layout:
+            self._regions = _make_regions(layout, self.address + state.CHECKER_BYTES)
+            self._objects = _make_objects(layout, self._regions)
+            self._fresh_regions, self._layout, checker = bytes(self._regions), layout, self.checker
+            checker.objects, checker.object_count = ctypes.addressof(self._objects), layout.object_count
+            checker.width, self._places = layout.width, tuple(each.planes[1] for each in self._regions)
+        ctypes.memmove(self._regions, self._fresh_regions, len(self._fresh_regions))
         return self._regions
-
-    def watch(self, objects: "ctypes.Array[state.Watched]", width: int) -> None:
-        checker, self._objects = self.checker, objects
-        checker.objects, checker.object_count, checker.width = ctypes.addressof(objects), len(objects), width
 
     def begin(self, team: int | None = None) -> None:
         self.checker.team = team
         start_observer(CHECKER_SOURCE, self.address)
 
     def is_worth_keeping(self) -> bool:
-        cells = sum((1 + 2 * each.has_reads) * max(each.high - each.low, 0) >> each.shift for each in self._regions)
-        used = state.STAMP_BYTES * cells + state.NODE_BYTES * self.checker.node_count + 16 * self.checker.group_count
-        used += sum(max(each.high - each.low, 0) for each in self._regions if each.claims)
-        layout = tuple(each.planes[1] for each in self._regions)
-        self._used[layout] = max(self._used.get(layout, 0), used)
-        return sum(self._used.values()) <= _MOST_KEPT_BYTES and self.checker.now < _LATEST_START
+        checker = self.checker
+        used = state.NODE_BYTES * checker.node_count + 16 * checker.group_count
+        for each in self._regions:
+            if (span := each.high - each.low) > 0:
+                used += (state.STAMP_BYTES * (1 + 2 * each.has_reads) * span >> each.shift) + span * bool(each.claims)
+        if used > (known := self._used.get(self._places, 0)):
+            self._used[self._places], self._all_used = used, self._all_used + used - known
+        return self._all_used <= _MOST_KEPT_BYTES and checker.now < _LATEST_START
 
 
 _idle: list[Workspace] = []
 
 
-@contextmanager
-def borrow_workspace(lengths: Sequence[int]) -> Iterator[Workspace]:
-    """One that has room for regions of these lengths."""
-    needed = shadow_bytes(lengths)
+def borrow_workspace(layout: Layout) -> Workspace:
+    """One that has room for these regions. After an exception it must not be given back."""
     try:
         workspace: Workspace | None = _idle.pop()
     except IndexError:
         workspace = None
-    if workspace is None or workspace.shadow_bytes < needed:
-        workspace = Workspace(needed)
-    yield workspace
+    needed = shadow_bytes([length for _, length, _ in layout.regions])
+    return workspace if workspace and workspace.shadow_bytes >= needed else Workspace(needed)
+
+
+def give_back(workspace: Workspace) -> None:
     if not _idle and workspace.is_worth_keeping():
         _idle.append(workspace)
