@@ -16,10 +16,11 @@ import metalloid
 from metalloid.check.engine import run
 
 THREADS = 64 * 512
-APART = ("in_place", "off_by_three", "interleaved", "bytes", "widths", "common_input", "counted", "reversed")
+APART = ("in_place", "off_by_three", "interleaved", "bytes", "widths", "common_input", "counted")
+APART += ("reversed", "shuffled")
 ORDERED = ("tickets", "float_sum", "two_updates")
 RACES = ("both_write", "reads_later", "reads_earlier", "neighbours", "writes_common_input", "reads_counter")
-FAULTY = dict.fromkeys((*RACES, "components", "stale_bound"), "data-race")
+FAULTY = dict.fromkeys((*RACES, "collides", "components", "stale_bound"), "data-race")
 FAULTY |= {"last_overruns": "out-of-bounds", "stale_tile": "uninitialized-read"}
 TYPES = {"bytes": np.uint8, "float_sum": np.float32}
 

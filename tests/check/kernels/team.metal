@@ -20,6 +20,7 @@ using namespace metal;
 KERNEL(in_place, uint) { data[i] = 3 * data[i] + 1; }
 KERNEL(off_by_three, uint) { data[i + 3] += i; }
 KERNEL(interleaved, uint) { data[lane * (n / 64) + group] += i; }
+KERNEL(shuffled, uint) { data[i * 77 % n] += i; }
 KERNEL(bytes, uchar) { data[lane * (n / 64) + group] += i; }
 KERNEL(widths, uint) {
     data[i] += 1;
@@ -50,6 +51,7 @@ KERNEL(both_write, uint) {
     data[1 + i] += 1;
     if (i == 0 || i == n - 1) data[0] = i;
 }
+KERNEL(collides, uint) { data[i == n - 1 ? 0 : i * 77 % n] += i; }
 KERNEL(reads_later, uint) { data[i] += i == 0 ? data[n - 1] : 1; }
 KERNEL(reads_earlier, uint) { data[i] += i == n - 1 ? data[0] : 1; }
 KERNEL(neighbours, uint) { data[i] = data[i + 64] + 1; }

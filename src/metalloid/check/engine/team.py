@@ -20,6 +20,8 @@ from metalloid.ir.types import align_up
 LEAST_THREADS = 2048
 """A smaller grid is mostly done before the other cores have woken."""
 _MOST_COPIED_BYTES = 64 << 20
+_WRAPPED_BYTES = 1 << 32
+"""In so large a buffer, an index that wraps around could land elsewhere than it was claimed."""
 _WIDEST_CELL_SHIFT = 2
 """An atomic operation must cover whole cells."""
 
@@ -45,6 +47,8 @@ def suits_team(checked: CheckedBinary, dispatch: Dispatch, memory: MemoryMap) ->
     if checked.updates is None or memory.needs_footprints or dispatch.program.traits.may_wait:
         return False
     for cluster in memory.racing:
+        if cluster.reach >= _WRAPPED_BYTES:
+            return False
         if updates := _updates_of(cluster, checked):
             is_marked = any(each.number in memory.marks for each in cluster.members)
             is_mixed = len({(each.operation, each.size) for each in updates}) > 1

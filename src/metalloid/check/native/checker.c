@@ -1,6 +1,6 @@
 // The checker's half that runs with the kernel: an observer that turns events into records.
 
-#include "plans.h"
+#include "scattered.h"
 #include "team.h"
 
 // What an event asks for, in the low bits of its number. `probes.py` describes them.
@@ -202,7 +202,8 @@ static void event(Worker *worker, u32 number, u64 mask) {
 }
 
 [[gnu::noinline]] static void judge_access(Worker *worker, const Access *access, u64 mask, u32 object, i64 base) {
-    if (!judge_by_plan(worker, access, mask, object, base)) judge_lanes(worker, access, mask, object, base);
+    if (judge_by_plan(worker, access, mask, object, base) || judge_scatter(worker, access, mask, object, base)) return;
+    judge_lanes(worker, access, mask, object, base);
 }
 
 static void access(Worker *worker, const Access *access, u64 mask, u32 object, i64 base) {

@@ -24,14 +24,15 @@ struct Claims {
     u32 needed_shift;  // lowered by a member that needs narrower cells, which cannot be split while they are shared
 };
 
-static void save_cells(const Region *region, u64 first, u64 count) {
+INLINE void save_cells(const Region *region, u64 first, u64 count) {
     const Claims *claims = region->claims;
     const u64 start = first << region->shift, bytes = count << region->shift;
-    if (bytes == 32 && start + bytes <= claims->length)  // as for most words, with no call
-        __builtin_memcpy(claims->saved + start, claims->memory + start, 32);
-    else if (start < claims->length)
-        __builtin_memcpy(claims->saved + start, claims->memory + start,
-                         start + bytes <= claims->length ? bytes : claims->length - start);
+    u8 *to = claims->saved + start, *from = claims->memory + start;
+    if (start + bytes > claims->length) __builtin_memcpy(to, from, claims->length - start);
+    else if (region->shift == 2) __builtin_memcpy(to, from, count << 2);  // with a constant size, it is no call
+    else if (region->shift == 1) __builtin_memcpy(to, from, count << 1);
+    else if (region->shift == 0) __builtin_memcpy(to, from, count);
+    else __builtin_memcpy(to, from, bytes);
 }
 
 INLINE void note_page(const Claims *claims, u64 cell) {

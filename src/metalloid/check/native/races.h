@@ -238,7 +238,11 @@ INLINE Region *region_for(Worker *worker, u32 object, i64 offset, u64 size, bool
                                        thread_in(checker, lane), 1);
                 if (first) first->payload[0] = touch.offset, first->payload[1] = touch.size, first->payload[2] = length;
             }
-            if (!region_for(worker, touch.object, touch.offset, touch.size, writes)) continue;
+            if (!region_for(worker, touch.object, touch.offset, touch.size, writes)) {
+                // An index that wraps around may yet land inside, where nothing has been claimed.
+                if (checker->team && checker->objects[touch.object].region && access->reach) give_up(checker);
+                continue;
+            }
             if (writes) {
                 touch.memory = scratch->table[touch.object].base + touch.offset;
                 touch.value = scratch->data + (element * scratch->width + lane) * touch.size;
