@@ -44,7 +44,7 @@ def observe(name, data, **options):
     attempt, endings, results = run.attempt_in_team, [], set()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(run, "attempt_in_team", lambda *given: endings.append(attempt(*given)) or endings[-1])
-        for slow in (0,) if options else (0, 1, 0, 1, THREADS):
+        for slow in (THREADS,) if options else (0, 1, 0, 1, THREADS):
             report = kernel(name).check(array := data(), slow, grid=THREADS, threadgroup=64, **options)
             results.add((str(report), "" if options else hashlib.sha256(array).hexdigest()))
     return sorted(results), bool(endings) and all(endings)
