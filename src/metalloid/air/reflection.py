@@ -98,7 +98,8 @@ def reflect(kernel: Record, start: Signature, arguments: list[Argument], evaluat
 def _parameter(record: Record, argument: Argument, place: Place) -> Parameter:
     role, name, data = record.role, record.text("arg_name", "(unnamed)"), _described_type(record)
     if role == "buffer" and isinstance(argument.type, types.Pointer) and argument.type.space:
-        space, is_reference = SPACES[argument.type.space], record.has("buffer_size")
+        # An array parameter states its size too, which is more than that of its type.
+        space, is_reference = SPACES[argument.type.space], record.text("buffer_size") == str(data.size)
         spelling = _pointer_name(record, space, data.name, "&" if is_reference else "*")
         role, is_const = "threadgroup" if space == "threadgroup" else role, record.has("read") or space == "constant"
         return Parameter(name, role, None, spelling, data, place, space, is_reference, is_const)

@@ -1,0 +1,21 @@
+"""Compares what Apple's compiler and our front end say about the same kernel."""
+
+
+def layout(data):
+    """All but the names of types, which Apple's compiler spells in its own way."""
+    fields = [(each.name, each.offset, layout(each.type)) for each in data.fields]
+    return data.kind, data.size, data.scalar, data.count, data.element and layout(data.element), fields
+
+
+def reflection(library, name, constants):
+    signature = library._variants_of(name)[-1].signature(name, constants)
+    parameters = [
+        (each.role, each.index, each.address_space, each.is_const, each.enabled, each.data.alignment, layout(each.data))
+        for each in signature.parameters
+    ]
+    return parameters, signature.max_total_threads, signature.required_threads
+
+
+def assert_same_reflection(ours, name, apples, twin, constants):
+    values = ours._resolve(ours._variants_of(name)[-1], constants)
+    assert reflection(apples, twin, values) == reflection(ours, name, values)
