@@ -11,7 +11,8 @@ POSITION = '!"air.thread_position_in_grid", !"air.arg_type_name", !"{}", !"air.a
 def buffer(index, name, type, size, more=""):
     return (
         f'{more}!"air.buffer", !"air.location_index", i32 {index}, i32 1, !"air.read_write", !"air.arg_type_size", '
-        f'i32 {size}, !"air.arg_type_align_size", i32 {size}, !"air.arg_type_name", !"{type}", !"air.arg_name", !"{name}"'
+        f'i32 {size}, !"air.arg_type_align_size", i32 {size}, '
+        f'!"air.arg_type_name", !"{type}", !"air.arg_name", !"{name}"'
     )
 
 

@@ -91,7 +91,8 @@ class Reader(ModuleParser):
         node = self.metadata[reference]
         file = self.file
         if self.has_line_table:
-            described = self.metadata[node.fields["scope"]].fields.get("file")
+            scope = self.metadata[node.fields["scope"]] if node.kind == "DILocation" else node
+            described = scope.fields.get("file")
             file = self.metadata[described].text("filename") if described else ""
         if file and node.number("line") and not _APPLES_HEADER.search(file):
             return Site(Place(file, node.number("line"), max(node.number("column"), 1)))

@@ -8,7 +8,8 @@ def layout(data):
 
 
 def reflection(library, name, constants):
-    signature = library._variants_of(name)[-1].signature(name, constants)
+    module = library._variants_of(name)[-1]
+    signature = module.signature(name, library._resolve(module, constants))
     parameters = [
         (each.role, each.index, each.address_space, each.is_const, each.enabled, each.data.alignment, layout(each.data))
         for each in signature.parameters
@@ -17,5 +18,4 @@ def reflection(library, name, constants):
 
 
 def assert_same_reflection(ours, name, apples, twin, constants):
-    values = ours._resolve(ours._variants_of(name)[-1], constants)
-    assert reflection(apples, twin, values) == reflection(ours, name, values)
+    assert reflection(apples, twin, constants) == reflection(ours, name, constants)

@@ -25,7 +25,7 @@ from tests.real.mlx_metal import (
 pytestmark = pytest.mark.checks_itself
 
 MODULES = (test_mlx_attention, test_mlx_elementwise, test_mlx_products, test_mlx_rows, test_mlx_transforms)
-ALWAYS = ("test_reduce_all-Sum-float", "test_unary-Erf-float", "test_unary-Exp-complex64_t")
+ALWAYS = ("test_reduce_all-Sum-float", "test_unary-Erf-bfloat16_t")
 TYPES = {"float": "float32", "half": "float16", "bool": "bool_"}
 
 
@@ -66,10 +66,8 @@ def apples_name(template, *parameters):
             return f"{'looped' if 'looped' in template else 'block'}_logsumexp_{sized(type)}"
         case "attention", type, bq, bk, bd, bv, wm, wn, mask, _:
             return f"steel_attention_{sized(type)}_bq{bq}_bk{bk}_bd{bd}_bv{bv}_wm{wm}_wn{wn}_mask{sized(mask)}"
-        case "sdpa_vector" | "sdpa_vector_2pass_2", type, *sizes:
+        case "sdpa_vector" | "sdpa_vector_2pass_1" | "sdpa_vector_2pass_2", type, *sizes:
             return "_".join(map(str, (template, spelled(type), *sizes)))
-        case "sdpa_vector_2pass_1", type, keys, values:
-            return f"{template}_{spelled(type)}_{keys}_{values}_tk1"
         case "gemm", type, *sizes, a, b, _:
             return f"steel_gemm_fused_{transposes(a, b)}_{sized(type)}_{sized(type)}_{tiles(*sizes)}"
         case "gemm_splitk", type, result, *sizes, a, b, False, False:
@@ -129,7 +127,7 @@ def test_apples_build_agrees_with_ours_and_with_the_cpu(release, module, test, a
 
     def dispatch(headers, template, parameters, *arguments, **options):
         if (twin := apples_name(template, *parameters)) not in apples.names:
-            pytest.skip(f"MLX compiles {twin or template} when it runs")
+            pytest.skip(f"MLX's library does not hold {twin or template}")
 
         def run_both(ours, name, *arguments, constants, **options):
             copies, copied_options = copy.deepcopy((arguments, options))
