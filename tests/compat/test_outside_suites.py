@@ -32,7 +32,7 @@ def test_a_sample_of_zmlx(tmp_path):
 def test_the_checker_finds_a_race_in_zmlx(tmp_path):
     pytest.importorskip("mlx.core")
     _, output = run_suite(ZMLX, tmp_path, f"tests/test_kernels_catalog.py::{RACY}", command="check")
-    assert "error[data-race]: data race on 'cross_f'" in output and "zmlx/kernels/moe.py:337:36" in output
+    assert "error[data-race]: data race on 'cross_f'" in output and "zmlx/kernels/moe.py:342:39" in output
 
 
 def test_a_sample_of_mps_spectro(tmp_path):
