@@ -1,5 +1,7 @@
 """What Apple's compiled libraries can hold beyond those of MLX and PyTorch, which tests/real/compiled runs."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -208,6 +210,12 @@ def test_a_line_table_gives_findings_the_users_own_lines():
         ("declare i32 @__mtl_simd_lane()", "%l = call i32 @__mtl_simd_lane()", "not part of Metal"),
         ("declare void @air.novelty(i32)", "call void @air.novelty(i32 1)", r"air.novelty\(i32\) is not supported"),
         ("declare i32 @air.exp.f32(i32, i32)", "%e = call i32 @air.exp.f32(i32 1, i32 1)", "with these types"),
+        (
+            "declare { <4 x float>, i8 } @air.read_texture_2d_ms.v4f32(ptr addrspace(1), <2 x i32>, i32, i32)",
+            "call { <4 x float>, i8 } @air.read_texture_2d_ms.v4f32("
+            "ptr addrspace(1) %out, <2 x i32> undef, i32 1, i32 1)",
+            "read_texture_2d_ms.* is not supported",
+        ),
         ("@far = external addrspace(1) global i32", "store i32 0, ptr addrspace(1) @far", "declared but not defined"),
         ("", "%p = inttoptr i64 64 to ptr\nstore i32 0, ptr %p", "cannot become a pointer to thread memory"),
         ("", "%f = load ptr, ptr addrspace(1) %out\ncall void %f()", "pointers to functions"),
@@ -235,3 +243,71 @@ def test_a_function_with_one_of_our_names_is_the_librarys_own():
         }"""
     kernel_of(text, OUT)(out := np.zeros(1, np.float32), grid=1)
     assert out == 5
+
+
+def test_a_vector_constant_that_is_only_used_where_it_is_given():
+    text = """
+        @_Z1v.MTL_FC_INIT_0_Dv2_f = internal addrspace(2) externally_initialized constant <2 x float> undef
+        @v = internal addrspace(2) global <2 x float> undef
+        @llvm.global_ctors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 1, ptr @f, ptr null }]
+        declare i1 @air.is_function_constant_defined(ptr addrspace(2))
+        define internal void @f() {
+          %v = load <2 x float>, ptr addrspace(2) @_Z1v.MTL_FC_INIT_0_Dv2_f
+          store <2 x float> %v, ptr addrspace(2) @v
+          ret void
+        }
+        define void @k(ptr addrspace(1) %out) {
+          %is_given = call i1 @air.is_function_constant_defined(ptr addrspace(2) @_Z1v.MTL_FC_INIT_0_Dv2_f)
+          %v = load <2 x float>, ptr addrspace(2) @v
+          %chosen = select i1 %is_given, <2 x float> %v, <2 x float> splat (float 1.0)
+          store <2 x float> %chosen, ptr addrspace(1) %out
+          ret void
+        }"""
+    for given, expected in ({}, [1, 1]), ({"v": (2, 3)}, [2, 3]):
+        kernel_of(text, OUT, constants=[("v", FLOAT + 1, 0)], given=given)(out := np.zeros(2, np.float32), grid=1)
+        assert out.tolist() == expected
+
+
+CALLS = [
+    ("float @air.fast_exp2.f32(float 3.0)", 8),
+    ("float @air.fast_fabs.f32(float -3.0)", 3),
+    ("float @air.fast_fract.f32(float 2.25)", 0.25),
+    ("float @air.fast_saturate.f32(float 2.0)", 1),
+    ("float @air.fast_clamp.f32(float 9.0, float 1.0, float 4.0)", 4),
+    ("float @air.mix.f32(float 2.0, float 4.0, float 0.25)", 2.5),
+    ("float @air.sign.f32(float -2.0)", -1),
+    ("float @air.ldexp.f32(float 8.0, i32 -2)", 2),
+    ("float @air.convert.f.f32.u.i1(i1 true)", 1),
+    ("float @air.convert.f.f32.s.i8(i8 -2)", -2),
+    ("float @air.convert.f.f32.u.i8(i8 -2)", 254),
+    ("i32 @air.convert.s.i32.f.f16(half -2.5)", -2),
+    ("i32 @air.ilogb.f32(float 0.25)", -2),
+    ("i32 @air.max.s.i32(i32 -1, i32 1)", 1),
+    ("i32 @air.max.u.i32(i32 -1, i32 1)", -1),
+    ("i32 @air.mul_hi.s.i32(i32 -1, i32 2)", -1),
+    ("i32 @air.mul_hi.u.i32(i32 -1, i32 2)", 1),
+    ("i32 @air.abs_diff.s.i32(i32 -1, i32 2)", 3),
+    ("i32 @air.sub_sat.u.i32(i32 1, i32 2)", 0),
+    ("i32 @air.clz.i32(i32 1, i1 false)", 31),
+    ("i32 @air.popcount.i32(i32 7)", 3),
+    ("i32 @air.rotate.i32(i32 -2147483648, i32 2)", 2),
+    ("i32 @air.extract_bits.s.i32(i32 12, i32 2, i32 2)", -1),
+    ("i32 @air.extract_bits.u.i32(i32 12, i32 2, i32 2)", 3),
+    ("i32 @air.pack.unorm4x8.v4f32(<4 x float> <float 1.0, float 0.0, float 1.0, float 0.0>)", 0xFF00FF),
+    ("i64 @air.simd_ballot.i64(i1 true)", 1),
+    ("i32 @air.simd_broadcast_first.s.i32(i32 -5)", -5),
+]
+
+
+def test_functions_by_name_signedness_and_type():
+    declarations, lines = [], []
+    for number, (call, _) in enumerate(CALLS):
+        declarations.append("declare " + re.sub(r"<(?!\d).*>| (-?[\d.]+|true|false)(?=[,)])", "", call))
+        type = call.split()[0]
+        conversion = "bitcast" if type == "float" else "sitofp"
+        lines += [f"%r{number} = call {call}", f"%f{number} = {conversion} {type} %r{number} to float"]
+        lines.append(f"%p{number} = getelementptr float, ptr addrspace(1) %out, i32 {number}")
+        lines.append(f"store float %f{number}, ptr addrspace(1) %p{number}")
+    text = "\n".join([*declarations, "define void @k(ptr addrspace(1) %out) {", *lines, "ret void }"])
+    kernel_of(text, OUT)(out := np.zeros(len(CALLS), np.float32), grid=1)
+    assert out.tolist() == [expected for _, expected in CALLS]

@@ -65,7 +65,8 @@ class Variables:
 
         for function in self._module.functions:
             rewrite(function, forward)
-        used = {operand for each in self._module.instructions() for operand in each.operands}
+        users = (each for each in self._module.instructions() if not _cell(each))  # Most such addresses are now dead.
+        used: set[Value] = {cell[0] for each in users for operand in each.operands if (cell := _cell(operand))}
         used |= {target for each in self._module.globals for target, _ in each.addresses.values()}
         entry = self._module.kernel.blocks[0]
         builder = Builder(Block(), entry.terminator.site)
@@ -150,8 +151,8 @@ def _cell(pointer: Value) -> Cell | None:
         return pointer, 0
     if not (isinstance(pointer, Instruction) and pointer.op == "getelementptr" and (base := _cell(pointer.pointer))):
         return None
-    (variable, offset), indexed = base, types.array(pointer.detail, 0)
-    inner: Type = indexed
+    variable, offset = base
+    inner: Type = types.array(pointer.detail, 0)
     for index in pointer.indices:
         if not isinstance(index, Constant):
             return None

@@ -114,7 +114,7 @@ def define(call: Call, values: Sequence[str]) -> str | None:
     if vote := _VOTE.fullmatch(stem):
         return f"{vote[1]}_vote::vote_t({stem}({arguments}))"
     if stem in ("dot", "all", "any") or call.is_elementwise:
-        is_fast = stem != call.words[0] and result == "float"
+        is_fast = stem != call.words[0] and result == "float" and stem not in ("mix", "sign", "dot")
         return f"{'fast::' * is_fast}{_INTEGER.get(stem, stem)}({arguments})"
     return None
 

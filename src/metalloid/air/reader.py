@@ -27,8 +27,7 @@ _REFUSED = {
 # A switch takes several lines, and its location follows the last.
 _INSTRUCTION = re.compile(r"  (?:[^ ;].*[^\[]|\])")
 _APPLES_HEADER = re.compile(r"/include/metal/|^<built-in>$")
-_FAST = re.compile(r"(?<= = f(?:add|sub|mul) )fast ")
-_SPLAT = re.compile(r"\bsplat \(([^()]*)\)")
+_RESPELLED = re.compile(r'("[^"]*")|\bsplat \(([^()]*)\)|(?<= = f(?:add|sub|mul) )fast\b')
 
 
 class Reader(ModuleParser):
@@ -36,7 +35,7 @@ class Reader(ModuleParser):
 
     def __init__(self, listing: str, file: str) -> None:
         self.file, self.has_line_table = file, "= !DILocation(" in listing
-        text = _SPLAT.sub(r"<splat \1>", _FAST.sub("contract ", listing))
+        text = _RESPELLED.sub(_respelled, listing)
         self.source = text if self.has_line_table else _numbered(text)
         super().__init__(ModuleText(self.source), lambda line, column: None, False, ())
 
@@ -120,6 +119,11 @@ class _Body(FunctionParser):
                 instruction.type = short_vector(first.element, mask.length)
             elif op in VECTOR_OPERATIONS:
                 instruction.type = first.element if op == "extractelement" else first
+
+
+def _respelled(match: re.Match[str]) -> str:
+    """A splat starts as other vectors do, and of what `fast` allows we take only contraction. Strings stay."""
+    return match[1] or (f"<splat {match[2]}>" if match[2] else "contract")
 
 
 def _numbered(text: str) -> str:

@@ -20,7 +20,7 @@ sampler sampler_at(constant void* state) {
 }
 """
 
-_NAME = re.compile(r"(\w+?)_(texture|depth)_([123]d(?:_array)?|cube(?:_array)?|2d_ms(?:_array)?|buffer_1d)")
+_NAME = re.compile(r"(\w+?)_(texture|depth)_((?:[123]d|2d_ms|cube)(?:_array)?|buffer_1d)$")
 _QUERIES = ("get_width", "get_height", "get_depth", "get_array_size", "get_num_mip_levels", "get_num_samples")
 _ADDRESS_MODES = ("clamp_to_zero", "clamp_to_edge", "repeat", "mirrored_repeat")
 _SAMPLER_FIELDS = (
@@ -36,7 +36,7 @@ _SAMPLER_FIELDS = (
 
 
 def is_texture_function(call: Call) -> bool:
-    return _NAME.fullmatch(call.words[0]) is not None
+    return _NAME.match(call.words[0]) is not None
 
 
 def define_for_texture(call: Call, values: Sequence[str]) -> str | None:
@@ -64,19 +64,21 @@ def define_for_texture(call: Call, values: Sequence[str]) -> str | None:
     if kind == "depth":  # The format of its values, of which there is one.
         shape, values = shape[1:], values[1:]
     count = 1 + layout.endswith("array")
-    where, rest = ", ".join(values[:count]), values[count:]
     if not shape.startswith("vi"[:count]):
         return None
+    point, *layer = values[:count]
+    kind = "float" if action in ("sample", "gather") else "int" if sampler else "uint"
+    where, rest = ", ".join([f"{kind}{layout[0]}({point})", *layer]), values[count:]
     match action, bool(sampler), shape[count:]:
         case "read", False, "ii":
             return f"{opened('read')}.read({where}, {rest[0]})"
         case "read", True, "vii":
-            return f"{opened('read')}.read({sampler}, {_signed(where, layout)}, {_signed(rest[0], layout)}, {rest[1]})"
+            return f"{opened('read')}.read({sampler}, {where}, int{layout[0]}({rest[0]}), {rest[1]})"
         case "write", False, "vii":
             return f"{opened('write')}.write({rest[0]}, {where}, {rest[1]})"
         case "sample", True, "bvbffi":
             _, offset, is_level, amount, lowest, _ = rest
-            start, end = f"{opened('sample')}.sample({sampler}, {where}", f"{_signed(offset, layout)})"
+            start, end = f"{opened('sample')}.sample({sampler}, {where}", f"int{layout[0]}({offset}))"
             biased = f"{start}, bias({amount}), min_lod_clamp({lowest}), {end}"
             return f"{is_level} ? {start}, level({amount}), {end} : {biased}"
         case "gather", True, "bvii":
@@ -88,12 +90,6 @@ def _letter(type_: Type) -> str:
     if isinstance(type_, ShortVector | Pointer):
         return "v" if isinstance(type_, ShortVector) else "p"
     return "b" if type_ is I1 else type_.text[0]
-
-
-def _signed(arguments: str, layout: str) -> str:
-    """With the first, a vector, as `int`s."""
-    vector, end, rest = arguments.partition(")")
-    return f"int{layout[0]}({vector}{end}){rest}"
 
 
 def sampler_options(state: bytes) -> str:
