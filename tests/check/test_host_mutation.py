@@ -2,13 +2,15 @@
 
 import inspect
 import re
+import signal
+import sys
 
 import numpy as np
 import pytest
 
 import metalloid
 from tests.check import host_programs
-from tests.programs.building import SOURCES, build, line_of
+from tests.programs.building import SOURCES, build, line_of, run
 from tests.programs.building import metalloid as command
 
 NEEDED = re.compile(r"(?:#|//) needed: (\S+)")
@@ -86,3 +88,13 @@ def test_only_a_kernel_that_tests_a_constant_must_be_specialised():
             device.newComputePipelineStateWithFunction_error_(library.newFunctionWithName_(name), None)
     assert [each.message.split(",")[0] for each in report.findings] == ["'optional' uses function constants (gain)"]
     assert report.dispatches == 0
+
+
+@pytest.mark.parametrize("crash", ["ctypes.string_at(8)", "signal.raise_signal(signal.SIGSEGV)"])
+def test_a_crash_of_the_program_stays_one(crash):
+    script = (
+        "import ctypes, signal, metalloid\nfrom tests.check import host_programs\n"
+        f"with metalloid.checking(): host_programs.results_by_an_event(); print(flush=True); {crash}"
+    )
+    done = run(sys.executable, "-c", script, folder=SOURCES.parents[2])
+    assert (done.stdout, done.returncode) == ("\n", -signal.SIGSEGV)

@@ -61,7 +61,8 @@ def optional_constants(function: Function, kernel: metalloid.Kernel) -> str:
 
 def _unbound(context: TraceContext, binding: Binding) -> Doubt | None:
     parameter, program = binding.parameter, context.program
-    is_optional = any("is_null_texture" in line for line in context.dispatch.code.module.lines(parameter.place.file))
+    source = context.dispatch.code.module.lines(parameter.place.file)
+    is_optional = not source or any("is_null_texture" in line for line in source)
     if is_optional or program.signature.parameters.index(parameter) not in program.traits.used_parameters:
         return None
     return "is used, and no texture is bound to it", f"call setTexture with index {parameter.index}"

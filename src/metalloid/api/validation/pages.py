@@ -19,7 +19,7 @@ from metalloid.dispatch.origin import HostPlace
 PAGE = mmap.PAGESIZE
 NOTHING, READING, ALL = 0, mmap.PROT_READ, mmap.PROT_READ | mmap.PROT_WRITE
 
-_SA_SIGINFO, _ADDRESS_IN_SIGINFO = 4, 16
+_SA_SIGINFO, _CODE_IN_SIGINFO, _ADDRESS_IN_SIGINFO = 4, 8, 16
 _COUNTER_IN_CONTEXT = 440 if platform.machine() == "aarch64" else 168
 _MOST_FRAMES = 64
 _Handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
@@ -70,6 +70,10 @@ class Guard:
         return touches
 
     def _on_fault(self, _: int, information: int, context: int) -> None:
+        if ctypes.c_int.from_address(information + _CODE_IN_SIGINFO).value <= 0:  # It was sent, and will not recur.
+            _libc.sigaction(signal.SIGSEGV, ctypes.byref(self._previous), None)
+            signal.pthread_kill(threading.get_ident(), signal.SIGSEGV)
+            return
         address = ctypes.c_uint64.from_address(information + _ADDRESS_IN_SIGINFO).value
         with self.lock:
             closed = [each for each, rights in self._ranges.items() if address in each and rights != ALL]
