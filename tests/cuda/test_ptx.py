@@ -14,6 +14,7 @@ import metalloid
 from benchmarks.workloads import KERNELS, WORKLOADS
 from tests.random_kernels import printer
 from tests.random_kernels.generator import generate
+from tests.real.compiled import libraries as compiled
 
 MACHINES = ("sm_75", "sm_80", "sm_90")
 HERE = Path(__file__).parent
@@ -41,6 +42,13 @@ def assemble(tmp_path_factory):
 
 def ptx_of(library, name, machine="sm_90", threadgroup=32, **options):
     return library.kernel(name, device="cpu", **options).stages(threadgroup=threadgroup, machine=machine)["ptx"]
+
+
+def test_a_product_that_apples_compiler_built_uses_tensor_cores(assemble):
+    apples, name = compiled.library("mlx-14"), "steel_gemm_fused_nn_float16_float16_bm32_bn32_bk16_wm2_wn2"
+    ptx = ptx_of(apples, name, threadgroup=(32, 2, 2), constants={each.index: 0 for each in apples.constants_of(name)})
+    assert "mma.sync" in ptx
+    assemble(ptx, "sm_90")
 
 
 def test_every_kernel_of_the_gpus_tests_assembles(library, assemble):

@@ -137,5 +137,16 @@ def test_a_kernel_with_tensors_is_refused_alone():
     assert_computes(apples.kernel(SOFT_MAX))
 
 
+@pytest.mark.exhaustive
+def test_both_forms_of_loading_and_storing_a_matrix_agree():
+    inputs, results = np.random.default_rng(0).uniform(0.01, 0.1, (6, 1 << 16)).astype(np.float32), []
+    for release in "mlx-14", "mlx-26":
+        results.append(np.zeros((2, 1 << 16), np.float32))
+        kernel = library(release).kernel("gated_delta_fused_chunk_float_128_128_24_24_8", device=device())
+        kernel(*inputs, *results[-1], 16, grid=(32, 16), threadgroup=(32, 4))
+    assert results[0][1, : 128 * 128].all() and np.isfinite(results).all()
+    np.testing.assert_array_equal(*results)
+
+
 def test_a_few_kernels_reach_machine_code():
     assert sweep.main(["--libraries", "mlx-14", "--translate", "6", "--compile", "2"]) == 0
