@@ -98,3 +98,16 @@ def test_a_crash_of_the_program_stays_one(crash):
     )
     done = run(sys.executable, "-c", script, folder=SOURCES.parents[2])
     assert (done.stdout, done.returncode) == ("\n", -signal.SIGSEGV)
+
+
+def test_only_the_first_large_dispatches_of_a_kernel_are_followed():
+    def program():
+        for _ in range(6):
+            source, result = (host_programs.buffer_of(value, count=1 << 15) for value in (1, 0))
+            commands = host_programs.new_commands()
+            host_programs.end(host_programs.begin(commands, "twice", source, result), (1 << 10, 1, 1))
+            commands.commit()
+            assert host_programs.view(result)[0] == 2
+            commands.waitUntilCompleted()
+
+    assert [(each.kind, each.count) for each in findings(program)] == [("host-race", 4)]

@@ -29,8 +29,8 @@ from metalloid.dispatch import model
 from metalloid.dispatch.model import Binding
 
 _WRITE = VALUES["ResourceUsage"]["Write"]
-_FEW_THREADS, _LARGE_DISPATCHES = 1 << 14, 4
-"""Following a dispatch keeps it on one core, so of a kernel's large ones only the first are followed."""
+_FEW_THREADS, _MOST_THREADS, _LARGE_DISPATCHES = 1 << 14, 1 << 22, 4
+"""Following a dispatch keeps it on one core. So only the first large ones of a kernel are, and no huge one."""
 
 
 def storage_of(resource: Resource) -> Storage | None:
@@ -93,12 +93,13 @@ class Recorder:
             self._add([Access(storage, use, runs, actor, reads=use is Use.READ)])
 
     def follows(self, dispatch: model.Dispatch) -> bool:
-        if math.prod(dispatch.grid) <= _FEW_THREADS:
+        if (threads := math.prod(dispatch.grid)) <= _FEW_THREADS:
             return True
         self._large[dispatch.name] += 1
-        if self._large[dispatch.name] > _LARGE_DISPATCHES:
+        is_followed = self._large[dispatch.name] <= _LARGE_DISPATCHES and threads <= _MOST_THREADS
+        if not is_followed:
             self._shortfalls.excuse(each for each, writes in self._flight.held.items() if writes)
-        return self._large[dispatch.name] <= _LARGE_DISPATCHES
+        return is_followed
 
     def judge(self, context: TraceContext) -> list[Finding]:
         dispatch, encoded = context.dispatch, context.dispatch.origin
