@@ -52,8 +52,8 @@ def transposes(*flags):
 def apples_name(template, *parameters):
     """As MLX's build names the instantiation."""
     match template, *parameters:
-        case "unary_v", source, result, operation, _:
-            return f"vn_{operation}{sized(source)}{sized(result)}"
+        case "unary_v", source, result, operation, each:
+            return f"v{'n' * (each > 1)}_{operation}{sized(source)}{sized(result)}"
         case "binary_g", type, _, operation, *_:
             return f"gn2_{operation}{sized(type)}"
         case "copy_g", source, result, *_:
@@ -100,6 +100,16 @@ def apples_name(template, *parameters):
     return None
 
 
+def as_mlx_builds_it(template, parameters, arguments, options):
+    """The tests give each thread four elements, where MLX's own number depends on their size."""
+    if template == "unary_v":
+        each = 8 // arguments[0].itemsize
+        return (*parameters[:3], each), options | {"grid": dispatching.ceiling(arguments[0].size, each)}
+    if template == "contiguous_scan" and arguments[0].itemsize == 8:
+        return (*parameters[:3], 2, *parameters[4:]), options
+    return parameters, options
+
+
 def every_case():
     for module in MODULES:
         for test in (value for name, value in vars(module).items() if name.startswith("test_")):
@@ -126,6 +136,7 @@ def test_apples_build_agrees_with_ours_and_with_the_cpu(release, module, test, a
     apples = library(release)
 
     def dispatch(headers, template, parameters, *arguments, **options):
+        parameters, options = as_mlx_builds_it(template, parameters, arguments, options)
         if (twin := apples_name(template, *parameters)) not in apples.names:
             pytest.skip(f"MLX's library does not hold {twin or template}")
 
