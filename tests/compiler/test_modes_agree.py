@@ -213,13 +213,13 @@ def test_the_exponent_of_a_denormal_bfloat_is_zero(in_every_mode):
     assert in_every_mode(source, np.zeros(4, np.int32), bits, grid=4).tolist() == [7, 7, 7, 5]
 
 
-@pytest.mark.parametrize("narrow", ["bfloat(char(i))", "bfloat(i)", "bfloat(i * 1.5f)", "half(i)", "half(i * 1.5f)"])
-def test_the_bytes_of_a_converted_number(in_every_mode, narrow):
-    source = f"""kernel void k(device uchar* out, uint i [[thread_position_in_grid]]) {{
-        ushort bits = as_type<ushort>({narrow});
-        out[3 * i] = bits, out[3 * i + 1] = bits >> 8;
+@pytest.mark.parametrize(("name", "alignment"), [("bfloat", 1), ("half", 1), ("float", 1), ("float", 2)])
+def test_the_bytes_of_a_converted_number(in_every_mode, name, alignment):
+    source = f"""struct __attribute__((packed, aligned({alignment}))) Record {{ {name} number; short rest; }};
+    kernel void k(device uchar* out, uint i [[thread_position_in_grid]]) {{
+        ((device Record*)out)[i] = Record{{{name}(char(i * 3)), 0}};
     }}"""
-    numbers = np.arange(32, dtype=np.float32) * (1.5 if "1.5" in narrow else 1)
-    bits = numbers.astype(np.float16).view(np.uint16) if "half" in narrow else numbers.view(np.uint32) >> 16
-    stored = in_every_mode(source, np.zeros((32, 3), np.uint8), grid=32)
-    np.testing.assert_array_equal(stored[:, :2] @ [1, 256], bits)
+    numbers = np.arange(32, dtype=np.float16 if name == "half" else np.float32) * 3
+    expected = numbers.view(np.uint8).reshape(32, -1)[:, 2 * (name == "bfloat") :]
+    stored = in_every_mode(source, np.zeros((32, expected.shape[1] + 2), np.uint8), grid=32)
+    np.testing.assert_array_equal(stored[:, :-2], expected)

@@ -19,7 +19,6 @@ from metalloid.backends.cuda.emit.tiles import lower_tiles
 from metalloid.backends.cuda.emit.warp import Warp
 from metalloid.backends.cuda.memories import private_globals, threadgroup_objects
 from metalloid.backends.cuda.passes.converge import converge, needs_whole_warp
-from metalloid.backends.cuda.passes.fence_narrowing import fence_narrowing
 from metalloid.backends.cuda.passes.forward_stores import forward_stores
 from metalloid.backends.cuda.passes.keep_lock_step import keep_lock_step
 from metalloid.backends.cuda.passes.name_calls import name_calls
@@ -150,7 +149,6 @@ PIPELINE: Pipeline[CudaCompilation] = (
         on_functions(split_unaligned),
         on_functions(widen_bfloat),
         on_functions(fence_comparisons),
-        on_functions(fence_narrowing),
         LOWER_POINTERS,
         step(_check_locals),
         on_functions(cse_and_dce),

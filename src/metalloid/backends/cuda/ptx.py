@@ -16,6 +16,7 @@ _TRIPLE = "nvptx64-nvidia-cuda"
 _PTX_VERSION = "+ptx81"
 _UNROLL_THRESHOLD = 600
 _FLUSHES_HALVES = re.compile(r"\.ftz(?=(\.NaN)?\.b?f16(x2)?\s)")
+_NARROW_STORE = re.compile(r"(\sst(?!\.param)[.\w:]*)\.b(8|16)(?=\s)")
 
 
 @cache
@@ -65,4 +66,6 @@ def optimise(text: str, entry: str, variant: Variant, dispatch_bytes: int) -> Ll
 
 def emit_ptx(code: LlvmModule, variant: Variant) -> str:
     # LLVM takes the flushing of floats to mean halves too, whose denormals Apple's GPUs keep.
-    return _FLUSHES_HALVES.sub("", _target_machine(variant.architecture).emit_assembly(code))
+    ptx = _FLUSHES_HALVES.sub("", _target_machine(variant.architecture).emit_assembly(code))
+    # Told to store the low bits of a register that holds a float, NVIDIA's driver may convert the number instead.
+    return _NARROW_STORE.sub(r"\1.u\2", ptx)
