@@ -16,7 +16,8 @@ _TRIPLE = "nvptx64-nvidia-cuda"
 _PTX_VERSION = "+ptx81"
 _UNROLL_THRESHOLD = 600
 _FLUSHES_HALVES = re.compile(r"\.ftz(?=(\.NaN)?\.b?f16(x2)?\s)")
-_NARROW_STORE = re.compile(r"(\sst(?!\.param)[.\w:]*)\.b(8|16)(?=\s)")
+_NARROW_STORE = re.compile(r"(?<=\t)(st(?!\.param)[.\w:]*\.b(8|16)\s+\[[^]]*\],)([^;]*);")
+_REGISTER_BITS = {"rs": 16, "r": 32, "rd": 64}
 
 
 @cache
@@ -67,5 +68,19 @@ def optimise(text: str, entry: str, variant: Variant, dispatch_bytes: int) -> Ll
 def emit_ptx(code: LlvmModule, variant: Variant) -> str:
     # LLVM takes the flushing of floats to mean halves too, whose denormals Apple's GPUs keep.
     ptx = _FLUSHES_HALVES.sub("", _target_machine(variant.architecture).emit_assembly(code))
-    # Told to store the low bits of a register that holds a float, NVIDIA's driver may convert the number instead.
-    return _NARROW_STORE.sub(r"\1.u\2", ptx)
+    return _NARROW_STORE.sub(_mask_stored_registers, ptx)
+
+
+def _mask_stored_registers(store: re.Match[str]) -> str:
+    """Told to store the low bits of a register that holds a float, NVIDIA's driver may convert the number instead."""
+    head, stored_bits, masks = store[1], int(store[2]), list[str]()
+
+    def masked(register: re.Match[str]) -> str:
+        if (bits := _REGISTER_BITS[register[1]]) == stored_bits:
+            return register[0]
+        low = f"low{len(masks)}"
+        masks.append(f".reg .b{bits} {low}; and.b{bits} {low}, {register[0]}, {(1 << stored_bits) - 1};")
+        return low
+
+    values = re.sub(r"%(rs|rd|r)\d+", masked, store[3])
+    return f"{{ {' '.join(masks)} {head}{values}; }}" if masks else store[0]
