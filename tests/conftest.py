@@ -10,7 +10,7 @@ import metalloid
 # What has no meaning on another device, or starts processes that would not follow the option.
 CPU_ONLY = re.compile(
     r"tests/(native|passes|project|cli|check|profile|random_kernels)/|test_(cache|processes|compile_process)\.py"
-    r"|_fork|_deadlock|no_harm\[bin-lock|move it to the CPU"
+    r"|_fork|_deadlock|no_harm\[bin-lock|move it to the CPU|arithmetic_takes_denormals|with_only_cpu_code"
 )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import metalloid
-from metalloid import DispatchError, FaultWarning
+from metalloid import DispatchError, FaultWarning, compat
 
 
 @pytest.fixture(scope="module")
@@ -118,3 +118,11 @@ def test_profile_runs_on_copies_too(kernel, torch):
 def test_the_example_in_the_docs(torch, monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[2])
     exec(re.search(r"```py\n(.*?)```", Path("docs/cuda.md").read_text(), re.DOTALL)[1], {})
+
+
+def test_cuda_keeps_its_gradients_beside_mps(torch, device, request):
+    compat.install()
+    request.addfinalizer(compat.uninstall)
+    for place in "mps", device, "mps":
+        (x := torch.ones(2, device=place, requires_grad=True)).mul(3).sum().backward()
+        assert x.grad.tolist() == [3, 3]

@@ -24,7 +24,7 @@ def patch(patches: Patches) -> None:
         "mac_ver": lambda: (".".join(map(str, MACOS)), ("", "", ""), _machine()),
     }
     for name, answer in answers.items():
-        patches.set(platform, name, for_projects(getattr(platform, name), answer))
+        patches.set(platform, name, _for_projects(getattr(platform, name), answer))
     patches.callback(setattr, sys, "__class__", ModuleType)
     sys.__class__ = MacSys
 
@@ -33,7 +33,7 @@ def _machine() -> str:
     return "arm64" if metalloid.find_target(None).family.startswith("Apple") else "x86_64"
 
 
-def for_projects(original: Callable[..., object], answer: Callable[[], object]) -> Callable[..., object]:
+def _for_projects(original: Callable[..., object], answer: Callable[[], object]) -> Callable[..., object]:
     """A function that gives projects the answer, and others that of the original."""
 
     @functools.wraps(original)

@@ -11,7 +11,7 @@ import torch
 import metalloid
 from metalloid.api.host_memory import working_set_size
 from metalloid.compat.patches import Patches
-from metalloid.compat.platform import MACOS, for_projects
+from metalloid.compat.platform import MACOS
 from metalloid.compat.torch.device import HAS_CUDA, backing_device, behind, native
 
 _event_numbers = itertools.count(1)
@@ -50,33 +50,36 @@ def patch_backend(patches: Patches) -> None:
     patches.set(torch.UntypedStorage, "resize_", _resize_storage)
     patches.set(torch.Tensor, "type", _type)
     if HAS_CUDA:
-        _patch_accelerator(patches)
+        patches.set(torch, "compile", _for_mps(torch.compile))
     _forget_answers()
 
 
-def _patch_accelerator(patches: Patches) -> None:
-    """To PyTorch itself the real GPU stays the one accelerator."""
-    answers: dict[str, Callable[[], object]] = {
-        "is_available": lambda: True,
-        "device_count": lambda: 1,
-        "current_accelerator": lambda: torch.device("mps"),
-        "synchronize": _synchronize,
-    }
-    answers |= dict.fromkeys(("set_device_index", "empty_cache", "reset_peak_memory_stats"), lambda: None)
-    counts = ("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved")
-    answers |= dict.fromkeys(("current_device_index", *counts), lambda: 0)
-    for name, answer in answers.items():
-        if hasattr(torch.accelerator, name):
-            patches.set(torch.accelerator, name, for_projects(getattr(torch.accelerator, name), answer))
+def _for_mps(compile_function: Callable[..., Any]) -> Callable[..., Any]:
+    """Inductor refuses a machine with two kinds of GPU, unless it remembers an answer."""
+
+    @functools.wraps(compile_function)
+    def function(*arguments: Any, **keywords: Any) -> Any:
+        from torch._inductor import utils
+
+        with Patches() as patches:
+            patches.set(utils, "GPU_TYPES", ["mps"])
+            utils.get_gpu_type()
+        return compile_function(*arguments, **keywords)
+
+    return function
 
 
 def _on_this_thread(run_backward: Callable[..., Any]) -> Callable[..., Any]:
     """Autograd starts its threads once, perhaps before the device came. And a thread's checks are its own."""
 
     @functools.wraps(run_backward)
-    def function(*arguments: Any, **keywords: Any) -> Any:
-        with torch.autograd.set_multithreading_enabled(False):
-            return run_backward(*arguments, **keywords)
+    def function(roots: Any, *arguments: Any, **keywords: Any) -> Any:
+        earlier = native().choose_accelerator(any(getattr(each, "is_cuda", False) for each in roots))
+        try:
+            with torch.autograd.set_multithreading_enabled(False):
+                return run_backward(roots, *arguments, **keywords)
+        finally:
+            native().choose_accelerator(earlier)
 
     return function
 

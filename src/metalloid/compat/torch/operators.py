@@ -29,7 +29,7 @@ _NAMES = {
     Traits.WAITS: "_local_scalar_dense",
     Traits.ALLOCATES: "empty.memory_format empty_strided",
     Traits.WIDENS: """
-        _convolution convolution_backward col2im prod prod.dim_int addbmm index_add _cdist_forward
+        _convolution convolution_backward col2im prod prod.dim_int cumsum cumprod addbmm index_add _cdist_forward
         avg_pool3d _adaptive_avg_pool3d grid_sampler_2d grid_sampler_3d avg_pool2d_backward embedding_dense_backward
         native_layer_norm_backward nll_loss_forward nll_loss2d_forward
     """,

@@ -196,7 +196,8 @@ def _is_inductor_calling() -> bool:
 
 
 def _gpu_of(values: tuple[Any, ...]) -> str | None:
-    return next((str(each.device) for each in map(behind, arguments.tensors_in(values)) if each.is_cuda), None)
+    tensors = (behind(each) for each in arguments.tensors_in(values) if not isinstance(each, _TRACED))
+    return next((str(each.device) for each in tensors if each.is_cuda), None)
 
 
 @contextmanager

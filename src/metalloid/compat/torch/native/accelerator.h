@@ -6,6 +6,7 @@
 #include <ATen/detail/MPSHooksInterface.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
+#include <bit>
 #include <chrono>
 
 #include "stream.h"
@@ -91,12 +92,14 @@ struct Generator final : c10::GeneratorImpl {
   GeneratorImpl* clone_impl() const override { return new Generator(real.clone()); }
 };
 
+// PyTorch allows one accelerator, and autograd works on no other GPU. It asks each device whether it was built.
+inline bool is_cuda_the_accelerator = false;
+
 struct Hooks final : at::MPSHooksInterface {
   void init() const override {}
   bool hasMPS() const override { return true; }
   bool isAvailable() const override { return true; }
-  // PyTorch allows one accelerator, and a real GPU stays that.
-  bool isBuilt() const override { return !has_cuda; }
+  bool isBuilt() const override { return !is_cuda_the_accelerator; }
   bool isOnMacOSorNewer(unsigned, unsigned) const override { return true; }
   bool hasPrimaryContext(c10::DeviceIndex) const override { return true; }
   c10::DeviceIndex deviceCount() const override { return 1; }
@@ -133,10 +136,24 @@ void exchange_class(const void* hooks) {
   std::swap(*static_cast<void**>(const_cast<void*>(hooks)), *reinterpret_cast<void**>(other));
 }
 
-// A second call undoes it. A build for CUDA that has no GPU gives up its claim to be the accelerator.
+// A real GPU keeps its hooks but for that answer, so they get a copy of their table of virtual functions.
+inline void exchange_cuda_table() {
+  constexpr size_t HEADER = 2, MOST_SLOTS = 128;
+  void**& table = *reinterpret_cast<void***>(const_cast<at::CUDAHooksInterface*>(&at::detail::getCUDAHooks()));
+  static void** other = [&] {
+    auto* copy = new void*[HEADER + MOST_SLOTS] + HEADER;
+    std::memcpy(copy - HEADER, table - HEADER, (HEADER + MOST_SLOTS) * sizeof(void*));
+    auto method = std::bit_cast<std::array<size_t, 2>>(&at::AcceleratorHooksInterface::isBuilt);
+    copy[method[0] / sizeof(void*)] = reinterpret_cast<void*>(+[](const void*) { return is_cuda_the_accelerator; });
+    return copy;
+  }();
+  std::swap(table, other);
+}
+
+// A second call undoes it. CUDA gives up its claim to be the accelerator.
 inline void exchange_hooks() {
   exchange_class<Hooks>(&at::detail::getMPSHooks());
-  if (!has_cuda) exchange_class<at::CUDAHooksInterface>(&at::detail::getCUDAHooks());
+  has_cuda ? exchange_cuda_table() : exchange_class<at::CUDAHooksInterface>(&at::detail::getCUDAHooks());
 }
 
 }  // namespace metalloid

@@ -40,6 +40,9 @@ EXPORTED void plug_in(bool is_wanted) {
   if (std::exchange(is_plugged_in, is_wanted) != is_wanted) exchange_hooks();
 }
 
+// Gives the earlier choice.
+EXPORTED int choose_accelerator(bool is_cuda) { return std::exchange(is_cuda_the_accelerator, is_cuda); }
+
 static void move_to(TensorImpl* tensor, Storage storage) {
   tensor->_change_backend_component_keys(storage.device());
   bool was_allowed = tensor->allow_tensor_metadata_change();

@@ -19,7 +19,8 @@ inline bool has_cuda = false;
 // Where kernels run, and so where new memory lies.
 inline Device backing_device() {
   const char* name = has_cuda ? std::getenv("METALLOID_DEVICE") : nullptr;
-  return name && std::strncmp(name, "cuda", 4) == 0 ? Device(name) : Device(c10::kCPU);
+  if (!name || std::strncmp(name, "cuda", 4)) return c10::kCPU;
+  return Device(name).has_index() ? Device(name) : Device(c10::kCUDA, 0);
 }
 
 inline DispatchKeySet backend_of(Device device) {
@@ -62,10 +63,10 @@ class Memory final : public c10::DeviceAllocator {
     return {real.mutable_data(), new Block{real, real.nbytes()}, release, MPS};
   }
 
-  // What an extension has made with `from_blob` has no block, and is the host's memory.
+  // What `from_blob` has made, as in saving a storage, has no block.
   static Storage behind(const Storage& front) {
     if (auto* block = front.data_ptr().cast_context<Block>(release)) return block->real;
-    return make_storage(front.nbytes(), borrow(front, c10::kCPU), nullptr);
+    return make_storage(front.nbytes(), borrow(front, backing_device()), nullptr);
   }
 
   static c10::CachingAllocator::Stat bytes() { return std::lock_guard(mutex_), bytes_; }
