@@ -11,6 +11,7 @@ import metalloid
 CPU_ONLY = re.compile(
     r"tests/(native|passes|project|cli|check|profile|random_kernels)/|test_(cache|processes|compile_process)\.py"
     r"|_fork|_deadlock|no_harm\[bin-lock|move it to the CPU|arithmetic_takes_denormals|with_only_cpu_code"
+    r"|while_the_drop_ins_are_off"
 )
 
 

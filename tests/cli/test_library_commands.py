@@ -137,13 +137,14 @@ def test_xcrun_lists_includes_by_depth(call):
     assert Path("main.d").read_text().splitlines()[1:] == ["outer.h:", "inner.h:", r"my\ headers/value.h:", "last.h:"]
 
 
-def test_a_call_into_another_source_says_what_to_do(call):
+def test_a_call_into_another_source_is_linked(call):
     Path("caller.metal").write_text("int three();\nkernel void k(device int* out) { *out = three(); }\n")
     Path("callee.metal").write_text("int three() { return 3; }\nkernel void own(device int* out) { *out = three(); }")
     assert call("xcrun metal caller.metal callee.metal")[0] == 0
     assert call("run default.metallib own --grid 1 --arg out=0")[:2] == (0, "out =\n[3]\n")
-    status, _, errors = call("run default.metallib k --grid 1 --arg out=0")
-    assert status == 2 and errors.startswith("caller.metal:2:41: error: 'three'") and "#include that" in errors
+    assert call("run default.metallib k --grid 1 --arg out=0")[:2] == (0, "out =\n[3]\n")
+    status, _, errors = call("xcrun metal caller.metal")
+    assert status == 2 and errors.startswith("caller.metal:2:41: error: 'three'") and "link the two" in errors
 
 
 @pytest.mark.parametrize(

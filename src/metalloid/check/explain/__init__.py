@@ -14,6 +14,7 @@ from metalloid.check.kinds import KINDS
 
 _MISLED = ("out-of-bounds", "data-race")
 """What a wrapped index causes where it is used."""
+_SUSPECT = "undefined-behavior", "warning"
 
 
 def explain(context: TraceContext) -> list[Finding]:
@@ -30,6 +31,8 @@ def _findings(context: TraceContext) -> list[Finding]:
     explained = {(each.kind, _line(each)) for each in findings if each.severity == "error"}
     rest = (each for each in unsampled(context) if (each.kind, _line(each)) not in explained)
     findings += first_of_each(rest, lambda each: (each.kind, _line(each)))
+    unset = {_line(each) for each in findings if each.kind == "uninitialized-read"}  # Any garbage may overflow.
+    findings = [each for each in findings if (each.kind, each.severity) != _SUSPECT or _line(each) not in unset]
     misled, steering = misled_lines(context), steering_lines(context)
 
     def rank(finding: Finding) -> tuple[bool, bool, int]:
