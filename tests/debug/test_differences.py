@@ -72,3 +72,16 @@ def test_tolerances_suit_the_type():
     assert traced(large, "long").differences("out", large - [1, 0]).count == 1
     with pytest.raises(metalloid.TraceError, match="out has 1,600 elements, and what is expected has 40"):
         traced(RIGHT).expect("out", RIGHT[0])
+
+
+def test_a_real_buffer_does_not_equal_a_complex_reference():
+    trace = traced(RIGHT)
+    assert trace.differences("out", RIGHT + 0j) is None
+    assert trace.differences("out", RIGHT + 1j).count == RIGHT.size
+
+
+def test_a_reference_may_be_a_hosts_array_of_bfloat():
+    mx = pytest.importorskip("mlx.core")
+    trace, reference = traced(np.arange(8, dtype=np.float32)), mx.arange(8).astype(mx.bfloat16)
+    assert trace.differences("out", reference) is None
+    assert trace.differences("out", reference * 2).count == 7

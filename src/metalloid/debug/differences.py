@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from metalloid.debug.origin import Origin, runs
 from metalloid.debug.values import Memory, for_json, show, widen_bfloat
 from metalloid.errors import TraceError
+from metalloid.runtime.results import to_numpy
 
 _TOLERANCES = {"bfloat": 1.6e-2, "float16": 2e-3, "float32": 2e-5, "complex64": 2e-5}
 _ROUNDING = 1e-2
@@ -75,7 +76,7 @@ class Comparison:
     def __init__(
         self, memory: Memory, actual: NDArray[Any], expected: Any, rtol: float | None, atol: float | None
     ) -> None:
-        reference = np.asarray(expected)
+        reference = to_numpy(expected)
         if (
             memory.is_bfloat
             and (reference.dtype == np.uint16 or reference.dtype.kind == "V")
@@ -112,7 +113,9 @@ class Comparison:
                 rtol * typical if self._atol is None else self._atol,
                 True,
             )
-            return np.asarray(is_near | ((actual == expected.astype(actual.dtype)) & bool(usual)))
+            if not usual or (expected.dtype.kind == "c" and actual.dtype.kind != "c"):
+                return np.asarray(is_near)
+            return np.asarray(is_near | (actual == expected.astype(actual.dtype)))
 
     def patterns(self, written: Mask) -> list[str]:
         unwritten = int((self.wrong.ravel() & ~written).sum())
