@@ -10,7 +10,7 @@ import numpy as np
 from metalloid.backends.mirror import Mirror
 from metalloid.capture import container
 from metalloid.check.unwritten import marks_at
-from metalloid.debug.replay import describe_bindings, is_users
+from metalloid.debug.replay import bound_tensors, describe_bindings, is_users
 from metalloid.debug.values import Memory, bytes_at, for_json
 from metalloid.dispatch.model import Binding, Dispatch
 from metalloid.driver.producer import Producer
@@ -93,6 +93,13 @@ class Draft:
             )
         elif parameter.role == "buffer" and not address:
             manifest["buffers"][parameter.index] = None
+        elif tensor := bound_tensors(dispatch).get(binding.number):
+            elements = describe_bindings(dispatch)[tensor.elements.number - 1]
+            manifest["buffers"][parameter.index] = self._places[tensor.elements.number] | {
+                "length": tensor.elements.length,
+                "dtype": elements.dtype.name,
+                "shape": tensor.shape,
+            }
         elif parameter.type.startswith("visible_function_table<"):
             names = [None, *(name for name, _ in dispatch.program.signature.visible_functions)]
             numbers = bytes_at(binding.address, binding.readable).view(np.uint32)[1:]

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ from metalloid.dispatch.model import Binding, Dispatch
 from metalloid.ir.model import to_signed
 from metalloid.ir.program import OFFSET_BITS
 from metalloid.ir.signature import ADDRESS_MAP, Place
+from metalloid.runtime.binding.tensors import TENSOR, read_tensor
 from metalloid.wording import printable
 
 MOST_RECORDS = 1 << 24
@@ -263,8 +265,33 @@ def _load(dispatch: Dispatch, variant: Variant) -> tuple[Launcher, frozenset[int
 
 
 def is_users(binding: Binding) -> bool:
-    """The log of `os_log` and the table of addresses are ours."""
-    return binding.memory in ("device", "texture") and binding.parameter.name not in _OURS
+    """The log of `os_log`, the table of addresses and the descriptors of tensors are ours."""
+    is_ours = binding.parameter.name in _OURS or binding.parameter.type.startswith(TENSOR)
+    return binding.memory in ("device", "texture") and not is_ours
+
+
+class Tensor(NamedTuple):
+    """What a `tensor` parameter leads to."""
+
+    name: str
+    elements: Binding
+    shape: tuple[int, ...]
+
+
+def bound_tensors(dispatch: Dispatch) -> dict[int, Tensor]:
+    """By the number of the descriptor."""
+    tensors, pairs = {}, list(zip(dispatch.bindings, dispatch.host_addresses, strict=True))
+    for binding in dispatch.bindings:
+        if binding.parameter.type.startswith(TENSOR) and binding.address:
+            address, shape = read_tensor(binding.parameter, bytes_at(binding.address, binding.readable).tobytes())
+            # Tensors that are given the same memory share one object.
+            reached = [each for each, start in pairs if start == address and each.parameter.role == "indirect"]
+            own = (each for each in reached if each.parameter.name == f"{binding.parameter.name}.data")
+            size = math.prod(shape) * reached[0].parameter.data.size if reached else 0
+            fitting = (each for each in reached if each.length == size)
+            if elements := next(chain(own, fitting, reached), None):
+                tensors[binding.number] = Tensor(binding.parameter.name, elements, shape)
+    return tensors
 
 
 def describe_bindings(dispatch: Dispatch) -> list[Memory]:
@@ -280,6 +307,8 @@ def describe_bindings(dispatch: Dispatch) -> list[Memory]:
         array = arrays[best[-1]][1] if (best := min(around, default=None)) else None
         data = None if binding.memory == "texture" else binding.parameter.data
         memories.append(Memory.of(binding.parameter.name, binding.length, data, array))
+    for tensor in reversed(bound_tensors(dispatch).values()):
+        memories[tensor.elements.number - 1] = replace(memories[tensor.elements.number - 1], name=tensor.name)
     return memories
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from metalloid.backends import Dim3
 from metalloid.debug.differences import Comparison, Differences
 from metalloid.debug.origin import Origin
-from metalloid.debug.replay import Replay, Seat, is_users, unflatten
+from metalloid.debug.replay import Replay, Seat, bound_tensors, is_users, unflatten
 from metalloid.debug.slices import whole_log
 from metalloid.debug.steps import Barrier, Step, barriers, walk
 from metalloid.errors import TraceError
@@ -28,13 +28,14 @@ class TracedRun:
         self._replay, self._previous = replay, previous
         self.kernel = replay.before.name
         self.grid, self.threadgroup = replay.before.grid, replay.before.threadgroup
-        bound = [
-            each
+        tensors = bound_tensors(replay.before).values()
+        bound = [(each.name, each.elements.number) for each in tensors] + [
+            (replay.bound[each.number - 1].name, each.number)
             for each in replay.before.bindings
             if is_users(each) and (each.address or each.parameter.role != "indirect")
         ]
-        self._numbers = {each.parameter.name: each.number for each in reversed(bound)}
-        self.buffers = list(dict.fromkeys(each.parameter.name for each in bound))
+        self._numbers = dict(reversed(bound))
+        self.buffers = list(dict(bound))
         """The names of its buffers and textures."""
         self.outputs = [name for name in self.buffers if self._numbers[name] in replay.pages]
         """Those that it may write."""

@@ -1,0 +1,65 @@
+"""To the debugger and in a capture, a `tensor` parameter is the array that it was given."""
+
+import numpy as np
+import pytest
+
+import metalloid
+
+SOURCE = """#include <MetalPerformancePrimitives/MetalPerformancePrimitives.h>
+using namespace metal;
+using namespace mpp::tensor_ops;
+using Matrix = tensor<device float, dextents<int, 2>>;
+kernel void multiply(Matrix a, Matrix b, Matrix c) {
+    matmul2d<matmul2d_descriptor(16, 16), execution_simdgroup> product;
+    product.run(a, b, c);
+}"""
+A = np.arange(6, dtype=np.float32).reshape(2, 3)
+B = np.arange(12, dtype=np.float32).reshape(3, 4)
+
+
+@pytest.fixture(scope="module")
+def kernel():
+    return metalloid.compile(SOURCE).kernel("multiply")
+
+
+def test_a_trace_knows_the_elements_by_the_tensors_name(kernel):
+    trace = kernel.trace(A.copy(), B.copy(), np.zeros((2, 4), np.float32), grid=32)
+    assert trace.buffers == ["a", "b", "c"]
+    trace.expect("c", A @ B)
+    origin = trace.origin("c", (1, 1))
+    assert (origin.name, origin.line, origin.value) == ("c", 7, (A @ B)[1, 1])
+    assert origin.inputs == {"a": [3, 4, 5], "b": [1, 5, 9]}
+    assert origin.indexed_by == {}
+    assert "multiply" in trace.to_html()
+
+
+@pytest.mark.parametrize("shares_memory", [False, True])
+def test_a_capture_runs_again(kernel, tmp_path, shares_memory):
+    a = A.copy()
+    b = a.reshape(3, 2) if shares_memory else B.copy()
+    with metalloid.capturing(tmp_path) as saved:
+        kernel(a, b, np.zeros((2, b.shape[1]), np.float32), grid=32)
+    capture = metalloid.load_capture(saved[0])
+    arguments = capture.arguments()
+    capture.kernel()(**arguments)
+    np.testing.assert_array_equal(arguments["buffers"]["c"], a @ b)
+
+
+CHOOSING = """#include <metal_tensor>
+using namespace metal;
+using Row = tensor<device float, dextents<int, 1>>;
+kernel void k(Row a, Row b, device float* out, uint id [[thread_position_in_grid]]) {
+    Row both[2] = {a, b};
+    float value = both[id % 2][id];
+    out[id] = value;
+}"""
+
+
+def test_tensors_that_lie_in_a_threads_memory_lead_to_their_elements():
+    kernel, out = metalloid.compile(CHOOSING).kernel("k"), np.zeros(4, np.float32)
+    arguments = A.ravel() + 10, B.ravel() + 20, out
+    kernel(*arguments, grid=4)
+    assert out.tolist() == [10, 21, 12, 23]
+    assert [step.values["value"] for step in kernel.trace(*arguments, grid=4).thread(3) if "value" in step.values] == [
+        23
+    ]
