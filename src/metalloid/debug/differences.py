@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from metalloid.debug.origin import Origin, runs
 from metalloid.debug.values import Memory, for_json, show, widen_bfloat
+from metalloid.dispatch.results import to_numpy
 from metalloid.errors import TraceError
-from metalloid.runtime.results import to_numpy
 
 _TOLERANCES = {"bfloat": 1.6e-2, "float16": 2e-3, "float32": 2e-5, "complex64": 2e-5}
 _ROUNDING = 1e-2

@@ -29,10 +29,10 @@ from metalloid.debug.log import NATIVE, Log, TracedCode
 from metalloid.debug.probes import Storage, Variable
 from metalloid.debug.values import Memory, Pointer, bytes_at
 from metalloid.dispatch.model import Binding, Dispatch
+from metalloid.dispatch.tensors import TENSOR, read_tensor
 from metalloid.ir.model import to_signed
 from metalloid.ir.program import OFFSET_BITS
 from metalloid.ir.signature import ADDRESS_MAP, Place
-from metalloid.runtime.binding.tensors import TENSOR, read_tensor
 from metalloid.wording import printable
 
 MOST_RECORDS = 1 << 24

@@ -14,8 +14,8 @@ from hypothesis.errors import NoSuchExample
 from numpy.typing import DTypeLike, NDArray
 
 from metalloid.check.checking import checking
+from metalloid.dispatch.results import leaves, to_numpy
 from metalloid.errors import Error, SweepError
-from metalloid.runtime.results import leaves, to_numpy
 from metalloid.wording import shown
 
 _EDGES = (0, 1, 2, 3, 7, 2**15 + 1, 2**16 + 1)

@@ -19,6 +19,7 @@ from unittest import mock
 import numpy as np
 from numpy.typing import NDArray
 
+from metalloid.dispatch.results import is_tensor, leaves, to_numpy
 from metalloid.errors import Error, FaultWarning
 from metalloid.pages import Page, Viewable, text
 from metalloid.profile.instrument import profiling
@@ -28,7 +29,6 @@ from metalloid.runtime.binding.memory import Region, view_array
 from metalloid.runtime.geometry import Size
 from metalloid.runtime.kernel import Kernel
 from metalloid.runtime.library import Library
-from metalloid.runtime.results import is_tensor, leaves, to_numpy
 from metalloid.runtime.texture import Texture
 from metalloid.targets import find_target
 from metalloid.wording import shown, table

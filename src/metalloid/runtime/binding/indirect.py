@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloid.backends import ON_GPU
+from metalloid.dispatch.tensors import TENSOR
 from metalloid.errors import DispatchError
 from metalloid.ir.program import Program
 from metalloid.ir.signature import ADDRESS_MAP, DataType, Parameter, Place, Signature
@@ -32,7 +33,7 @@ from metalloid.runtime.binding.buffers import BufferBinder, Buffers
 from metalloid.runtime.binding.log import Log
 from metalloid.runtime.binding.memory import Region, array_address, bytes_address
 from metalloid.runtime.binding.packing import Misfit, buffer_packer, packer
-from metalloid.runtime.binding.tensors import TENSOR, describe_tensor
+from metalloid.runtime.binding.tensors import describe_tensor
 from metalloid.runtime.objects import OBJECT_WORDS, set_object
 from metalloid.runtime.parameters import describe
 from metalloid.runtime.sampler import Sampler, sampler_state
