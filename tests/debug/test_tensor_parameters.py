@@ -63,3 +63,9 @@ def test_tensors_that_lie_in_a_threads_memory_lead_to_their_elements():
     assert [step.values["value"] for step in kernel.trace(*arguments, grid=4).thread(3) if "value" in step.values] == [
         23
     ]
+
+
+def test_the_steps_stay_out_of_the_tensors_own_code():
+    kernel = metalloid.compile(CHOOSING).kernel("k")
+    steps = kernel.trace(A.ravel().copy(), B.ravel().copy(), np.zeros(4, np.float32), grid=4).thread(3)
+    assert [step.line for step in steps] == [4, 5, 6, 7]

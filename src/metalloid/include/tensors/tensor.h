@@ -27,7 +27,7 @@ struct extents {
 
   Index __sizes[sizeof...(Sizes) ? sizeof...(Sizes) : 1] = {Index(Sizes == dynamic_extent ? 0 : Sizes)...};
 
-  constexpr extents() = default;
+  __MTL_INLINE constexpr extents() = default;
 
   // It takes all the sizes, or only the dynamic ones.
   template <__mtl::scalar... Given>
