@@ -157,3 +157,16 @@ def test_diff_cover_reads_the_same_lines(project, clamp, monkeypatch, tmp_path, 
     subprocess.run(reader, check=True, capture_output=True, timeout=120)
     read = json.loads((tmp_path / "read.json").read_text())["src_stats"]["clamp.metal"]
     assert (read["covered_lines"], read["violation_lines"]) == ([2, 3, 4, 5], [6])
+
+
+def test_a_function_of_a_linked_source_is_counted(tmp_path):
+    caller, callee = tmp_path / "caller.metal", tmp_path / "callee.metal"
+    caller.write_text(
+        "int f(int x);\nkernel void k(device int* x, uint i [[thread_position_in_grid]]) {\n    x[i] = f(x[i]);\n}\n"
+    )
+    callee.write_text("int f(int x) {\n    if (x > 2)\n        return 0;\n    return x * 2;\n}\n")
+    kernel = metalloid.link([metalloid.load(caller), metalloid.load(callee)]).kernel("k")
+    with metalloid.covering(tmp_path) as coverage:
+        kernel(np.arange(4, dtype=np.int32), grid=4)
+    assert lines_of(coverage) == {"caller.metal": {2: 4, 3: 4}, "callee.metal": {1: 4, 2: 4, 3: 1, 4: 3}}
+    assert not coverage.notes

@@ -29,7 +29,7 @@ from metalloid.driver.source_module import SourceModule
 from metalloid.driver.specialisation import Specialisation
 from metalloid.errors import CompileError, LibraryError
 from metalloid.frontend.statements import mark_statements
-from metalloid.ir.marks import Marks
+from metalloid.ir.marks import NO_MARKS
 
 _SOURCE = Path(__file__).with_name("coverage.c")
 
@@ -74,7 +74,7 @@ class CoverageInstrument(Instrument):
     def run(self, dispatch: Dispatch) -> Observation:
         """Its data are the kernel's name, the threads at each mark, and why nothing could be counted."""
         if not isinstance(module := dispatch.code.module, SourceModule):
-            return Observation((dispatch.name, {}, _NO_SOURCE), Subject(module.key, Marks((), (), ()), {}))
+            return Observation((dispatch.name, {}, _NO_SOURCE), Subject(module.key, NO_MARKS, {}))
         _, subject = _mark(module)
         twin = dispatch.load(_load, dispatch.variant()) if all(dispatch.grid) else ""
         if isinstance(twin, str):
@@ -91,10 +91,12 @@ def _mark(module: Producer) -> tuple[SourceModule, Subject]:
     if not isinstance(module, SourceModule):
         raise LibraryError(f"{module.path} has no covered code: {_NO_SOURCE}")
     if module not in _marked:
-        unit, marks = mark_statements(module._load_unit())
-        marked = copy.copy(module)
-        marked.key, marked._unit = f"marked {module.key}", unit
-        _marked[module] = marked, describe(module.key, unit, marks)
+        parts, marks = [copy.copy(each) for each in (module, *module.partners)], NO_MARKS
+        for part in parts:
+            part._unit, marks = mark_statements(part._load_unit(), marks)
+        marked = parts[0]
+        marked.key, marked.partners = f"marked {module.key}", tuple(parts[1:])
+        _marked[module] = marked, describe(module.key, [each._load_unit() for each in parts], marks)
     return _marked[module]
 
 

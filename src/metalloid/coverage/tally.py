@@ -27,9 +27,10 @@ class Subject(NamedTuple):
     """The lines of each file that has marks."""
 
 
-def describe(key: str, unit: frontend.Unit, marks: Marks) -> Subject:
+def describe(key: str, units: Sequence[frontend.Unit], marks: Marks) -> Subject:
+    sources = {file: text for unit in reversed(units) for file, text in unit.sources.items()}
     files = {line.file for line in (*marks.lines, *(line for _, line in marks.kernels))}
-    return Subject(key, marks, {file: split_lines(as_text(unit.sources.get(file, ""))) for file in files})
+    return Subject(key, marks, {file: split_lines(as_text(sources.get(file, ""))) for file in files})
 
 
 @dataclass
@@ -82,11 +83,11 @@ def _add_unused(coverage: Coverage, sources: Sources) -> None:
     for path, text in sources.texts.items():
         if path.endswith(".metal") and path not in used:
             try:
-                subject = describe(path, *mark_statements(_preprocess(path, text, sources.folders_near(path))))
+                unit, marks = mark_statements(_preprocess(path, text, sources.folders_near(path)))
             except (SourceError, CompileError) as error:
                 coverage.notes.append(f"{Path(path).name} was never used, and cannot be read: {error}")
                 continue
-            for file in _files_of(Tally(subject), sources).values():
+            for file in _files_of(Tally(describe(path, [unit], marks)), sources).values():
                 if file.path not in used:
                     coverage._add(file)
 

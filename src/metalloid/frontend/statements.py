@@ -16,7 +16,7 @@ from metalloid.frontend.roles import COORDINATES, COUNTS
 from metalloid.frontend.source_map import split_lines
 from metalloid.frontend.tokens import Tokens, as_text
 from metalloid.frontend.unit import Stretch, Unit
-from metalloid.ir.marks import MARKER, Line, Marks
+from metalloid.ir.marks import MARKER, NO_MARKS, Line, Marks
 
 # Being constexpr, it may stand in functions that the compiler evaluates.
 _DEFINITION = f"constexpr void {MARKER}(unsigned) {{}} "
@@ -29,17 +29,17 @@ _POSITIONS = COORDINATES | COUNTS
 _DO_NOTHING = frozenset({";", "using", "typedef", "static_assert", "struct", "class", "union", "enum"})
 
 
-def mark_statements(unit: Unit) -> tuple[Unit, Marks]:
-    """Raises SourceError if the brackets do not match."""
-    marker = _Marker(unit)
+def mark_statements(unit: Unit, earlier: Marks = NO_MARKS) -> tuple[Unit, Marks]:
+    """The marks go on from the `earlier` ones of linked sources. Raises SourceError if the brackets do not match."""
+    marker = _Marker(unit, earlier)
     pieces, done = [_DEFINITION], 0
     for offset, text in sorted(marker.insertions, key=lambda insertion: insertion[0]):
         pieces += unit.text[done:offset], text
         done = offset
     # A call would come between such a hint and its loop.
     text = _LOOP_HINT.sub("", "".join([*pieces, unit.text[done:]]))
-    digest = hashlib.sha256(f"marked {unit.digest}".encode()).hexdigest()
-    marks = Marks(tuple(marker.lines), tuple(marker.functions), tuple(marker.kernels()))
+    digest = hashlib.sha256(f"marked {len(earlier.lines)} {unit.digest}".encode()).hexdigest()
+    marks = Marks(tuple(marker.lines), tuple(marker.functions), (*earlier.kernels, *marker.kernels()))
     return replace(unit, text=text, digest=digest), marks
 
 
@@ -53,7 +53,7 @@ def without_directives(source: bytes, path: str) -> Unit:
 
 
 class _Marker:
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, unit: Unit, earlier: Marks) -> None:
         self._unit = unit
         self._tokens = tokens = Tokens(unit.text)
         self._texts = tokens.texts
@@ -62,8 +62,8 @@ class _Marker:
         self._kernel_bodies = {entry.body for entry in self._outline.entries}
         self._line_ends = [match.start() for match in re.finditer("\n", unit.text)]
         self._first_lines = [stretch.first_line for stretch in unit.stretches]
-        self.lines: list[Line] = []
-        self.functions: list[tuple[str, int]] = []
+        self.lines = list(earlier.lines)
+        self.functions = list(earlier.functions)
         self.insertions: list[tuple[int, str]] = []
         if self._is_bare_body():
             self._statements(0, tokens.end)

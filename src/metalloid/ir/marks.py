@@ -20,3 +20,6 @@ class Marks:
     """Each function's name, and the mark at its entry."""
     kernels: tuple[tuple[str, Line], ...]
     """By the names that the host uses."""
+
+
+NO_MARKS = Marks((), (), ())
