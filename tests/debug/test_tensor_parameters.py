@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import metalloid
+from tests.debug.tracing import command
 
 SOURCE = """#include <MetalPerformancePrimitives/MetalPerformancePrimitives.h>
 using namespace metal;
@@ -69,3 +70,12 @@ def test_the_steps_stay_out_of_the_tensors_own_code():
     kernel = metalloid.compile(CHOOSING).kernel("k")
     steps = kernel.trace(A.ravel().copy(), B.ravel().copy(), np.zeros(4, np.float32), grid=4).thread(3)
     assert [step.line for step in steps] == [4, 5, 6, 7]
+
+
+def test_the_command_makes_and_prints_the_elements(tmp_path):
+    (path := tmp_path / "k.metal").write_text("""#include <metal_tensor>
+using namespace metal;
+kernel void k(tensor<const device half, dextents<int, 2>> a, tensor<device half, dextents<int, 2>> c,
+              uint2 id [[thread_position_in_grid]]) { c[id.x, id.y] = a[id.x, id.y] * 2; }""")
+    result = command("run", path, "--grid", "2,2", "--arg", "a=range:2x2", "--arg", "c=zeros:2x2")
+    assert (result.returncode, result.stdout) == (0, "c =\n[[0. 2.]\n [4. 6.]]\n")

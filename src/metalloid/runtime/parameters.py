@@ -1,12 +1,14 @@
 """A kernel's parameters as users see them, and which of a call's arguments belongs to which."""
 
 from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from metalloid.dispatch.layout import dtype_of
+from metalloid.dispatch.tensors import TENSOR
 from metalloid.errors import DispatchError
 from metalloid.ir import signature as ir
 from metalloid.runtime.binding.packing import Misfit, buffer_packer
@@ -31,6 +33,10 @@ class Parameter:
     """Something that a dispatch binds: a buffer, threadgroup memory, a texture or a sampler."""
 
     def __init__(self, declared: ir.Parameter, may_write: bool) -> None:
+        if declared.type.startswith(TENSOR):  # Users give its elements, and never see its descriptor.
+            pointer = declared.data.fields[0].type
+            declared = replace(declared, data=pointer.element or declared.data)
+            may_write = pointer.name.startswith("device ")
         assert declared.index is not None
         self._declared = declared
         self.name = declared.name
