@@ -137,6 +137,13 @@ def test_xcrun_lists_includes_by_depth(call):
     assert Path("main.d").read_text().splitlines()[1:] == ["outer.h:", "inner.h:", r"my\ headers/value.h:", "last.h:"]
 
 
+def test_files_that_share_a_kernels_name_are_printed_one_by_one(call):
+    for number in 12345, 67890:
+        Path(f"{number}.metal").write_text(f"kernel void k(device int* out) {{ *out = {number}; }}")
+    status, output, _ = call("compile 12345.metal 67890.metal --emit ir")
+    assert status == 0 and "i32 12345" in output and "i32 67890" in output
+
+
 def test_a_call_into_another_source_is_linked(call):
     Path("caller.metal").write_text("int three();\nkernel void k(device int* out) { *out = three(); }\n")
     Path("callee.metal").write_text("int three() { return 3; }\nkernel void own(device int* out) { *out = three(); }")

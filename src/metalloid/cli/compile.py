@@ -45,14 +45,12 @@ def execute(options: argparse.Namespace) -> Status:
     if options.output is not None and options.emit is not None:
         raise UsageError("-o saves a library, and --emit prints a stage: pass one of them")
     output = options.outputs.claim(options.output or "-", "-o")
-    only_checks = options.output is not None or (options.emit is None and options.kernel is None)
     libraries = []
     for path in options.files:
         try:
             library = load_library(path, options)
             sys.stderr.writelines(f"{warning}\n" for warning in library.warnings)
-            if only_checks:
-                library.validate()
+            _compile(library, options)
             libraries.append(library)
         except metalloid.CompileError as error:
             print(error, file=sys.stderr)
@@ -63,12 +61,13 @@ def execute(options: argparse.Namespace) -> Status:
         library.check_links()
         with output.open() as file:
             library.save(file, options.kernel, constants, target=options.target, machines=options.machine)
-    elif not only_checks:
-        _compile(metalloid.link(libraries), options)
     return Status.CLEAN
 
 
 def _compile(library: metalloid.Library, options: argparse.Namespace) -> None:
+    if options.output is not None or (options.emit is None and options.kernel is None):
+        library.validate()
+        return
     usual = _USUAL_GPU if options.emit == "ptx" and options.device in (None, "cpu") else None
     machine = options.machine[-1] if options.machine else usual
     every_pass = options.emit == "passes" or "/" in (options.emit or "")
