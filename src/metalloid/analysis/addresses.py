@@ -17,10 +17,7 @@ _Place = tuple[Value, int]
 
 def shows_pointers(module: Module, signature: Signature) -> bool:
     """Whether a pointer lies in memory that threads share, or in bytes of a variable that also serve as data."""
-    buffers = (each for each in signature.parameters if each.role == "buffer")
-    if any(
-        (each.is_reference or each.type.endswith(("*", "&", "]"))) and each.data.holds("pointer") for each in buffers
-    ):
+    if any(each.is_data_buffer and each.data.holds("pointer") for each in signature.parameters):
         return True
     if not any(_is_pointer_access(each) for each in module.instructions()):
         return False

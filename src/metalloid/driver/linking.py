@@ -1,8 +1,9 @@
 """Decides which sources of a library use each other's functions and variables, as Xcode's linker does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from metalloid.driver.source_module import SourceModule
+from metalloid.ir.search import reachable
 
 
 def link_modules(modules: Sequence[SourceModule]) -> list[SourceModule]:
@@ -13,13 +14,14 @@ def link_modules(modules: Sequence[SourceModule]) -> list[SourceModule]:
 
 def _partners(module: SourceModule, modules: Sequence[SourceModule]) -> list[SourceModule]:
     candidates = _nearest_variants(module, modules)
-    found = [module]
-    for user in found:
+
+    def needed_by(user: SourceModule) -> Iterator[SourceModule]:
         for other in candidates:
             imports, exports = user.linkage.imports, other.linkage.exports
-            if other not in found and exports and (imports is None or not exports.isdisjoint(imports)):
-                found.append(other)
-    return found[1:]
+            if exports and (imports is None or not exports.isdisjoint(imports)):
+                yield other
+
+    return reachable([module], needed_by)[1:]
 
 
 def _nearest_variants(module: SourceModule, modules: Sequence[SourceModule]) -> list[SourceModule]:

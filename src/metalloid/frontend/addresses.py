@@ -35,8 +35,7 @@ def reserve_objects(parameters: list[Parameter], functions: Collection[str], pla
     named: list[Parameter] = []
     needs_pool = False
     for parameter in parameters:
-        is_memory = parameter.is_reference or parameter.type.endswith(("*", "]"))
-        if parameter.role != "buffer" or not parameter.enabled or not is_memory:
+        if not (parameter.is_data_buffer and parameter.enabled):
             continue
         for path, data in islice(_addresses(parameter.name, parameter.data, integers_too), _MOST_NAMED + 1):
             if not parameter.is_reference or len(named) >= _MOST_NAMED:

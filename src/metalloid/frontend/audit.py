@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from metalloid.frontend.clang import Position
-from metalloid.frontend.clang_output import LOCATION, ClangOutput
+from metalloid.frontend.clang_output import LOCATION, UNDEFINED, ClangOutput
 from metalloid.frontend.data_types import TypeReader
 from metalloid.frontend.features import GENERIC_METHODS
 from metalloid.frontend.folding import poisoned_lines
@@ -25,7 +25,9 @@ _REFUSED_INSTRUCTIONS = (
     (re.compile(r"%fpext\d* = fpext (?:contract )?(?:bfloat|half) .*"), "half and bfloat do not mix without a cast"),
     (re.compile(r"= alloca i8, i\d+ .*"), "this built-in function is not supported"),
 )
-_UNDEFINED = "'{}' is declared, but not defined for kernels. If another source defines it, link the two, or #include it"
+_NOT_DEFINED = (
+    "'{}' is declared, but not defined for kernels. If another source defines it, link the two, or #include it"
+)
 _POISONED = "a constant here shifts by the width or more, or divides by zero: put an operand in a variable"
 # Whatever else LLVM has could see or change the state of the machine.
 _HARMLESS_INTRINSIC = re.compile(
@@ -53,13 +55,12 @@ def audit_kernel(module: ClangOutput) -> Iterator[Finding]:
     """What is an error only where a kernel reaches it. `module` holds just that kernel."""
     for symbol, text in module.items.items():
         yield from ((module.position_of(line), _POISONED) for line in poisoned_lines(text))
-        is_undefined = text.startswith("declare ") or re.match(rf"{SYMBOL} = external ", text)
-        if is_undefined and not symbol.startswith("@__mtl_") and not _HARMLESS_INTRINSIC.match(symbol):
+        if UNDEFINED.match(text) and not symbol.startswith("@__mtl_") and not _HARMLESS_INTRINSIC.match(symbol):
             yield undefined(module, symbol)
 
 
 def undefined(module: ClangOutput, symbol: str) -> Finding:
-    problem = "this built-in function is not supported" if symbol.startswith("@llvm.") else _UNDEFINED
+    problem = "this built-in function is not supported" if symbol.startswith("@llvm.") else _NOT_DEFINED
     return about_symbol(module, symbol, problem)
 
 

@@ -13,6 +13,9 @@ from metalloid.ir.text import SYMBOL, ModuleText
 LOCATION = re.compile(r"!dbg (!\d+)")
 CONSTRUCTORS = "@llvm.global_ctors"
 
+UNDEFINED = re.compile(rf"declare |{SYMBOL} = external ")
+"""Starts a function or variable that is only declared."""
+
 _SYMBOL = re.compile(SYMBOL)
 _ANNOTATION = re.compile(
     rf"\(?ptr (?:addrspacecast \(ptr addrspace\(\d\) )?([@%](?:[-\w$.]+|\"[^\"]*\"))(?: to ptr\))?, "

@@ -7,13 +7,12 @@ from typing import Protocol
 from metalloid.errors import CompileError, Diagnostic
 from metalloid.frontend.audit import Finding, about_symbol
 from metalloid.frontend.clang import Position
-from metalloid.frontend.clang_output import CONSTRUCTORS, ClangOutput
+from metalloid.frontend.clang_output import CONSTRUCTORS, UNDEFINED, ClangOutput
 from metalloid.ir.signature import Place
 from metalloid.ir.text import NAME, SYMBOL
 
 # Ours: operations, and the functions for rendering, which no source can define.
 _NOT_LINKED = ("@llvm.", "@__mtl_", "@_ZN5metal", "@_ZNK5metal", "@_ZN5__mtl")
-_UNDEFINED = re.compile(rf"declare |{SYMBOL} = external ")
 _PRIVATE = re.compile(rf"(?:define|{SYMBOL} =) (?:private|internal|linkonce_odr|weak_odr|available_externally) ")
 _RENAMED = re.compile(rf'([@%]{NAME})|([!#])(\d+)|(\bline: )(\d+)|"[^"\n]*"')
 _TYPE = re.compile(rf"[@%]{NAME}|\b(?:void|i\d+|half|bfloat|float|ptr|addrspace\(\d\)|\d+ x)(?!\w)")
@@ -86,11 +85,11 @@ class Linked:
 
 def imports(module: ClangOutput) -> list[str]:
     """The functions and variables that it uses, and that another source would have to define."""
-    return [symbol for symbol, text in module.items.items() if _UNDEFINED.match(text) and _is_linked(symbol)]
+    return [symbol for symbol, text in module.items.items() if UNDEFINED.match(text) and _is_linked(symbol)]
 
 
 def exports(module: ClangOutput) -> frozenset[str]:
-    defined = (symbol for symbol, text in module.items.items() if not (_UNDEFINED.match(text) or _PRIVATE.match(text)))
+    defined = (symbol for symbol, text in module.items.items() if not (UNDEFINED.match(text) or _PRIVATE.match(text)))
     return frozenset(filter(_is_linked, defined))
 
 
@@ -119,7 +118,7 @@ def _join(module: ClangOutput, other: ClangOutput, shared: Container[str], lines
     own = set(other.types) | {
         symbol
         for symbol, text in other.items.items()
-        if not (symbol in shared or _UNDEFINED.match(text) or symbol.startswith(("@llvm.", "@__mtl_")))
+        if not (symbol in shared or UNDEFINED.match(text) or symbol.startswith(("@llvm.", "@__mtl_")))
     }
 
     def renamed(match: re.Match[str]) -> str:
@@ -133,7 +132,7 @@ def _join(module: ClangOutput, other: ClangOutput, shared: Container[str], lines
     other = ClangOutput(_RENAMED.sub(renamed, str(other)))
     items = dict(module.items)
     for symbol, text in other.items.items():
-        if symbol not in items or (_UNDEFINED.match(items[symbol]) and not _UNDEFINED.match(text)):
+        if symbol not in items or (UNDEFINED.match(items[symbol]) and not UNDEFINED.match(text)):
             items[symbol] = text
     if constructors := _CONSTRUCTOR.findall("".join(each.items.get(CONSTRUCTORS, "") for each in (other, module))):
         table = f"[{len(constructors)} x {{ i32, ptr, ptr }}] [{', '.join(constructors)}]"

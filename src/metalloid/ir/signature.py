@@ -87,6 +87,11 @@ class Parameter:
     homes: tuple[Home, ...] | None = None
     """None stands for the argument at its own position."""
 
+    @property
+    def is_data_buffer(self) -> bool:
+        """A table of functions takes a buffer's slot too, but is none."""
+        return self.role == "buffer" and (self.is_reference or self.type.endswith(("*", "&", "]")))
+
 
 @dataclass(frozen=True)
 class Signature:
