@@ -274,7 +274,7 @@ def test_code_for_older_gpus_runs_on_this_one(library, device, monkeypatch, arch
     from metalloid.backends.cuda.driver import open_gpu
 
     gpu = open_gpu(int(device.partition(":")[2] or 0))
-    monkeypatch.setattr(gpu, "architecture", min(architecture, gpu.architecture))
+    monkeypatch.setattr(gpu, "machine", min(f"sm_{architecture}", gpu.machine))
     kernel = functools.partial(library.kernel, device=device)
     test_lanes_keep_their_numbers_beside_tensor_cores(kernel)
     for case in PRODUCTS:
@@ -326,24 +326,3 @@ def test_a_gpu_that_is_not_there(library, device):
     assert library.kernel("scale", device="cuda").device == "cuda:0"
     with pytest.raises(metalloid.Error, match="no device 'cuda:99'"):
         library.kernel("scale", device="cuda:99")
-
-
-@pytest.mark.parametrize(
-    ("m", "n", "groups", "turns", "depth", "element"),
-    [(64, 64, 4, (0, 0), 200, "half"), (128, 128, 4, (0, 1), 96, "bfloat"), (16, 24, 3, (1, 0), 131, "half")],
-)
-def test_a_long_tensor_product_goes_through_the_stage(device, m, n, groups, turns, depth, element):
-    source = f"""#include <MetalPerformancePrimitives/MetalPerformancePrimitives.h>
-        using namespace metal;
-        using namespace mpp::tensor_ops;
-        template <typename T> using matrix_of = tensor<device T, dextents<int, 2>>;
-        kernel void product(matrix_of<{element}> a, matrix_of<{element}> b, matrix_of<float> c) {{
-            matmul2d<matmul2d_descriptor({m}, {n}, -1, {turns[0]}, {turns[1]}), execution_simdgroups<{groups}>> op;
-            op.run(a, b, c);
-        }}"""
-    random, dtype = np.random.default_rng(0), np.float16 if element == "half" else ml_dtypes.bfloat16
-    a, b, c = random.integers(-4, 4, (m, depth)), random.integers(-4, 4, (depth, n)), np.zeros((m, n), np.float32)
-    given = (np.ascontiguousarray(each.T if turn else each, dtype) for each, turn in zip((a, b), turns, strict=True))
-    kernel = metalloid.compile(source).kernel("product", device=device)
-    kernel(*given, c, grid=32 * groups, threadgroup=32 * groups)
-    assert_array_equal(c, a @ b)

@@ -12,6 +12,7 @@ import pytest
 
 import metalloid
 from benchmarks.workloads import KERNELS, WORKLOADS
+from tests.cuda.products import library_for
 from tests.random_kernels import printer
 from tests.random_kernels.generator import generate
 from tests.real.compiled import libraries as compiled
@@ -49,6 +50,15 @@ def test_a_product_that_apples_compiler_built_uses_tensor_cores(assemble):
     ptx = ptx_of(apples, name, threadgroup=(32, 2, 2), constants={each.index: 0 for each in apples.constants_of(name)})
     assert "mma.sync" in ptx
     assemble(ptx, "sm_90")
+
+
+@pytest.mark.parametrize(
+    ("machine", "groups", "uses_warpgroups"), [("sm_90a", 4, True), ("sm_90a", 2, False), ("sm_90", 4, False)]
+)
+def test_only_hopper_multiplies_tensors_by_warpgroups(assemble, machine, groups, uses_warpgroups):
+    ptx = ptx_of(library_for(32, 48, groups), "product", machine, threadgroup=32 * groups)
+    assert ("wgmma.mma_async" in ptx) == uses_warpgroups
+    assert "serialized" not in assemble(ptx, machine)
 
 
 def test_every_kernel_of_the_gpus_tests_assembles(library, assemble):

@@ -52,6 +52,11 @@ unsigned __mtl_combine_int(unsigned value, __mtl_combiner, __mtl_scan, bool quad
 // This lane's two elements of a * b + c, for 8x8 matrices in Apple's lane layout. The precision is fixed.
 __mtl_tile_elements __mtl_tile_multiply(float a0, float a1, float b0, float b1, float c0, float c1,
                                         __mtl_precision);
+// The whole threadgroup multiplies two factors, and leaves `height` rows of `width` + 8 floats in the stage, unless the back end
+// declines. A factor runs if its rows go along the depth. All after the depth is fixed.
+bool __mtl_block_product(__mtl_threadgroup float* stage, const __mtl_device void* left, int left_stride, int rows,
+                         const __mtl_device void* right, int right_stride, int columns, int depth, __mtl_precision,
+                         int height, int width, bool left_runs, bool right_runs, int simdgroups);
 // Marks an operation that is defined only when all lanes of the SIMD-group take part.
 void __mtl_needs_all_lanes();
 

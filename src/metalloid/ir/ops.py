@@ -38,6 +38,7 @@ _llvm("call", "callee *arguments", Effect.ORDERS, _NATIVE)
 _llvm("phi", "*values", Effect.PLACED)  # one for each of its targets, which are the predecessors
 _llvm("extractelement insertelement shufflevector", "value *arguments", levels=Level.MACHINE)
 _llvm("atomicrmw cmpxchg fence", "*arguments", Effect.ORDERS, Level.MACHINE, detail=str)  # the memory order
+_llvm("asm", "*arguments", Effect.ORDERS, Level.MACHINE, detail=tuple)  # its text and its constraints
 TERMINATORS = _llvm("br", "*condition", Effect.MARKER)  # detail: a hint from below, or the span of its loop
 TERMINATORS |= _llvm("switch", "value *cases", Effect.MARKER, _NATIVE)  # targets: the default, and then the cases'
 TERMINATORS |= _llvm("ret unreachable", "*values", Effect.MARKER)
@@ -80,6 +81,13 @@ SIMD_WIDTH = Operation("mtl.simd_width", levels=Level.SOURCE)
 HAS_FRAGMENTS = Operation("mtl.has_fragments", levels=Level.SOURCE)
 HAS_STAGE = Operation("mtl.has_stage", levels=Level.SOURCE)
 STAGE = Operation("mtl.stage", "number", levels=Level.SOURCE)
+BLOCK_PRODUCT = Operation(
+    "mtl.block_product",
+    "pointer left left_stride rows right right_stride columns length factor_type *arguments",
+    Effect.ORDERS,
+    masked=True,
+    uniformity=Uniform.ALWAYS,
+)
 IS_CHECKED = Operation("mtl.is_checked", levels=Level.SOURCE)
 MISSING_CONSTANT = Operation("mtl.missing_constant", "number", levels=_EARLY)
 SHUFFLE = Operation("mtl.shuffle", "value index", Effect.LANES, uniformity=Uniform.IF_ANY_OPERAND, feature="permute")

@@ -187,6 +187,8 @@ class Printer:
         parts = [*map(self.typed, operands)]
         if op in ops.CASTS:
             return f"{head} {parts[0]} to {instruction.type.text}"
+        if op == "asm":
+            return f'call {instruction.type} asm sideeffect "{detail[0]}", "{detail[1]}"({", ".join(parts)}) convergent'
         labels = [f"label {self.names[target]}" for target in instruction.targets] if instruction.targets else []
         if op == "switch":
             cases = " ".join(map(", ".join, zip(parts[1:], labels[1:], strict=True)))

@@ -11,6 +11,7 @@ from metalloid.ir.signature import Home, Parameter, Signature
 from metalloid.ir.types import CONSTANT, DEVICE, I8, I32, I64, THREADGROUP, VOID, array, integer, pointer
 from metalloid.ir.unsupported import Unsupported
 
+_ON_STAGE = (ops.STAGE, ops.BLOCK_PRODUCT)
 ENTRY = "kernel"
 
 _Contents = list[tuple[int, int, Parameter]]
@@ -49,7 +50,7 @@ def bind_parameters(module: Module, signature: Signature, settings: Settings) ->
             return constant(I32, settings.simd_width)
         if instruction.op in (ops.HAS_FRAGMENTS, ops.IS_CHECKED):  # The checker has answered the second by now.
             return constant(instruction.type, instruction.op == ops.HAS_FRAGMENTS and settings.has_fragments)
-        if instruction.op == ops.HAS_STAGE or (instruction.op == ops.STAGE and not settings.has_stage):
+        if instruction.op == ops.HAS_STAGE or (instruction.op in _ON_STAGE and not settings.has_stage):
             return constant(instruction.type, settings.has_stage)
         if instruction.op == ops.SIMD_LANE:
             return builder.and_(builder.append(ops.SIMD_LANE, I32), settings.simd_width - 1)  # tells LLVM the range

@@ -7,6 +7,7 @@ from metalloid.analysis.call_graph import through_calls
 from metalloid.backends.cuda.abi import DispatchLayout
 from metalloid.backends.cuda.binary import Binary, Stack
 from metalloid.backends.cuda.emit.atomics import lower_atomics
+from metalloid.backends.cuda.emit.block_products import lower_block_products
 from metalloid.backends.cuda.emit.calls import Calls, lower_calls
 from metalloid.backends.cuda.emit.clusters import OffsetFacts
 from metalloid.backends.cuda.emit.frame import Frame, Unit
@@ -105,6 +106,7 @@ def _emit_function(frame: Frame, calls: Calls, has_tiles: bool) -> None:
     offset_facts = OffsetFacts(table)
     lower_memory(table, warp, offset_facts)
     lower_atomics(frame.function, table, warp, offset_facts)
+    lower_block_products(frame.function, table, warp)
     lower_calls(table, warp, calls)
     lower_simd(frame.function, warp)
     lower_operations(table, warp)
@@ -144,7 +146,7 @@ PIPELINE: Pipeline[CudaCompilation] = (
         "lowered",
         Level.CANONICAL,
         step(_find_tiles),
-        on_module(place_stage),
+        on_module(place_stage, lambda c: (c.variant,)),
         only_if(lambda c: c.has_tiles, on_module(unroll_products)),
         *RESOLVE_CALLS,
         on_functions(split_aggregates),

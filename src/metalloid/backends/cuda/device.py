@@ -11,7 +11,7 @@ from metalloid.backends import ON_GPU, Dim3
 from metalloid.backends.cuda.abi import DispatchLayout
 from metalloid.backends.cuda.jobs import CompileForCuda
 from metalloid.backends.cuda.settings import gpu_settings
-from metalloid.backends.cuda.variant import ARCHITECTURES, Variant
+from metalloid.backends.cuda.variant import ARCHITECTURES, HOPPER, Variant
 from metalloid.backends.device import Device, DeviceOptions, KernelCode, Launch
 from metalloid.backends.gpu_array import DEFAULT_STREAM, GpuArray
 from metalloid.backends.mirror import Mirror
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Cuda(Device):
-    machines = tuple(f"sm_{each}" for each in ARCHITECTURES)
+    machines = (*(f"sm_{each}" for each in ARCHITECTURES), HOPPER)
     is_numbered = changes_objects = True
 
     def __init__(self, code: KernelCode, options: DeviceOptions, index: int | None) -> None:
@@ -37,7 +37,7 @@ class Cuda(Device):
     def plan(self, grid: Dim3, threadgroup: Dim3, lengths: tuple[int, ...], whole_references: bool) -> Launch:
         from metalloid.backends.cuda.launch import Launcher
 
-        variant = self._variant(self._gpu.architecture, grid, threadgroup)
+        variant = self._variant(self._gpu.machine, grid, threadgroup)
         parameters = enumerate(self.code.outline.signature.parameters)
         slots = sorted((each.index or 0, at) for at, each in parameters if each.role == "threadgroup" and each.enabled)
         memory = {position: length for (_, position), length in zip(slots, lengths, strict=False)}
@@ -45,9 +45,8 @@ class Cuda(Device):
         return lambda objects, owners, timeout: launcher(objects, _streams_of(owners, self._gpu.index), timeout)
 
     def job(self, grid: Dim3, threadgroup: Dim3, machine: str | None) -> CompileForCuda:
-        architecture = int(machine.removeprefix("sm_")) if machine else self._gpu.architecture
         inlined = sum(1 << position for position in DispatchLayout(self.code.outline.signature).slots)
-        variant = self._variant(architecture, grid, threadgroup)._replace(inlined=inlined)
+        variant = self._variant(machine or self._gpu.machine, grid, threadgroup)._replace(inlined=inlined)
         return CompileForCuda(variant)
 
     @contextmanager
@@ -71,10 +70,10 @@ class Cuda(Device):
                     call(cu.cuMemcpyHtoD, address - ON_GPU, base + offset, size)
                 call(cu.cuStreamSynchronize, 0)
 
-    def _variant(self, architecture: int, grid: Dim3, threadgroup: Dim3) -> Variant:
+    def _variant(self, machine: str, grid: Dim3, threadgroup: Dim3) -> Variant:
         ragged = tuple(threads % size != 0 for threads, size in zip(grid, threadgroup, strict=True))
         guards, tf32, _ = self.options
-        return Variant(architecture, threadgroup, ragged, guards, stoppable=guards, tf32=tf32)
+        return Variant(machine, threadgroup, ragged, guards, stoppable=guards, tf32=tf32)
 
     def _load(self, variant: Variant) -> "driver.Code":
         from metalloid.backends.cuda import driver

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any
 
 from metalloid.backends.cuda.binary import Binary
-from metalloid.backends.cuda.variant import ARCHITECTURES
+from metalloid.backends.cuda.variant import ARCHITECTURES, HOPPER
 from metalloid.errors import Error, KernelError
 
 try:
@@ -54,7 +54,8 @@ class Gpu:
         capability = 10 * self._attribute("COMPUTE_CAPABILITY_MAJOR") + self._attribute("COMPUTE_CAPABILITY_MINOR")
         if capability < ARCHITECTURES[0]:
             raise Error(f"the {self.name} has compute capability {capability / 10}, and 7.5 or later is needed")
-        self.architecture = max(each for each in ARCHITECTURES if each <= capability)
+        architecture = max(each for each in ARCHITECTURES if each <= capability)
+        self.machine = HOPPER if capability == 90 else f"sm_{architecture}"
         self.resident_threads = self._attribute("MULTIPROCESSOR_COUNT")
         self.resident_threads *= self._attribute("MAX_THREADS_PER_MULTIPROCESSOR")
         self.context = call(cu.cuDevicePrimaryCtxRetain, self._device)

@@ -21,10 +21,10 @@ _REGISTER_BITS = {"rs": 16, "r": 32, "rd": 64}
 
 
 @cache
-def _target_machine(architecture: int) -> Any:
+def _target_machine(machine: str) -> Any:
     initialise()
     llvm.set_option("metalloid", "-nvptx-short-ptr")
-    return llvm.Target.from_triple(_TRIPLE).create_target_machine(f"sm_{architecture}", _PTX_VERSION, opt=3)
+    return llvm.Target.from_triple(_TRIPLE).create_target_machine(machine, _PTX_VERSION, opt=3)
 
 
 def _entry(name: str, variant: Variant, dispatch_bytes: int) -> str:
@@ -48,7 +48,7 @@ def _run_passes(code: Any, machine: Any) -> None:
 
 
 def optimise(text: str, entry: str, variant: Variant, dispatch_bytes: int) -> LlvmModule:
-    machine, context = _target_machine(variant.architecture), llvm.create_context()
+    machine, context = _target_machine(variant.machine), llvm.create_context()
     header = f'target triple = "{_TRIPLE}"\ntarget datalayout = "{machine.target_data}"\n'
     code = llvm.parse_assembly(header + text + _entry(entry, variant, dispatch_bytes), context)
     code.link_in(
@@ -67,7 +67,7 @@ def optimise(text: str, entry: str, variant: Variant, dispatch_bytes: int) -> Ll
 
 def emit_ptx(code: LlvmModule, variant: Variant) -> str:
     # LLVM takes the flushing of floats to mean halves too, whose denormals Apple's GPUs keep.
-    ptx = _FLUSHES_HALVES.sub("", _target_machine(variant.architecture).emit_assembly(code))
+    ptx = _FLUSHES_HALVES.sub("", _target_machine(variant.machine).emit_assembly(code))
     return _NARROW_STORE.sub(_mask_stored_registers, ptx)
 
 

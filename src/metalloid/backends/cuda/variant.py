@@ -8,6 +8,8 @@ from metalloid.ir.types import align_up
 WARP = 32
 ARCHITECTURES = (75, 80, 90)
 """Code for one of these compute capabilities also runs on all later GPUs."""
+HOPPER = "sm_90a"
+"""Its code runs only on GPUs of capability 9.0."""
 VECTOR_BYTES = 16
 """The widest access, which must be aligned to its size like any other."""
 HUGE_BYTES = 1 << 31
@@ -16,7 +18,7 @@ INNER_PERIOD, OUTER_PERIOD = 1024, 64
 
 
 class Variant(NamedTuple):
-    architecture: int
+    machine: str
     threadgroup: Dim3
     ragged: tuple[bool, ...] = (False, False, False)
     """For each axis, whether the last threadgroup along it is smaller than the others."""
@@ -31,6 +33,14 @@ class Variant(NamedTuple):
     """A bit for each parameter whose address is no multiple of VECTOR_BYTES."""
     huge: bool = False
     """Whether any buffer has HUGE_BYTES or more."""
+
+    @property
+    def architecture(self) -> int:
+        return int(self.machine.strip("sm_a"))
+
+    @property
+    def has_warpgroups(self) -> bool:
+        return self.machine == HOPPER
 
     @property
     def threads(self) -> int:

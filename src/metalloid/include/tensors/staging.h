@@ -9,7 +9,7 @@
 
 namespace __mtl {
 
-constexpr int least_stage_depth = 32;
+constexpr int least_stage_depth = 32, least_block_depth = 256;
 
 // One thread's share of a block on its way to the stage. The block's rows have `Length` elements, in runs of eight.
 template <class T, int Rows, int Length, int Threads>

@@ -19,11 +19,11 @@ from metalloid.ir.types import I32
 from metalloid.passes.linearise import linearise
 
 ALL_LANES = constant(I32, -1)
+_COLLECTIVE = {ops.THREADGROUP_BARRIER, ops.SIMDGROUP_BARRIER, ops.ORDER_LANES, ops.MASK, ops.BLOCK_PRODUCT}
 
 
 def needs_whole_warp(instruction: Instruction) -> bool:
-    op = instruction.op
-    return op.crosses_lanes or op in (ops.THREADGROUP_BARRIER, ops.SIMDGROUP_BARRIER, ops.ORDER_LANES, ops.MASK)
+    return instruction.op.crosses_lanes or instruction.op in _COLLECTIVE
 
 
 class WarpUniformity(Uniformity):
