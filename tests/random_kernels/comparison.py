@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 import metalloid
-from metalloid.backends.cpu.tailoring import Tailor
+from metalloid.backends.tailoring import Tailor
 from tests.random_kernels import oracle, printer
 from tests.random_kernels import syntax as s
 from tests.random_kernels.arithmetic import OPEN, Undefined

@@ -34,6 +34,7 @@ def all_configurations(program: s.Program, gpu: str | None = None) -> list[Confi
         *(Configuration(width, None, True, mode) for mode in MODES for width in simd_widths),
         *(Configuration(*pair, each) for pair in widths for each in guards),
         *(Configuration(32, None, each, device=gpu) for each in guards if gpu),
+        *[Configuration(32, None, True, "tailored", gpu)] * bool(gpu),
     ]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import metalloid
-from metalloid.backends.cpu import tailoring
+from metalloid.backends import tailoring
 from metalloid.driver import ahead, compile_process
 
 SOURCE = """#include <metal_stdlib>
@@ -25,7 +25,7 @@ def compiled(monkeypatch):
     found, run = [], compile_process.run
 
     def noting(task, subject):
-        if type(task.func.__self__).__name__ == "CompileForCpu":
+        if type(task.func.__self__).__name__ in ("CompileForCpu", "CompileForCuda"):
             known = task.args[0].settings.known_arguments
             found.append(tuple(int.from_bytes(data, "little") for _, _, data in known))
         return run(task, subject)
@@ -49,14 +49,14 @@ def pool(kernel, count, step, taps, seed=0):
 
 
 def test_a_large_first_dispatch_gets_its_own_code_and_other_sizes_share_one(compiled):
-    kernel = new_library().kernel("pool", device="cpu")
+    kernel = new_library().kernel("pool")
     for step, taps, seed in (2, 3, 0), (2, 3, 5), (3, 3, 0), (2, 4, 0), (2, 3, 1):
         pool(kernel, LARGE, step, taps, seed)
     assert compiled == [(2, 3), ()]
 
 
 def test_a_small_one_does_not(compiled):
-    kernel = new_library().kernel("pool", device="cpu")
+    kernel = new_library().kernel("pool")
     pool(kernel, SMALL, 2, 3)
     pool(kernel, LARGE, 2, 3)
     assert compiled == [()]

@@ -1,5 +1,6 @@
 """Maths against float64, within the bounds of the specification's tables 8.1 to 8.3."""
 
+import os
 from fractions import Fraction
 from functools import cache
 
@@ -199,7 +200,8 @@ def test_fast_logarithms(name, absolute, bound):
 def test_fast_sines_are_close_and_never_leave_their_range(name, reach):
     x, found = unary_results("fast")
     near = np.abs(x) <= reach
-    assert_within(np.abs(found[name] - UNARY[name][0](x))[near], 4e-7, x[near])  # The specification allows 2**-13.
+    bound = 1e-6 if os.environ.get("METALLOID_TEST_DEVICE") else 4e-7  # The specification allows 2**-13.
+    assert_within(np.abs(found[name] - UNARY[name][0](x))[near], bound, x[near])
     assert np.all(np.abs(found[name][np.abs(x) < 1e38]) <= 1)
 
 

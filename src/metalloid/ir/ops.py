@@ -121,6 +121,7 @@ ATOMIC_AT = Operation(
     intrinsics="atomic_8 atomic_32 atomic_64",
 )
 FAST_EXP2, FAST_LOG2, FAST_RSQRT = (Operation(f"mtl.fast_{name}", "value") for name in ("exp2", "log2", "rsqrt"))
+FAST_SIN, FAST_COS = (Operation(f"mtl.fast_{name}", "value") for name in ("sin", "cos"))
 """Functions of the library, where `Settings.native_functions` names them."""
 
 # Faults. The thread goes on after each.

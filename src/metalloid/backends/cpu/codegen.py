@@ -22,7 +22,6 @@ from metalloid.backends.cpu.passes.lower_calls import lower_calls
 from metalloid.backends.cpu.passes.mark_streams import mark_streams
 from metalloid.backends.cpu.passes.place_tiles import place_tiles
 from metalloid.backends.cpu.passes.plan_reading_ahead import plan_reading_ahead
-from metalloid.backends.cpu.passes.reuse_loads import reuse_loads
 from metalloid.backends.cpu.passes.soften_bfloat import soften_bfloat
 from metalloid.backends.cpu.passes.split_choices import split_choices
 from metalloid.backends.cpu.passes.split_offsets import split_offsets
@@ -47,6 +46,7 @@ from metalloid.passes.order_early_exits import order_early_exits
 from metalloid.passes.pipeline import Compilation, Pipeline, Stage, on_functions, on_module, only_if, step
 from metalloid.passes.place_threads import place_threads
 from metalloid.passes.resolve_addresses import resolve_addresses
+from metalloid.passes.reuse_loads import reuse_loads
 from metalloid.passes.reveal_shapes import reveal_shapes
 from metalloid.passes.split_aggregates import split_aggregates
 from metalloid.passes.stages import LOADED, LOWER_POINTERS, RESOLVE_CALLS

@@ -17,9 +17,9 @@ from metalloid.backends.cpu.launch import Launcher
 from metalloid.backends.cpu.machine import MACHINES, host_machine
 from metalloid.backends.cpu.plan import Code, Plan
 from metalloid.backends.cpu.pool import get_pool
-from metalloid.backends.cpu.tailoring import Tailor
 from metalloid.backends.cpu.variant import choose_variant, fastest_threadgroup
 from metalloid.backends.device import Device, DeviceOptions, KernelCode, Launch
+from metalloid.backends.tailoring import Tailor
 
 if TYPE_CHECKING:
     from metalloid.backends.outcome import Outcome
@@ -60,7 +60,14 @@ class Cpu(Device):
 
         if self.options.gang_width is not None or not self.code.outline.traits.size_arguments:
             return plan_for(self.code)
-        return self._tailor.plan(Plan(grid, threadgroup, lengths), plan_for)
+
+        def settle(general: Plan) -> None:
+            if isinstance(general.code, Launcher):
+                plan.threadgroup, plan.code = general.threadgroup, general.code
+
+        plan, launch = Plan(grid, threadgroup, lengths), self._tailor.plan(plan_for, settle)
+        plan.code = lambda _, __, objects, ___, timeout: launch(objects, [], timeout)
+        return plan
 
     @cached_property
     def _tailor(self) -> Tailor:

@@ -48,6 +48,7 @@ from metalloid.passes.pipeline import Compilation, Pipeline, Stage, on_functions
 from metalloid.passes.place_threads import place_threads
 from metalloid.passes.rejoin_loops import rejoin_loops
 from metalloid.passes.resolve_addresses import resolve_addresses
+from metalloid.passes.reuse_loads import reuse_loads
 from metalloid.passes.reveal_shapes import reveal_shapes
 from metalloid.passes.split_aggregates import split_aggregates
 from metalloid.passes.stages import LOADED, LOWER_POINTERS, RESOLVE_CALLS
@@ -167,7 +168,7 @@ PIPELINE: Pipeline[CudaCompilation] = (
         step(_check_locals),
         on_functions(cse_and_dce),
         on_functions(fetch_arguments, lambda c, _: (c.inlined_sizes(), True)),
-        on_functions(cse_and_dce),
+        on_functions(reuse_loads, lambda c, _: (c.objects,)),
         on_functions(canonicalise_loops),
         on_functions(forward_stores),
         only_if(

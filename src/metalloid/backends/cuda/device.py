@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +16,7 @@ from metalloid.backends.cuda.variant import ARCHITECTURES, HOPPER, Variant
 from metalloid.backends.device import Device, DeviceOptions, KernelCode, Launch
 from metalloid.backends.gpu_array import DEFAULT_STREAM, GpuArray
 from metalloid.backends.mirror import Mirror
+from metalloid.backends.tailoring import Tailor
 
 if TYPE_CHECKING:
     from metalloid.backends.cuda import driver
@@ -35,6 +37,25 @@ class Cuda(Device):
             self._gpu = open_gpu(index)
 
     def plan(self, grid: Dim3, threadgroup: Dim3, lengths: tuple[int, ...], whole_references: bool) -> Launch:
+        def plan_for(code: KernelCode) -> Launch:
+            device = self if code is self.code else Cuda(code, self.options, self.gpu_index)
+            return device._plan(grid, threadgroup, lengths)
+
+        if not self.code.outline.traits.size_arguments:
+            return plan_for(self.code)
+        launches = list[Launch]()
+        launches.append(self._tailor.plan(plan_for, settle=launches.append))
+        return lambda objects, owners, timeout: launches[-1](objects, owners, timeout)
+
+    @cached_property
+    def _tailor(self) -> Tailor:
+        return Tailor(self.code, is_first=True)
+
+    def expect(self, grid: Dim3, threadgroup: Dim3) -> None:
+        self._tailor.is_first = False
+        super().expect(grid, threadgroup)
+
+    def _plan(self, grid: Dim3, threadgroup: Dim3, lengths: tuple[int, ...]) -> Launch:
         from metalloid.backends.cuda.launch import Launcher
 
         variant = self._variant(self._gpu.machine, grid, threadgroup)

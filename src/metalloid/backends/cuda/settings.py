@@ -11,8 +11,10 @@ NATIVE_FUNCTIONS = {
     ops.FAST_EXP2: "llvm.nvvm.ex2.approx.ftz",
     ops.FAST_LOG2: "llvm.nvvm.lg2.approx.ftz.f",
     ops.FAST_RSQRT: "llvm.nvvm.rsqrt.approx.ftz.f",
+    ops.FAST_SIN: "mtl_sin",
+    ops.FAST_COS: "mtl_cos",
 }
-"""Those whose instruction is within the error that Metal allows its fast maths."""
+"""Those whose instruction, or routine of `support.ll`, is within the error that Metal allows its fast maths."""
 
 _UNROLL_THRESHOLD = 2400
 """An array stays in registers only if all the loops over it are unrolled."""

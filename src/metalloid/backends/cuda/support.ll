@@ -204,6 +204,32 @@ define i64 @mtl_hide_64(i64 %value) alwaysinline {
   ret i64 %same
 }
 
+; The angle less its whole turns, since the instructions for sines are accurate only from -pi to pi. Adding 1.5 * 2^23
+; rounds, and 2 pi is taken off in two parts.
+define float @mtl_within_a_turn(float %angle) alwaysinline {
+  %shifted = call float @llvm.fma(float %angle, float 0x3FC45F3060000000, float 12582912.0)
+  %turns = fsub float %shifted, 12582912.0
+  %rough = call float @llvm.fma(float %turns, float 0xC01921FB60000000, float %angle)
+  %rest = call float @llvm.fma(float %turns, float 0x3E8777A5C0000000, float %rough)
+  ret float %rest
+}
+
+; The instruction's error is absolute, and would spoil sin(x) / x for a small x.
+define float @mtl_sin(float %angle) alwaysinline {
+  %rest = call float @mtl_within_a_turn(float %angle)
+  %sine = call float @llvm.nvvm.sin.approx.ftz.f(float %rest)
+  %size = call float @llvm.fabs(float %rest)
+  %is.small = fcmp olt float %size, 0.0078125
+  %result = select i1 %is.small, float %rest, float %sine
+  ret float %result
+}
+
+define float @mtl_cos(float %angle) alwaysinline {
+  %rest = call float @mtl_within_a_turn(float %angle)
+  %cosine = call float @llvm.nvvm.cos.approx.ftz.f(float %rest)
+  ret float %cosine
+}
+
 ; Transposes an 8x8 matrix of 16-bit elements. LLVM has no intrinsic for it.
 define i32 @mtl_transpose(i32 %pair) alwaysinline convergent {
   %transposed = call i32 asm "movmatrix.sync.aligned.m8n8.trans.b16 $0, $1;", "=r,r"(i32 %pair) convergent nounwind willreturn memory(none)

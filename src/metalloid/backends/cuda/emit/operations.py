@@ -58,7 +58,10 @@ def _rule(table: ObjectTable, warp: Warp, builder: Builder, instruction: Instruc
                 builder.choose(warp.is_active(builder, mask), report)
             return DROP
         case op if op in NATIVE_FUNCTIONS:
-            return builder.append(NATIVE_FUNCTIONS[op], FLOAT, *operands)
+            name = NATIVE_FUNCTIONS[op]
+            return (
+                builder.append(name, FLOAT, *operands) if "." in name else frame.call(builder, name, FLOAT, *operands)
+            )
         case op if op in _CONVERSIONS and instruction.type is I32:
             return builder.append(_CONVERSIONS[op], I32, builder.cast("fpext", instruction.value, FLOAT))
         case op if (

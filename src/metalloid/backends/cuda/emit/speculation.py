@@ -1,4 +1,4 @@
-"""Takes the branches of guards out of loops that no other thread can observe.
+"""Takes the branches of guards out of code that no other thread can observe.
 
 Such a region is copied. In the copy, an access that fails its guard goes to a harmless place and raises a doubt. If
 there is one when the thread would leave the copy, what it has computed is dropped, and it runs the original.
@@ -26,6 +26,8 @@ from metalloid.ir.variables import promote_variables, read_from_variables
 from metalloid.passes.canonical_cfg import canonicalise_loops
 
 _MOST_INSTRUCTIONS = 4000
+_LEAST_READING_BLOCKS = 3
+"""As in a stencil that tests for edges. With no guard's branch in them, NVIDIA's compiler lets their loads overlap."""
 
 
 class Speculation(NamedTuple):
@@ -59,7 +61,7 @@ def _can_repeat(instruction: Instruction, from_the_start: bool) -> bool:
 
 
 def _regions(frame: Frame) -> Iterator[list[Block]]:
-    """Each has accesses in a loop, and is entered at its first block, which has no phis."""
+    """Each has accesses in a loop or in many blocks, and is entered at its first block, which has no phis."""
     function = frame.function
     graph = Graph(function.blocks[0])
     loops = Loops(graph)
@@ -71,8 +73,10 @@ def _regions(frame: Frame) -> Iterator[list[Block]]:
         return any(each.op in ops.ACCESSES for block in loop.blocks for each in block.instructions)
 
     later = set(reachable(spoilt(frame.is_kernel), graph.successors))
-    if first_loops := [loop for loop in loops.all if loop.header not in later and accesses(loop)]:
-        ways = set(reachable([block for loop in first_loops for block in loop.blocks], graph.predecessors.__getitem__))
+    firsts = [block for loop in loops.all if loop.header not in later and accesses(loop) for block in loop.blocks]
+    reading = [b for b in graph.order if b not in later and any(each.op == ops.LOAD for each in b.instructions)]
+    if firsts := firsts + reading * (len(reading) >= _LEAST_READING_BLOCKS):
+        ways = set(reachable(firsts, graph.predecessors.__getitem__))
         yield [block for block in graph.order if block in ways]
     writing, taken = set(spoilt(False)), set[Block]()
     for loop in loops.all:

@@ -5,6 +5,7 @@ memory. NVIDIA's threads may drift apart, and its compiler reorders what looks i
 together, the barrier costs nothing.
 """
 
+from collections.abc import Collection
 from functools import cache
 
 from metalloid.analysis.intervals import BARRIERS
@@ -15,7 +16,7 @@ from metalloid.analysis.waiting import waiting_loops
 from metalloid.backends.cuda.variant import WARP
 from metalloid.ir import ops
 from metalloid.ir.cfg import Graph, Loop, Loops
-from metalloid.ir.model import Block, Constant, Function, Instruction, Module, constant
+from metalloid.ir.model import Block, Constant, Function, Instruction, Module, Value, constant
 from metalloid.ir.types import I32, VOID
 
 
@@ -40,41 +41,48 @@ def _order_accesses(function: Function, threadgroup_objects: set[int]) -> None:
         object_ = access.object
         return object_.bits in threadgroup_objects if isinstance(object_, Constant) else "private" not in access.flags
 
+    def may_share(access: Instruction, objects: Collection[Value]) -> bool:
+        is_known = isinstance(access.object, Constant)
+        return any(each is access.object or not (is_known and isinstance(each, Constant)) for each in objects)
+
     def may_see(load: Instruction, store: Instruction) -> bool:
         """Whether a lane may read what another has stored."""
         read, written, pattern = sums[load.offset], sums[store.offset], uniformity[load.offset].pattern
-        if load.object is not store.object or read.terms != written.terms or pattern is None:
+        if load.object is not store.object:
+            return may_share(load, [store.object])
+        if read.terms != written.terms or pattern is None:
             return True
         gap = written.constant - read.constant
         return not _distances(pattern).isdisjoint(range(gap + 1 - load.type.size, gap + store.value.type.size))
 
-    def walk(block: Block, written_before: bool) -> tuple[list[Instruction], bool]:
-        """Also tells whether threadgroup memory may have been written since the last barrier."""
+    def walk(block: Block, written: set[Value]) -> tuple[list[Instruction], set[Value]]:
+        """Takes and gives the objects in threadgroup memory that may have been written since the last barrier."""
         instructions, stores = [], list[Instruction]()
         for each in block.instructions:
             needs_barrier = "volatile" in each.flags and "private" not in each.flags
             if each.op == ops.LOAD and is_shared(each):
-                needs_barrier |= written_before or any(may_see(each, store) for store in stores)
+                needs_barrier |= may_share(each, written) or any(may_see(each, store) for store in stores)
             elif each.op == ops.STORE and is_shared(each):
-                needs_barrier |= written_before and block in crowded
+                needs_barrier |= may_share(each, written) and block in crowded
             if needs_barrier:
                 instructions.append(_barrier(each))
             if needs_barrier or each.op in (*BARRIERS, ops.ORDER_LANES):
-                written_before, stores = False, []
+                written, stores = set(), []
             if each.op == ops.STORE and is_shared(each):
                 stores.append(each)
             instructions.append(each)
-        return instructions, written_before or bool(stores)
+        return instructions, written | {store.object for store in stores}
 
-    after_writes: set[Block] = set()
+    before = {block: set[Value]() for block in graph.order}
     known = -1
-    while known < len(after_writes):
-        known = len(after_writes)
+    while known < (count := sum(map(len, before.values()))):
+        known = count
         for block in graph.order:
-            if walk(block, block in after_writes)[1]:
-                after_writes.update(block.successors)
+            _, written = walk(block, before[block])
+            for successor in block.successors:
+                before[successor] |= written
     for block in graph.order:
-        block.instructions, _ = walk(block, block in after_writes)
+        block.instructions, _ = walk(block, before[block])
 
 
 @cache

@@ -11,17 +11,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
-from metalloid.backends import Dim3
-from metalloid.backends.cpu.launch import Launcher
-from metalloid.backends.cpu.plan import Plan
-from metalloid.backends.device import KernelCode
+from metalloid.backends import ON_GPU
+from metalloid.backends.device import KernelCode, Launch
 from metalloid.errors import Error
 from metalloid.ir.program import KnownBytes
 
 if TYPE_CHECKING:
     from metalloid.backends.outcome import Outcome
+
+Planned = TypeVar("Planned", bound=Launch)
 
 LARGE_BYTES = 1 << 19
 """Of all the buffers of a dispatch."""
@@ -49,23 +49,23 @@ class Tailor:
         """Whether no code is at hand, or has been asked for."""
         self._was_eager = False
 
-    def plan(self, plan: Plan, plan_for: Callable[[KernelCode], Plan]) -> Plan:
-        """Gives `plan` its code."""
-        chosen: dict[KnownBytes, Plan | None] = {}
+    def plan(self, plan_for: Callable[[KernelCode], Planned], settle: Callable[[Planned], None]) -> Launch:
+        """`settle` is given the general launch, once that may as well be called directly."""
+        chosen: dict[KnownBytes, Planned | None] = {}
 
         @cache
-        def general() -> Plan:
+        def general() -> Planned:
             Tailor.regrets += self._was_eager
             self.is_first = self._was_eager = False
             return plan_for(self._code)
 
-        def tailored(objects: list[int], is_hot: bool) -> Plan | None:
+        def tailored(objects: list[int], is_hot: bool) -> Planned | None:
             with suppress(Error):  # Unrolled, it may be past a limit.
                 if code := self._choose(objects, is_hot):
                     return plan_for(code)
             return None
 
-        def launch(_: Dim3, __: Dim3, objects: list[int], ___: object, timeout: float | None) -> "Outcome | None":
+        def launch(objects: list[int], owners: list[object], timeout: float | None) -> "Outcome | None":
             own = chosen.get(sizes := self._read(objects))
             is_hot = not own and self._seconds.get(sizes, 0) >= HOT_SECONDS
             if is_hot or sizes not in chosen:
@@ -76,23 +76,22 @@ class Tailor:
                 own = tailored(objects, is_hot)
                 chosen[sizes := self._read(objects)] = own
             if own:
-                return own(objects, None, timeout)
+                return own(objects, owners, timeout)
             other, start = general(), time.perf_counter()
-            outcome = other(objects, None, timeout)
+            outcome = other(objects, owners, timeout)
             seconds = time.perf_counter() - start
-            if seconds < SHORT_SECONDS and isinstance(other.code, Launcher) and not any([*chosen.values()]):
-                plan.threadgroup, plan.code = other.threadgroup, other.code
-            elif len(self._seconds) < _MOST_SIZES or sizes in self._seconds:
+            if seconds < SHORT_SECONDS and not any([*chosen.values()]):
+                settle(other)
+            if len(self._seconds) < _MOST_SIZES or sizes in self._seconds:
                 self._seconds[sizes] += seconds
             return outcome
 
-        plan.code = launch
-        return plan
+        return launch
 
     def _read(self, objects: list[int]) -> KnownBytes:
         known = []
         for position, offset, size, is_stride in self._arguments:
-            if offset + size <= objects[3 * position + 1]:
+            if offset + size <= objects[3 * position + 1] and objects[3 * position] < ON_GPU:
                 data = ctypes.string_at(objects[3 * position] + offset, size)
                 if is_stride or int.from_bytes(data, "little") <= _LONGEST_LOOP:
                     known.append((position, offset, data))

@@ -1,6 +1,6 @@
 """Reads memory once where nothing can have changed it: across blocks, and from one iteration of a loop to the next.
 
-A load costs far more here than in scalar code, since it has a guard and may be a gather. Each part of memory gets a
+A load costs far more than in scalar code, since it has a guard and may be a gather. Each part of memory gets a
 version, which any store to it and any operation that orders threads replaces. Loads of one version are then like pure
 operations. All buffers are one part, as they may overlap.
 """
