@@ -8,6 +8,7 @@ operations. All buffers are one part, as they may overlap.
 from collections.abc import Hashable
 
 from metalloid.ir import ops
+from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loop, Loops, split_predecessors
 from metalloid.ir.model import Block, Function, Instruction, Value
 from metalloid.ir.operations import Effect
@@ -15,6 +16,8 @@ from metalloid.passes.cse_and_dce import cse_and_dce
 from metalloid.passes.lower_pointers import Objects
 
 _ALL: Hashable = None
+_NEAR = 48
+"""How many instructions are searched at either end of a loop's edge."""
 
 
 def reuse_loads(function: Function, objects: Objects) -> None:
@@ -30,6 +33,8 @@ def reuse_loads(function: Function, objects: Objects) -> None:
     }
     changed_in = {loop.header: set[Hashable]().union(*(changes[block] for block in loop.blocks)) for loop in loops}
     cse_and_dce(function, versions := _find_versions(graph, changed_in, objects))
+
+    _carry(function, graph, loops, versions)
 
     def is_steady(load: Instruction, loop: Loop) -> bool:
         return load in versions and changed_in[loop.header].isdisjoint((_ALL, objects.memory(load.object)))
@@ -70,6 +75,41 @@ def _find_versions(graph: Graph, changed_in: dict[Block, set[Hashable]], objects
                 versions[each] = current.get(part, current[_ALL])
         at_end[block] = current
     return versions
+
+
+def _carry(function: Function, graph: Graph, loops: list[Loop], versions: dict[Value, Hashable]) -> None:
+    """In `while (parent[i] != i) i = parent[i]`, an iteration begins by reading what the test before it has read."""
+
+    def read_before(load: Instruction, header: Block, source: Block) -> Value | None:
+        blocks = source, graph.dominator[source]
+        loads = [
+            each for block in blocks for each in block.instructions[-_NEAR:] if versions.get(each) is versions[load]
+        ]
+        return next((each for each in loads if each is not load and _will_be(load, each, header, source)), None)
+
+    carried: dict[Value, Value] = {}
+    for header in (loop.header for loop in loops):
+        sources = graph.predecessors[header]
+        for load in (each for each in header.instructions[:_NEAR] if each in versions):
+            twins = [(source, twin) for source in sources if (twin := read_before(load, header, source))]
+            if len(twins) == len(sources):
+                carried[load] = phi = Builder(Block()).phi(twins)
+                header.instructions = [phi, *(each for each in header.instructions if each is not load)]
+    function.substitute(carried)
+
+
+def _will_be(later: Instruction, earlier: Value, header: Block, source: Block, depth: int = 6) -> bool:
+    """Whether the header, if it is entered from `source`, does with the same values what `earlier` has done."""
+
+    def is_same(value: Value, other: Value) -> bool:
+        if not (isinstance(value, Instruction) and value in header.instructions):
+            return value is other
+        if value.op == "phi":
+            return value.incoming(source) is other
+        return depth > 0 and value.op.is_pure and _will_be(value, other, header, source, depth - 1)
+
+    is_alike = all(getattr(later, part) == getattr(earlier, part, None) for part in ("op", "type", "detail", "flags"))
+    return is_alike and isinstance(earlier, Instruction) and all(map(is_same, later.operands, earlier.operands))
 
 
 def _hoist(graph: Graph, loop: Loop, steady: set[Instruction]) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from metalloid.analysis.alignment import Alignment
 from metalloid.analysis.sums import Sums
 from metalloid.backends.cuda.abi import LEAST_STATUS_BYTES
+from metalloid.backends.cuda.emit.frame import Frame
 from metalloid.backends.cuda.emit.objects import Extent, ObjectTable, is_local
 from metalloid.backends.cuda.memories import constant_parameters
 from metalloid.backends.cuda.variant import HUGE_BYTES, VECTOR_BYTES
@@ -47,11 +48,12 @@ class Piece(NamedTuple):
 
 
 class Element(NamedTuple):
-    """An offset as a 32-bit index, the size of an element, and a place in the element."""
+    """An offset as `(index + shift) * scale + start`, of which the first sum has 32 bits."""
 
     index: Value  # type: ignore[assignment]
     scale: int
     start: int
+    shift: int = 0
 
 
 class Cluster:
@@ -109,7 +111,9 @@ class Cluster:
         if self.span >= HUGE_BYTES // 2:
             return FALSE
         if element := self._as_element(offset):
-            return builder.compare("ult", element.index, self.element_count(builder, element, writes))
+            return builder.compare(
+                "ult", builder.add(element.index, element.shift), self.element_count(builder, element, writes)
+            )
         return builder.compare("ult", offset, builder.binary("llvm.usub.sat", limit, self.span - 1))
 
     def element_count(self, builder: Builder, element: Element, writes: bool) -> Value:
@@ -118,7 +122,9 @@ class Cluster:
         room = builder.binary("llvm.usub.sat", room, beyond) if beyond > 0 else builder.sub(room, beyond)
         return builder.binary("udiv", room, element.scale)
 
-    def start_or_refuge(self, builder: Builder, is_safe: Value, writes: bool, status: Value) -> Value | None:
+    def start_or_refuge(
+        self, builder: Builder, is_safe: Value, writes: bool, frame: Frame, doubt: Value
+    ) -> Value | None:
         """Its address if it is safe, or else one that can bear its accesses. None if no such place is known."""
         base, limit, element = self.extent.base, self.extent.limit(writes), self.element
         if self.is_safe:
@@ -130,23 +136,27 @@ class Cluster:
         refuge = element.start if element else self._start % widest
         if not self.extent.is_aligned or any((refuge + each.distance) % each.size for each in self.pieces):
             return None
-        if base.type is pointer(DEVICE) and refuge + self.span <= LEAST_STATUS_BYTES and not writes:
+        if is_tested_once := isinstance(self.object, Constant) and not isinstance(limit, Constant):
+            frame.speculate_only_if(doubt, frame.prologue.compare("uge", limit, refuge + self.span))
+        elif base.type is pointer(DEVICE) and refuge + self.span <= LEAST_STATUS_BYTES and not writes:
             has_room = builder.compare("uge", limit, refuge + self.span)
             # A start that is less aligned than was hoped may lie below the refuge, and fit where that does not.
             stays = builder.or_(has_room, is_safe) if refuge and not is_regular else has_room
-            base = builder.select(stays, base, status)
+            base = builder.select(stays, base, frame.status)
         elif not (isinstance(limit, Constant) and refuge + self.span <= limit.bits):
             return None
         if not element:
             return builder.offset(base, builder.select(is_safe, self.offset, refuge))
-        last = builder.binary("llvm.usub.sat", self.element_count(builder, element, writes), 1)
-        index = builder.resize(builder.binary("llvm.umin", element.index, last), I64)
+        last = builder.binary(
+            "sub" if is_tested_once else "llvm.usub.sat", self.element_count(builder, element, writes), 1
+        )
+        index = builder.resize(builder.binary("llvm.umin", builder.add(element.index, element.shift), last), I64)
         return builder.offset(base, builder.add(builder.mul(index, element.scale), refuge))
 
     def _as_element(self, offset: Value) -> Element | None:
         def split(value: Value, op: str, neutral: int) -> tuple[Value, int]:
             if isinstance(value, Instruction) and value.op == op and isinstance(value.right, Constant):
-                return value.left, value.right.bits
+                return value.left, value.right.signed
             return value, neutral
 
         if not self._small_objects or self.span >= HUGE_BYTES // 2:
@@ -157,4 +167,10 @@ class Cluster:
         wide, scale = split(scaled, "mul", 1)
         if not (isinstance(wide, Instruction) and wide.op in ("zext", "sext") and wide.value.type is I32):
             return None
-        return Element(wide.value, scale, start) if start < scale < HUGE_BYTES // 2 else None
+        if not (0 < scale < HUGE_BYTES // 2 and abs(start) < HUGE_BYTES // 2):
+            return None
+        if not 0 <= start < scale and isinstance(self.extent.readable, Constant):
+            return None  # LLVM can more often prove the plain test.
+        if wide.op == "sext":  # A sum that wraps is negative, and so outside either way.
+            return Element(wide.value, scale, start % scale, start // scale)
+        return Element(wide.value, scale, start) if start >= 0 else None

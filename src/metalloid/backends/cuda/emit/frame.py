@@ -62,6 +62,8 @@ class Frame:
         self.stack_floor = self.inherit(I64, "floor")
         self.entry_mask = self.inherit(I32, "mask", -1)
         self.in_hot_loops: set[Instruction] = set()
+        self.forks: dict[Value, Instruction] = {}
+        """By its doubt, the branch that chooses speculated code."""
 
     def add_argument(self, type_: Type, name: str) -> Value:
         self.function.arguments.append(Argument(type_, name))
@@ -121,6 +123,10 @@ class Frame:
 
     def raise_doubt(self, builder: Builder, doubt: Value, condition: Value) -> None:
         builder.store(builder.or_(builder.load(I1, doubt), condition), doubt)
+
+    def speculate_only_if(self, doubt: Value, condition: Value) -> None:
+        """The prologue must have computed the condition."""
+        self.forks[doubt].condition = self.prologue.and_(self.forks[doubt].condition, condition)
 
     def hide(self, builder: Builder, value: Value) -> Value:
         """For a rare path, whose arithmetic LLVM would otherwise move to the usual one, where it takes up registers."""

@@ -109,6 +109,7 @@ def _is_safe(
     second = builder.add(offset.first, offset.step or 0)
     tests = [cluster.is_aligned(builder, each, cluster.singles + cluster.pieces) for each in (offset.first, second)]
     if cluster.element and (index := induction.line(cluster.element.index)):
+        index = index._replace(first=builder.add(index.first, cluster.element.shift))
         tests.append(induction.stays_below(index, trips, cluster.element_count(builder, cluster.element, writes)))
     else:
         last, is_straight = induction.last(offset, trips)

@@ -88,7 +88,7 @@ class _MemoryAccess:
             frame.raise_doubt(builder, self.doubt, builder.not_(is_safe))
             failed = self.zeros
             harmless = {
-                each: each.start_or_refuge(builder, is_safe, self.writes, frame.status) for each in self.clusters
+                each: each.start_or_refuge(builder, is_safe, self.writes, frame, self.doubt) for each in self.clusters
             }
             if all(harmless.values()):
                 starts, is_safe = {cluster: start for cluster, start in harmless.items() if start}, TRUE

@@ -19,15 +19,16 @@ from metalloid.backends.faults import FAULT_KINDS
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loop, Loops, copy_blocks, split, split_predecessors
-from metalloid.ir.model import FALSE, Block, Function, Instruction, Value
+from metalloid.ir.model import FALSE, TRUE, Block, Function, Instruction, Value
 from metalloid.ir.search import reachable
-from metalloid.ir.types import I1
+from metalloid.ir.types import I1, Int
 from metalloid.ir.variables import promote_variables, read_from_variables
 from metalloid.passes.canonical_cfg import canonicalise_loops
 
 _MOST_INSTRUCTIONS = 4000
-_LEAST_READING_BLOCKS = 3
-"""As in a stencil that tests for edges. With no guard's branch in them, NVIDIA's compiler lets their loads overlap."""
+
+_LEAST_GUARDS = 4
+"""For code without loops to be worth a copy."""
 
 
 class Speculation(NamedTuple):
@@ -63,6 +64,7 @@ def _can_repeat(instruction: Instruction, from_the_start: bool) -> bool:
 def _regions(frame: Frame) -> Iterator[list[Block]]:
     """Each has accesses in a loop or in many blocks, and is entered at its first block, which has no phis."""
     function = frame.function
+    _split_at_first_effects(frame)
     graph = Graph(function.blocks[0])
     loops = Loops(graph)
 
@@ -74,8 +76,8 @@ def _regions(frame: Frame) -> Iterator[list[Block]]:
 
     later = set(reachable(spoilt(frame.is_kernel), graph.successors))
     firsts = [block for loop in loops.all if loop.header not in later and accesses(loop) for block in loop.blocks]
-    reading = [b for b in graph.order if b not in later and any(each.op == ops.LOAD for each in b.instructions)]
-    if firsts := firsts + reading * (len(reading) >= _LEAST_READING_BLOCKS):
+    guards = {block: count for block in graph.order if block not in later and (count := _guards(block.instructions))}
+    if firsts := firsts + [*guards] * (sum(guards.values()) >= _LEAST_GUARDS):
         ways = set(reachable(firsts, graph.predecessors.__getitem__))
         yield [block for block in graph.order if block in ways]
     writing, taken = set(spoilt(False)), set[Block]()
@@ -86,6 +88,34 @@ def _regions(frame: Frame) -> Iterator[list[Block]]:
             function.substitute({phi: phi.operands[0] for phi in start.phis})
             del start.instructions[:-1]
             yield [start, *(block for block in graph.order if block in loop.blocks)]
+
+
+def _split_at_first_effects(frame: Frame) -> None:
+    """So that the loads before them can be part of the first region."""
+    graph = Graph(frame.function.blocks[0])
+    loops, later = Loops(graph), set[Block]()
+    for block in graph.order:
+        effects = (n for n, each in enumerate(block.instructions) if not _can_repeat(each, frame.is_kernel))
+        if not later.isdisjoint(graph.predecessors[block]):
+            later.add(block)
+        elif (first := next(effects, None)) is not None:
+            later.add(block)
+            if not loops.innermost[block] and _guards(block.instructions[:first]) >= _LEAST_GUARDS:
+                Builder(block).jump(split(frame.function, block, first))
+
+
+def _guards(instructions: list[Instruction]) -> int:
+    """About how many there would be. Loads share one unless they wait for each other."""
+    count, waiting = 0, set[Value]()
+    for each in instructions:
+        waits = not waiting.isdisjoint(each.operands)
+        if each.op == ops.LOAD and not is_local(each.object):
+            if waits or not count:
+                count, waiting = count + 1, set()
+            waiting.add(each)
+        elif waits:
+            waiting.add(each)
+    return count
 
 
 def _copy_region(frame: Frame, region: list[Block]) -> list[Value]:
@@ -110,7 +140,9 @@ def _copy_region(frame: Frame, region: list[Block]) -> list[Value]:
         block.instructions[-1:-1] = sets.block.instructions
 
     copies = copy_blocks(function, region)
-    fork.block.terminator.targets = [copies[start]]
+    fork.block.instructions.pop()
+    fork.branch(frame.prologue.append("freeze", I1, TRUE), copies[start], start, likely=True)
+    frame.forks[doubt] = fork.block.terminator
     bails = []
     for loop in (each for each in loops.all if each.header in inside):
         (latch,), own_exits = loop.latches, [block for block, _ in loop.exits if loops.innermost[block] is loop]
@@ -123,8 +155,21 @@ def _copy_region(frame: Frame, region: list[Block]) -> list[Value]:
         _make_tentative(copy, doubt)
         for exit_ in (each for each in original.successors if each not in inside):
             _retry_on_the_way(function, copy, exit_, doubt, start)
+    _hide_positions(frame, region)
     promote_variables(function)
     return bails
+
+
+def _hide_positions(frame: Frame, region: list[Block]) -> None:
+    """Or LLVM would keep all that the copy has computed in registers, in case the original needs it."""
+    hidden: dict[Value, Value] = {}
+    for block in region:
+        builder, instructions, block.instructions = Builder(block), block.instructions, []
+        for each in instructions:
+            each.operands = [hidden.get(operand, operand) for operand in each.operands]
+            block.instructions.append(each)
+            if each.op in (ops.GANG_ORIGIN, ops.LANES, ops.GROUP_ID):
+                hidden[each] = frame.hide(builder, each)
 
 
 def _leave_in_doubt(test: Block, goes_on: bool, doubt: Value) -> Value:
@@ -147,7 +192,7 @@ def _retry_on_the_way(function: Function, source: Block, target: Block, doubt: V
 
 
 def _recompute_outside(function: Function, inside: set[Block]) -> None:
-    """Only what is loaded or carried then needs a phi, and offsets keep the forms that their guards rely on."""
+    """Offsets then keep the forms that their guards rely on."""
     graph = Graph(function.blocks[0])
     loops = Loops(graph)
     homes = {each: block for block in inside for each in block.instructions if loops.innermost[block] is None}
@@ -160,7 +205,7 @@ def _recompute_outside(function: Function, inside: set[Block]) -> None:
         tops[block] = tops[above] if above in tops and above is not function.blocks[0] else block
 
     def again(value: Value, top: Block) -> Value:
-        if not (isinstance(value, Instruction) and value in homes and value.op.is_pure):
+        if not (isinstance(value, Instruction) and value in homes and value.op.is_pure and isinstance(value.type, Int)):
             return value
         if value not in made[top]:
             made[top][value] = builders[top].copy(value, [again(each, top) for each in value.operands])
