@@ -81,6 +81,7 @@ SIMD_WIDTH = Operation("mtl.simd_width", levels=Level.SOURCE)
 HAS_FRAGMENTS = Operation("mtl.has_fragments", levels=Level.SOURCE)
 HAS_STAGE = Operation("mtl.has_stage", levels=Level.SOURCE)
 STAGE = Operation("mtl.stage", "number", levels=Level.SOURCE)
+HAS_BLOCK_PRODUCT = Operation("mtl.has_block_product", "*arguments", levels=Level.SOURCE)
 BLOCK_PRODUCT = Operation(
     "mtl.block_product",
     "pointer left left_stride rows right right_stride columns length factor_type *arguments",

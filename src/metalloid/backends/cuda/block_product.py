@@ -71,7 +71,8 @@ class BlockProduct(NamedTuple):
 
 def plan_block_product(product: Instruction, variant: Variant) -> BlockProduct | None:
     """None if this GPU or this threadgroup cannot do it."""
-    height, width, left_runs, right_runs, groups = (product.fixed(n) for n in range(9, 14))
+    first = product.op.positions["arguments"]
+    height, width, left_runs, right_runs, groups = map(product.fixed, range(first, first + 5))
     threads = groups * WARP
     if not variant.has_warpgroups or threads % WARPGROUP or threads != variant.threads or any(variant.ragged):
         return None
