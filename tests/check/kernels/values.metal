@@ -161,6 +161,13 @@ kernel void counts_in_a_new_buffer(device atomic_uint* count) {
     atomic_fetch_add_explicit(count, 1, memory_order_relaxed);  // error: uninitialized-read "'count'"
 }
 
+// check(u32(8), grid=8)
+kernel void cleared_by_a_mask(device uint* out, uint i [[thread_position_in_grid]]) {
+    threadgroup atomic_uint counts[8];
+    atomic_fetch_and_explicit(&counts[i], 0, memory_order_relaxed);
+    out[i] = atomic_fetch_add_explicit(&counts[i], 1, memory_order_relaxed);
+}
+
 // check(empty(100), threadgroups=100 // 32, threadgroup=32)
 kernel void grid_rounded_down(device float* out, uint i [[thread_position_in_grid]]) {  // warning: unwritten-output "'out'"
     out[i] = i;

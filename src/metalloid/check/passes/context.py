@@ -8,10 +8,11 @@ from metalloid.check.passes.written import Written
 from metalloid.check.probes import ACTIONS, Action, Origin, Probe, Watch
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
-from metalloid.ir.model import FALSE, Block, Function, Instruction, Value, constant, is_constant
+from metalloid.ir.model import FALSE, Block, Constant, Function, Instruction, Value, constant, is_constant
 from metalloid.ir.types import I32, THREADGROUP, VOID, Float, integer
 from metalloid.passes.lower_pointers import Objects
 
+_ABSORBING = {"and": 0, "or": -1, "umin": 0, "umax": -1}
 _HALTING = (Action.REPORT, Action.TAINT_SINK, Action.ORIGIN_SINK, Action.NEVER_ENDS)
 _LOGGED = (Action.BARRIER, Action.BEYOND_BARRIER, Action.SIMD_BARRIER, Action.SIMD_FUNCTION, Action.WHOLE_SIMD_FUNCTION)
 _NOT_SCREENED = (Action.NOTE, Action.FENCE, Action.MAY_RELEASE)
@@ -71,6 +72,12 @@ def threadgroup_objects(objects: Objects) -> set[int]:
 
 def as_bits(builder: Builder, value: Value) -> Value:
     return builder.bitcast(value, integer(value.type.bits)) if isinstance(value.type, Float) else value
+
+
+def replaces_all(atomic: Instruction) -> bool:
+    """Whether what it leaves does not depend on what was there."""
+    is_absorbing = isinstance(atomic.value, Constant) and atomic.value.signed == _ABSORBING.get(atomic.detail)
+    return is_absorbing or atomic.detail in ("store", "xchg")
 
 
 def changes_nothing(write: Instruction) -> bool:

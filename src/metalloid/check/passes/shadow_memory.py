@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from metalloid.analysis.provenance import candidates
 from metalloid.check.passes import taint
-from metalloid.check.passes.context import Context
+from metalloid.check.passes.context import Context, replaces_all
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.model import FALSE, TRUE, Block, Constant, Instruction, Value, constant
@@ -61,7 +61,7 @@ class ShadowMemory:
         type_ = VOID if values else taint.type_for(access.type)
         twin = builder.append(op, type_, self._shadow_of(builder, object_), offset, *values)
         twin.flags = ("silent", *(flag for flag in access.flags if flag == "private"))
-        if values and access.op == ops.ATOMIC and access.detail not in ("store", "xchg"):
+        if values and access.op == ops.ATOMIC and not replaces_all(access):
             twin.flags += ("sparse",)  # such an operation never makes a bad value good
         return twin
 

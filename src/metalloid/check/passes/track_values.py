@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 
 from metalloid.analysis.provenance import candidates
 from metalloid.check.passes import taint
-from metalloid.check.passes.context import Additions, Context
+from metalloid.check.passes.context import Additions, Context, replaces_all
 from metalloid.check.passes.shadow_memory import ShadowMemory
 from metalloid.check.passes.taint import are_clean, highest, is_non_finite, repeated, spread
 from metalloid.check.probes import (
@@ -161,7 +161,7 @@ class Tracker:
                     is_declaration = "private" in instruction.flags and is_blank(instruction.value)
                     self.write(instruction, blank if is_declaration else self.taints(instruction.value))
                 elif op == ops.ATOMIC and instruction.detail != "load":
-                    kept = [] if instruction.detail in ("store", "xchg") else [self.taints(instruction)]
+                    kept = [] if replaces_all(instruction) else [self.taints(instruction)]
                     given = self.taints(instruction.value)
                     self.write(instruction, highest(self.additions.after(instruction), given, *kept))
                 elif op == ops.PUT:
