@@ -59,6 +59,12 @@ def candidates(object_: Value) -> set[int | Instruction] | None:
     return found
 
 
+def writes(instruction: Instruction) -> bool:
+    """Through its `pointer`."""
+    op = instruction.op
+    return op == "store" or op in ops.MEMORY_INTRINSICS or (op == ops.ATOMIC_AT and instruction.update != "load")
+
+
 def space_of(pointer: Value) -> int:
     """Its address space, or that of the pointer from which a generic one was made, as for a method's `this`."""
     while True:

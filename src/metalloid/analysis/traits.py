@@ -3,7 +3,8 @@
 from metalloid.analysis.addresses import stores_addresses
 from metalloid.analysis.chasing import chases_loads
 from metalloid.analysis.intervals import Intervals, conflict
-from metalloid.analysis.provenance import ANYWHERE, Provenance
+from metalloid.analysis.invariants import reread_inputs
+from metalloid.analysis.provenance import ANYWHERE, Provenance, writes
 from metalloid.analysis.sizes import size_arguments
 from metalloid.analysis.thread_dependence import Depends, thread_dependence
 from metalloid.analysis.transposing import transposes
@@ -75,6 +76,7 @@ def find_traits(module: Module, signature: Signature) -> Traits:
         features=tuple(_features(module).items()),
         may_wait=may_wait,
         size_arguments=size_arguments(module.kernel, signature),
+        reread_inputs=reread_inputs(module.kernel, signature),
         used_parameters=frozenset(each.number for each in module.instructions() if each.op == ops.PARAMETER),
     )
 
@@ -160,14 +162,9 @@ def _written_parameters(module: Module, signature: Signature) -> set[int]:
     written: set[int] = set()
     for function in module.functions:
         provenance = Provenance(function)
-        for target in (each.pointer for each in function.instructions() if _writes(each)):
+        for target in (each.pointer for each in function.instructions() if writes(each)):
             written |= provenance.parameters(target)
             assert isinstance(target.type, Pointer)
             if ANYWHERE in provenance[target] and target.type.space not in (THREADGROUP, CONSTANT):
                 written |= {n for n, each in buffers.items() if each.address_space == "device" and not each.is_const}
     return written & buffers.keys()
-
-
-def _writes(instruction: Instruction) -> bool:
-    op = instruction.op
-    return op == "store" or op in ops.MEMORY_INTRINSICS or (op == ops.ATOMIC_AT and instruction.update != "load")

@@ -1,7 +1,8 @@
 """Compiles a kernel for the very strides and loop counts among its arguments, where that is worth the time.
 
-With those known, gathers become whole vectors, divisions become products and short loops unroll. A large first
-dispatch gets such code at once, since it has to wait for some code anyway. Other sizes earn theirs by running long.
+With those known, gathers become whole vectors, divisions become products and short loops unroll. And where its inputs
+overlap no output, loops need not read them again. A large first dispatch gets such code at once, since it has to wait
+for some code anyway. Other sizes earn theirs by running long.
 """
 
 import ctypes
@@ -11,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING, ClassVar, TypeVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar
 
 from metalloid.backends import ON_GPU
 from metalloid.backends.device import KernelCode, Launch
@@ -35,6 +36,13 @@ _MOST_REGRETS = 2
 _MOST_SIZES, _MOST_ARGUMENTS = 64, 48
 
 
+class _Known(NamedTuple):
+    """Of a dispatch."""
+
+    arguments: KnownBytes
+    apart_inputs: tuple[int, ...]
+
+
 class Tailor:
     """For one kernel."""
 
@@ -44,14 +52,14 @@ class Tailor:
     def __init__(self, code: KernelCode, is_first: bool) -> None:
         self._code = code
         self._arguments = code.outline.traits.size_arguments
-        self._seconds = defaultdict[KnownBytes, float](float)
+        self._seconds = defaultdict[_Known, float](float)
         self.is_first = is_first
         """Whether no code is at hand, or has been asked for."""
         self._was_eager = False
 
     def plan(self, plan_for: Callable[[KernelCode], Planned], settle: Callable[[Planned], None]) -> Launch:
         """`settle` is given the general launch, once that may as well be called directly."""
-        chosen: dict[KnownBytes, Planned | None] = {}
+        chosen: dict[_Known, Planned | None] = {}
 
         @cache
         def general() -> Planned:
@@ -88,21 +96,33 @@ class Tailor:
 
         return launch
 
-    def _read(self, objects: list[int]) -> KnownBytes:
+    def _read(self, objects: list[int]) -> _Known:
         known = []
         for position, offset, size, is_stride in self._arguments:
             if offset + size <= objects[3 * position + 1] and objects[3 * position] < ON_GPU:
                 data = ctypes.string_at(objects[3 * position] + offset, size)
                 if is_stride or int.from_bytes(data, "little") <= _LONGEST_LOOP:
                     known.append((position, offset, data))
-        return tuple(known)
+        return _Known(tuple(known), self._apart_inputs(objects))
+
+    def _apart_inputs(self, objects: list[int]) -> tuple[int, ...]:
+        """All of those that are read again, or none."""
+        traits = self._code.outline.traits
+        for position in traits.reread_inputs:
+            start, length = objects[3 * position : 3 * position + 2]
+            if any(
+                -length < start - objects[3 * other] < objects[3 * other + 2] for other in traits.written_parameters
+            ):
+                return ()
+        return traits.reread_inputs
 
     def _choose(self, objects: list[int], is_hot: bool) -> KernelCode | None:
         """Tailored code may show more sizes, as a loop over an array's dimensions does once it is unrolled."""
         is_first, self.is_first = self.is_first, False
-        while sizes := self._read(objects):
-            code = self._code.with_settings(replace(self._code.settings, known_arguments=sizes))
-            if not (is_hot or self._is_due(code, objects, is_first)):
+        while any(sizes := self._read(objects)):
+            settings = replace(self._code.settings, known_arguments=sizes.arguments, apart_inputs=sizes.apart_inputs)
+            code = self._code.with_settings(settings)
+            if not (is_hot or self._is_due(code, sizes, objects, is_first)):
                 break
             self._code.stop_guessing()
             more = tuple(each for each in code.outline.traits.size_arguments if each not in self._arguments)
@@ -111,12 +131,12 @@ class Tailor:
             self._arguments += more
         return None
 
-    def _is_due(self, code: KernelCode, objects: list[int], is_first: bool) -> bool:
+    def _is_due(self, code: KernelCode, sizes: _Known, objects: list[int], is_first: bool) -> bool:
         if sum(objects[1::3]) < LARGE_BYTES:
             return False
         if code.has_outline:
             return True
-        sizes, places = code.settings.known_arguments, _MOST_FIRST_SIZES * (is_first and Tailor.regrets < _MOST_REGRETS)
+        places = _MOST_FIRST_SIZES * (is_first and Tailor.regrets < _MOST_REGRETS)
         names = (f"first sizes {place} of {len(self._arguments)}" for place in range(places))
         is_eager = any(self._code.remember(name, sizes) == sizes for name in names)
         self._was_eager |= is_eager

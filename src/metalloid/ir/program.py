@@ -50,6 +50,8 @@ class Settings:
     """Whether the back end lends threadgroup memory for the factors of tensor products."""
     known_arguments: KnownBytes = ()
     """The code serves only dispatches that have these."""
+    apart_inputs: tuple[int, ...] = ()
+    """And in which the buffers at these positions overlap none that is written."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,12 @@ class Traits:
     transposes: bool = False
     """Whether it cannot tell either, and some address goes down a column as the threads go along a row."""
     size_arguments: tuple[SizeArgument, ...] = ()
+    reread_inputs: tuple[int, ...] = ()
+    """The positions of the buffers that a loop would read just once, if they overlapped none that is written."""
+
+    @property
+    def gains_from_tailoring(self) -> bool:
+        return bool(self.size_arguments or self.reread_inputs)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ operations. All buffers are one part, as they may overlap.
 
 from collections.abc import Hashable
 
+from metalloid.analysis.invariants import invariant_loads
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loop, Loops, split_predecessors
@@ -20,12 +21,16 @@ _NEAR = 48
 """How many instructions are searched at either end of a loop's edge."""
 
 
-def reuse_loads(function: Function, objects: Objects) -> None:
+def add_preheaders(function: Function) -> None:
     graph = Graph(function.blocks[0])
     for loop in Loops(graph).all:
         entering = [block for block in graph.predecessors[loop.header] if block not in loop.blocks]
         if len(entering) > 1 or len(entering[0].successors) > 1:
             split_predecessors(function, entering, loop.header, "preheader")
+
+
+def reuse_loads(function: Function, objects: Objects) -> None:
+    add_preheaders(function)
     graph = Graph(function.blocks[0])
     loops = Loops(graph).all
     changes = {
@@ -43,7 +48,7 @@ def reuse_loads(function: Function, objects: Objects) -> None:
         # A loop with no variables can only be waiting for the memory to change.
         if loop.header.phis:
             steady = {each for block in loop.blocks for each in block.instructions if is_steady(each, loop)}
-            _hoist(graph, loop, steady)
+            hoist_loads(graph, loop, steady)
 
 
 def _changes(instruction: Instruction) -> bool:
@@ -112,24 +117,9 @@ def _will_be(later: Instruction, earlier: Value, header: Block, source: Block, d
     return is_alike and isinstance(earlier, Instruction) and all(map(is_same, later.operands, earlier.operands))
 
 
-def _hoist(graph: Graph, loop: Loop, steady: set[Instruction]) -> None:
-    """Only loads that every thread would come to, so that none reports a fault which it did not."""
-    ends = {*loop.latches, *(source for source, _ in loop.exits)}
-    blocks = sorted(loop.blocks, key=graph.rank.__getitem__)
-    varying = {each for block in blocks for each in block.instructions}
-    invariant: list[Instruction] = []
-    for block in blocks:
-        is_sure = not steady.isdisjoint(block.instructions) and all(graph.dominates(block, end) for end in ends)
-        for each in block.instructions:
-            if (each.op.is_pure or (is_sure and each in steady)) and varying.isdisjoint(each.operands):
-                varying.remove(each)
-                invariant.append(each)
-    moved: set[Value] = {*steady.intersection(invariant)}
-    if not moved:
-        return
-    for each in reversed(invariant):
-        if each in moved:
-            moved.update(each.operands)
-    for block in blocks:
-        block.instructions = [each for each in block.instructions if each not in moved or each in varying]
-    graph.dominator[loop.header].instructions[-1:-1] = [each for each in invariant if each in moved]
+def hoist_loads(graph: Graph, loop: Loop, steady: set[Instruction]) -> None:
+    """The loop must have a preheader."""
+    if moved := dict.fromkeys(invariant_loads(graph, loop, steady)):
+        for block in loop.blocks:
+            block.instructions = [each for each in block.instructions if each not in moved]
+        graph.dominator[loop.header].instructions[-1:-1] = moved

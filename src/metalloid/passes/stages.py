@@ -14,6 +14,7 @@ from metalloid.passes.copy_arguments import copy_arguments
 from metalloid.passes.define_poison import define_poison
 from metalloid.passes.flush_denormals import drop_needless_flushes, flush_denormals
 from metalloid.passes.fold_arguments import fold_arguments
+from metalloid.passes.hoist_inputs import hoist_inputs
 from metalloid.passes.inline import inline
 from metalloid.passes.keep_convergence import keep_convergence
 from metalloid.passes.keep_endless_loops import keep_endless_loops
@@ -63,6 +64,10 @@ def _fold_arguments(c: Compilation) -> None:
     """A loop that has been unrolled may show more loads."""
     while fold_arguments(c.module, c.signature, c.settings.known_arguments):
         c.module = simplify_fully(c.module, c.settings.unroll_threshold)
+
+
+def _hoist_inputs(c: Compilation) -> None:
+    hoist_inputs(c.module.kernel, c.signature, c.settings.apart_inputs)
 
 
 def _measure_calls(c: Compilation) -> None:
@@ -119,6 +124,7 @@ def simplified(unroll_threshold: int | None = None) -> Stage[Compilation]:
         Level.SOURCE,
         on_module(simplify_fully, lambda c: (unroll_threshold or c.settings.unroll_threshold, c.shared)),
         only_if(lambda c: bool(c.settings.known_arguments), step(_fold_arguments)),
+        only_if(lambda c: bool(c.settings.apart_inputs), step(_hoist_inputs)),
         on_module(make_reducible),
         on_functions(drop_needless_flushes),
         on_functions(drop_needless_orders, lambda c, function: (function is c.module.kernel,)),

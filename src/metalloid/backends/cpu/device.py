@@ -58,7 +58,7 @@ class Cpu(Device):
             device = self if code is self.code else Cpu(code, self.options, None)
             return device._plan(grid, threadgroup, lengths, whole_references)
 
-        if self.options.gang_width is not None or not self.code.outline.traits.size_arguments:
+        if self.options.gang_width is not None or not self.code.outline.traits.gains_from_tailoring:
             return plan_for(self.code)
 
         def settle(general: Plan) -> None:

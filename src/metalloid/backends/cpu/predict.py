@@ -14,12 +14,20 @@ from metalloid.ir.builder import Builder
 from metalloid.ir.model import Constant, Instruction, Value, constant
 from metalloid.passes.define_poison import define_instruction
 
-_CLAMPS = ("llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax")
+_CLAMPS = ("llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax", "llvm.usub.sat")
 
 PREDICTABLE = (
     ops.DIVISIONS | ops.SHIFTS | {"add", "sub", "mul", "and", "zext", "sext", "trunc", "icmp", "select", *_CLAMPS}
 )
 MAX_DEPTH = 10
+
+
+def is_clamped(value: Value) -> bool:
+    """As in `for (x = max(own - radius, 0); ...)`, which away from the edges has the pattern of `own`."""
+    match value:
+        case Instruction(op="add", operands=[rest, Constant()]):
+            return is_clamped(rest)
+    return isinstance(value, Instruction) and value.op in _CLAMPS
 
 
 class Prediction(NamedTuple):
@@ -84,12 +92,12 @@ class Predictor:
             return normal_pattern(left.pattern, bits)
         if op == "select":
             return right.pattern if not left.pattern and operands[1].pattern == right.pattern else None
-        if op in _CLAMPS and not left.pattern:
+        if op in _CLAMPS and op != "llvm.usub.sat" and not left.pattern:
             left, right = right, left
         if right.pattern:
             return None
         if op in _CLAMPS and self.is_bold:
-            sign, is_lower = op[5], op.endswith("max")
+            sign, is_lower = op[5], not op.endswith("min")
             edge = self.builder.add(left.first, (min if is_lower else max)(left.pattern))
             inside = self.builder.compare(sign + ("ge" if is_lower else "le"), edge, right.first)
             conditions += [self.no_wrap(left, sign == "s"), inside]

@@ -41,7 +41,7 @@ class Cuda(Device):
             device = self if code is self.code else Cuda(code, self.options, self.gpu_index)
             return device._plan(grid, threadgroup, lengths)
 
-        if not self.code.outline.traits.size_arguments:
+        if not self.code.outline.traits.gains_from_tailoring:
             return plan_for(self.code)
         launches = list[Launch]()
         launches.append(self._tailor.plan(plan_for, settle=launches.append))

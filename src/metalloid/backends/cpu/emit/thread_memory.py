@@ -49,5 +49,6 @@ class ThreadMemory:
                 others = builder.not_(builder.binary("shl", constant(self.words, (1 << 8 * self.size) - 1), self.shift))
                 word = builder.or_(builder.and_(held, others), builder.binary("shl", word, self.shift))
             lanes = gang.mask_of(builder.compare("eq", rows, WORD * number)) if rows else mask
-            builder.store(gang.blend(lanes, word, held), row)
+            # LLVM would mask the store, which then forwards to no load, and crawls on an untouched page.
+            builder.store(gang.blend(lanes, word, gang.fenced(held)), row)
         return []

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from metalloid.analysis.provenance import scaled_indices, space_of
 from metalloid.analysis.thread_dependence import Depends, thread_dependence
+from metalloid.backends.cpu.predict import is_clamped
 from metalloid.ir.cfg import Graph, Loops, split_predecessors
 from metalloid.ir.model import Block, Constant, Function, Instruction, Value
 from metalloid.ir.types import CONSTANT, GENERIC
@@ -34,6 +35,12 @@ class RowLoop(NamedTuple):
     @property
     def is_small(self) -> bool:
         return len(self.body.instructions) <= _SMALL_BODY
+
+    @property
+    def is_window(self) -> bool:
+        """Whether it goes over what lies around the thread's position, so that the lanes stay side by side."""
+        starts = (phi.incoming(self.dominator) for phi in self.body.phis if self.steps[phi])
+        return any(is_clamped(start) and self.depends[start] in Depends.POSITION for start in starts)
 
     @property
     def writes(self) -> bool:
@@ -66,7 +73,7 @@ def row_loops(function: Function) -> Iterator[RowLoop]:
     for body in bodies:
         dominator = next(each for each in function.blocks if each is not body and body in each.successors)
         loop = RowLoop(function, dominator, body, _steps(body), depends)
-        if any(depends[each.pointer] and loop.steps.get(each.pointer) for each in loop.accesses):
+        if any(depends[each.pointer] and loop.steps.get(each.pointer) for each in loop.accesses) and not loop.is_window:
             yield loop
 
 

@@ -21,8 +21,8 @@ from metalloid.ir.model import TRUE, Block, Instruction, Undefined, Value
 from metalloid.ir.types import I32, I64
 
 _MANY_ITERATIONS = 12
-_STEPS_FOR_A_TURN, _STEPS_FOR_A_GANG = 10, 34
-"""What it costs to begin a turn, and what an iteration in vectors costs, in iterations of the twin."""
+_STEPS_FOR_A_TURN, _STEPS_FOR_A_WALK, _STEPS_FOR_A_GATHER = 10, 10, 34
+"""In iterations of the twin: what it costs to begin a turn, and an iteration in vectors that only walks, or gathers."""
 _MOST_ARITHMETIC = 3
 """For each access. Vectors win where there is more."""
 _ADDRESSING = {"phi", "br", "load", "store", "getelementptr", "zext", "sext", "trunc", "bitcast"}
@@ -60,7 +60,7 @@ def scalarise_loops(loop: RowLoop, before: Block) -> None:
     start, twin, after = map(function.add_block, ("turns", "turn.body", "turn.over"))
 
     builder = Builder(before, before.instructions.pop().site)
-    builder.branch(_turns_are_faster(builder, builder.sub(ends[1], ends[0]), loop.writes), start, body)
+    builder.branch(_turns_are_faster(builder, builder.sub(ends[1], ends[0]), loop), start, body)
 
     builder.block = start
     turns = Turns(builder, function, builder.append(ops.BALLOT, I64, TRUE))
@@ -80,15 +80,17 @@ def scalarise_loops(loop: RowLoop, before: Block) -> None:
     turns.close(join)
 
 
-def _turns_are_faster(builder: Builder, iterations: Value, writes: bool) -> Value:
+def _turns_are_faster(builder: Builder, iterations: Value, loop: RowLoop) -> Value:
     """Vectors that only read win unless a few long rows keep the other lanes waiting."""
     iterations = builder.binary("llvm.smin", builder.binary("llvm.smax", iterations, 0), 1 << 20)
     iterations = builder.resize(iterations, I32)
     longest = combined(builder, iterations, "max")
-    if writes:
+    if loop.writes:
         return builder.compare("sgt", longest, _MANY_ITERATIONS)
     in_turns = combined(builder, builder.add(iterations, _STEPS_FOR_A_TURN), "sum")
-    return builder.compare("sgt", builder.mul(longest, _STEPS_FOR_A_GANG), in_turns)
+    gathers = any(loop.steps.get(each.pointer, 0) is None for each in loop.accesses)
+    steps = _STEPS_FOR_A_GATHER if gathers else _STEPS_FOR_A_WALK
+    return builder.compare("sgt", builder.mul(longest, steps), in_turns)
 
 
 def _counter_ends(loop: RowLoop) -> tuple[Value, Value] | None:

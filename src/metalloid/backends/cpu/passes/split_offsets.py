@@ -1,9 +1,10 @@
-"""Keeps a pointer that a loop advances as its start plus the distance so far.
+"""Keeps a pointer or a counter that a loop advances as its start plus the distance so far.
 
 The start mostly differs from lane to lane while the distance does not. Apart, the distance stays a scalar, and the
 start's shape can still be seen.
 """
 
+from metalloid.backends.cpu.predict import is_clamped
 from metalloid.ir.builder import Builder
 from metalloid.ir.cfg import Graph, Loops
 from metalloid.ir.model import Block, Constant, Function, Instruction, Value, constant
@@ -19,13 +20,14 @@ def split_offsets(function: Function) -> None:
         (before,), (latch,) = entering, loop.latches
         replacements: dict[Value, Value] = {}
         for phi in header.phis:
-            if phi.type is not I64 or isinstance(start := phi.incoming(before), Constant):
+            start = phi.incoming(before)
+            if isinstance(start, Constant) or not (phi.type is I64 or is_clamped(start)):
                 continue
             steps = _steps(phi, phi.incoming(latch))
             if steps is None:
                 continue
             top, bottom = Builder(Block()), Builder(Block())
-            distance = top.phi([(before, constant(I64, 0))])
+            distance = top.phi([(before, constant(phi.type, 0))])
             following: Value = distance
             for step in steps:
                 following = bottom.add(following, step)

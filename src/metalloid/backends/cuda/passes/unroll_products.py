@@ -17,4 +17,6 @@ def unroll_products(module: Module) -> Module:
     for function in module.functions:
         define_poison(function)
     set_unrolling(_THRESHOLD)
-    return make_reducible(simplify(module, ("simplify_cfg", *UNROLL, "instruction_combine", "simplify_cfg", "lower_switch")))
+    return make_reducible(
+        simplify(module, ("simplify_cfg", *UNROLL, "instruction_combine", "simplify_cfg", "lower_switch"))
+    )
