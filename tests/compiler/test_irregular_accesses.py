@@ -175,3 +175,18 @@ def test_a_large_transposition_goes_in_strips(index, turns, monkeypatch):
     )
     np.testing.assert_array_equal(y, (x.T if turns else x).ravel())
     assert shapes[-1] == ((8, 128, 1) if turns else (256, 4, 1))
+
+
+@pytest.mark.parametrize("start", ["max(int(at.x) - 2, 0)", "at.x - min(at.x, 2u)"])
+@pytest.mark.parametrize("threadgroup", [(16, 16), (64, 1), (7, 3)])
+def test_a_window_that_is_cut_at_the_edges(start, threadgroup):
+    source = f"""#include <metal_stdlib>
+    using namespace metal;
+    kernel void k(device const uint* x, device uint* y, constant int& width, uint2 at [[thread_position_in_grid]]) {{
+        uint sum = 0;
+        for (int column = {start}; column <= min(int(at.x) + 2, width - 1); column++) sum += x[at.y * width + column];
+        y[at.y * width + at.x] = sum;
+    }}"""
+    x, y = numbers((20, 150)), np.zeros((20, 150), np.uint32)
+    metalloid.compile(source).kernel("k")(x, y, 150, grid=(150, 20), threadgroup=threadgroup)
+    np.testing.assert_array_equal(y, sum(np.pad(x, ((0, 0), (2, 2)))[:, shift:][:, :150] for shift in range(5)))

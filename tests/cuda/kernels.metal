@@ -259,3 +259,25 @@ kernel void masked_sums(device const uint* counts, device const float* terms, de
         sums[lane] = simd_sum(sum);
     }
 }
+
+kernel void cross(device const float* image, device float* sums, constant int2& size, uint2 at [[thread_position_in_grid]]) {
+    device const float* own = image + int(at.y * size.x + at.x);
+    float sum = 0;
+    if (at.x > 0) sum += own[-1];
+    if (int(at.x) < size.x - 1) sum += own[1];
+    if (at.y > 0) sum += own[-size.x];
+    if (int(at.y) < size.y - 1) sum += own[size.x];
+    sums[at.y * size.x + at.x] = sum;
+}
+
+template <typename T>
+kernel void turn_blocks(device const T* rows, device T* columns, uint i [[thread_index_in_threadgroup]]) {
+    threadgroup T tile[16][8][8];
+    T own[8];
+    for (uint k = 0; k < 8; k++) own[k] = rows[8 * i + k];
+    for (uint k = 0; k < 8; k++) tile[i / 8][k][i % 8] = own[k];
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    for (uint k = 0; k < 8; k++) columns[8 * i + k] = tile[i / 8][i % 8][k];
+}
+template [[host_name("turn_halves")]] kernel decltype(turn_blocks<half>) turn_blocks<half>;
+template [[host_name("turn_floats")]] kernel decltype(turn_blocks<float>) turn_blocks<float>;

@@ -105,6 +105,24 @@ def test_a_thread_that_strays_in_its_own_work_starts_again_with_guards(kernel, l
     assert sums[0, 1] == 1
 
 
+@pytest.mark.parametrize("elements", [35, 30, 0])
+def test_a_stencil_reports_just_the_reads_that_its_tests_let_through(kernel, library, elements):
+    image, sums = np.arange(35, dtype=np.float32), np.ones((2, 5, 7), np.float32)
+    kernels = kernel("cross"), library.kernel("cross", device="cpu")
+    pairs = zip(kernels, sums, strict=True)
+    ours, cpus = (warnings_of(functools.partial(k, image[:elements], s, (7, 5), grid=(7, 5))) for k, s in pairs)
+    assert bool(ours) == bool(cpus) == (elements < 35)
+    padded = np.pad(np.where(image < elements, image, 0).reshape(5, 7), 1)
+    assert_array_equal(sums[0], padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:])
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("turn_halves", np.float16), ("turn_floats", np.float32)])
+def test_stores_that_lanes_make_in_different_orders(kernel, name, dtype):
+    rows, columns = np.arange(1024, dtype=dtype).reshape(16, 8, 8), np.zeros((16, 8, 8), dtype)
+    kernel(name)(rows, columns, grid=128, threadgroup=128)
+    assert_array_equal(columns, rows.transpose(0, 2, 1))
+
+
 @pytest.mark.parametrize("length", [200, 60])
 def test_lanes_that_stray_under_a_mask_stay_with_their_warp(kernel, length):
     counts, terms, sums = np.arange(32, dtype=np.uint32) % 7, np.ones(length, np.float32), np.zeros(32, np.float32)

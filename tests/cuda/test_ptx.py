@@ -61,6 +61,12 @@ def test_only_hopper_multiplies_tensors_by_warpgroups(assemble, machine, groups,
     assert "serialized" not in assemble(ptx, machine)
 
 
+@pytest.mark.parametrize(("name", "swaps"), [("turn_halves", 2), ("turn_floats", 2)])
+def test_stores_that_turn_a_tile_are_skewed_across_the_banks(library, name, swaps):
+    emitted = library.kernel(name, device="cpu").stages(threadgroup=128, machine="sm_90")["emitted"]
+    assert len(re.findall(r"select i1 \S+, (half|float) ", emitted)) == 8 * swaps
+
+
 def test_every_kernel_of_the_gpus_tests_assembles(library, assemble):
     for number, name in enumerate(library.names):
         machine = MACHINES[number % 3]

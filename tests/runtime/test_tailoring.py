@@ -158,3 +158,13 @@ def test_the_dimensions_in_an_array_are_known_once_their_count_is(compiled):
         kernel(y := np.zeros(shape[::-1], np.int32), shape, 3, grid=y.size)
         assert (y == np.indices(y.shape).sum(axis=0)).all()
     assert compiled == [(3, 50, 60, 70), ()]
+
+
+def test_a_loop_reads_an_input_once_only_where_no_output_overlaps_it():
+    source = """kernel void k(device const int* step, device int* y, uint i [[thread_position_in_grid]]) {
+        for (int j = 0; j < 40 && j < step[2 * i + 1]; j++) y[2 * i] += step[2 * i]; } // """
+    kernel, memory = metalloid.compile(source + uuid.uuid4().hex).kernel("k"), np.tile(np.int32([1, 3]), 2 * LARGE)
+    for is_shared in False, True, False:
+        step = memory.copy()
+        kernel(step, y := step if is_shared else memory.copy(), grid=2 * LARGE)
+        assert (y[::2] == (8 if is_shared else 4)).all()

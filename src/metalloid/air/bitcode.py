@@ -5,6 +5,7 @@ import re
 import llvmlite.binding as llvm
 
 from metalloid.errors import LibraryError
+from metalloid.passes.llvm import switched
 
 # LLVM upgrades some of Apple's into calls that its own verifier refuses. We would ignore them all.
 _LIFETIME_MARKERS = re.compile(r"^(?:  (?:tail )?call|declare) void @llvm\.lifetime\..*\n", re.MULTILINE)
@@ -22,8 +23,5 @@ def disassemble(bitcode: bytes) -> str:
 
 def _read(bitcode: bytes) -> str:
     """Upgrading debug information would run the verifier, and abort on those markers."""
-    llvm.set_option("metalloid", "-disable-auto-upgrade-debug-info=true")
-    try:
+    with switched("disable-auto-upgrade-debug-info", True, usual=False):
         return str(llvm.parse_bitcode(bitcode, llvm.create_context()))
-    finally:
-        llvm.set_option("metalloid", "-disable-auto-upgrade-debug-info=false")

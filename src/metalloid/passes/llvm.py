@@ -4,7 +4,8 @@ The passes are picked one by one. LLVM's standard pipelines would move loads awa
 64 bits and duplicate paths, all of which costs more in vector code than it gains.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -54,6 +55,16 @@ def set_unrolling(threshold: int) -> None:
     """LLVM keeps these for the whole process, so whoever unrolls sets them first."""
     for option in (f"threshold={threshold}", "allow-partial=0", "runtime=0"):
         llvm.set_option("metalloid", f"-unroll-{option}")
+
+
+@contextmanager
+def switched(option: str, value: bool, usual: bool) -> Iterator[None]:
+    """Sets one of LLVM's options for a while."""
+    llvm.set_option("metalloid", f"-{option}={int(value)}")
+    try:
+        yield
+    finally:
+        llvm.set_option("metalloid", f"-{option}={int(usual)}")
 
 
 @cache

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from metalloid.ir.model import Module
 from metalloid.ir.types import THREADGROUP
-from metalloid.passes.llvm import CLEAN_UP, UNROLL, set_unrolling, simplify
+from metalloid.passes.llvm import CLEAN_UP, UNROLL, set_unrolling, simplify, switched
 from metalloid.passes.pin_variables import pinned_variables, unpin_variables
 from metalloid.passes.share_functions import share_functions
 from metalloid.passes.unroll_subscripts import unroll_subscripts
@@ -15,7 +15,13 @@ _THRESHOLD_FOR_A_ROOM = 600
 """A back end that unrolls further has more registers for arrays."""
 
 
-def simplify_fully(module: Module, unroll_threshold: int, shared: Collection[str] = ()) -> Module:
+def simplify_fully(module: Module, unroll_threshold: int, shared: Collection[str] = (), sinks: bool = True) -> Module:
+    """If it `sinks`, arithmetic moves into the branch that uses it, and all that it needs must be held until there."""
+    with switched("instcombine-code-sinking", sinks, usual=True):
+        return _simplify(module, unroll_threshold, shared)
+
+
+def _simplify(module: Module, unroll_threshold: int, shared: Collection[str]) -> Module:
     set_unrolling(unroll_threshold)
     pinned = pinned_variables(module)
     computes_globals = any(not each.is_constant and each.space != THREADGROUP for each in {*module.globals} - pinned)

@@ -60,10 +60,15 @@ def _read_program(c: Compilation) -> None:
     c.module = parse_numbered(c.program.llvm, ENTRY, c.program.sites)
 
 
+def _may_sink(c: Compilation) -> bool:
+    """A write to a texture is in a branch, for its bounds. All of a filter's taps would wait for that in registers."""
+    return not any(each.role == "texture" for each in c.signature.parameters)
+
+
 def _fold_arguments(c: Compilation) -> None:
     """A loop that has been unrolled may show more loads."""
     while fold_arguments(c.module, c.signature, c.settings.known_arguments):
-        c.module = simplify_fully(c.module, c.settings.unroll_threshold)
+        c.module = simplify_fully(c.module, c.settings.unroll_threshold, sinks=_may_sink(c))
 
 
 def _hoist_inputs(c: Compilation) -> None:
@@ -122,7 +127,7 @@ def simplified(unroll_threshold: int | None = None) -> Stage[Compilation]:
     return Stage(
         "simplified",
         Level.SOURCE,
-        on_module(simplify_fully, lambda c: (unroll_threshold or c.settings.unroll_threshold, c.shared)),
+        on_module(simplify_fully, lambda c: (unroll_threshold or c.settings.unroll_threshold, c.shared, _may_sink(c))),
         only_if(lambda c: bool(c.settings.known_arguments), step(_fold_arguments)),
         only_if(lambda c: bool(c.settings.apart_inputs), step(_hoist_inputs)),
         on_module(make_reducible),

@@ -10,7 +10,7 @@ import llvmlite.binding as llvm
 from metalloid.backends.cuda.abi import SUPPORT_TYPES
 from metalloid.backends.cuda.variant import VECTOR_BYTES, Variant
 from metalloid.passes.bind_parameters import ENTRY
-from metalloid.passes.llvm import ASSUMPTIONS, LlvmModule, initialise, set_unrolling
+from metalloid.passes.llvm import ASSUMPTIONS, LlvmModule, initialise, set_unrolling, switched
 
 _TRIPLE = "nvptx64-nvidia-cuda"
 _PTX_VERSION = "+ptx81"
@@ -40,11 +40,8 @@ def _run_passes(code: Any, machine: Any) -> None:
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_vectorization = tuning.slp_vectorization = False
     passes = llvm.create_pass_builder(machine, tuning)
-    llvm.set_option("metalloid", "-disable-vector-combine=1")  # it would take our wide loads apart
-    try:
+    with switched("disable-vector-combine", True, usual=False):  # it would take our wide loads apart
         passes.getModulePassManager().run(code, passes)
-    finally:
-        llvm.set_option("metalloid", "-disable-vector-combine=0")
 
 
 def optimise(text: str, entry: str, variant: Variant, dispatch_bytes: int) -> LlvmModule:

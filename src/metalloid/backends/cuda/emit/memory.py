@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 
 from metalloid.backends.cuda.emit.clusters import SAFE, TENTATIVE, Cluster, OffsetFacts, Piece
 from metalloid.backends.cuda.emit.objects import Extent, ObjectTable
+from metalloid.backends.cuda.emit.skewing import Swap, plan_swaps, skew
 from metalloid.backends.cuda.emit.slow_path import move_by_slow_path
 from metalloid.backends.cuda.emit.warp import Warp
 from metalloid.backends.cuda.passes.batch_accesses import Batch, batch_accesses
@@ -19,7 +20,7 @@ from metalloid.backends.outcome import FaultKind
 from metalloid.ir import ops
 from metalloid.ir.builder import DROP, KEEP, Builder, rewrite
 from metalloid.ir.model import TRUE, Instruction, Value, constant
-from metalloid.ir.types import I32, I64, Type, Vector, align_up, integer, vector
+from metalloid.ir.types import I32, I64, THREADGROUP, Type, Vector, align_up, integer, pointer, vector
 
 _WORD = 4
 _MOST_GUARDED_SINGLY = 128
@@ -33,7 +34,7 @@ def lower_memory(table: ObjectTable, warp: Warp, offset_facts: OffsetFacts) -> N
 
     def rule(builder: Builder, access: Instruction) -> Value | None:
         if access in batches:
-            transfer = _MemoryAccess(table, builder, batches[access], offset_facts)
+            transfer = _MemoryAccess(table, warp, builder, batches[access], offset_facts)
             loaded.update(transfer.emit(warp.is_active(builder, access.mask), guarded <= _MOST_GUARDED_SINGLY))
         return DROP if access.op in (ops.LOAD, ops.STORE) else KEEP
 
@@ -49,8 +50,11 @@ def _carrier(piece: Piece) -> Type:
 
 
 class _MemoryAccess:
-    def __init__(self, table: ObjectTable, builder: Builder, batch: Batch, offset_facts: OffsetFacts) -> None:
+    def __init__(
+        self, table: ObjectTable, warp: Warp, builder: Builder, batch: Batch, offset_facts: OffsetFacts
+    ) -> None:
         self.frame = table.frame
+        self.warp = warp
         self.builder = builder
         self.writes = batch[0].op == ops.STORE
         self.offset_facts = offset_facts
@@ -94,6 +98,8 @@ class _MemoryAccess:
                 starts, is_safe = {cluster: start for cluster, start in harmless.items() if start}, TRUE
 
         def wide() -> list[Value]:
+            if swaps := self.swaps():
+                return self.store_skewed(starts[self.clusters[0]], swaps)
             return self.move([builder.offset(starts[cluster], piece.distance) for cluster, piece in self.pieces])
 
         def otherwise() -> Sequence[Value]:
@@ -120,6 +126,21 @@ class _MemoryAccess:
                 words += [builder.lane(move, n) for n in range(type_.count)] if isinstance(type_, Vector) else [move]
             move.flags = ("volatile",) * ("volatile" in piece.members[0][1].flags)
         return words
+
+    def swaps(self) -> list[Swap]:
+        cluster, kinds = self.clusters[0], {(piece.size, _carrier(piece)) for _, piece in self.pieces}
+        is_shared = self.writes and len(self.clusters) == 1 and cluster.extent.base.type is pointer(THREADGROUP)
+        if not (is_shared and len(kinds) == 1 and cluster.pieces[0].size <= _WORD):
+            return []
+        return plan_swaps(cluster.offset, [piece.distance for piece in cluster.pieces])
+
+    def store_skewed(self, start: Value, swaps: list[Swap]) -> list[Value]:
+        builder, pieces = self.builder, self.clusters[0].pieces
+        values = [self.pack(piece, lambda each: each.value)[0] for piece in pieces]
+        shifts, values = skew(builder, self.warp, swaps, [piece.distance for piece in pieces], values)
+        for piece, shift, value in zip(pieces, shifts, values, strict=True):
+            builder.store(value, builder.offset(builder.offset(start, shift), piece.distance), piece.size)
+        return []
 
     def single(self, starts: dict[Cluster, Value]) -> list[Value]:
         builder = self.builder
