@@ -15,7 +15,7 @@ CPU_ONLY = re.compile(
     r"|_fork|_deadlock|no_harm\[bin-lock|move it to the CPU|arithmetic_takes_denormals|with_only_cpu_code"
     r"|while_the_drop_ins_are_off"
     r"|test_running\.py::test_(ctrl_c|exit_while|a_timeout_stops_only)"  # A GPU writes to a copy of their flag.
-    r"|test_compiling_ahead"
+    r"|test_compiling_ahead|at_once_lose_no_update"
 )
 
 

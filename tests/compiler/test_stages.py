@@ -31,7 +31,7 @@ def test_a_stage_is_what_its_last_pass_leaves(kernel, machine):
     stages = kernel.stages(machine=machine, every_pass=True)
     names = list(stages)
     assert stages[names[names.index("lowered") - 1]] == stages["lowered"] != stages["simplified/make_reducible"]
-    assert "lowered/cse_and_dce-2" in names
+    assert "lowered/cse_and_dce" in names and ("lowered/cse_and_dce-2" in names) == (machine == "avx2")
     assert [name for name in names if "/" not in name] == list(kernel.stages(machine=machine))
 
 

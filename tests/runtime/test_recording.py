@@ -72,7 +72,10 @@ def test_errors(kernels):
         recording.replay()
 
 
-def test_a_fault_is_warned_of_in_its_turn_at_the_replays_line(kernels):
+@pytest.mark.parametrize("stays_bound", [True, False])
+def test_a_fault_is_warned_of_in_its_turn_at_the_replays_line(kernels, monkeypatch, stays_bound):
+    if not stays_bound:
+        monkeypatch.setattr("metalloid.runtime.call.Call.can_stay_bound", False)
     recording, one, total = metalloid.Recording(), np.ones(2, np.float32), np.zeros(3, np.float32)
     for grid in (2, 2, 3, 2, 3):
         recording.add(kernels.kernel("add"), one, total, 0, grid=grid)

@@ -56,7 +56,7 @@ def test_a_large_first_dispatch_gets_its_own_code_and_other_sizes_share_one(comp
 
 
 def test_a_small_one_does_not(compiled):
-    kernel = new_library().kernel("pool")
+    kernel = new_library().kernel("pool", device="cpu")
     pool(kernel, SMALL, 2, 3)
     pool(kernel, LARGE, 2, 3)
     assert compiled == [()]

@@ -1,9 +1,11 @@
 """Puts into words what went wrong in a dispatch. The checker says more, and builds on the same words."""
 
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, replace
-from itertools import groupby
+from itertools import groupby, takewhile
+from traceback import walk_stack
 from typing import Any
 
 from metalloid.backends.outcome import Fault, FaultKind, Outcome, Stop
@@ -26,10 +28,12 @@ def fault_warning(program: Program, faults: Sequence[Fault]) -> FaultWarning:
     return FaultWarning("\n".join(_describe_faults(program.signature, faults)))
 
 
-def warn_at_origin(warning: FaultWarning, stacklevel: int) -> None:
-    """At the line that encoded the dispatch, if it comes from a command buffer."""
+def warn_at_origin(warning: FaultWarning) -> None:
+    """At the line that encoded the dispatch, if it comes from a command buffer, or else at the one that called it."""
     if (source := origin.get()) is None:
-        return warnings.warn(warning, stacklevel=stacklevel + 1)
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
+        own = takewhile(lambda name: name.startswith(("metalloid.dispatch.", "metalloid.runtime.")), modules)
+        return warnings.warn(warning, stacklevel=1 + len([*own]))
     text = "\n".join([source.reworded(str(warning)), *label_notes(source, str(warning))])
     file, line = (source.place.file, source.place.line) if source.place else ("?", 0)
     warnings.warn_explicit(text, FaultWarning, file, line, registry=_warned.setdefault(file, {}))

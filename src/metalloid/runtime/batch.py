@@ -43,7 +43,7 @@ class Batch:
             if report:
                 call, (plan, launcher) = self._announce(rank[0] - 1), self._plans[rank[0] - 1]
                 outcome = launcher.outcome(report, plan.threadgroup, plan.lengths)
-                call.kernel._report(outcome, call.options.get("timeout"), stacklevel=4)
+                call.kernel._report(outcome, call.options.get("timeout"))
 
     def _pack(self, requests: "ctypes.Array[ctypes.c_char_p]", first: int) -> bool:
         """As many as can be from `first` on, and tells whether there was one."""

@@ -68,4 +68,4 @@ class Call(NamedTuple):
             return kernel(*arguments, **options)
         (request, objects, owners), timeout = bound, options.get("timeout")
         if (outcome := (kernel._plans.get(request) or kernel._plan(request))(objects, owners, timeout)) is not None:
-            kernel._report(outcome, timeout, stacklevel=5)
+            kernel._report(outcome, timeout)

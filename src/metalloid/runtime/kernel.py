@@ -316,7 +316,7 @@ class Kernel:
         """A call inside a block of its own."""
         bound, timeout = self._bind(arguments, **options), options.get("timeout")
         if outcome := self._observe([own, *listening()], *bound, timeout):
-            self._report(outcome, timeout, stacklevel=4)
+            self._report(outcome, timeout)
 
     def _observe(
         self,
@@ -376,13 +376,13 @@ class Kernel:
         self._plans[request] = launch
         return launch
 
-    def _report(self, outcome: "Outcome", timeout: float | None, stacklevel: int = 3) -> None:
+    def _report(self, outcome: "Outcome", timeout: float | None) -> None:
         from metalloid.dispatch.faults import fault_warning, stop_error, warn_at_origin  # Most programs never need it.
 
         if outcome.stop is not None:
             raise stop_error(self._program, outcome, timeout, with_faults=self._guards)
         if outcome.faults and self._guards:
-            warn_at_origin(fault_warning(self._program, outcome.faults), stacklevel)
+            warn_at_origin(fault_warning(self._program, outcome.faults))
 
 
 def _check_indices(signature: Signature, target: Target) -> None:

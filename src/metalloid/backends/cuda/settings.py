@@ -9,7 +9,7 @@ from metalloid.ir.program import Settings
 
 NATIVE_FUNCTIONS = {
     ops.FAST_EXP2: "llvm.nvvm.ex2.approx.ftz",
-    ops.FAST_LOG2: "llvm.nvvm.lg2.approx.ftz.f",
+    ops.FAST_LOG2: "mtl_log2",
     ops.FAST_RSQRT: "llvm.nvvm.rsqrt.approx.ftz.f",
     ops.FAST_SIN: "mtl_sin",
     ops.FAST_COS: "mtl_cos",

@@ -204,6 +204,22 @@ define i64 @mtl_hide_64(i64 %value) alwaysinline {
   ret i64 %same
 }
 
+; The instruction alone misses Metal's bound below 1, and is not exact for 0.5. So it gets a number from 2/3 to 4/3.
+define float @mtl_log2(float %x) alwaysinline {
+  %bits = bitcast float %x to i32
+  %above.least = sub i32 %bits, u0x00800000
+  %is.normal = icmp ult i32 %above.least, u0x7F000000
+  %centred = sub i32 %bits, u0x3F2AAAAB
+  %field = and i32 %centred, u0xFF800000
+  %taken = select i1 %is.normal, i32 %field, i32 0
+  %rest.bits = sub i32 %bits, %taken
+  %rest = bitcast i32 %rest.bits to float
+  %fraction = call float @llvm.nvvm.lg2.approx.ftz.f(float %rest)
+  %scaled = sitofp i32 %taken to float
+  %result = call float @llvm.fma(float %scaled, float 0x3E80000000000000, float %fraction)
+  ret float %result
+}
+
 ; The angle less its whole turns, since the instructions for sines are accurate only from -pi to pi. Adding 1.5 * 2^23
 ; rounds, and 2 pi is taken off in two parts.
 define float @mtl_within_a_turn(float %angle) alwaysinline {
