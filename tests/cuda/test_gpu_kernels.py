@@ -123,6 +123,24 @@ def test_stores_that_lanes_make_in_different_orders(kernel, name, dtype):
     assert_array_equal(columns, rows.transpose(0, 2, 1))
 
 
+def test_a_product_of_tiles_rounds_alike_in_a_large_dispatch_and_a_small_one(device):
+    source = """#include <metal_stdlib>
+    kernel void k(device const half* a, device float* c, constant int& depth) {
+        metal::simdgroup_float8x8 sum(0);
+        metal::simdgroup_half8x8 tile;
+        for (int at = 0; at < depth; at += 8) {
+            simdgroup_load(tile, a + 8 * at);
+            simdgroup_multiply_accumulate(sum, tile, tile, sum);
+        }
+        simdgroup_store(sum, c); } // """
+    a, sums = np.random.default_rng(0).standard_normal(1 << 20).astype(np.float16), np.zeros((2, 64), np.float32)
+    for factors, c in zip((a, a[:512]), sums, strict=True):
+        metalloid.compile(source + str(len(factors))).kernel("k", device=device)(factors, c, 64, grid=32)
+    assert_array_equal(*sums)
+    tiles = a[:512].reshape(8, 8, 8).astype(float)
+    assert_allclose(sums[0], (tiles @ tiles).sum(0).ravel(), atol=1e-4)
+
+
 @pytest.mark.parametrize("length", [200, 60])
 def test_lanes_that_stray_under_a_mask_stay_with_their_warp(kernel, length):
     counts, terms, sums = np.arange(32, dtype=np.uint32) % 7, np.ones(length, np.float32), np.zeros(32, np.float32)

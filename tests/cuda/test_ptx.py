@@ -67,6 +67,12 @@ def test_stores_that_turn_a_tile_are_skewed_across_the_banks(library, name, swap
     assert len(re.findall(r"select i1 \S+, (half|float) ", emitted)) == 8 * swaps
 
 
+def test_a_guard_does_not_wrap_from_far_before_a_buffer_of_bytes_into_it():
+    source = "kernel void k(device uchar* a, device const int* x) { a[long(x[0]) - 1000000000] = 1; }"
+    assert re.search(r"add\.s64 .*, -1000000000;", ptx := ptx_of(metalloid.compile(source), "k"))
+    assert not re.search(r"add\.s32 .*, -1000000000;", ptx)
+
+
 def test_every_kernel_of_the_gpus_tests_assembles(library, assemble):
     for number, name in enumerate(library.names):
         machine = MACHINES[number % 3]

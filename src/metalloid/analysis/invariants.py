@@ -33,7 +33,7 @@ def invariant_loads(graph: Graph, loop: Loop, steady: Collection[Instruction]) -
 
 
 def input_loads(kernel: Function, signature: Signature) -> dict[Instruction, int]:
-    """Those from a buffer that the kernel does not write, with its position. None if it may write anywhere."""
+    """Those from a buffer that the kernel does not write, with its position. Empty if it may write anywhere."""
     provenance, instructions = Provenance(kernel), list(kernel.instructions())
     targets = [each.pointer for each in instructions if writes(each)]
     if any(each.op == "call" for each in instructions) or any(ANYWHERE in provenance[each] for each in targets):

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar
 
 from metalloid.backends import ON_GPU
 from metalloid.backends.device import KernelCode, Launch
-from metalloid.errors import Error
+from metalloid.errors import CompileError, Error
 from metalloid.ir.program import KnownBytes
 
 if TYPE_CHECKING:
@@ -74,36 +74,39 @@ class Tailor:
             return None
 
         def launch(objects: list[int], owners: list[object], timeout: float | None) -> "Outcome | None":
-            own = chosen.get(sizes := self._read(objects))
-            is_hot = not own and self._seconds.get(sizes, 0) >= HOT_SECONDS
-            if is_hot or sizes not in chosen:
+            own = chosen.get(known := self._read(objects))
+            is_hot = not own and self._seconds.get(known, 0) >= HOT_SECONDS
+            if is_hot or known not in chosen:
                 if len(chosen) >= _MOST_SIZES:
                     chosen.clear()
                 if is_hot:
-                    self._seconds[sizes] = 0
+                    self._seconds[known] = 0
                 own = tailored(objects, is_hot)
-                chosen[sizes := self._read(objects)] = own
+                chosen[known := self._read(objects)] = own
             if own:
-                return own(objects, owners, timeout)
+                try:
+                    return own(objects, owners, timeout)
+                except CompileError:  # A GPU's code is compiled only now.
+                    chosen[known] = None
             other, start = general(), time.perf_counter()
             outcome = other(objects, owners, timeout)
             seconds = time.perf_counter() - start
             if seconds < SHORT_SECONDS and not any([*chosen.values()]):
                 settle(other)
-            if len(self._seconds) < _MOST_SIZES or sizes in self._seconds:
-                self._seconds[sizes] += seconds
+            if len(self._seconds) < _MOST_SIZES or known in self._seconds:
+                self._seconds[known] += seconds
             return outcome
 
         return launch
 
     def _read(self, objects: list[int]) -> _Known:
-        known = []
+        found = []
         for position, offset, size, is_stride in self._arguments:
             if offset + size <= objects[3 * position + 1] and objects[3 * position] < ON_GPU:
                 data = ctypes.string_at(objects[3 * position] + offset, size)
                 if is_stride or int.from_bytes(data, "little") <= _LONGEST_LOOP:
-                    known.append((position, offset, data))
-        return _Known(tuple(known), self._apart_inputs(objects))
+                    found.append((position, offset, data))
+        return _Known(tuple(found), self._apart_inputs(objects))
 
     def _apart_inputs(self, objects: list[int]) -> tuple[int, ...]:
         """All of those that are read again, or none."""
@@ -119,10 +122,10 @@ class Tailor:
     def _choose(self, objects: list[int], is_hot: bool) -> KernelCode | None:
         """Tailored code may show more sizes, as a loop over an array's dimensions does once it is unrolled."""
         is_first, self.is_first = self.is_first, False
-        while any(sizes := self._read(objects)):
-            settings = replace(self._code.settings, known_arguments=sizes.arguments, apart_inputs=sizes.apart_inputs)
+        while any(known := self._read(objects)):
+            settings = replace(self._code.settings, known_arguments=known.arguments, apart_inputs=known.apart_inputs)
             code = self._code.with_settings(settings)
-            if not (is_hot or self._is_due(code, sizes, objects, is_first)):
+            if not (is_hot or self._is_due(code, known, objects, is_first)):
                 break
             self._code.stop_guessing()
             more = tuple(each for each in code.outline.traits.size_arguments if each not in self._arguments)
@@ -131,13 +134,13 @@ class Tailor:
             self._arguments += more
         return None
 
-    def _is_due(self, code: KernelCode, sizes: _Known, objects: list[int], is_first: bool) -> bool:
+    def _is_due(self, code: KernelCode, known: _Known, objects: list[int], is_first: bool) -> bool:
         if sum(objects[1::3]) < LARGE_BYTES:
             return False
         if code.has_outline:
             return True
         places = _MOST_FIRST_SIZES * (is_first and Tailor.regrets < _MOST_REGRETS)
         names = (f"first sizes {place} of {len(self._arguments)}" for place in range(places))
-        is_eager = any(self._code.remember(name, sizes) == sizes for name in names)
+        is_eager = any(self._code.remember(name, known) == known for name in names)
         self._was_eager |= is_eager
         return is_eager

@@ -57,8 +57,6 @@ __mtl_tile_elements __mtl_tile_multiply(float a0, float a1, float b0, float b1, 
 bool __mtl_block_product(__mtl_threadgroup float* stage, const __mtl_device void* left, int left_stride, int rows,
                          const __mtl_device void* right, int right_stride, int columns, int depth, __mtl_precision,
                          int height, int width, bool left_runs, bool right_runs, int simdgroups);
-// False if it would always decline.
-bool __mtl_has_block_product(int height, int width, bool left_runs, bool right_runs, int simdgroups);
 // Marks an operation that is defined only when all lanes of the SIMD-group take part.
 void __mtl_needs_all_lanes();
 

@@ -81,7 +81,6 @@ SIMD_WIDTH = Operation("mtl.simd_width", levels=Level.SOURCE)
 HAS_FRAGMENTS = Operation("mtl.has_fragments", levels=Level.SOURCE)
 HAS_STAGE = Operation("mtl.has_stage", levels=Level.SOURCE)
 STAGE = Operation("mtl.stage", "number", levels=Level.SOURCE)
-HAS_BLOCK_PRODUCT = Operation("mtl.has_block_product", "*arguments", levels=Level.SOURCE)
 BLOCK_PRODUCT = Operation(
     "mtl.block_product",
     "pointer left left_stride rows right right_stride columns length factor_type *arguments",
@@ -121,8 +120,9 @@ ATOMIC_AT = Operation(
     feature=_atomic_feature,
     intrinsics="atomic_8 atomic_32 atomic_64",
 )
-FAST_EXP2, FAST_LOG2, FAST_RSQRT = (Operation(f"mtl.fast_{name}", "value") for name in ("exp2", "log2", "rsqrt"))
-FAST_SIN, FAST_COS = (Operation(f"mtl.fast_{name}", "value") for name in ("sin", "cos"))
+FAST_EXP2, FAST_LOG2, FAST_RSQRT, FAST_SIN, FAST_COS = (
+    Operation(f"mtl.fast_{name}", "value") for name in ("exp2", "log2", "rsqrt", "sin", "cos")
+)
 """Functions of the library, where `Settings.native_functions` names them."""
 
 # Faults. The thread goes on after each.

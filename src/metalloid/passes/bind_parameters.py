@@ -11,7 +11,7 @@ from metalloid.ir.signature import Home, Parameter, Signature
 from metalloid.ir.types import CONSTANT, DEVICE, I8, I32, I64, THREADGROUP, VOID, array, integer, pointer
 from metalloid.ir.unsupported import Unsupported
 
-_ON_STAGE = (ops.STAGE, ops.HAS_BLOCK_PRODUCT, ops.BLOCK_PRODUCT)
+_ON_STAGE = (ops.STAGE, ops.BLOCK_PRODUCT)
 ENTRY = "kernel"
 
 _Contents = list[tuple[int, int, Parameter]]

@@ -31,6 +31,7 @@ class Cuda(Device):
         self.name = f"cuda:{index}"
         self.gpu_index = index
         self._codes: dict[Variant, driver.Code] = {}
+        self._tailored: dict[KernelCode, Cuda] = {}
         if index is not None:
             from metalloid.backends.cuda.driver import open_gpu
 
@@ -38,10 +39,13 @@ class Cuda(Device):
 
     def plan(self, grid: Dim3, threadgroup: Dim3, lengths: tuple[int, ...], whole_references: bool) -> Launch:
         def plan_for(code: KernelCode) -> Launch:
-            device = self if code is self.code else Cuda(code, self.options, self.gpu_index)
-            return device._plan(grid, threadgroup, lengths)
+            if code is not self.code and code not in self._tailored:
+                self._tailored[code] = Cuda(code, self.options, self.gpu_index)
+            return self._tailored.get(code, self)._plan(grid, threadgroup, lengths)
 
-        if not self.code.outline.traits.gains_from_tailoring:
+        # Unrolling decides which products of tiles are fused, and so how they round.
+        traits = self.code.outline.traits
+        if not traits.gains_from_tailoring or "simdgroup_matrix" in dict(traits.features):
             return plan_for(self.code)
         launches = list[Launch]()
         launches.append(self._tailor.plan(plan_for, settle=launches.append))

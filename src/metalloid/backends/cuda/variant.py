@@ -36,7 +36,7 @@ class Variant(NamedTuple):
 
     @property
     def architecture(self) -> int:
-        return int(self.machine.strip("sm_a"))
+        return int(self.machine.removeprefix("sm_").removesuffix("a"))
 
     @property
     def has_warpgroups(self) -> bool:

@@ -127,26 +127,23 @@ struct sums_for {
       else if constexpr (!A::is_cooperative || !B::is_cooperative)
         __MTL_UNROLLED for (int at = 0; at < Depth; at += 8) add_tiles<true>(a, b, at, rows, columns, depth);
     } else {
+      if constexpr (Layout::groups % 4 == 0 && (Depth <= 0 || Depth >= least_block_depth))
+        if (add_as_block(a, b, rows, columns, depth)) return;
       int whole = fills ? depth & -8 : 0, staged = 0;
-      if constexpr (Layout::groups > 1 && (Depth <= 0 || Depth >= 2 * least_stage_depth)) {
-        if ((Depth > 0 && Depth < least_block_depth) || !has_block_product(a, b)) staged = add_staged(a, b, whole);
-        else if (depth >= 2 * least_stage_depth && add_as_block(a, b, rows, columns, depth)) return;
-      }
+      if constexpr (Layout::groups > 1 && (Depth <= 0 || Depth >= 2 * least_stage_depth)) staged = add_staged(a, b, whole);
       for (int at = staged; at < whole; at += 8) add_tiles<false>(a, b, at, rows, columns, depth);
       for (int at = whole; at < depth; at += 8) add_tiles<true>(a, b, at, rows, columns, depth);
     }
   }
 
-  static __MTL_INLINE bool has_block_product(const auto&, const auto&) { return false; }
-  __MTL_INLINE bool add_as_block(const auto&, const auto&, int, int, int) { return false; }
+  template <class A, class B>
+  __MTL_INLINE bool add_as_block(const A&, const B&, int, int, int) { return false; }
 
   template <can_be_staged A, bool ARuns, can_be_staged B, bool BRuns>
-  static __MTL_INLINE bool has_block_product(const factor_in_memory<A, ARuns>&, const factor_in_memory<B, BRuns>&) {
-    return __is_same(typename A::value_type, typename B::value_type) && __mtl_has_block_product(Layout::rows, Layout::columns, ARuns, BRuns, Layout::groups);
-  }
-
-  template <can_be_staged A, bool ARuns, can_be_staged B, bool BRuns>
+    requires(__is_same(typename A::value_type, typename B::value_type))
   __MTL_INLINE bool add_as_block(const factor_in_memory<A, ARuns>& a, const factor_in_memory<B, BRuns>& b, int rows, int columns, int depth) {
+    bool strides_fit = long(a.view.strides[1] | b.view.strides[1]) >> 31 == 0;
+    if (!__mtl_has_stage() || depth < least_block_depth || !strides_fit) return false;
     auto* sums = (__mtl_threadgroup float*)__mtl_stage(0);
     if (!__mtl_block_product(sums, a.view.data, a.view.strides[1], rows, b.view.data, b.view.strides[1], columns, depth,
                              precision_of<typename A::value_type, typename B::value_type>, Layout::rows, Layout::columns, ARuns, BRuns, Layout::groups))

@@ -171,6 +171,7 @@ class Cluster:
             return None
         if not 0 <= start < scale and isinstance(self.extent.readable, Constant):
             return None  # LLVM can more often prove the plain test.
-        if wide.op == "sext":  # A sum that wraps is negative, and so outside either way.
+        # A sum that wraps is outside either way, unless it comes down into a buffer of over 2^30 elements.
+        if wide.op == "sext" and (scale > 1 or start >= 0):
             return Element(wide.value, scale, start % scale, start // scale)
         return Element(wide.value, scale, start) if start >= 0 else None

@@ -17,6 +17,4 @@ def unroll_products(module: Module) -> Module:
     for function in module.functions:
         define_poison(function)
     set_unrolling(_THRESHOLD)
-    return make_reducible(
-        simplify(module, ("simplify_cfg", *UNROLL, "instruction_combine", "simplify_cfg", "lower_switch"))
-    )
+    return make_reducible(simplify(module, (*UNROLL, "instruction_combine", "simplify_cfg", "lower_switch")))
