@@ -142,8 +142,10 @@ def _after_fork() -> None:
 
 
 def _at_exit() -> None:
-    for process in list(_idle):
-        process.end()
+    """A thread that compiles ahead may still take one, so each is claimed before it is ended."""
+    with suppress(IndexError):
+        while True:
+            _idle.pop().end()
 
 
 os.register_at_fork(after_in_child=_after_fork)
