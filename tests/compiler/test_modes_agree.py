@@ -87,6 +87,11 @@ def test_a_product_with_two_uses_or_past_a_branch_is_rounded(in_every_mode):
         "copysign(product(1e-40f) * 2, x)",
         "copysign(ceil(1e-40f) + sqrt(1e-40f) + fma(1e-40f, 1e30f, 0.0f), x)",
         "copysign(fma(1e-20f, 1e-20f, 0.0f), x)",
+        "fma(x, 1.0f, -0.0f)",
+        "fma(x, ones[i / 100], -0.0f)",
+        "fma(0.0f, -1.0f, x)",
+        "-fma(1e-38f, -1e-45f, -x)",
+        "fma(x, 1.0f, -0.0f) * ones[i / 100]",
         "copysign(dot(float2(1e-20f), float2(1e-20f)), x)",
     ],
 )
@@ -102,6 +107,15 @@ def test_arithmetic_flushes_denormals_with_any_constant(in_every_mode, expressio
     assert (
         in_every_mode(source, np.ones(3, np.float32), tiny, grid=3).tobytes() == np.copysign(tiny * 0, tiny).tobytes()
     )
+
+
+@pytest.mark.parametrize("name", ["float", "half", "float2"])
+def test_the_sign_of_a_nan_is_copied_and_then_negated(in_every_mode, name):
+    source = f"""kernel void k(device {name}* out, device const {name}* x, uint i [[thread_position_in_grid]]) {{
+        out[i] = -copysign({name}(1), x[i]);
+    }}"""
+    x = np.array([np.nan, -np.nan, 2, -2] * 2, np.float16 if name == "half" else np.float32)
+    assert in_every_mode(source, np.zeros_like(x), x, grid=4)[:4].tolist() == [-1, 1, -1, 1]
 
 
 def test_copies_and_bits_keep_denormals(in_every_mode):

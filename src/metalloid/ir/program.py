@@ -48,6 +48,8 @@ class Settings:
     """Whether cooperative tensors have the M5's layout."""
     has_stage: bool = False
     """Whether the back end lends threadgroup memory for the factors of tensor products."""
+    negates_nans: bool = True
+    """Whether the back end's negation changes only the sign bit, even of a NaN."""
     known_arguments: KnownBytes = ()
     """The code serves only dispatches that have these."""
     apart_inputs: tuple[int, ...] = ()

@@ -5,6 +5,8 @@ constants are flushed beforehand, and so is an operand whose partner may turn ou
 fused multiply-add that may be folded.
 """
 
+from collections.abc import Callable
+
 from metalloid.analysis.provenance import ANYWHERE, Provenance
 from metalloid.ir import ops
 from metalloid.ir.builder import KEEP, Builder, rewrite, rewriting
@@ -31,6 +33,9 @@ def flush_denormals(function: Function) -> None:
             return False
         return not any(origin is ANYWHERE or isinstance(origin, Global) for origin in provenance[each.pointer])
 
+    def may_be_neutral(value: Value, op: str) -> bool:
+        return _may_pick_neutral(value, op) if isinstance(value, Constant) else value not in unknown
+
     def rule(builder: Builder, each: Instruction) -> Value | None:
         if is_loaded(each) or (each.op in ops.FLUSHING and not unknown.isdisjoint(each.operands)):
             unknown.add(each)
@@ -40,12 +45,9 @@ def flush_denormals(function: Function) -> None:
         if each.op == "fcmp" and each.detail.endswith(("eq", "ne")):
             each.operands = [operand if operand in unknown else _fenced(builder, operand) for operand in each.operands]
         for index, partner in enumerate(each.operands[::-1]) if each.op in _NEUTRALS else ():
-            may_be_neutral = (
-                _may_pick_neutral(partner, each.op) if isinstance(partner, Constant) else partner not in unknown
-            )
-            if may_be_neutral and not _is_flushed(operand := each.operands[index]):
+            if may_be_neutral(partner, each.op) and not _is_flushed(operand := each.operands[index]):
                 each.operands[index] = builder.append(_FLUSH, operand.type, operand)
-        if each.op == "llvm.fma" and each not in unknown:
+        if each.op == "llvm.fma" and (unknown.isdisjoint(each.operands[:2]) or _may_pass_on(each, may_be_neutral)):
             return builder.append(_FLUSH, each.type, builder.copy(each))
         return KEEP
 
@@ -57,7 +59,8 @@ def drop_needless_flushes(function: Function) -> None:
 
     def rule(_: Builder, each: Instruction) -> Value | None:
         if each.op == _FLUSH and isinstance(each.value, Instruction) and each.value.op == "llvm.fma":
-            return each.value
+            is_product_known = all(isinstance(factor, Constant) for factor in each.value.operands[:2])
+            return KEEP if is_product_known or _may_pass_on(each.value, _may_pick_neutral) else each.value
         if each.op in ops.FLUSHING and not (
             each.op in _NEUTRALS and any(_may_pick_neutral(v, each.op) for v in each.operands)
         ):
@@ -73,6 +76,12 @@ def fence_comparisons(builder: Builder, each: Instruction) -> None:
     """Comparisons flush too. But LLVM would test the bits for `x == 0`, and make a minimum of `x < y ? x : y`."""
     if each.op in ("fcmp", "llvm.is.fpclass") and each.operands[0].type is FLOAT:  # LLVM makes the one of the other.
         each.operands = [_fenced(builder, operand) if operand.type is FLOAT else operand for operand in each.operands]
+
+
+def _may_pass_on(fma: Instruction, may_be_neutral: Callable[[Value, str], bool]) -> bool:
+    """Whether a fused multiply-add may come to no more than one of its factors."""
+    *factors, addend = fma.operands
+    return may_be_neutral(addend, "fadd") and any(may_be_neutral(factor, "fmul") for factor in factors)
 
 
 def _fenced(builder: Builder, value: Value) -> Value:

@@ -12,6 +12,7 @@ from metalloid.passes.choose_inlining import choose_inlining, choose_shared
 from metalloid.passes.contract import contract, find_runs, seal_library
 from metalloid.passes.copy_arguments import copy_arguments
 from metalloid.passes.define_poison import define_poison
+from metalloid.passes.fence_sign_copies import fence_sign_copies
 from metalloid.passes.flush_denormals import drop_needless_flushes, flush_denormals
 from metalloid.passes.fold_arguments import fold_arguments
 from metalloid.passes.hoist_inputs import hoist_inputs
@@ -108,6 +109,7 @@ DEFINED: Stage[Compilation] = Stage(
     on_functions(copy_arguments),
     on_functions(define_poison),
     on_module(use_native_functions, lambda c: (c.settings.native_functions,)),
+    only_if(lambda c: not c.settings.negates_nans, on_functions(fence_sign_copies)),
     on_module(keep_convergence),
     on_functions(order_lanes),
 )

@@ -31,5 +31,6 @@ def gpu_settings(settings: Settings) -> Settings:
         unroll_threshold=_UNROLL_THRESHOLD,
         native_functions=tuple(NATIVE_FUNCTIONS),
         has_stage=True,
+        negates_nans=False,
         shares_functions=False,
     )

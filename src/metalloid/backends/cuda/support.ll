@@ -205,6 +205,7 @@ define i64 @mtl_hide_64(i64 %value) alwaysinline {
 }
 
 ; The instruction alone misses Metal's bound below 1, and is not exact for 0.5. So it gets a number from 2/3 to 4/3.
+; There it is 2^-24 too high on average, except at 1, and that would still miss the bound from 2 to 4.
 define float @mtl_log2(float %x) alwaysinline {
   %bits = bitcast float %x to i32
   %above.least = sub i32 %bits, u0x00800000
@@ -214,7 +215,10 @@ define float @mtl_log2(float %x) alwaysinline {
   %taken = select i1 %is.normal, i32 %field, i32 0
   %rest.bits = sub i32 %bits, %taken
   %rest = bitcast i32 %rest.bits to float
-  %fraction = call float @llvm.nvvm.lg2.approx.ftz.f(float %rest)
+  %high = call float @llvm.nvvm.lg2.approx.ftz.f(float %rest)
+  %lowered = fsub float %high, 0x3E70000000000000
+  %is.one = icmp eq i32 %rest.bits, u0x3F800000
+  %fraction = select i1 %is.one, float 0.0, float %lowered
   %scaled = sitofp i32 %taken to float
   %result = call float @llvm.fma(float %scaled, float 0x3E80000000000000, float %fraction)
   ret float %result
