@@ -69,6 +69,21 @@ def test_a_long_loop_keeps_its_count_open(compiled):
     assert compiled == [(2,)]
 
 
+def test_a_loop_around_a_search_keeps_its_count_open(compiled):
+    source = """kernel void k(device const int* x, device int* y, constant int& step, constant int& tries,
+                              uint i [[thread_position_in_grid]]) {
+        for (int j = 0; j < tries; j++) {
+            int at = x[i * step + j];
+            while (at > 0) at = x[at];
+            y[i] += at;
+        }
+    } // """
+    x, y = np.ones(2 * LARGE + 3, np.int32), np.zeros(LARGE, np.int32)
+    x[1] = -7
+    metalloid.compile(source + uuid.uuid4().hex).kernel("k")(x, y, 2, 3, grid=LARGE)
+    assert (y == -21).all() and compiled == [(2,)]
+
+
 def test_sizes_that_run_long_earn_their_code(compiled, monkeypatch):
     kernel = new_library().kernel("pool", device="cpu")
     pool(kernel, SMALL, 2, 3)

@@ -1,5 +1,6 @@
 """Finds the integer arguments that shape a kernel's work, so that its code would be faster for knowing them."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from metalloid.analysis.provenance import constant_offset
@@ -9,7 +10,7 @@ from metalloid.ir.model import Constant, Function, Instruction, Value
 from metalloid.ir.program import SizeArgument
 from metalloid.ir.search import reachable
 from metalloid.ir.signature import Signature
-from metalloid.ir.types import I8, I16, I32, I64, PTR
+from metalloid.ir.types import DEVICE, I8, I16, I32, I64, PTR, pointer
 
 _SCALING = {"mul", "shl", "lshr", "ashr"}
 
@@ -43,19 +44,38 @@ def size_arguments(kernel: Function, signature: Signature) -> tuple[SizeArgument
         if is_arithmetic and all(isinstance(operand, Constant) or operand in fixed for operand in each.operands):
             fixed.add(each)
 
-    def sources(*values: Value) -> set[Value]:
-        return {*reachable(values, _computed_from)}
-
-    addressing = sources(*(each.pointer for each in instructions if each.op in ("load", "store", ops.ATOMIC_AT)))
+    addressing = _sources(*(each.pointer for each in instructions if each.op in ("load", "store", ops.ATOMIC_AT)))
     varying = [each for each in instructions if each not in fixed]
     factors = [operand for each in varying if each.op in _SCALING and each in addressing for operand in each.operands]
     divisors = [each.right for each in varying if each.op in ops.DIVISIONS]
-    tests = (test for loop in Loops(graph).all for block, _ in loop.exits for test in block.terminator.operands)
-    strides, bounds = sources(*filter(fixed.__contains__, factors + divisors)), sources(*tests)
+    strides, bounds = _sources(*filter(fixed.__contains__, factors + divisors)), loop_bounds(kernel)
     found = {place: False for load, place in places.items() if load in bounds}
     found |= {place: True for load, place in places.items() if load in strides}
     found |= {place: True for place in places.values() if signature.parameters[place[0]].role != "buffer"}
     return tuple(SizeArgument(*place, is_stride) for place, is_stride in sorted(found.items()))
+
+
+def loop_bounds(kernel: Function) -> set[Value]:
+    """What the loops' counts come from. One around a search is left out: unrolled, it would only repeat the search."""
+    loops = Loops(Graph(kernel.blocks[0])).all
+    tests = {loop: [test for block, _ in loop.exits for test in block.terminator.operands] for loop in loops}
+    data = _from_device_memory(kernel)
+    searches = [loop for loop in loops if data.issuperset(tests[loop])]
+    around = {*reachable([loop.parent for loop in searches], lambda loop: [loop.parent] if loop else [])}
+    return _sources(*(test for loop in loops if loop not in around for test in tests[loop]))
+
+
+def _from_device_memory(kernel: Function) -> set[Value]:
+    users = defaultdict[Value, list[Value]](list)
+    for each in kernel.instructions():
+        for operand in _computed_from(each):
+            users[operand].append(each)
+    loads = (each for each in kernel.instructions() if each.op == "load" and each.pointer.type is pointer(DEVICE))
+    return {*reachable(loads, users.__getitem__)}
+
+
+def _sources(*values: Value) -> set[Value]:
+    return {*reachable(values, _computed_from)}
 
 
 def _computed_from(value: Value) -> list[Value]:

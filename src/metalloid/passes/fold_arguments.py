@@ -7,8 +7,8 @@ from metalloid.ir.signature import Signature
 from metalloid.passes.pin_variables import pin_variables
 
 
-def fold_arguments(module: Module, signature: Signature, arguments: KnownBytes) -> bool:
-    """It takes simplified code, which shows where each load reads, and tells whether to simplify it again."""
+def fold_arguments(module: Module, signature: Signature, arguments: KnownBytes) -> set[Value]:
+    """It takes simplified code, which shows where each load reads, and returns the loads that it replaced."""
     known = {(position, at): byte for position, offset, data in arguments for at, byte in enumerate(data, offset)}
     values: dict[Value, Value] = {}
     for load, position, offset in argument_loads(module.kernel, signature):
@@ -18,4 +18,4 @@ def fold_arguments(module: Module, signature: Signature, arguments: KnownBytes) 
     module.kernel.substitute(values)
     if values:
         pin_variables(module, again=True)
-    return bool(values)
+    return {*values}

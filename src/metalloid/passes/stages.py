@@ -1,6 +1,7 @@
 """The stages that all modes and back ends share: from Clang's output to simplified scalar code."""
 
 from metalloid.analysis.call_graph import callees_first
+from metalloid.analysis.sizes import loop_bounds
 from metalloid.analysis.traits import check_complete, find_traits
 from metalloid.ir.operations import Level
 from metalloid.ir.parser import parse
@@ -67,9 +68,11 @@ def _may_sink(c: Compilation) -> bool:
 
 
 def _fold_arguments(c: Compilation) -> None:
-    """A loop that has been unrolled may show more loads."""
-    while fold_arguments(c.module, c.signature, c.settings.known_arguments):
-        c.module = simplify_fully(c.module, c.settings.unroll_threshold, sinks=_may_sink(c))
+    """A loop that has been unrolled may show more loads. Strides alone are no reason to unroll further."""
+    bounds = loop_bounds(c.module.kernel)
+    while folded := fold_arguments(c.module, c.signature, c.settings.known_arguments):
+        c.module = simplify_fully(c.module, c.settings.unroll_threshold if folded & bounds else 0, sinks=_may_sink(c))
+        bounds = loop_bounds(c.module.kernel)
 
 
 def _hoist_inputs(c: Compilation) -> None:
