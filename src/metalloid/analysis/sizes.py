@@ -66,7 +66,7 @@ def loop_bounds(kernel: Function) -> set[Value]:
 
 
 def _from_device_memory(kernel: Function) -> set[Value]:
-    users = defaultdict[Value, list[Value]](list)
+    users = defaultdict[Value, list[Instruction]](list)
     for each in kernel.instructions():
         for operand in _computed_from(each):
             users[operand].append(each)
