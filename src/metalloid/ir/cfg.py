@@ -122,6 +122,14 @@ def remove_unreachable_blocks(function: Function) -> None:
             phi.targets = [each for each in phi.targets if each in live]
 
 
+def add_preheaders(function: Function) -> None:
+    graph = Graph(function.blocks[0])
+    for loop in Loops(graph).all:
+        entering = [block for block in graph.predecessors[loop.header] if block not in loop.blocks]
+        if len(entering) > 1 or len(entering[0].successors) > 1:
+            split_predecessors(function, entering, loop.header, "preheader")
+
+
 def split_predecessors(function: Function, sources: list[Block], target: Block, name: str) -> Block:
     """Leads the edges from `sources` to `target` through one new block."""
     builder = Builder(function.add_block(name), sources[0].terminator.site)

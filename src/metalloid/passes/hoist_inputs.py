@@ -6,10 +6,10 @@ In `for (at = starts[i]; at < starts[i + 1]; at++) out[at] = ...`, that makes th
 from collections.abc import Collection
 
 from metalloid.analysis.invariants import input_loads
-from metalloid.ir.cfg import Graph, Loops
+from metalloid.ir.cfg import Graph, Loops, add_preheaders
 from metalloid.ir.model import Function
 from metalloid.ir.signature import Signature
-from metalloid.passes.reuse_loads import add_preheaders, hoist_loads
+from metalloid.passes.reuse_loads import hoist_loads
 
 
 def hoist_inputs(kernel: Function, signature: Signature, apart: Collection[int]) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Hashable
 from metalloid.analysis.invariants import invariant_loads
 from metalloid.ir import ops
 from metalloid.ir.builder import Builder
-from metalloid.ir.cfg import Graph, Loop, Loops, split_predecessors
+from metalloid.ir.cfg import Graph, Loop, Loops, add_preheaders
 from metalloid.ir.model import Block, Function, Instruction, Value
 from metalloid.ir.operations import Effect
 from metalloid.passes.cse_and_dce import cse_and_dce
@@ -19,14 +19,6 @@ from metalloid.passes.lower_pointers import Objects
 _ALL: Hashable = None
 _NEAR = 48
 """How many instructions are searched at either end of a loop's edge."""
-
-
-def add_preheaders(function: Function) -> None:
-    graph = Graph(function.blocks[0])
-    for loop in Loops(graph).all:
-        entering = [block for block in graph.predecessors[loop.header] if block not in loop.blocks]
-        if len(entering) > 1 or len(entering[0].successors) > 1:
-            split_predecessors(function, entering, loop.header, "preheader")
 
 
 def reuse_loads(function: Function, objects: Objects) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from metalloid.analysis.provenance import ANYWHERE, Provenance, scaled_indices
 from metalloid.ir import ops
-from metalloid.ir.cfg import Graph, Loop, Loops, split_predecessors
+from metalloid.ir.cfg import Graph, Loop, Loops, add_preheaders
 from metalloid.ir.model import Block, Constant, Function, Global, Instruction, Value
 from metalloid.ir.signature import Place, Signature
 from metalloid.ir.types import CONSTANT, DEVICE, THREADGROUP, Pointer
@@ -36,7 +36,8 @@ class Address(NamedTuple):
 
 class Survey:
     def __init__(self, function: Function, signature: Signature, written: Collection[int]) -> None:
-        _add_preheaders(function)
+        add_preheaders(function)
+        function.blocks = Graph(function.blocks[0]).order
         self.function, self._signature, self._written = function, signature, written
         self.graph = Graph(function.blocks[0])
         self.loops = Loops(self.graph)
@@ -188,12 +189,3 @@ def declared_space(pointer: Value) -> Space | None:
 
 def _is_sum(instruction: Instruction) -> bool:
     return instruction.op == "add" or (instruction.op == "or" and "disjoint" in instruction.flags)
-
-
-def _add_preheaders(function: Function) -> None:
-    graph = Graph(function.blocks[0])
-    for loop in Loops(graph).all:
-        entering = [block for block in graph.predecessors[loop.header] if block not in loop.blocks]
-        if len(entering) > 1 or len(entering[0].successors) > 1:
-            split_predecessors(function, entering, loop.header, "preheader")
-    function.blocks = Graph(function.blocks[0]).order
